@@ -21,7 +21,7 @@ import nibabel
 from pydicom import uid
 
 from scansift.api.scanning import scan_with
-from scansift.model.bundle import Model
+from scansift.judge.model import Model
 from scansift.runner import Runner
 from tests import builders
 

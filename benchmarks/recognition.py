@@ -13,9 +13,9 @@ import numpy as np
 
 from benchmarks.markdown import table
 from scansift.api.evaluating import score
-from scansift.model.bundle import Model
-from scansift.model.metrics import Case, Figures
-from scansift.model.mixture import Mixture
+from scansift.judge.metrics import Case, Figures
+from scansift.judge.model import Model
+from scansift.papers.mixture import Mixture
 from scansift.train.examples import Example
 from scansift.train.trainer import Trainer
 from scansift.train.training import Setup, workbench

@@ -14,8 +14,8 @@ from playwright.sync_api import sync_playwright
 
 import scansift
 from scansift.api.demo import sample_files
-from scansift.io.labels import CLASSES
 from scansift.records import Status
+from scansift.tables.labels import CLASSES
 from tests.browser import LAPTOP, launch
 
 # Resolves once every card has decoded pictures and a frame has been drawn.

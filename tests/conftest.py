@@ -1,10 +1,14 @@
+import io
+import os
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 
 import pytest
 
 SHARED = Path(__file__).parents[2] / "shared"
+RELEASE = "077199e"
 
 
 @pytest.fixture(scope="session")
@@ -40,5 +44,25 @@ def cli():
     def run(*arguments, **options):
         command = [sys.executable, "-m", "scansift", *map(str, arguments)]
         return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def released(tmp_path_factory):
+    """Run the first release's program, to make the files that its users have stored."""
+    command = ["git", "archive", RELEASE, "src"]
+    archive = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True)
+    if archive.returncode:
+        pytest.skip("needs the project's git history")
+    folder = tmp_path_factory.mktemp("release")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as file:
+        file.extractall(folder, filter="data")
+
+    def run(*arguments, env=None, **options):
+        own = {"PYTHONPATH": str(folder / "src"), "SCANSIFT_CACHE_DIR": str(folder / "cache")}
+        command = [sys.executable, "-m", "scansift", *map(str, arguments)]
+        options |= {"env": (env or os.environ) | own, "capture_output": True, "text": True}
+        return subprocess.run(command, timeout=300, **options)
 
     return run

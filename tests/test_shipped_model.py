@@ -12,10 +12,11 @@ from scansift import Model, Status
 from scansift.api.evaluating import score
 from scansift.api.labelled import labelled_scans
 from scansift.io import image_volume
-from scansift.io.labels import CLASSES
-from scansift.model.metrics import Figures
-from scansift.pipeline import embed, judge
+from scansift.judge.metrics import Figures
+from scansift.judge.pixels import embed
+from scansift.judge.rows import judge
 from scansift.records import Scan
+from scansift.tables.labels import CLASSES
 from tests.builders import phantom
 from tests.prep.test_prepare import ORIENTATIONS
 

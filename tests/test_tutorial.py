@@ -9,8 +9,8 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from tests.bids.exports import fill_in, validator_errors
 from tests.browser import browser, download_corrections, page  # noqa: F401 (fixtures)
+from tests.export.exports import fill_in, validator_errors
 
 TUTORIAL = Path(__file__).parents[1] / "docs/tutorial.md"
 

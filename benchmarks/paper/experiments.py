@@ -11,8 +11,8 @@ from statistics import fmean
 import numpy as np
 
 from benchmarks.paper.data import BASE, RARE, Data
-from scansift.model.gaussians import Gaussians
-from scansift.model.mixture import Mixture
+from scansift.judge.gaussians import Gaussians
+from scansift.papers.mixture import Mixture
 from scansift.recipe import Recipe
 from scansift.train.trainer import Trainer
 from scansift.train.tune import figures_of, search

@@ -4,7 +4,7 @@ from itertools import product
 
 from benchmarks.markdown import table
 from benchmarks.paper.experiments import NOISES, RECIPES
-from scansift.model.metrics import Share, auroc
+from scansift.judge.metrics import Share, auroc
 
 # The paper's F1 on the rare classes and its balanced accuracy, by (trained with, tested with),
 # for the CNN and the triplet network with all data, and then for both with limited data.

@@ -2,7 +2,7 @@
 
 from benchmarks.screening import draws, faults
 from benchmarks.screening.cohorts import REAL_MOTION
-from scansift.model.bundle import Model
+from scansift.judge.model import Model
 from scansift.screening.findings import assess, assess_archive
 from scansift.screening.kinds import Member, find_kinds, given_kind, usable
 from scansift.screening.recipe import ScreenRecipe

@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.screening import faults
 from benchmarks.screening.cohorts import GOOD, REAL_MOTION
-from scansift.model.metrics import auroc
+from scansift.judge.metrics import auroc
 
 GROSS, MILD, FURTHER = (
     [fault.__name__ for fault in group] for group in (faults.GROSS, faults.MILD, faults.FURTHER)

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 from scansift.api.labelled import labelled_scans
 from scansift.api.scanning import embed_scans
-from scansift.model.bundle import Model
-from scansift.model.metrics import Case
-from scansift.model.taught import Taught
-from scansift.model.teaching import Example, learn
-from scansift.pipeline import decide
+from scansift.judge.lesson import Example, learn
+from scansift.judge.metrics import Case
+from scansift.judge.model import Model
+from scansift.judge.rows import decide
+from scansift.judge.taught import Taught
 from scansift.records import Embedding
 from scansift.runner import Runner
 

@@ -5,7 +5,7 @@ from random import Random
 
 from benchmarks.markdown import table
 from benchmarks.teaching.corpus import taught
-from scansift.model.metrics import Share
+from scansift.judge.metrics import Share
 
 CORRECTED = 3
 

@@ -7,8 +7,8 @@ from statistics import fmean
 
 from benchmarks.markdown import table
 from benchmarks.teaching.corpus import NEW, UNSEEN_FOLD, taught
-from scansift.model.calibration import TRUSTED_RANGE
-from scansift.model.metrics import Figures, Share
+from scansift.judge.calibration import TRUSTED_RANGE
+from scansift.judge.metrics import Figures, Share
 from scansift.records import UNKNOWN
 
 SHOTS = (1, 5, 10)

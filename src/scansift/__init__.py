@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from scansift.api.screening import screen as screen
     from scansift.api.teaching import teach as teach
     from scansift.errors import ScansiftError as ScansiftError
-    from scansift.model.bundle import Model as Model
+    from scansift.judge.model import Model as Model
     from scansift.outputs.report import write_report as write_report
     from scansift.outputs.table import write_table as write_table
     from scansift.records import Result as Result
@@ -22,7 +22,7 @@ __version__ = "0.1.0"
 
 # Each is imported on first use, so that the command line and its workers start quickly.
 _HOMES = {
-    "Model": "model.bundle",
+    "Model": "judge.model",
     "Profile": "screening.profile",
     "Result": "records",
     "ScansiftError": "errors",

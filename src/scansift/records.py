@@ -70,6 +70,7 @@ class Volume:
         volumes: How many times the positions repeat (time points, b-values).
         doubts: Faults that turn `ok` into `review`, as sentences.
         notes: Oddities that change no status, as sentences.
+        colour: Whether the stored pixels are in colour. `read` gives their brightness.
     """
 
     shape: tuple[int, int, int]
@@ -78,6 +79,7 @@ class Volume:
     volumes: int = 1
     doubts: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    colour: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +88,7 @@ class Embedding:
 
     Attributes:
         vectors: Shape (slices, dimensions).
+        features: The wide description that classes are judged by. Only `judge` looks inside.
         fingerprint: A hash of the sampled voxels. Equal scans share it; unequal ones seldom do.
         unfit: Why no class can fit, where the pixels make that plain.
         thumbnails: Upright JPEG slices in order of position, if they were asked for.
@@ -101,6 +104,7 @@ class Embedding:
     doubts: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     thumbnails: tuple[bytes, ...] = ()
+    features: Floats = field(default_factory=lambda: np.empty(0, np.float16))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -126,6 +130,12 @@ class Result:
     duplicate_of: str | None = None
     subject: str | None = None
     session: str | None = None
+    id: str | None = None
+    pixel_label: str | None = None
+    site: str | None = None
+    reviewed: bool = False
+    good: bool | None = None
+    probabilities: Mapping[str, float] = field(default_factory=dict, repr=False, compare=False)
     scan: Scan | None = field(default=None, repr=False, compare=False)
     embedding: Embedding | None = field(default=None, repr=False, compare=False)
 

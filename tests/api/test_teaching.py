@@ -11,8 +11,8 @@ import pytest
 import scansift
 from scansift import Model, ScansiftError, Status
 from scansift.api.scanning import scan_with
-from scansift.model.bundle import SHIPPED
-from scansift.model.softmax import Softmax
+from scansift.judge.model import SHIPPED
+from scansift.papers.softmax import Softmax
 from tests.builders import PATIENT, phantom, truncate, write_dicom_series, write_nifti, write_zip
 
 

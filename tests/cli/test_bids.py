@@ -1,7 +1,7 @@
 import json
 
-from tests.bids.exports import validator_errors, write_results
 from tests.builders import write_nifti
+from tests.export.exports import validator_errors, write_results
 
 
 def test_rows_are_listed_as_text_and_a_lost_scan_gives_exit_code_one(cli, tmp_path):

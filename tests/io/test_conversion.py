@@ -6,7 +6,7 @@ import dcm2niix
 import pytest
 
 from scansift.api.scanning import scan_with
-from scansift.model.bundle import Model
+from scansift.judge.model import Model
 from tests.builders import AXIAL, phantom, write_dicom_series
 
 # Left out: what dcm2niix cannot read (deflate, the anonymised mosaic), and what has no geometry.

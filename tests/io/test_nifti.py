@@ -10,7 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scansift.io import image_volume, nifti
+from scansift.io import image_volume
+from scansift.io.formats import nifti
 from scansift.prep.digest import voxel_digest
 from tests.builders import AXIAL, phantom, truncate, write_dicom_series, write_nifti
 from tests.io.reading import only, outcome, voxels

@@ -9,13 +9,13 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from scansift.api.scanning import scan_with
-from scansift.io.labels import read_corrections
-from scansift.model.bundle import Model
+from scansift.judge.model import Model
 from scansift.outputs import report
 from scansift.outputs.report import write_report
 from scansift.outputs.table import write_table
 from scansift.records import Embedding, Result, Status
 from scansift.screening.result import ScreenResult
+from scansift.tables.labels import read_corrections
 from tests.browser import browser, download_corrections, page  # noqa: F401 (fixtures)
 from tests.builders import AXIAL, PATIENT, phantom, write_dicom_series
 

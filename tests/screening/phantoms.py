@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from benchmarks.screening.faults import Stack, rician
-from scansift.model.bundle import Model
+from scansift.judge.model import Model
 from scansift.screening.kinds import Member
 from scansift.screening.recipe import ScreenRecipe
 from scansift.screening.traits import look

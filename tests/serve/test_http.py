@@ -8,7 +8,7 @@ import httpx
 import nrrd
 import pytest
 
-from scansift.io.labels import CLASSES
+from scansift.tables.labels import CLASSES
 from tests.builders import PATIENT, phantom, truncate, write_dicom_series, write_nifti
 from tests.services import LOOPBACK, eventually, running
 

@@ -4,9 +4,9 @@ import pytest
 
 from scansift import ScansiftError
 from scansift.api.labelled import LabelledScan
-from scansift.io.labels import Labelled
 from scansift.recipe import Recipe
 from scansift.records import Scan
+from scansift.tables.labels import Labelled
 from scansift.train.examples import Example
 from scansift.train.tune import Split, training_grid
 from tests.train.test_training import TINY, write_classes

@@ -7,9 +7,10 @@ from pathlib import Path
 from scansift.api.labelled import LabelledScan, labelled_scans
 from scansift.api.scanning import StrPath, embed_scans, load_model
 from scansift.errors import ScanError
-from scansift.model.bundle import Model
-from scansift.model.metrics import Case, Figures
-from scansift.pipeline import decide, embed
+from scansift.judge.metrics import Case, Figures
+from scansift.judge.model import Model
+from scansift.judge.pixels import embed
+from scansift.judge.rows import decide
 from scansift.prep.noise import with_noise
 from scansift.recipe import Noise
 from scansift.records import Embedding, Volume

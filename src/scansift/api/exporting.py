@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from scansift.bids.export import export_with
-from scansift.bids.filing import Exported
-from scansift.io.discover import StrPath
+from scansift.export.bids import export_with
+from scansift.export.filing import Exported
+from scansift.io.find.discover import StrPath
 from scansift.runner import Progress, Runner
 
 

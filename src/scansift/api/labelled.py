@@ -7,8 +7,8 @@ from pathlib import Path
 
 from scansift import io
 from scansift.errors import ScanError, ScansiftError
-from scansift.io.labels import Labelled, proper_label, read_labels
 from scansift.records import Result, Scan, Status
+from scansift.tables.labels import Labelled, proper_label, read_labels
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, TypeVar
 
 from scansift import io
 from scansift.errors import ScanError, ScansiftError
-from scansift.model.bundle import Model
-from scansift.pipeline import embed, judge
+from scansift.judge.model import Model
+from scansift.judge.pixels import embed
+from scansift.judge.rows import judge
 from scansift.prep.digest import voxel_digest
 from scansift.records import Embedding, Result, Scan, Status
 from scansift.runner import Progress, Runner

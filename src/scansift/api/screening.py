@@ -11,8 +11,8 @@ from scansift import io
 from scansift.api.scanning import Results, StrPath, as_paths, error_row, load_model, results_for
 from scansift.atomic import prepare_folder
 from scansift.errors import ScanError, ScansiftError
-from scansift.model.bundle import Model
-from scansift.pipeline import judge
+from scansift.judge.model import Model
+from scansift.judge.rows import judge
 from scansift.records import Result, Scan, Status
 from scansift.runner import Progress, Runner
 from scansift.screening import rows

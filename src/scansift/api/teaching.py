@@ -10,13 +10,13 @@ from scansift.api.labelled import LabelledScan, labelled_scans, scans_named
 from scansift.api.scanning import StrPath, as_paths, embed_scans, load_model
 from scansift.atomic import prepare_folder
 from scansift.errors import ScanError, ScansiftError
-from scansift.io.labels import Labelled, proper_label
-from scansift.model.bundle import SHIPPED, Model
-from scansift.model.gaussians import Gaussians
-from scansift.model.taught import Taught
-from scansift.model.teaching import ClassReport, Example, examine, learn
+from scansift.judge.gaussians import Gaussians
+from scansift.judge.lesson import ClassReport, Example, examine, learn
+from scansift.judge.model import SHIPPED, Model
+from scansift.judge.taught import Taught
 from scansift.records import UNKNOWN, Embedding
 from scansift.runner import Progress, Runner
+from scansift.tables.labels import Labelled, proper_label
 
 LONGEST_LABEL = 64
 

@@ -42,8 +42,8 @@ def command(
     Example: scansift bids results/ -o dataset/ --labels corrections.csv
     """
     from scansift.api.exporting import export_bids
-    from scansift.bids.dataset import SHEET
-    from scansift.bids.filing import Action
+    from scansift.export.dataset import SHEET
+    from scansift.export.filing import Action
 
     with progress_bar() as progress:
         rows = export_bids(

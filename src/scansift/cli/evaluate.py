@@ -11,7 +11,7 @@ from scansift.cli.training_options import Device, Heads, Labels, RecipeName, Set
 from scansift.errors import ScansiftError
 
 if TYPE_CHECKING:
-    from scansift.model.metrics import Figures
+    from scansift.judge.metrics import Figures
 
 CrossValidate = Annotated[
     bool,

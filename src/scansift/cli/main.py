@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Iterable
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Annotated, NoReturn
 
 import typer
@@ -15,7 +16,7 @@ from scansift.cli.terminal import note, say
 from scansift.errors import ScansiftError
 
 COMMANDS = (
-    *("demo", "scan", "screen", "teach", "bids"),
+    *("demo", "scan", "screen", "review", "check", "export", "bids", "teach"),
     *("serve", "listen", "train", "evaluate", "tune", "cache"),
 )
 
@@ -62,7 +63,8 @@ def build_app(commands: Iterable[str]) -> typer.Typer:
     )
     app.callback()(_program)
     for name in commands:
-        app.command(name)(import_module(f"scansift.cli.{name}").command)
+        if find_spec(f"scansift.cli.{name}"):
+            app.command(name)(import_module(f"scansift.cli.{name}").command)
     return app
 
 

@@ -9,7 +9,7 @@ from scansift.cli.options import Jobs, ModelFile, NoCache, OutFile, Scheduler
 from scansift.cli.terminal import note, print_table, progress_bar, say
 
 if TYPE_CHECKING:
-    from scansift.model.teaching import ClassReport
+    from scansift.judge.lesson import ClassReport
 
 
 def command(

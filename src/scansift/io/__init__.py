@@ -1,9 +1,9 @@
 """From the paths that a user gives to voxels: walk, identify, group, open."""
 
-from scansift.io.contents import identify, is_unreadable, unreadable
-from scansift.io.discover import File, walk
-from scansift.io.inventory import Inventory, group
-from scansift.io.lookup import find_scans, scans_at
+from scansift.io.find.contents import identify, is_unreadable, unreadable
+from scansift.io.find.discover import File, walk
+from scansift.io.find.inventory import Inventory, group
+from scansift.io.find.lookup import find_scans, scans_at
 from scansift.io.subjects import pseudonym
 from scansift.io.volumes import image_volume, open_volume
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from scansift.io.dicom.pixels import open_dicom
 from scansift.io.faults import reading
-from scansift.io.nifti import open_nifti
-from scansift.io.pictures import open_npy, open_picture
+from scansift.io.formats.nifti import open_nifti
+from scansift.io.formats.pictures import open_npy, open_picture
 from scansift.records import Scan, Volume
 
 
@@ -18,7 +18,7 @@ def open_volume(scan: Scan) -> Volume:
 
 def image_volume(image: Any) -> Volume:
     """Open a nibabel image, whether it is in memory or on disk."""
-    from scansift.io.via_nibabel import from_nibabel
+    from scansift.io.formats.via_nibabel import from_nibabel
 
     with reading():
         return _guarded(from_nibabel(image))
@@ -35,11 +35,11 @@ def _open(scan: Scan) -> Volume:
         case "picture":
             return open_picture(scan.files[0])
         case "nrrd":
-            from scansift.io.nrrd import open_nrrd
+            from scansift.io.formats.nrrd import open_nrrd
 
             return open_nrrd(scan.files)
         case _:
-            from scansift.io.via_nibabel import open_with_nibabel
+            from scansift.io.formats.via_nibabel import open_with_nibabel
 
             return open_with_nibabel(scan.format, scan.files)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from scansift.atomic import atomic_write
 from scansift.errors import ScansiftError
-from scansift.io.discover import absolute, outermost
+from scansift.io.find.discover import absolute, outermost
 from scansift.outputs.visits import Visit, visits_of
 from scansift.records import Result
 from scansift.screening.result import ScreenResult

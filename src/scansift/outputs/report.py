@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from scansift.atomic import atomic_write, prepare_folder
-from scansift.io.discover import absolute
-from scansift.io.labels import CLASSES
+from scansift.io.find.discover import absolute
 from scansift.outputs import charts
 from scansift.outputs.visits import Visit, visits_of
 from scansift.records import UNKNOWN, Result, Status
 from scansift.screening.result import ScreenResult
+from scansift.tables.labels import CLASSES
 
 PICTURE_FOLDER = "report-pictures"
 MAX_INLINE_BYTES = 40 * 2**20

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from scansift.atomic import atomic_write
-from scansift.io.tables import escape_cell
 from scansift.outputs.manifest import write_manifest
 from scansift.records import Result, Status
+from scansift.tables.cells import escape_cell
 
 
 def write_table(results: Sequence[Result], folder: str | os.PathLike[str]) -> None:

@@ -7,11 +7,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from scansift.io.discover import absolute
-from scansift.io.labels import CLASSES, proper_label
+from scansift.io.find.discover import absolute
 from scansift.io.names import split_suffix
 from scansift.io.subjects import pseudonym
 from scansift.records import Result
+from scansift.tables.labels import CLASSES, proper_label
 
 MAX_REPEATS = 3
 """A folder with more scans than this of one anatomical class holds more than one person."""

@@ -7,8 +7,8 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from scansift.model.bundle import Model
-from scansift.pipeline import decide
+from scansift.judge.model import Model
+from scansift.judge.rows import decide
 from scansift.records import UNKNOWN, Plane, Status
 from scansift.screening.checks import Scans, spread
 from scansift.screening.measures import shows_nothing

@@ -16,7 +16,7 @@ import numpy as np
 
 from scansift.atomic import atomic_write
 from scansift.errors import ScansiftError
-from scansift.model.bundle import Model
+from scansift.judge.model import Model
 from scansift.screening.kinds import Kind
 from scansift.screening.recipe import ScreenRecipe
 from scansift.screening.references import References

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from scansift.model.bundle import Model
-from scansift.pipeline import embed
+from scansift.judge.model import Model
+from scansift.judge.pixels import embed
 from scansift.prep.prepare import jpeg
 from scansift.records import Embedding, Floats, Plane, Volume
 from scansift.screening.glance import Glance, resized

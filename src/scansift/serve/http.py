@@ -22,7 +22,7 @@ from jinja2 import Environment, PackageLoader
 import scansift
 from scansift.api.scanning import load_model, scan_with
 from scansift.errors import ScansiftError
-from scansift.model.bundle import Model
+from scansift.judge.model import Model
 from scansift.outputs.report import write_report
 from scansift.records import Result
 from scansift.runner import Runner

@@ -23,7 +23,7 @@ from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 from scansift.api.scanning import StrPath, load_model, scan_with
 from scansift.atomic import prepare_folder
 from scansift.errors import ScansiftError
-from scansift.model.bundle import Model
+from scansift.judge.model import Model
 from scansift.records import Result, Status
 from scansift.runner import Runner
 from scansift.serve.service import binding, is_loopback, on_stop, tally

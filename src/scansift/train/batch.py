@@ -7,7 +7,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from scansift.model.encoder import centre
+from scansift.judge.encoder import centre
 
 TISSUE_TARGETS = 18
 NO_CLASS = -1

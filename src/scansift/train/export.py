@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import onnx
 import torch
 
-from scansift.model.encoder import Encoder, runtime
+from scansift.judge.encoder import Encoder, runtime
 from scansift.train.batch import Batch
 from scansift.train.networks import Network
 

@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 
 from scansift.atomic import atomic_write
 from scansift.errors import ScansiftError
-from scansift.model.bundle import ClassModel, Model
-from scansift.model.calibration import Calibration
-from scansift.model.encoder import Encoder
-from scansift.model.gaussians import Gaussians
-from scansift.model.mixture import Mixture
-from scansift.model.softmax import Softmax
+from scansift.judge.calibration import Calibration
+from scansift.judge.encoder import Encoder
+from scansift.judge.gaussians import Gaussians
+from scansift.judge.model import ClassModel, Model
+from scansift.papers.mixture import Mixture
+from scansift.papers.softmax import Softmax
 from scansift.recipe import Recipe, Training
 from scansift.records import UNKNOWN, Floats
 from scansift.runner import Progress

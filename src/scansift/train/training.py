@@ -13,8 +13,8 @@ from scansift.api.labelled import LabelledScan, labelled_scans
 from scansift.api.scanning import StrPath
 from scansift.atomic import prepare_folder
 from scansift.errors import ScansiftError
-from scansift.model.bundle import Model
-from scansift.model.metrics import Case, Figures
+from scansift.judge.metrics import Case, Figures
+from scansift.judge.model import Model
 from scansift.recipe import Noise, Recipe
 from scansift.runner import Progress, Runner
 from scansift.train.examples import Example, load_examples

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from scansift.api.labelled import LabelledScan
 from scansift.api.scanning import StrPath
 from scansift.errors import ScansiftError
-from scansift.model.bundle import Model
-from scansift.model.metrics import Case, Figures
+from scansift.judge.metrics import Case, Figures
+from scansift.judge.model import Model
 from scansift.recipe import Recipe
 from scansift.train.examples import Example, split_groups
 from scansift.train.loop import DECAY_STEPS

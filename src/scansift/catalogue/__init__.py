@@ -1,0 +1,1 @@
+"""The lasting record behind a results folder."""

@@ -1,0 +1,108 @@
+"""Say what one file is, from its first bytes and its name.
+
+The answer is one short ASCII string, `kind<TAB>detail`. It crosses processes and enters the cache
+as it is, and 200,000 of them fit in memory. Only `io` looks inside.
+"""
+
+import json
+import os
+from enum import StrEnum
+
+from scansift.errors import ScanError
+from scansift.io import names
+from scansift.io.acquisition import sidecar_facts
+from scansift.io.dicom.elements import is_dicom, map_file, parse
+from scansift.io.dicom.index import Part, non_image, parts
+from scansift.io.faults import reading, refuse_placeholder
+from scansift.io.find.archives import is_archive
+from scansift.io.find.discover import File
+from scansift.io.formats.nifti_header import has_magic, is_cifti
+
+_HEAD_BYTES = 512
+
+
+class Kind(StrEnum):
+    """What a file is, and what detail follows."""
+
+    DICOM = "dicom"  # A line for each stack that it adds to.
+    IMAGE = "image"  # Its format.
+    PAYLOAD = "payload"  # The format of the header whose voxels it may hold.
+    SIDECAR = "sidecar"  # Its facts.
+    IGNORED = "ignored"  # What it is counted as.
+    SKIPPED = "skipped"  # The reason.
+    ERROR = "error"  # The reason.
+
+
+def identify(file: File) -> str:
+    """Read no more of a file than its header. A bad file gives an identity too: it never raises."""
+    try:
+        with reading():
+            kind, detail = _identify(file)
+    except ScanError as error:
+        return unreadable(str(error))
+    return f"{kind}\t{detail if kind is Kind.DICOM else json.dumps(detail)}"
+
+
+def unreadable(reason: str) -> str:
+    """Give the identity of a file that is to be an `error` row."""
+    return f"{Kind.ERROR}\t{json.dumps(reason)}"
+
+
+def is_unreadable(identity: str) -> bool:
+    """Tell an identity that should not be cached, because its cause may pass."""
+    return identity.startswith(Kind.ERROR)
+
+
+def dicom_parts(identity: str) -> list[Part]:
+    """Return what a DICOM image adds to stacks. Any other file adds nothing."""
+    kind, _, detail = identity.partition("\t")
+    return [Part._make(line.split("\t")) for line in detail.split("\n")] if kind == "dicom" else []
+
+
+def _identify(file: File) -> tuple[Kind, object]:
+    name = file.origin.rpartition(os.sep)[2]
+    if names.is_system_file(name):
+        return Kind.IGNORED, "system files"
+    if file.problem:
+        if (counted := names.counted_as(name)) is None:
+            raise ScanError(file.problem)
+        return Kind.IGNORED, counted
+    with open(file.location, "rb", buffering=0) as stream:  # noqa: PTH123 (pathlib is slower)
+        head = stream.read(_HEAD_BYTES)
+    if is_dicom(head):
+        return _dicom(file)
+    suffix = names.split_suffix(name)[1]
+    if suffix == ".json":
+        return Kind.SIDECAR, sidecar_facts(file.location)
+    if counted := names.counted_as(name):
+        return Kind.IGNORED, counted
+    if is_archive(name):  # Any other has been replaced by its members.
+        return Kind.SKIPPED, "The archive holds no files."
+    return _by_name(head, suffix)
+
+
+def _dicom(file: File) -> tuple[Kind, str]:
+    with map_file(file.location) as buffer:
+        data_set = parse(buffer)
+        if reason := non_image(data_set):
+            return Kind.SKIPPED, reason
+        return Kind.DICOM, "\n".join(map("\t".join, parts(data_set, file.origin)))
+
+
+def _by_name(head: bytes, suffix: str) -> tuple[Kind, str]:
+    refuse_placeholder(head)
+    if not head and (suffix in names.IMAGES or suffix in names.DICOMS):
+        raise ScanError("The file is empty.")
+    if suffix in names.DICOMS:
+        raise ScanError("The file is named as DICOM but does not begin with a DICOM header.")
+    if suffix == ".par" and not head.startswith(b"#"):  # FSL's motion parameters.
+        return Kind.IGNORED, "sidecars"
+    if is_cifti(head):
+        return Kind.SKIPPED, "This is a CIFTI file of surface data, not a scan."
+    if has_magic(head):
+        return Kind.IMAGE, "nifti"
+    if suffix in names.IMAGES:
+        return Kind.IMAGE, names.IMAGES[suffix]
+    if suffix in names.PAYLOADS:
+        return Kind.PAYLOAD, names.PAYLOADS[suffix]
+    return Kind.SKIPPED, "This is not a scan in any format that is read."

@@ -1,0 +1,199 @@
+"""List every file under the paths that a user gives, without opening any but archives."""
+
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+from scansift.errors import ScansiftError
+from scansift.io import limits
+from scansift.io.faults import ANNEXED, explain
+from scansift.io.find.archives import Allowance, is_archive, unpack
+from scansift.io.names import companion_suffixes, is_system_file, split_suffix, without_stack_number
+
+StrPath = str | os.PathLike[str]
+
+# git-annex keeps a second copy of every scan under .git.
+_UNENTERED = frozenset({".git", ".datalad", ".svn"})
+
+
+class File(NamedTuple):
+    """A file as found. `origin` and `stamp` together identify its content between runs.
+
+    Attributes:
+        path: What a row shows. A member of an archive continues the archive's path.
+        origin: The same, made absolute.
+        location: Where it can be opened: its origin, or a place in the scratch folder.
+        stamp: Size, times and inode; for a member, its archive's. Empty if there is a problem.
+        named: Whether the user gave this very file.
+        problem: Why it cannot be opened.
+    """
+
+    path: str
+    origin: str
+    location: str
+    stamp: str = ""
+    named: bool = False
+    problem: str | None = None
+
+
+def walk(paths: Iterable[StrPath], scratch: Path) -> Iterator[File]:
+    """Yield each file once, in order of name, following links and unpacking archives.
+
+    Args:
+        paths: Files, folders and archives. A path may lead into an archive.
+        scratch: A private folder that lasts for as long as the files are in use.
+
+    Raises:
+        ScansiftError: A path does not exist. Nothing has been yielded by then.
+    """
+    roots = [_resolve(os.fspath(path)) for path in paths]
+    if len(roots) == 1:  # Nothing can repeat, so no path need be remembered.
+        yield from _reach(roots, scratch)
+        return
+    named, seen = {origin for _, _, origin in roots}, set()
+    for file in _reach(roots, scratch):
+        if file.origin not in seen:
+            seen.add(file.origin)
+            yield file._replace(named=True) if file.origin in named else file
+
+
+def files_under(folder: Path, *, deep: bool = True) -> Iterator[File]:
+    """Yield a folder's files as `walk` would, but leave its archives closed."""
+    return _tree(File(str(folder), str(folder), str(folder), named=True), set(), deep)
+
+
+def absolute(path: StrPath) -> str:
+    """Spell a path as `File.origin` does. Links keep their names, which tell the format."""
+    whole = Path(path).absolute()
+    if ".." in whole.parts:  # Only the file system knows where `link/..` leads.
+        last = len(whole.parts) - whole.parts[::-1].index("..")
+        whole = Path(*whole.parts[:last]).resolve().joinpath(*whole.parts[last:])
+    return str(whole)
+
+
+def outermost(origin: str) -> str | None:
+    """Return what is on disk for a row's absolute path: a file, a folder, an archive, or None."""
+    archives = (str(each) for each in Path(origin).parents if is_archive(each.name))
+    own = filter(os.path.lexists, (origin, without_stack_number(origin)))
+    return next(chain(own, filter(os.path.isfile, archives)), None)
+
+
+def _resolve(path: str) -> tuple[str, str, str]:
+    """Return the path as shown, what is on disk, and the origin."""
+    origin = absolute(path)
+    if not path or (outer := outermost(origin)) is None:
+        raise ScansiftError(f"There is no file or folder at {path!r}. Check the path.")
+    if outer == origin:
+        return path, outer, origin
+    return without_stack_number(path), outer, without_stack_number(origin)
+
+
+def _reach(roots: list[tuple[str, str, str]], scratch: Path) -> Iterator[File]:
+    entered: set[object] = set()
+    unpacked: dict[str, list[File]] = {}
+    for path, outer, origin in roots:
+        files = _tree(File(path, outer, outer, named=True), entered)
+        found = (each for file in files for each in _expand(file, scratch))
+        if outer == origin:
+            yield from found
+            for companion in _on_disk(_companions(path, origin)):
+                yield from _tree(companion, entered, deep=False)
+        else:
+            unpacked[outer] = unpacked.get(outer) or list(found)
+            yield from _within(unpacked[outer], path, origin)
+
+
+def _companions(path: str, origin: str) -> list[File]:
+    """A named image brings its sidecar and its other half, in either letter case."""
+    stem, suffix = split_suffix(origin)
+    cased = str.upper if origin.endswith(suffix.upper()) else str.lower
+    suffixes = [(cased(each), cased(each).swapcase()) for each in companion_suffixes(suffix)]
+    return [File(split_suffix(path)[0] + end, stem + end, stem + end) for end in chain(*suffixes)]
+
+
+def _on_disk(candidates: list[File]) -> Iterable[File]:
+    """Where letter case is ignored, both spellings exist and are one file."""
+    present = [each for each in reversed(candidates) if os.path.lexists(each.origin)]
+    return {each.origin.lower(): each for each in present}.values()
+
+
+def _within(members: list[File], path: str, origin: str) -> list[File]:
+    """Pick the members at or below a path that leads into their archive."""
+    companions = {each.origin: each.path for each in _companions(path, origin)}
+    chosen = [
+        each._replace(
+            path=companions.get(each.origin) or path.rstrip(os.sep) + each.origin[len(origin) :],
+            named=each.origin == origin,
+        )
+        for each in members
+        if each.origin in companions or (each.origin + os.sep).startswith(origin + os.sep)
+    ]
+    refusals = (each.problem for each in members if origin.startswith(each.origin + os.sep))
+    problem = next(refusals, None) or "The archive holds no such file."
+    return chosen or [File(path, origin, origin, problem=problem)]
+
+
+def _tree(root: File, entered: set[object], deep: bool = True) -> Iterator[File]:
+    pending = [root]
+    while pending:
+        path, origin, _, _, named, _ = file = pending.pop()
+        try:
+            facts = os.stat(origin)  # noqa: PTH116 (pathlib would double the cost of a walk)
+            if stat.S_ISREG(facts.st_mode):
+                stamp = f"{facts.st_size}:{facts.st_mtime_ns}:{facts.st_ctime_ns}:{facts.st_ino}"
+                yield File(path, origin, origin, stamp, named)
+            elif not stat.S_ISDIR(facts.st_mode):
+                yield file._replace(problem="This is a pipe, socket or device, not a file.")
+            elif (named or (deep and not _leads_up(origin))) and (
+                folder := (facts.st_dev, facts.st_ino or origin)
+            ) not in entered:
+                entered.add(folder)
+                pending += reversed(_children(file))
+        except OSError as error:
+            yield file._replace(problem=_why_unreachable(origin, error))
+
+
+def _children(folder: File) -> list[File]:
+    shown, origin = (os.path.join(each, "") for each in (folder.path, folder.origin))  # noqa: PTH118
+    names = sorted(set(os.listdir(origin)) - _UNENTERED)  # noqa: PTH208
+    return [File(shown + name, child := origin + name, child) for name in names]
+
+
+def _leads_up(origin: str) -> bool:
+    """A link to a folder above itself is a loop, and would lead out of the user's path."""
+    link = Path(origin)
+    return link.is_symlink() and link.parent.resolve().is_relative_to(link.resolve())
+
+
+def _why_unreachable(origin: str, error: OSError) -> str:
+    if isinstance(error, PermissionError) or not os.path.islink(origin):  # noqa: PTH114
+        return explain(error)
+    if "annex/objects" in Path(origin).readlink().as_posix():
+        return ANNEXED
+    return "This link is broken: it leads to no file."
+
+
+def _expand(
+    file: File, scratch: Path, allowance: Allowance | None = None, depth: int = 0
+) -> Iterator[File]:
+    """Yield the file itself or, for an archive, all that it holds."""
+    if file.problem or not is_archive(file.location) or is_system_file(Path(file.origin).name):
+        yield file
+        return
+    if depth == limits.ARCHIVE_DEPTH:
+        nested = f"Archives are nested past the limit of {depth} deep. Unpack the outer ones."
+        yield file._replace(stamp="", problem=nested)
+        return
+    allowance = allowance or Allowance.of(file.location)
+    members = unpack(file.location, scratch, allowance)
+    if not members:
+        yield file
+    for number, (name, location, problem) in enumerate(members):
+        tail = name and os.sep + name.replace("/", os.sep)
+        stamp = "" if problem else f"{file.stamp}/{number}"
+        place = location or file.location
+        member = File(file.path + tail, file.origin + tail, place, stamp, problem=problem)
+        yield from _expand(member, scratch, allowance, depth + 1)

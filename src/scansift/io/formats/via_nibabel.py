@@ -1,0 +1,110 @@
+"""Read Analyze, NIfTI pairs, MGH, MINC, PAR/REC and images in memory, through nibabel."""
+
+import logging
+import math
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import nibabel
+import numpy as np
+from nibabel.fileholders import FileHolder
+from nibabel.openers import ImageOpener
+
+from scansift.errors import ScanError
+from scansift.io.arrays import Stored, array_volume, split_shape
+from scansift.io.compression import check_claim, verify
+from scansift.io.formats.nifti_header import HEADER_BYTES, parse_header
+from scansift.io.geometry import NO_ORIENTATION
+from scansift.records import Volume
+
+_HDF5_MAGIC = b"\x89HDF"
+
+
+def open_with_nibabel(format: str, files: Sequence[str]) -> Volume:
+    """Open a file, or a header and the file of its voxels."""
+    with Path(files[-1]).open("rb") as voxels:
+        hdf5 = format == "minc" and voxels.read(len(_HDF5_MAGIC)) == _HDF5_MAGIC
+        if hdf5:
+            _refuse_outside_data(files[0])
+        image = _load(format, files)
+        split_shape(_spatial_first(image))
+        claimed = math.prod(map(int, image.shape)) * image.get_data_dtype().itemsize
+        if hdf5:
+            check_claim(claimed, Path(files[0]).stat().st_size)
+        else:
+            voxels.seek(0)
+            verify(voxels, claimed)
+    return from_nibabel(image)
+
+
+def from_nibabel(image: Any) -> Volume:
+    """Wrap a nibabel image, reading one volume at a time through its proxy."""
+    if not isinstance(image, nibabel.spatialimages.SpatialImage):
+        raise ScanError(f"A {type(image).__name__} is not an image of voxels.")
+    shape, affine = _spatial_first(image), image.affine
+    doubts: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    if isinstance(image, nibabel.Nifti1Pair):
+        header = parse_header(image.header.binaryblock)
+        stated = image.header.get_best_affine()  # type: ignore[no-untyped-call]
+        if affine is None or np.allclose(affine, stated, equal_nan=True):
+            affine, doubts, notes = header.affine, header.doubts, header.notes
+    elif isinstance(image, nibabel.AnalyzeImage):
+        notes = (NO_ORIENTATION,)
+    elif isinstance(image, nibabel.parrec.PARRECImage) and _mixes_contrasts(image.header):
+        doubts = ("The file holds several echoes or image types, which were read as one series.",)
+
+    def load(volume: int) -> Stored:
+        if _is_time_first(image):
+            return np.asarray(image.dataobj[volume])
+        later = np.unravel_index(volume, shape[3:], order="F") if shape[3:] else ()
+        return np.asarray(image.dataobj[(..., *map(int, later))])
+
+    return array_volume(load, shape, affine, doubts=doubts, notes=notes)
+
+
+def _load(format: str, files: Sequence[str]) -> Any:
+    logging.getLogger("nibabel.global").setLevel(logging.CRITICAL)  # It prints each repair.
+    if len(files) == 1:
+        return nibabel.load(files[0])
+    # The halves may differ in compression and letter case, where nibabel would not find them.
+    # A .mat beside them is as likely to be FSL's as SPM's, and is left unread.
+    names = {"header": files[0], "image": files[1], "mat": os.devnull}
+    holders = {part: FileHolder(name) for part, name in names.items()}
+    if format == "parrec":
+        return nibabel.parrec.PARRECImage.from_file_map(holders, strict_sort=True)  # type: ignore[no-untyped-call]
+    with ImageOpener(files[0]) as file:
+        head = file.read(HEADER_BYTES)
+    pairs: Any = (nibabel.Nifti1Pair, nibabel.Nifti2Pair)
+    fitting = (kind for kind in pairs if kind.header_class.may_contain_header(head))
+    return next(fitting, nibabel.Spm2AnalyzeImage).from_file_map(holders)
+
+
+def _mixes_contrasts(header: Any) -> bool:
+    return any(np.ptp(header.image_defs[name]) for name in ("echo number", "image_type_mr"))
+
+
+def _is_time_first(image: Any) -> bool:
+    return isinstance(image, nibabel.Minc1Image) and len(image.shape) == 4
+
+
+def _spatial_first(image: Any) -> tuple[int, ...]:
+    shape = tuple(map(int, image.shape))
+    return (*shape[1:], shape[0]) if _is_time_first(image) else shape
+
+
+def _refuse_outside_data(location: str) -> None:
+    """HDF5 can draw on any other file, which would let an upload read the server's."""
+    import h5py
+
+    def leads_out(name: str, link: object) -> bool | None:
+        if not isinstance(link, h5py.HardLink):
+            return True
+        node = file[name]
+        return (isinstance(node, h5py.Dataset) and bool(node.external or node.is_virtual)) or None
+
+    with h5py.File(location) as file:
+        if file.visititems_links(leads_out):
+            raise ScanError("The MINC file refers to data outside itself, which is not followed.")

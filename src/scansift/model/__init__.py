@@ -1,1 +1,0 @@
-"""The encoder, the class model and the file that holds them."""

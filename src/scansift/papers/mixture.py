@@ -1,0 +1,83 @@
+"""The class model of Puch et al.: PCA, an unsupervised Gaussian mixture and a vote."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scansift.records import Floats
+from scansift.verdict import Verdict
+
+UNKNOWN_PERCENTILE = 1
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """A full-covariance mixture over the embedding's principal components (section 2.4).
+
+    Attributes:
+        centre, axes: The PCA, shaped (dims,) and (dims, kept).
+        owners: Each component's commonest class.
+        whitenings: Each component's Cholesky factor of the precision.
+        threshold: The log-likelihood below which a scan is unknown (section 3.4).
+    """
+
+    labels: NDArray[np.str_]
+    centre: Floats
+    axes: Floats
+    owners: NDArray[np.str_]
+    weights: Floats
+    means: Floats
+    whitenings: Floats
+    threshold: float
+
+    @classmethod
+    def fit(cls, vectors: Floats, labels: NDArray[np.str_], kept: int, seed: int) -> Self:
+        """Fit by EM to slices' vectors (n, dims), with as many components as classes."""
+        from sklearn.decomposition import PCA
+        from sklearn.mixture import GaussianMixture
+
+        pca = PCA(min(kept, *vectors.shape), random_state=seed)
+        points = pca.fit_transform(vectors.astype(np.float64))
+        classes = np.unique(labels)
+        em = GaussianMixture(len(classes), covariance_type="full", n_init=5, random_state=seed)
+        members = em.fit_predict(points)
+        owners = [
+            Counter(labels[members == component].tolist() or labels.tolist()).most_common(1)[0][0]
+            for component in range(len(classes))
+        ]
+        return cls(
+            labels=classes,
+            centre=pca.mean_,
+            axes=pca.components_.T,
+            owners=np.array(owners),
+            weights=em.weights_,
+            means=em.means_,
+            whitenings=em.precisions_cholesky_,
+            threshold=float(np.percentile(em.score_samples(points), UNKNOWN_PERCENTILE)),
+        )
+
+    def project(self, vectors: Floats) -> Floats:
+        """Return the principal components of vectors (n, dims)."""
+        return (vectors - self.centre) @ self.axes
+
+    def log_likelihood(self, vectors: Floats) -> Floats:
+        """Return each slice's log-density under the whole mixture."""
+        total: Floats = np.logaddexp.reduce(self._log_joint(vectors), axis=1)
+        return total
+
+    def decide(self, vectors: Floats) -> Verdict:
+        """Judge one scan by its slices' vectors."""
+        votes = self.owners[self._log_joint(vectors).argmax(axis=1)]
+        typical = float(np.median(self.log_likelihood(vectors)))
+        return Verdict.by_vote(votes, -typical, unknown=typical < self.threshold)
+
+    def _log_joint(self, vectors: Floats) -> Floats:
+        gaps = self.project(vectors)[:, None] - self.means
+        squared = np.square(np.einsum("nkd,kde->nke", gaps, self.whitenings)).sum(axis=-1)
+        log_scale = np.log(np.diagonal(self.whitenings, axis1=1, axis2=2)).sum(axis=1)
+        log_scale -= gaps.shape[-1] * np.log(2 * np.pi) / 2
+        joint: Floats = np.log(self.weights) + log_scale - squared / 2
+        return joint

@@ -1,0 +1,1 @@
+"""Label tables in, safe tables out."""
