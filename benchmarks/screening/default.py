@@ -3,6 +3,8 @@
 from benchmarks.screening import draws, faults
 from benchmarks.screening.cohorts import REAL_MOTION
 from scansift.judge.model import Model
+from scansift.judge.rows import judge
+from scansift.records import Scan
 from scansift.screening.findings import assess, assess_archive
 from scansift.screening.kinds import Member, find_kinds, given_kind, usable
 from scansift.screening.recipe import ScreenRecipe
@@ -14,7 +16,8 @@ RECIPE = ScreenRecipe.load()
 def measure(cohort, seed):
     """Yield the cohort's tests by name, each with its draws."""
     model = Model.load()
-    members = [Member.of(look(case.load().volume, model, RECIPE), model) for case in cohort.cases]
+    seen = [look(case.load().volume, model, RECIPE) for case in cohort.cases]
+    members = [Member.of(each, judge(Scan("", (), ""), each.embedding, model)) for each in seen]
     yield from tests(cohort, members, seed)
 
 

@@ -14,7 +14,7 @@ from tests.screening.phantoms import RECIPE, heads, member, model, spoiled
 
 @pytest.fixture(scope="module")
 def profile():
-    return Profile(model().digest, RECIPE, (given_kind(heads(), RECIPE.false_alarm_rate),))
+    return Profile(model().encoder_digest, RECIPE, (given_kind(heads(), RECIPE.false_alarm_rate),))
 
 
 @pytest.fixture

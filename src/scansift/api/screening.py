@@ -98,7 +98,7 @@ def screen(
     if save:
         if not kinds:
             raise ScansiftError(f"Nothing was saved to {save}: too few scans to find references.")
-        Profile(model.digest, recipe, tuple(kinds)).save(save)
+        Profile(model.encoder_digest, recipe, tuple(kinds)).save(save)
     return results
 
 
@@ -195,7 +195,7 @@ class _Run:
                 yield error_row(scan, seen)
             else:
                 row = judge(scan, seen.embedding, self.model)
-                yield _Read(scan, row, seen, Member.of(seen, self.model))
+                yield _Read(scan, row, seen, Member.of(seen, row))
 
     def _rescored(
         self,

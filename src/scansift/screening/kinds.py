@@ -7,9 +7,7 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from scansift.judge.model import Model
-from scansift.judge.rows import decide
-from scansift.records import UNKNOWN, Plane, Status
+from scansift.records import UNKNOWN, Plane, Result
 from scansift.screening.checks import Scans, spread
 from scansift.screening.measures import shows_nothing
 from scansift.screening.references import FEWEST_REFERENCES, References
@@ -46,12 +44,11 @@ class Member:
     protocol: tuple[float, ...] = ()
 
     @classmethod
-    def of(cls, seen: Seen, model: Model) -> Self:
-        """Label a scan. Its header has no say, so that renaming it changes no score."""
-        verdict = decide(seen.embedding, model)
-        label = UNKNOWN if verdict.status is Status.UNKNOWN else verdict.closest
+    def of(cls, seen: Seen, row: Result) -> Self:
+        """Label a scan as its row does."""
+        label, confidence = row.label or UNKNOWN, row.confidence or 0
         protocol = tuple(sorted(round(side, 1) for side in seen.embedding.voxel_mm or ()))
-        return cls(seen.traits, label, label != UNKNOWN and verdict.confidence >= SURE, protocol)
+        return cls(seen.traits, label, label != UNKNOWN and confidence >= SURE, protocol)
 
 
 @dataclass(frozen=True)

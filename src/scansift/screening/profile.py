@@ -47,10 +47,10 @@ class Profile:
 
     def check_made_with(self, model: Model) -> None:
         """Refuse a model whose numbers would mean something else."""
-        if self.encoder != model.digest:
+        if self.encoder != model.encoder_digest:
             raise ScansiftError(
                 f"The profile was made with another encoder ({self.encoder[:8]}; this model's is "
-                f"{model.digest[:8]}). Give that model with --model, or else: {_REMAKE}"
+                f"{model.encoder_digest[:8]}). Give that model with --model, or else: {_REMAKE}"
             )
 
     def save(self, path: str | PathLike[str]) -> None:
