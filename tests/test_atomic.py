@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from scansift.atomic import atomic_write, prepare_folder
+from scansift.atomic import atomic_write, claim, prepare_folder
 from scansift.errors import ScansiftError
 
 
@@ -54,3 +54,18 @@ def test_a_folder_that_cannot_be_made_is_refused(tmp_path, folder):
     (tmp_path / "file").touch()
     with pytest.raises(ScansiftError, match="Cannot write"):
         prepare_folder(tmp_path / folder)
+
+
+def test_claim_refuses_what_the_command_did_not_write_and_any_name_of_an_input(tmp_path):
+    file = tmp_path / "s0.nii.gz"
+    file.write_text("the user's")
+    (tmp_path / "link").symlink_to(file)
+
+    for ours in (None, lambda path: False):
+        with pytest.raises(ScansiftError, match="would be lost"):
+            claim(file, ours=ours)
+    with pytest.raises(ScansiftError, match="is an input"):
+        claim(tmp_path / "link", inputs=[None, tmp_path / "gone", file], ours=lambda path: True)
+    assert claim(file, ours=lambda path: True) == file
+    assert claim(tmp_path / "new" / "file").parent.is_dir()
+    assert file.read_text() == "the user's"

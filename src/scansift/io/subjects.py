@@ -1,6 +1,5 @@
 """Name people and visits without identifying them."""
 
-import hashlib
 import hmac
 import logging
 import os
@@ -10,6 +9,8 @@ import tempfile
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+
+from scansift.patient import conceal as conceal
 
 KEY_VARIABLE = "SCANSIFT_PSEUDONYM_KEY"
 
@@ -26,11 +27,6 @@ def pseudonym(identifier: str) -> str:
 
     secret = os.fsencode(os.environ.get(KEY_VARIABLE) or _stored_key())
     return hmac.new(secret, os.fsencode(identifier), "sha256").hexdigest()[:_PSEUDONYM_DIGITS]
-
-
-def conceal(*fields: bytes) -> str:
-    """Hash header fields where they are read, so that no cache or message ever holds them."""
-    return hashlib.blake2b(b"\0".join(fields), digest_size=12).hexdigest()
 
 
 def bids_labels(path: str) -> tuple[str | None, str | None]:
