@@ -8,6 +8,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from scansift.patient import Patient
+
 Floats = NDArray[np.floating[Any]]
 Plane = Literal["sagittal", "coronal", "axial"]
 
@@ -40,6 +42,7 @@ class Scan:
         header: Acquisition facts under their BIDS sidecar names and units. No patient fields.
         subject: A pseudonym for the person, or their BIDS label.
         session: The same for the visit.
+        patient: What its header says of whose it is, concealed.
         stamp: Changes whenever one of its files does, or a file joins or leaves it.
         origins: The absolute paths of `files` as they were found, which may lead into archives.
         layouts: For DICOM, where this scan's frames lie in each file. Only `io` looks inside.
@@ -52,6 +55,7 @@ class Scan:
     header: Mapping[str, Any] = field(default_factory=dict)
     subject: str | None = None
     session: str | None = None
+    patient: Patient | None = field(default=None, repr=False)
     stamp: str = ""
     origins: tuple[str, ...] = field(default=(), repr=False)
     layouts: tuple[str, ...] = field(default=(), repr=False)
@@ -108,6 +112,38 @@ class Embedding:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Whose:
+    """The person and the visit that a scan was settled to belong to.
+
+    Attributes:
+        person: Letters and digits that no other person has. It is `subject`, unless that holds
+            other signs or another site uses it too.
+        order: The visit's place among the person's, from 1. None where nothing tells.
+        own_subject: The site's name for the person, where a path or the user gives one. It may
+            identify them, so it is for the site and the data manager, and for no export.
+        own_session: The same for the visit.
+        given_subject: Whether `subject` is a name from the user or from BIDS, and no pseudonym.
+        given_session: The same for `session`.
+        note: Why it was kept apart from a namesake, and how to decide. It changes no status.
+        doubt: Why it cannot be trusted to be this person's. It holds the row until it is mended.
+        unlisted: Whether there is a table of subjects that has no row for it.
+    """
+
+    site: str | None = None
+    subject: str
+    session: str | None = None
+    person: str
+    order: int | None = None
+    own_subject: str | None = None
+    own_session: str | None = None
+    given_subject: bool = False
+    given_session: bool = False
+    note: str | None = None
+    doubt: str | None = None
+    unlisted: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Result:
     """One row: a scan, or a file that is no scan.
 
@@ -136,6 +172,7 @@ class Result:
     reviewed: bool = False
     good: bool | None = None
     probabilities: Mapping[str, float] = field(default_factory=dict, repr=False, compare=False)
+    whose: Whose | None = field(default=None, repr=False, compare=False)
     scan: Scan | None = field(default=None, repr=False, compare=False)
     embedding: Embedding | None = field(default=None, repr=False, compare=False)
 
