@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from benchmarks.screening import draws
-from scansift.screening.baselines import fit_baseline, read_stack
+from scansift.screening.baselines import fit_baseline, read_slices
 from scansift.screening.recipe import ScreenRecipe
 
 SMALL = {"backbone": "resnet18.a1_in1k", "size_px": 112, "slices": 3}
@@ -14,7 +14,7 @@ def measure(name, cohort, seed, full_size):
     recipe = ScreenRecipe.load(name)
     if recipe.method == "siamese" and not full_size:
         recipe = replace(recipe, **SMALL)
-    stacks = [read_stack(case.load().volume, recipe) for case in cohort.cases]
+    stacks = [read_slices(case.load().volume, recipe) for case in cohort.cases]
     for draw in range(draws.DRAWS):
         references, scored = draws.with_references(cohort, seed, draw)
         baseline = fit_baseline([stacks[index] for index in references], recipe)

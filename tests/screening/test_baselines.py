@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
 import torch
+import torchvision
 from msgspec.structs import replace
 
 from benchmarks.screening import faults
 from scansift.errors import ScansiftError
-from scansift.screening.baselines import fit_baseline, read_stack
+from scansift.papers.siamese import STAND_IN, Twin, contrastive_loss
+from scansift.screening.baselines import fit_baseline, read_slices
 from scansift.screening.recipe import ScreenRecipe
-from scansift.screening.siamese import Twin, contrastive_loss
 from tests.screening.phantoms import head, spoiled
 
 # AlexNet from random weights, so that nothing is downloaded.
@@ -15,7 +16,7 @@ SMALL = {"pretrained": False, "size_px": 64, "slices": 2}
 
 
 def stacks(recipe, count=5):
-    return [read_stack(head(person).volume, recipe) for person in range(count)]
+    return [read_slices(head(person).volume, recipe) for person in range(count)]
 
 
 def test_belton2021_has_the_papers_settings():
@@ -26,7 +27,7 @@ def test_belton2021_has_the_papers_settings():
 
 
 def test_vector_and_loss_agree_with_plain_loops():
-    stack = np.random.default_rng(0).integers(0, 256, (4, 5, 5), np.uint8)
+    stack = np.random.default_rng(0).integers(0, 256, (40, 5, 5), np.uint8)
     brightest = max(np.mean((pixels - 100.0) / 50) for pixels in stack)
     expected = 1 / (1 + np.exp(-brightest))
 
@@ -44,7 +45,7 @@ def test_training_draws_the_references_together_and_keeps_noise_apart():
 
     assert trained.threshold < untrained.threshold
     assert all(trained.score(each) <= trained.threshold for each in references)
-    noise = read_stack(spoiled(faults.no_anatomy).volume, recipes[1])
+    noise = read_slices(spoiled(faults.no_anatomy).volume, recipes[1])
     assert trained.score(noise) > trained.threshold
 
 
@@ -52,7 +53,7 @@ def test_forest_ranks_noise_above_a_good_scan():
     recipe = replace(ScreenRecipe.load("isolation-forest"), **SMALL)
     forest = fit_baseline(stacks(recipe, 20), recipe)
 
-    good, noise = (read_stack(s.volume, recipe) for s in (head(99), spoiled(faults.no_anatomy)))
+    good, noise = (read_slices(s.volume, recipe) for s in (head(99), spoiled(faults.no_anatomy)))
 
     assert forest.score(noise) > forest.score(good)
 
@@ -70,3 +71,33 @@ def test_bad_recipe_is_refused(tmp_path, text):
 
     with pytest.raises(ScansiftError, match=r"mine\.toml"):
         ScreenRecipe.load(tmp_path / "mine.toml")
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("epochs = 12", 'method = "siamese"'),
+        ('method = "siamese"\nfalse_alarm_rate = 0.05', "sets false_alarm_rate"),
+        ('method = "isolation-forest"\nbackbone = "alexnet"', "sets backbone"),
+    ],
+)
+def test_setting_that_the_method_ignores_is_refused(tmp_path, text, advice):
+    (tmp_path / "mine.toml").write_text(text)
+
+    with pytest.raises(ScansiftError, match=advice):
+        ScreenRecipe.load(tmp_path / "mine.toml")
+
+
+def test_resnet_stands_in_when_alexnets_weights_cannot_be_had(tmp_path, monkeypatch):
+    name = torchvision.models.AlexNet_Weights.IMAGENET1K_V1.url.rpartition("/")[2]
+    (tmp_path / "hub/checkpoints").mkdir(parents=True)
+    (tmp_path / "hub/checkpoints" / name).write_bytes(b"PK\x03\x04 cut short")
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path))
+    recipe = replace(ScreenRecipe.load("untrained"), size_px=64, slices=1)
+    try:
+        expected = fit_baseline(stacks(recipe), replace(recipe, backbone=STAND_IN))
+    except ScansiftError:
+        pytest.skip("needs ResNet-18's weights")
+
+    with pytest.warns(UserWarning, match=STAND_IN):
+        assert fit_baseline(stacks(recipe), recipe).threshold == expected.threshold

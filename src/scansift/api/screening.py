@@ -13,10 +13,11 @@ from scansift.atomic import prepare_folder
 from scansift.errors import ScanError, ScansiftError
 from scansift.judge.model import Model
 from scansift.judge.rows import judge
+from scansift.papers.detector import Slices
 from scansift.records import Result, Scan, Status
 from scansift.runner import Progress, Runner
 from scansift.screening import rows
-from scansift.screening.baselines import Stack, fit_baseline, read_stack
+from scansift.screening.baselines import fit_baseline, read_slices
 from scansift.screening.findings import Finding, assess, assess_archive
 from scansift.screening.kinds import Kind, Member, find_kinds, given_kind, usable
 from scansift.screening.profile import Profile
@@ -215,8 +216,8 @@ class _Run:
             rescored[index] = replace(own[index], score=score, threshold=baseline.threshold)
         return rescored
 
-    def _stacks(self, scans: Sequence[Scan]) -> Iterator[Stack]:
-        function = partial(read_stack, recipe=self.recipe)
+    def _stacks(self, scans: Sequence[Scan]) -> Iterator[Slices]:
+        function = partial(read_slices, recipe=self.recipe)
         stacks = self.runner.map(function, scans, key=f"stack {self.recipe}", stage="Scoring")
         for scan, stack in zip(scans, stacks, strict=True):
             if isinstance(stack, ScanError):

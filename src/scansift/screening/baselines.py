@@ -1,33 +1,19 @@
-"""What Belton et al. 2021 feed their network, and their Isolation Forest baseline."""
+"""Screening by the methods of Belton et al. 2021, which need the `train` extra."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
+from scansift.papers.detector import Detector, Slices
 from scansift.prep.intensity import Window, coarsen
 from scansift.prep.orient import View, sharpest_plane
 from scansift.records import Volume
 from scansift.screening.glance import resized
 from scansift.screening.recipe import ScreenRecipe
 
-Stack = NDArray[np.uint8]
 
-HISTOGRAM_BINS = 6
-TREES = 100
-
-
-@dataclass(frozen=True)
-class Baseline:
-    """A method that has been fitted to references."""
-
-    score: Callable[[Stack], float]
-    threshold: float
-
-
-def read_stack(volume: Volume, recipe: ScreenRecipe) -> Stack:
-    """Return uncropped 8-bit slices (n, size, size), as the paper's data set stores them."""
+def read_slices(volume: Volume, recipe: ScreenRecipe) -> Slices:
+    """Return uncropped 8-bit slices, as the paper's data set stores them."""
     view = View.of(volume, sharpest_plane(volume))
     total = view.shape[0]
     count = min(recipe.slices or total, total)
@@ -36,26 +22,20 @@ def read_stack(volume: Volume, recipe: ScreenRecipe) -> Stack:
     return (scaled * 255).round().astype(np.uint8)
 
 
-def fit_baseline(references: Sequence[Stack], recipe: ScreenRecipe) -> Baseline:
-    """Fit the recipe's method. Both need the `train` extra."""
+def fit_baseline(references: Sequence[Slices], recipe: ScreenRecipe) -> Detector:
+    """Fit the recipe's method."""
     if recipe.method == "isolation-forest":
-        return _fit_forest(references, recipe)
-    from scansift.screening.siamese import fit_siamese
+        from scansift.papers.forest import fit_forest
 
-    return Baseline(*fit_siamese(references, recipe))
+        return fit_forest(references, contamination=recipe.false_alarm_rate, seed=recipe.seed)
+    from scansift.papers.siamese import fit_siamese
 
-
-def _fit_forest(references: Sequence[Stack], recipe: ScreenRecipe) -> Baseline:
-    """Fit an Isolation Forest to the references' intensity histograms."""
-    from sklearn.ensemble import IsolationForest
-
-    def histogram(stack: Stack) -> list[float]:
-        return [count / stack.size for count in np.histogram(stack, HISTOGRAM_BINS, (0, 256))[0]]
-
-    forest = IsolationForest(
-        n_estimators=TREES, contamination=recipe.false_alarm_rate, random_state=recipe.seed
-    ).fit([histogram(stack) for stack in references])
-    return Baseline(
-        score=lambda stack: -float(forest.score_samples([histogram(stack)])[0]),
-        threshold=-float(forest.offset_),
+    return fit_siamese(
+        references,
+        backbone=recipe.backbone,
+        pretrained=recipe.pretrained,
+        epochs=recipe.epochs,
+        learning_rate=recipe.learning_rate,
+        weight_decay=recipe.weight_decay,
+        seed=recipe.seed,
     )

@@ -19,6 +19,13 @@ from scansift.recipe import (
 
 SHIPPED = RECIPES / "screening"
 
+_TRAINING = ("backbone", "pretrained", "epochs", "learning_rate", "weight_decay")
+_SETTINGS = {
+    "checks": ("size_px", "slices", "false_alarm_rate"),
+    "siamese": ("size_px", "slices", *_TRAINING, "seed"),
+    "isolation-forest": ("size_px", "slices", "false_alarm_rate", "seed"),
+}
+
 
 class ScreenRecipe(Settings, frozen=True):
     """How scans are compared with references.
@@ -27,7 +34,7 @@ class ScreenRecipe(Settings, frozen=True):
         slices: How many slices the network sees, or None for five with the method `checks` and
             all of them with the others.
         false_alarm_rate: The share of good scans that the threshold is set to flag. The Siamese
-            network ignores it: its threshold is the paper's.
+            network has the paper's threshold instead.
         backbone: The Siamese network: `alexnet`, or the name of a timm model.
     """
 
@@ -44,13 +51,22 @@ class ScreenRecipe(Settings, frozen=True):
 
     @classmethod
     def load(cls, source: str | PathLike[str] = "default") -> Self:
-        """Read a shipped recipe by its name, or a TOML file."""
+        """Read a shipped recipe by its name, or a TOML file whose method uses all its settings."""
         shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.toml"))}
         try:
             text = shipped.get(str(source), Path(source)).read_text(encoding="utf-8-sig")
-            return msgspec.toml.decode(text, type=cls, strict=False)
+            written = msgspec.toml.decode(text)
+            recipe = msgspec.convert(written, cls, strict=False)
         except (OSError, ValueError, msgspec.DecodeError) as error:
             raise ScansiftError(
                 f"Cannot use the screening recipe {source}: {error}. "
                 f"Give {', '.join(shipped)} or a TOML file."
             ) from error
+        used = _SETTINGS[recipe.method]
+        if ignored := [name for name in written if name not in ("method", *used)]:
+            users = [method for method, names in _SETTINGS.items() if ignored[0] in names]
+            raise ScansiftError(
+                f"The screening recipe {source} sets {', '.join(ignored)}, which its method, "
+                f'{recipe.method}, ignores. Remove that, or set method = "{users[0]}".'
+            )
+        return recipe
