@@ -18,6 +18,9 @@ class Fault(StrEnum):
     GHOSTING_OR_BLUR = "ghosting or blur"
     ANOTHER_CONTRAST = "another contrast"
     UNLIKE = "unlike the references"
+    BLANK_VOLUME = "blank volume"
+    SPIKE = "spike"
+    SHIFT = "shift"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -30,10 +33,13 @@ class ScreenResult(Result):
         flagged: None where the row could not be judged, which is not a pass.
         fault: What is wrong with a flagged scan. `reason` says it in a sentence.
         worst_slice: The most suspect slice, counted from 1 at the left, back or bottom.
+        worst_volume: The faulty volume of a series, counted from 1.
         kind: Names the references that the scan was compared with, such as "T1w axial".
         reference: Whether the scan is itself one of them. It is then scored against the others.
+        set_aside: Why it is none, though it was given as one or marked good.
+        nearest_reference: The path of the most similar reference. Saved profiles have none.
         picture: The worst slice as an upright JPEG.
-        reference_picture: The matching slice of the nearest reference. Saved profiles have none.
+        reference_picture: The matching slice of the nearest reference.
     """
 
     score: float | None = None
@@ -41,7 +47,10 @@ class ScreenResult(Result):
     flagged: bool | None = None
     fault: Fault | None = None
     worst_slice: int | None = None
+    worst_volume: int | None = None
     kind: str | None = None
     reference: bool = False
+    set_aside: str | None = None
+    nearest_reference: str | None = None
     picture: bytes | None = field(default=None, repr=False, compare=False)
     reference_picture: bytes | None = field(default=None, repr=False, compare=False)
