@@ -54,6 +54,7 @@ class Loss(Settings, frozen=True):
     triplet: NonNegativeFloat = 0.0
     margin: NonNegativeFloat = 2.0
     embedding_penalty: NonNegativeFloat = 0.0
+    warm_up: bool = True  # Mine all triplets while the hardest would only shrink the embedding.
     tissue: NonNegativeFloat = 0.0  # Predicting each simulated tissue's brightness.
     weight_l1: NonNegativeFloat = 0.0
     weight_l2: NonNegativeFloat = 0.0
@@ -72,6 +73,8 @@ class Training(Settings, frozen=True):
     noise: tuple[Noise, ...] = ()
     noise_share: Annotated[float, Meta(ge=0, le=1)] = 0.5  # Of slices, for all kinds together.
     seed: NonNegativeInt = 0
+    rare: tuple[str, ...] = ()  # Classes that together fill `rare_share` of each batch.
+    rare_share: Annotated[float, Meta(gt=0, lt=1)] = 0.5
 
 
 class Simulation(Settings, frozen=True):

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import signal
 import sys
 from collections.abc import Iterable
@@ -17,7 +18,7 @@ from scansift.errors import ScansiftError
 
 COMMANDS = (
     *("demo", "scan", "screen", "review", "check", "export", "bids", "teach"),
-    *("serve", "listen", "train", "evaluate", "tune", "cache"),
+    *("serve", "listen", "train", "evaluate", "tune", "replicate", "cache"),
 )
 
 EXTRAS = {
@@ -32,7 +33,11 @@ EXTRAS = {
 def main() -> None:
     """Run the command that `sys.argv` names."""
     # Being told to stop tidies up workers and scratch files just as Ctrl-C does.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for stop in (each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")):
+        if signal.getsignal(stop) is signal.SIG_DFL:  # Under nohup, SIGHUP stays ignored.
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A path need not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Start-up makes many objects and little garbage, and the exit need not look for any.
     gc.set_threshold(10_000)
     atexit.register(gc.freeze)
