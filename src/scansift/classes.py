@@ -26,7 +26,11 @@ class Class:
         modalities: The values of DICOM's Modality that it comes under.
         spellings: A pattern for all that people type for it.
         words: Patterns for the words that name it in a series' or a file's name.
+        hints: Patterns for words that it shares with others. They count where no word does.
         outranks: The labels whose words give way to its own, as T2w's do in "T2 FLAIR".
+        accessory: Whether it goes with another scan, so that its words outrank all such scans'.
+        named_after: The labels whose name it often bears, as ADC bears its diffusion series'.
+        any_body_part: Whether it keeps its label when it is not of the head.
         bids: Its folder and suffix in a BIDS data set, if it has a place of its own.
     """
 
@@ -39,7 +43,11 @@ class Class:
     serial: bool = False
     modalities: tuple[str, ...] = ()
     words: tuple[str, ...] = ()
+    hints: tuple[str, ...] = ()
     outranks: tuple[str, ...] = ()
+    accessory: bool = False
+    named_after: tuple[str, ...] = ()
+    any_body_part: bool = False
     bids: tuple[str, str] | None = None
 
 
@@ -48,7 +56,7 @@ def _read() -> dict[str, Class]:
         frozen: dict[str, Any] = {
             key: tuple(value) if isinstance(value, list) else value for key, value in table.items()
         }
-        return Class(**{"label": label, "called": label} | frozen)
+        return Class(label=label, called=frozen.pop("called", label), **frozen)
 
     tables = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
     return {label: described(label, table) for label, table in tables.items()}

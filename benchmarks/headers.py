@@ -1,0 +1,151 @@
+"""Score the header's witnesses on real protocols, and lend those protocols to other benchmarks.
+
+    python -m benchmarks.headers ../shared/headers
+
+Nothing is fitted. The rules were settled on two thirds of the studies, and the rest are set apart.
+"""
+
+import argparse
+import json
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+from time import process_time
+from typing import Any
+
+from benchmarks.markdown import table
+from scansift.classes import CORE
+from scansift.judge.header import hear
+from scansift.judge.names import names
+from scansift.judge.physics import physics
+from scansift.judge.testimony import T1, T1_POST, Testimony
+from scansift.records import UNKNOWN, Scan
+
+RULED_OUT = 0.02
+"""A witness rules a label out if it gives it less than this share of the likeliest one's chance."""
+
+_SUPPORT_BANDS = (0, 0.002, RULED_OUT, 0.2, 0.6, 1.001)
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """One real header, under the names that `Scan.header` uses, and its true label."""
+
+    study: str
+    label: str
+    header: dict[str, Any]
+
+    @property
+    def is_set_apart(self) -> bool:
+        """Whether its study was out of sight while the rules were settled."""
+        return zlib.crc32(self.study.encode()) % 3 == 0
+
+    @property
+    def scan(self) -> Scan:
+        """A DICOM series with this header."""
+        return Scan("series", (), "dicom", self.header.get("SeriesDescription"), self.header)
+
+
+@cache
+def protocols(folder: Path) -> list[Protocol]:
+    """Read headers.jsonl, with labels as the product defines them.
+
+    A kind with no label is `unknown`, a spine `non-head`, and MP2RAGE's uniform image T1w.
+    """
+    found = []
+    for line in map(json.loads, (folder / "headers.jsonl").read_text("utf-8").splitlines()):
+        header = line["header"]
+        label = UNKNOWN if line["label"].startswith("other:") else line["label"]
+        if "; spine" in line["detail"]:
+            label = "non-head"
+        elif label == "MP2RAGE" and "UNI" in line["detail"] + str(header.get("ImageType")):
+            label = T1
+        found.append(Protocol(line["study"], label, header))
+    return found
+
+
+def headers_of(label: str, folder: Path) -> list[tuple[str, dict[str, Any]]]:
+    """Return the real (study, header) pairs of a label. Some labels have none."""
+    return [(each.study, each.header) for each in protocols(folder) if each.label == label]
+
+
+Witness = Callable[[Protocol], Testimony | None]
+WITNESSES: dict[str, Witness] = {
+    "Physics": lambda each: physics(each.header),
+    "Names": lambda each: names(each.scan),
+}
+
+
+def _agrees(label: str | None, truth: str) -> bool:
+    return label == truth or {label, truth} == {T1, T1_POST}
+
+
+def _share(hits: Sequence[bool]) -> str:
+    return f"{sum(hits) / len(hits):.3f} ({sum(hits)}/{len(hits)})" if hits else ""
+
+
+def _scores(rows: Sequence[Protocol], witness: Witness) -> list[str]:
+    heard = [(each.label, said) for each in rows if (said := witness(each))]
+    named = [_agrees(said.label, truth) for truth, said in heard if said.label]
+    ruled_out = [said.support(truth) < RULED_OUT for truth, said in heard]
+    rivals = [
+        said.support(other) < RULED_OUT
+        for truth, said in heard
+        for other in CORE
+        if not _agrees(other, truth)
+    ]
+    return [f"{len(heard)}/{len(rows)}", _share(named), _share(ruled_out), _share(rivals)]
+
+
+def _together(rows: Sequence[Protocol]) -> list[str]:
+    labels = [(hear(each.scan).label, each.label) for each in rows]
+    right = [_agrees(label, truth) for label, truth in labels if label]
+    return [f"{len(right)}/{len(rows)}", _share(right), "", ""]
+
+
+def _calibration(rows: Sequence[Protocol], witness: Witness) -> list[str]:
+    """Give how often a label is the true one, by the support that the witness gave it."""
+    present = {each.label for each in rows} - {"non-head", T1_POST}
+    claims = [
+        (said.support(label), _agrees(label, each.label))
+        for each in rows
+        if each.label != "non-head" and (said := witness(each))
+        for label in present
+    ]
+    return [
+        _share([true for support, true in claims if low <= support < high])
+        for low, high in pairwise(_SUPPORT_BANDS)
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="holds headers.jsonl")
+    everything = protocols(parser.parse_args().folder)
+    started = process_time()
+    for each in everything:
+        hear(each.scan)
+    print(f"{(process_time() - started) / len(everything) * 1e6:.0f} µs a protocol\n")
+
+    apart = [each for each in everything if each.is_set_apart]
+    groups = {
+        "Settled on": [each for each in everything if not each.is_set_apart],
+        "Set apart": apart,
+        "Set apart, 13 classes": [each for each in apart if each.label in CORE],
+    }
+    heads = ["Speaks", "Its one label is right", "Rules out the truth", "Rules out a wrong class"]
+    scores = []
+    for group, rows in groups.items():
+        scores += [[group, name, *_scores(rows, each)] for name, each in WITNESSES.items()]
+        scores.append([group, "`header_label`", *_together(rows)])
+    print(table(["Studies", "Witness", *heads], scores), end="\n\n")
+    bands = [f"Support from {low}" for low in _SUPPORT_BANDS[:-1]]
+    rates = [[name, *_calibration(apart, each)] for name, each in WITNESSES.items()]
+    print(table(["True, in studies set apart", *bands], rates))
+
+
+if __name__ == "__main__":
+    main()

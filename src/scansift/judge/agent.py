@@ -1,0 +1,132 @@
+"""What a scan's names and header state of contrast agent. Only pixels can show it."""
+
+# ruff: noqa: RUF001
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import lru_cache
+from pathlib import PurePath
+
+from scansift.judge.testimony import T1, T1_POST
+from scansift.judge.words import has, labels_in, names_of, split_words, whole
+from scansift.records import Scan
+
+# Patterns are for names as `split_words` gives them, so without accents.
+_SUBSTANCE = (
+    r"[ck]ontras\w*|gd|gad\w*|km|mdc|cte|civ|in[jy]\w*(?<!injury)|inie[zt]\w*|dotarem|magnevist|"
+    r"clariscan|omniscan|(pro|multi)hance|enh(ance(d|ment))?|varjoaine\w*|tehoste\w*|thuoc"
+)
+_OTHER_CONTRAST = r"(high|hi|low|phase|tissue|multi|mt|dual|opt|gw|wm|gm) ?contrast|contrast opt\w*"
+_NOT_THE_AGENT = r"(?! (op(erative)?|surg\w*|rt|scan|treat\w*|tx|biopsy|resection|sat)\b)"
+_WITHOUT = (
+    r"no|non|not|un|without|wo|w o|pre|before|ohne|vor|sans|avant|sin|sem|antes( del?| do)?|"
+    r"senza|zonder|voor|utan|ud?t?en|fore|ilman|bez|przed|pred|fara|tanpa|khong( tiem)?"
+)
+_DENIED = (
+    rf"({_WITHOUT}) ?(iv )?({_SUBSTANCE}|ce?|cm|iv|kl?)( de ({_SUBSTANCE}))?|ce (no|none)|"
+    rf"pre(t1)?{_NOT_THE_AGENT}|nat[iy][fvw]\w*|t1 n|plain|basale?|wo|w o|s c$|"
+    r"kontrastsiz|ilacsiz|kontraszt\w* nelkul"
+)
+_GIVEN = (
+    rf"{_SUBSTANCE}|\+ (c|k|iv|cm)|[ck] \+|(t1|t1 w|with) c|(ax|sag|cor|tra|fs|c) c$|ce(t1)?|"
+    rf"(post?(t1|gad|gd|contrast)?|(?<!\d )cm|pg|apc){_NOT_THE_AGENT}|"
+    r"(avec|con|com|met|med) iv|(s|po) k ?l|ilacli|doi quang|can quang"
+)
+_BOTH = (
+    r"(w|with|mit|avec|con|com) ((and|und|et|y|e|\+) )?(wo|w o|without|ohne|sans|sin|sem|senza)|"
+    r"(wo|w o|without|ohne|sans|sin|sem|senza) ((and|und|et|y|e|\+) )?(w|with|mit|avec|con|com)|wwo"
+)
+# In Cyrillic, Greek, Chinese, Japanese, Korean, Arabic, Persian, Hebrew, Devanagari and Thai.
+_SUBSTANCE_ABROAD = (
+    r"контраст\w*|\b(ку|кв)\b|усилен\w*|гадо\w+|σκιαγρ\w*|增[强強]|造影|[对對]比[剂劑]|[显顯]影|"
+    r"조영(증강|제)?|صبغ[ةه]|تباين|تزریق|کنتراست|ניגוד|גדוליניום|(कं|कॉन्)ट्रास्ट|ฉีด(สี)?"
+)
+_DENIED_ABROAD = (
+    rf"(без|бес|\bдо|χωρις|προ|[非未无無不]|비|بدون|قبل|ללא|בלי|बिना|ไม่) ?"
+    rf"(в в |введения |חומר |مادة |ال)?({_SUBSTANCE_ABROAD})( усилен\w*)?|"
+    rf"({_SUBSTANCE_ABROAD})[剤剂]? ?(前|なし|無|전|없|के बिना)|натив\w*|平[扫掃]|単純"
+)
+_NOTHING = (
+    r"(n|no\b.*|none|n ?a|nil|nein|keine?.*|non|aucun|unknown|0+( 0+)?( \w+)?|нет|无|無|なし)?"
+)
+
+
+class Stated(Enum):
+    """What is stated of contrast agent."""
+
+    GIVEN = auto()
+    NOT_GIVEN = auto()
+    OMITTED = auto()  # by a name that says T1
+    UNKNOWN = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Agent:
+    """A statement on contrast agent, with the start of a sentence that tells its source."""
+
+    stated: Stated
+    says: str = ""
+
+    def objection(self, seen: str | None) -> str | None:
+        """Give the reason for `review`, if the class seen in the pixels contradicts this."""
+        if seen == T1 and self.stated is Stated.GIVEN:
+            return f"{self.says}, but no contrast agent is visible."
+        if seen == T1_POST and self.stated in (Stated.NOT_GIVEN, Stated.OMITTED):
+            return f"{self.says}, but contrast agent is visible."
+        return None
+
+    def remark(self, seen: str | None) -> str | None:
+        """Note visible agent that the header leaves open, which changes no status."""
+        if seen == T1_POST and self.stated is Stated.UNKNOWN and self.says:
+            return f"Contrast agent is visible, though {self.says}."
+        return None
+
+
+def agent(scan: Scan) -> Agent:
+    """Ask a scan's names about contrast agent, and then its contrast tags."""
+    names = names_of(scan)
+    named_t1 = next(filter(None, map(labels_in, names)), ()) == (T1,)
+    # Pipelines pick BIDS files by name alone, so no sidecar excuses a name without "ce-".
+    is_bids = named_t1 and scan.format != "dicom" and PurePath(scan.path).name.startswith("sub-")
+    match next(filter(None, map(_stated_in, names[:1] if is_bids else names)), None):
+        case Stated.GIVEN:
+            return Agent(Stated.GIVEN, "Named T1w-post" if named_t1 else "Named as with contrast")
+        case Stated.NOT_GIVEN:
+            return Agent(Stated.NOT_GIVEN, "Named T1" if named_t1 else "Named as without contrast")
+        case Stated.UNKNOWN:
+            return Agent(Stated.UNKNOWN)
+    if not is_bids and _is_tagged(scan):
+        return Agent(Stated.GIVEN, "The header says T1w-post")
+    if named_t1:
+        return Agent(Stated.OMITTED, "Named T1")
+    return Agent(Stated.UNKNOWN, "the header does not record it" if scan.header else "")
+
+
+@lru_cache(maxsize=1024)
+def _stated_in(name: str) -> Stated | None:
+    """Read one name. It is UNKNOWN if it says both, as the name of a whole exam does."""
+    if has(_BOTH, name):
+        return Stated.UNKNOWN
+    rest = whole(_OTHER_CONTRAST).sub("", name)
+    denied = given = False
+    scripts = [
+        (_DENIED, _GIVEN),
+        *([] if name.isascii() else [(_DENIED_ABROAD, _SUBSTANCE_ABROAD)]),
+    ]
+    for denial, mention in scripts:
+        rest, denials = whole(denial).subn("", rest)
+        denied, given = denied or denials > 0, given or has(mention, rest)
+    if given:
+        return Stated.UNKNOWN if denied else Stated.GIVEN
+    return Stated.NOT_GIVEN if denied else None
+
+
+def _is_tagged(scan: Scan) -> bool:
+    """Say whether a contrast tag holds more than a way of typing "none"."""
+    tags = (scan.header.get(f"ContrastBolus{each}") for each in ("Agent", "Ingredient"))
+    return any(
+        not whole(_NOTHING).fullmatch(words)
+        and not has(_WITHOUT, words.partition(" ")[0])
+        and _stated_in(words) is not Stated.NOT_GIVEN
+        for words in (split_words(str(tag)) for tag in tags if tag)
+    )
