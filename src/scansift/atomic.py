@@ -32,7 +32,7 @@ def claim(
         _require_file(path)
         if any(each and Path(each).exists() and path.samefile(each) for each in inputs):
             raise ScansiftError(f"{path} is an input, which is never written. Give another name.")
-        with _explaining_failure(path):
+        with explaining_failure(path):
             if path.stat().st_size and not (ours and ours(path)):
                 raise ScansiftError(
                     f"{path} exists, and what it holds would be lost. "
@@ -47,7 +47,7 @@ def prepare_folder(folder: str | os.PathLike[str]) -> Path:
     folder = Path(folder)
     if folder.exists() and not folder.is_dir():
         raise ScansiftError(f"Cannot write into {folder}: it is a file, not a folder.")
-    with _explaining_failure(folder):
+    with explaining_failure(folder):
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     return folder
@@ -63,7 +63,7 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
     _require_file(path)
     prepare_folder(path.parent)
     temporary = path.with_name(f".{secrets.token_hex(4)}.{path.name}")
-    with _explaining_failure(path):
+    with explaining_failure(path):
         try:
             yield temporary
             temporary.replace(path)
@@ -77,7 +77,8 @@ def _require_file(path: Path) -> None:
 
 
 @contextmanager
-def _explaining_failure(path: Path) -> Iterator[None]:
+def explaining_failure(path: Path) -> Iterator[None]:
+    """Turn a failure to write into an error that names the file."""
     try:
         yield
     except OSError as error:
