@@ -1,62 +1,89 @@
 """Rerun the experiments of Puch et al.: `python -m benchmarks.paper ../shared/corpus`.
 
-The defaults suit one CPU core. Interrupt it at any time: the same command resumes.
+This is `scansift replicate` at a size that suits one CPU core, with the paper's own figures beside
+ours, and its picture. Interrupt it at any time: the same command resumes.
 """
 
 import argparse
-from itertools import product
+import sys
+from dataclasses import replace
 from pathlib import Path
 
-import torch
+import numpy as np
 
 from benchmarks.paper import pictures, tables
-from benchmarks.paper.experiments import NOISES, RECIPES, Experiments
+from benchmarks.paper.data import edge_map, write_table
+from scansift.train.replicate import RUNS, Run, open_experiment
+from scansift.train.training import Setup
+
+REDUCED = (
+    *("network.backbone=resnet18.a1_in1k", "network.stages=3", "slices.size_px=48"),
+    *("training.steps=400", "training.optimizer=adam", "training.learning_rate=2e-3"),
+    "training.schedule=one-cycle",
+)
+FEW_SHOT = Run("Triplet", limited=True)
 
 
 def parse():
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
-    )
-    parser.add_argument("corpus", type=Path, help="the folder that holds labels.csv")
-    parser.add_argument("--backbone", default="resnet18", help="for the grid and the tables")
-    parser.add_argument("--size", type=int, default=64, help="of a slice, in pixels")
-    parser.add_argument("--steps", type=int, default=800, help="of each run")
-    parser.add_argument("--resnet50-steps", type=int, default=500, help="of the few-shot pair")
-    parser.add_argument("--optimizer", default="adam", help="of each run; the paper's is sgd")
-    parser.add_argument("--tune-steps", type=int, default=100, help="of each point of the grid")
-    parser.add_argument("--seed", type=int, default=0, help="of the training")
-    parser.add_argument("--device", type=torch.device, default="cpu", help="such as cuda")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("labels", type=Path, help="the corpus's folder, or any label table")
+    parser.add_argument("--rare", nargs="+", default=[], help="the few-shot classes")
+    parser.add_argument("--full", action="store_true", help="use the recipes at their own size")
+    parser.add_argument("--set", action="append", default=[], help="as in training.steps=200")
+    parser.add_argument("--seeds", type=int, default=3, help="for the few-shot triplet network")
+    parser.add_argument("--device", help="cpu or cuda")
     parser.add_argument("-o", "--out", type=Path, default=Path("build/paper"), help="a folder")
     return parser.parse_args()
 
 
 def main():
     options = parse()
-    options.out.mkdir(parents=True, exist_ok=True)
-    settings = [
-        f"network.backbone={options.backbone}.a1_in1k",
-        f"slices.size_px={options.size}",
-        f"training.steps={options.steps}",
-        f"training.seed={options.seed}",
-    ]
-    experiments = Experiments(options.corpus, options.out, settings, options.device)
-    print(tables.counts(experiments.counts()))
+    out, labels = options.out, options.labels
+    out.mkdir(parents=True, exist_ok=True)
+    table = write_table(labels, out / "labels.csv") if labels.is_dir() else labels
+    settings = [*(() if options.full else REDUCED), *options.set]
+    setup = Setup(work=out, device=options.device, jobs=1, cache=False, progress=log)
+    with open_experiment(table, setup, options.rare, settings) as experiment:
+        print(tables.counts(experiment))
+        outcomes = [outcome for run in RUNS for outcome in experiment.outcomes(run)]
+        print(tables.few_shot(outcomes), tables.noise(outcomes), sep="\n", flush=True)
+        show_embedding(experiment, out)
+        seeded = (
+            replace(experiment, settings=[*settings, f"training.seed={seed}"])
+            for seed in range(options.seeds)
+        )
+        print(tables.seeds([next(each.outcomes(FEW_SHOT)) for each in seeded]))
 
-    print(tables.grids({name: experiments.grid(name, options.tune_steps) for name in RECIPES}))
 
-    chosen = [f"training.optimizer={options.optimizer}"]
-    runs = {
-        (name, limited, noise): experiments.run(name, chosen, limited=limited, noise=noise)
-        for noise, limited, name in product((None, *NOISES), (False, True), RECIPES)
+def show_embedding(experiment, out):
+    """Draw the paper's figure 3, and count what its figure 4 shows."""
+    test, whole = experiment.split.test, experiment.model(Run("Triplet", limited=False))
+    models = {"All data": whole, "Rare classes limited": experiment.model(FEW_SHOT)}
+    components = {
+        title: [(each.label, model.classes.project(vectors(model, each))) for each in test]
+        for title, model in models.items()
     }
-    chosen += ["network.backbone=resnet50.a1_in1k", f"training.steps={options.resnet50_steps}"]
-    larger = {name: experiments.run(name, chosen, limited=True) for name in RECIPES}
-    print(tables.few_shot(runs, larger), tables.noise(runs), sep="\n")
+    pictures.components(components, out / "paper-components.png")
+    kinds = {
+        "test scans": test,
+        "labelled unknown": experiment.outliers,
+        "edge maps": [edge_map(each) for each in test if each.label == "T1w"],
+    }
+    likelihoods = {
+        kind: [np.median(whole.classes.log_likelihood(vectors(whole, each))) for each in examples]
+        for kind, examples in kinds.items()
+        if examples
+    }
+    print(tables.outliers(likelihoods, whole.classes.threshold), flush=True)
 
-    whole, limited = runs["Triplet", False, None], runs["Triplet", True, None]
-    print(tables.outliers(whole))
-    pictures.components(whole, limited, options.out / "paper-components.png")
-    pictures.likelihoods(whole, options.out / "paper-likelihoods.png")
+
+def vectors(model, example):
+    return model.encoder.embed(example.sample.in_use, example.sample.context)
+
+
+def log(stage, done, total):
+    if done == total:
+        print(stage, file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -1,15 +1,12 @@
 """Our figures as Markdown, beside those that the paper gives."""
 
-from itertools import product
-
 from benchmarks.markdown import table
-from benchmarks.paper.experiments import NOISES, RECIPES
 from scansift.judge.metrics import Share, auroc
 
 # The paper's F1 on the rare classes and its balanced accuracy, by (trained with, tested with),
 # for the CNN and the triplet network with all data, and then for both with limited data.
 PUBLISHED = {
-    (None, ""): [(0.944, 0.953), (0.93, 0.971), (0.396, 0.626), (0.746, 0.819)],
+    (None, None): [(0.944, 0.953), (0.93, 0.971), (0.396, 0.626), (0.746, 0.819)],
     ("gaussian", "gaussian"): [(0.938, 0.955), (0.902, 0.97), (0.4, 0.625), (0.622, 0.773)],
     (None, "gaussian"): [(0.638, 0.596), (0.682, 0.737), (0.29, 0.47), (0.588, 0.673)],
     ("salt-pepper", "salt-pepper"): [(0.93, 0.947), (0.668, 0.827), (0.384, 0.625), (0.756, 0.839)],
@@ -21,82 +18,60 @@ COLUMNS = [
 ]
 
 
-def counts(classes):
-    def cells(parts):
-        trained = (parts[name] for name in ("training", "limited"))
-        held_out = (parts[name]["scans"] for name in ("validation", "test"))
-        return [*(f"{each['scans']} ({each['slices']})" for each in trained), *held_out]
+def counts(experiment):
+    def count(examples, label):
+        slices = [len(each.sample.training) for each in examples if each.label == label]
+        return f"{len(slices)} ({sum(slices)})"
 
-    headers = ["Class", "Training scans (slices)", "Limited", "Validation scans", "Test scans"]
-    return table(headers, [[label, *cells(parts)] for label, parts in classes.items()])
-
-
-def grids(trials):
+    split = experiment.split
+    trained = split.training, experiment.training(limited=True)
     rows = [
-        [name, ", ".join(each.partition(".")[2] for each in trial["settings"]), *_overall(trial)]
-        for name in trials
-        for trial in trials[name]
+        [
+            label,
+            *(count(part, label) for part in trained),
+            sum(e.label == label for e in split.test),
+        ]
+        for label in sorted({each.label for each in split.training})
     ]
-    return table(["Model", "Settings", "Balanced accuracy", "Right"], rows)
+    return table(["Class", "Training scans (slices)", "Limited", "Test scans"], rows)
 
 
-def few_shot(runs, larger):
+def few_shot(outcomes):
+    return table(COLUMNS, [_row(each) for each in outcomes if not each.test_noise])
+
+
+def noise(outcomes):
+    noisy = [each for each in outcomes if each.test_noise]
     rows = [
-        _row(f"{name}, ResNet-50", True, run[""], published)
-        for (name, run), published in zip(larger.items(), PUBLISHED[None, ""][2:], strict=True)
-    ]
-    triplets = [
-        ("Triplet", False, runs["Triplet", False, None]),
-        ("Triplet", True, runs["Triplet", True, None]),
-        ("Triplet, ResNet-50", True, larger["Triplet"]),
-    ]
-    rows += [
-        _row(f"{name}, a Gaussian per class", limited, run["supervised"], ("", ""))
-        for name, limited, run in triplets
-    ]
-    return table(COLUMNS, [*_rows(runs, None, ""), *rows])
-
-
-def noise(runs):
-    rows = [
-        [kind, "training and test" if trained else "test only", *row]
-        for kind in NOISES
-        for trained in (kind, None)
-        for row in _rows(runs, trained, kind)
+        [each.test_noise, "training and test" if each.run.noise else "test only", *_row(each)]
+        for each in sorted(noisy, key=lambda each: (each.test_noise, not each.run.noise))
     ]
     return table(["Noise", "In", *COLUMNS], rows)
 
 
-def outliers(run):
-    known = run["likelihoods"]["test scans"]
+def seeds(outcomes):
+    return table(["Seed", *COLUMNS], [[seed, *_row(each)] for seed, each in enumerate(outcomes)])
+
+
+def outliers(likelihoods, threshold):
+    known = likelihoods["test scans"]
     rows = [
         [
             kind,
-            Share.of(value < run["threshold"] for value in values),
+            Share.of(value < threshold for value in values),
             "" if values is known else f"{auroc(known, values):.2f}",
         ]
-        for kind, values in run["likelihoods"].items()
+        for kind, values in likelihoods.items()
     ]
-    return table(["Images", f"Below the threshold of {run['threshold']:.1f}", "AUROC"], rows)
+    return table(["Images", f"Below the threshold of {threshold:.1f}", "AUROC"], rows)
 
 
-def _rows(runs, trained, tested):
-    models = product((False, True), RECIPES)
+def _row(outcome):
+    run, figures = outcome.run, outcome.figures
+    models = [("CNN", False), ("Triplet", False), ("CNN", True), ("Triplet", True)]
+    published = dict(zip(models, PUBLISHED[run.noise, outcome.test_noise], strict=True))
     return [
-        _row(name, limited, runs[name, limited, trained][tested], published)
-        for (limited, name), published in zip(models, PUBLISHED[trained, tested], strict=True)
+        *(run.method, "limited" if run.limited else "all", outcome.base, outcome.rare),
+        *(f"{figures.balanced_accuracy:.2f}", "{}/{}".format(*figures.accuracy)),
+        *published.get((run.method, run.limited), ("", "")),
     ]
-
-
-def _row(name, limited, scores, published):
-    return [
-        name,
-        "limited" if limited else "all",
-        *(" / ".join(f"{value:.2f}" for value in scores[part]) for part in ("base", "rare")),
-        *_overall(scores),
-        *published,
-    ]
-
-
-def _overall(scores):
-    return f"{scores['balanced']:.2f}", "{}/{}".format(*scores["right"])

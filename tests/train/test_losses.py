@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import pytest
 import torch
 
@@ -8,6 +10,7 @@ from scansift.train.losses import hardest_triplets, l1_distances, total_loss, tr
 from scansift.train.networks import Network
 
 PAPER = Recipe.load("puch2019")
+HARDEST = PAPER.changed(["loss.warm_up=false"]).loss
 
 
 def drawn(seed):
@@ -28,9 +31,16 @@ def mined_by_loop(points, classes):
             yield anchor, max(positives, key=gaps.get), min(negatives, key=gaps.get)
 
 
-def loss_by_loop(points, classes):
+def violations_by_loop(points, classes):
+    for a, p, n in permutations(range(len(points)), 3):
+        too_near = distance(points[a], points[n]) < distance(points[a], points[p]) + 2
+        if classes[a] == classes[p] != classes[n] and too_near:
+            yield a, p, n
+
+
+def loss_by_loop(points, classes, mined=mined_by_loop):
     losses = []
-    for triplet in mined_by_loop(points, classes):
+    for triplet in mined(points, classes):
         anchor, positive, negative = (points[i] for i in triplet)
         hinge = max(distance(anchor, positive) - distance(anchor, negative) + 2, 0)
         norms = sum(sum(x * x for x in points[i].tolist()) ** 0.5 for i in triplet)
@@ -45,13 +55,26 @@ def test_mining_and_loss_match_a_plain_loop(seed):
     mined = torch.stack(hardest_triplets(l1_distances(points), classes), dim=1)
 
     assert list(map(tuple, mined.tolist())) == list(mined_by_loop(points, classes))
-    assert triplet_loss(points, classes, 2, 0.05).item() == pytest.approx(
+    assert triplet_loss(points, classes, HARDEST).item() == pytest.approx(
         loss_by_loop(points, classes)
     )
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_warm_up_mines_all_triplets_only_while_the_classes_are_mixed(seed):
+    mixed, classes = drawn(seed)
+    apart = 0.1 * mixed + torch.eye(5)[classes]
+
+    assert triplet_loss(mixed, classes, PAPER.loss).item() == pytest.approx(
+        loss_by_loop(mixed, classes, violations_by_loop)
+    )
+    assert triplet_loss(apart, classes, PAPER.loss).item() == pytest.approx(
+        loss_by_loop(apart, classes)
+    )
+
+
 def test_a_batch_of_one_class_has_no_loss():
-    assert triplet_loss(drawn(0)[0], torch.zeros(12), 2, 0.05) == 0
+    assert triplet_loss(drawn(0)[0], torch.zeros(12), PAPER.loss) == 0
 
 
 def test_the_papers_loss_adds_both_penalties_on_the_weights():
@@ -61,7 +84,7 @@ def test_the_papers_loss_adds_both_penalties_on_the_weights():
     kernels = [each.detach().double() for each in network.parameters() if each.ndim > 1]
     penalty = sum(1e-6 * each.abs().sum() + 1e-5 * each.square().sum() for each in kernels)
 
-    loss = total_loss(network, points, batch, PAPER.loss)
+    loss = total_loss(network, points, batch, HARDEST)
 
     assert loss.item() == pytest.approx(loss_by_loop(points, classes) + penalty.item(), rel=1e-3)
 

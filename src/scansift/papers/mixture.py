@@ -1,6 +1,5 @@
-"""The class model of Puch et al.: PCA, an unsupervised Gaussian mixture and a vote."""
+"""The class model of Puch et al.: PCA, a Gaussian mixture and a vote."""
 
-from collections import Counter
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,6 +10,10 @@ from scansift.records import Floats
 from scansift.verdict import Verdict
 
 UNKNOWN_PERCENTILE = 1
+# The share of the classes' mean variance that widens every component. Without it, one that is
+# fitted to a few slices is too thin for any new scan to fall in.
+RIDGE = 0.5
+LEAST_VARIANCE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,7 @@ class Mixture:
 
     Attributes:
         centre, axes: The PCA, shaped (dims,) and (dims, kept).
-        owners: Each component's commonest class.
+        owners: Each component's class: its commonest, as far as every class can have one.
         whitenings: Each component's Cholesky factor of the precision.
         threshold: The log-likelihood below which a scan is unknown (section 3.4).
     """
@@ -35,24 +38,38 @@ class Mixture:
 
     @classmethod
     def fit(cls, vectors: Floats, labels: NDArray[np.str_], kept: int, seed: int) -> Self:
-        """Fit by EM to slices' vectors (n, dims), with as many components as classes."""
+        """Fit by EM to slices' vectors (n, dims), with as many components as classes.
+
+        Each component starts on a class. From a random start EM spends several on the largest
+        class, and the rare ones get none.
+        """
+        from scipy.optimize import linear_sum_assignment
         from sklearn.decomposition import PCA
         from sklearn.mixture import GaussianMixture
 
         pca = PCA(min(kept, *vectors.shape), random_state=seed)
         points = pca.fit_transform(vectors.astype(np.float64))
-        classes = np.unique(labels)
-        em = GaussianMixture(len(classes), covariance_type="full", n_init=5, random_state=seed)
-        members = em.fit_predict(points)
-        owners = [
-            Counter(labels[members == component].tolist() or labels.tolist()).most_common(1)[0][0]
-            for component in range(len(classes))
-        ]
+        classes, targets, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+        groups = [points[labels == label] for label in classes]
+        ridge = RIDGE * np.mean([group.var(axis=0) for group in groups]) + LEAST_VARIANCE
+        identity = np.eye(points.shape[1])
+        covariances = [np.cov(group.T, bias=True) + ridge * identity for group in groups]
+        em = GaussianMixture(
+            len(classes),
+            reg_covar=ridge,
+            weights_init=sizes / sizes.sum(),
+            means_init=np.array([group.mean(axis=0) for group in groups]),
+            precisions_init=np.linalg.inv(covariances),
+            random_state=seed,
+        )
+        members = np.zeros((len(classes), len(classes)))
+        np.add.at(members, (em.fit_predict(points), targets), 1)
+        _, owners = linear_sum_assignment(members, maximize=True)
         return cls(
             labels=classes,
             centre=pca.mean_,
             axes=pca.components_.T,
-            owners=np.array(owners),
+            owners=classes[owners],
             weights=em.weights_,
             means=em.means_,
             whitenings=em.precisions_cholesky_,

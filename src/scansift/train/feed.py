@@ -39,7 +39,12 @@ class Feed:
         self._pool: tuple[int, Batch] | None = None
         if examples:
             counts = [len(each.sample.training) for each in examples]
-            self._chances = torch.tensor(np.repeat(self._scan_weights(examples), counts))
+            chances = np.repeat(self._scan_weights(examples), counts)
+            rare = np.repeat([each.label in recipe.training.rare for each in examples], counts)
+            if rare.any() and not rare.all():
+                odds = recipe.training.rare_share / (1 - recipe.training.rare_share)
+                chances[rare] *= odds * chances[~rare].sum() / chances[rare].sum()
+            self._chances = torch.tensor(chances)
             self._columns = [
                 torch.from_numpy(np.concatenate([each.sample.training for each in examples])),
                 torch.from_numpy(np.concatenate([e.sample.training_context for e in examples])),

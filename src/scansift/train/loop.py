@@ -3,22 +3,32 @@
 import math
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
 
 import torch
+from timm.optim.muon import Muon
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from scansift.atomic import atomic_write
 from scansift.errors import ScansiftError
 from scansift.recipe import Loss, Training
 from scansift.train.batch import Batch
-from scansift.train.losses import total_loss
-from scansift.train.muon import Muon
+from scansift.train.losses import class_gap, total_loss
 from scansift.train.networks import Network
 
 CHECKPOINT_EVERY_S = 30
 DECAY, DECAY_STEPS = 0.9, 1000  # Puch et al., section 3.1.
 WARM_UP = 0.08
 WEIGHT_DECAY = 0.03
+# An embedding has collapsed once its classes have lain within this share of the margin so long.
+COLLAPSED_GAP, COLLAPSED_STEPS = 0.25, 25
+
+
+class TrainingError(ScansiftError):
+    """These settings give a useless network."""
 
 
 def learning_rate(settings: Training, step: int) -> float:
@@ -39,43 +49,76 @@ def fit(
     checkpoint: Path,
     on_step: Callable[[int], None],
 ) -> None:
-    """Train in place, from the checkpoint if there is one. It is removed by the caller."""
-    optimizers, start = _optimizers(network, settings), 0
+    """Train in place, from the checkpoint if there is one. It is removed by the caller.
+
+    Raises:
+        TrainingError: If the weights diverge, or a triplet embedding collapses.
+    """
+    optimizer, start, last_apart = _optimizer(network, settings), 0, 0
     if checkpoint.exists():
         state = torch.load(checkpoint, map_location="cpu")
         network.load_state_dict(state["network"])
-        for optimizer, saved_state in zip(optimizers, state["optimizers"], strict=True):
-            optimizer.load_state_dict(saved_state)
-        start = state["steps"]
+        optimizer.load_state_dict(state["optimizer"])
+        start, last_apart = state["steps"], state["last_apart"]
     network.train()
     saved = time.monotonic()
     for step in range(start, settings.steps):
-        network.zero_grad()
-        _backward(network, feed(step), loss)
-        for optimizer in optimizers:
-            optimizer.param_groups[0]["lr"] = learning_rate(settings, step)
-            optimizer.step()
+        batch = feed(step)
+        embeddings = _step(network, optimizer, batch, loss, learning_rate(settings, step))
+        if not (
+            loss.triplet and class_gap(embeddings, batch.targets) < COLLAPSED_GAP * loss.margin
+        ):
+            last_apart = step
+        elif step - last_apart >= COLLAPSED_STEPS:
+            raise _collapse(step, loss)
         if time.monotonic() - saved >= CHECKPOINT_EVERY_S:
-            state = {"network": network.state_dict(), "steps": step + 1}
+            state = {"network": network.state_dict(), "optimizer": optimizer.state_dict()}
             with atomic_write(checkpoint) as temporary:
-                torch.save(state | {"optimizers": [o.state_dict() for o in optimizers]}, temporary)
+                torch.save(state | {"steps": step + 1, "last_apart": last_apart}, temporary)
             saved = time.monotonic()
         on_step(step + 1)
     if not all(each.isfinite().all() for each in network.parameters()):
-        raise ScansiftError("Training diverged. Lower the recipe's learning rate.")
+        raise TrainingError("Training diverged. Lower the recipe's learning rate.")
 
 
-def _optimizers(network: Network, settings: Training) -> list[torch.optim.Optimizer]:
+def _collapse(step: int, loss: Loss) -> TrainingError:
+    remedy = (
+        "Check that the labels name scans that look different, or try another learning rate."
+        if loss.warm_up
+        else "Set loss.warm_up=true."
+    )
+    return TrainingError(
+        f"The embedding has collapsed by step {step + 1}: slices of different classes lie less "
+        f"than {COLLAPSED_GAP * loss.margin:g} apart, and the margin is {loss.margin:g}. {remedy}"
+    )
+
+
+def _optimizer(network: Network, settings: Training) -> torch.optim.Optimizer:
     weights = list(network.parameters())
     if settings.optimizer == "sgd":
-        return [torch.optim.SGD(weights, momentum=0.9, nesterov=True)]
+        return torch.optim.SGD(weights, momentum=0.9, nesterov=True)
     if settings.optimizer == "adam":
-        return [torch.optim.Adam(weights)]
-    dtype = torch.bfloat16 if _has_bfloat16(weights[0].device) else torch.float32
-    return [
-        Muon((each for each in weights if each.ndim == 4), WEIGHT_DECAY, dtype),
-        torch.optim.AdamW((each for each in weights if each.ndim < 4), weight_decay=WEIGHT_DECAY),
-    ]
+        return torch.optim.Adam(weights)
+    kernels = {"params": [each for each in weights if each.ndim == 4], "nesterov": True}
+    others = {"params": [each for each in weights if each.ndim < 4], "use_fallback": True}
+    return Muon([kernels, others], weight_decay=WEIGHT_DECAY, momentum=0.9, betas=(0.9, 0.999))
+
+
+def _step(
+    network: Network, optimizer: torch.optim.Optimizer, batch: Batch, loss: Loss, rate: float
+) -> Tensor:
+    """Learn from one batch, and return its embeddings."""
+    images = batch.network_input().contiguous(memory_format=torch.channels_last)
+    bfloat16 = _has_bfloat16(images.device)
+    network.zero_grad()
+    with torch.autocast(images.device.type, torch.bfloat16, enabled=bfloat16):
+        embeddings: Tensor = network(images, batch.context)[0].float()
+    torch.autograd.backward(total_loss(network, embeddings, batch, loss))
+    for group in optimizer.param_groups:
+        group["lr"] = rate
+    with nullcontext() if bfloat16 else _WithoutBfloat16():
+        optimizer.step()
+    return embeddings
 
 
 def _has_bfloat16(device: torch.device) -> bool:
@@ -85,8 +128,10 @@ def _has_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 
 
-def _backward(network: Network, batch: Batch, loss: Loss) -> None:
-    images = batch.network_input().contiguous(memory_format=torch.channels_last)
-    with torch.autocast(images.device.type, torch.bfloat16, enabled=_has_bfloat16(images.device)):
-        embeddings = network(images, batch.context)[0]
-    torch.autograd.backward(total_loss(network, embeddings.float(), batch, loss))
+class _WithoutBfloat16(TorchFunctionMode):
+    """Gives float32 to code that asks for bfloat16, as Muon does on any processor."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if kwargs and kwargs.get("dtype") is torch.bfloat16:
+            kwargs = kwargs | {"dtype": torch.float32}
+        return func(*args, **(kwargs or {}))

@@ -1,5 +1,6 @@
 """The search of Puch et al. (section 3.1): optimiser, rate and decay, then the PCA's size."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -13,9 +14,11 @@ from scansift.judge.metrics import Case, Figures
 from scansift.judge.model import Model
 from scansift.recipe import Recipe
 from scansift.train.examples import Example, split_groups
-from scansift.train.loop import DECAY_STEPS
+from scansift.train.loop import DECAY_STEPS, TrainingError
 from scansift.train.trainer import Trainer
 from scansift.train.training import Setup, workbench
+
+log = logging.getLogger(__name__)
 
 TUNED = ("optimizer", "learning_rate", "schedule")
 OPTIMIZERS = ("sgd", "adam")
@@ -37,7 +40,7 @@ class Split(NamedTuple):
         people = [each.person for each in scans]
         if len(set(people)) < TENTHS:
             raise ScansiftError(
-                f"Tuning needs scans of {TENTHS} people or more, not {len(set(people))}."
+                f"A 70/10/20 split needs scans of {TENTHS} people or more, not {len(set(people))}."
             )
         split = cls([], [], [])
         parts = [split.training] * 7 + [split.validation] + [split.test] * 2
@@ -68,7 +71,7 @@ class Tuning:
     """What `tune` found.
 
     Attributes:
-        trials: Best first, by balanced accuracy.
+        trials: Best first, by balanced accuracy. Those that collapse or diverge are only logged.
         test: The best one's figures on the test split, which had no part in choosing it.
     """
 
@@ -94,9 +97,18 @@ def search(trainer: Trainer, split: Split) -> list[Trial]:
     """Return the trials, best first. A tie goes to the earlier, so to the paper's own choice."""
 
     def ranked(trials: list[Trial], recipes: list[Recipe]) -> list[Trial]:
+        failures = []
         for recipe in recipes:
-            model = replace(trainer, recipe=recipe).model(split.training)
-            trials = [*trials, Trial(recipe, figures_of(model, split.validation))]
+            try:
+                model = replace(trainer, recipe=recipe).model(split.training)
+            except TrainingError as error:
+                failures.append(error)
+                tried = (f"{name}={getattr(recipe.training, name)}" for name in TUNED)
+                log.warning("Left out %s. %s", ", ".join(tried), error)
+            else:
+                trials = [*trials, Trial(recipe, figures_of(model, split.validation))]
+        if not trials:
+            raise failures[0]
         return sorted(trials, key=lambda trial: -trial.figures.balanced_accuracy)
 
     trials = ranked([], training_grid(trainer.recipe))

@@ -1,0 +1,220 @@
+"""The experiments of Puch et al. (sections 3.2 to 3.4), on any labelled scans."""
+
+import random
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import product
+from os import PathLike
+from pathlib import Path
+from statistics import fmean
+from typing import Literal, NamedTuple
+
+import torch
+from msgspec import structs
+
+from scansift.classes import proper_label
+from scansift.errors import ScansiftError
+from scansift.judge.metrics import Figures
+from scansift.judge.model import Model
+from scansift.recipe import Noise, Recipe, Training
+from scansift.records import UNKNOWN
+from scansift.train.augment import augment
+from scansift.train.batch import Batch
+from scansift.train.examples import Example
+from scansift.train.trainer import Trainer
+from scansift.train.training import Setup, workbench
+from scansift.train.tune import Split, figures_of
+
+Method = Literal["CNN", "Triplet", "CNN, balanced batches"]
+
+PAPERS_RARE = ("T1w-post", "FLAIR", "PD", "ASL", "MRA")
+NOISES: tuple[Noise, ...] = ("gaussian", "salt-pepper")
+FEW_SLICES = 150
+# The rare classes' share of the paper's training slices (section 2.1): all, and 150 of each.
+RARE_SHARE, LIMITED_RARE_SHARE = 0.119, 0.0036
+
+
+class Run(NamedTuple):
+    """One training: whether the rare classes are cut to 150 slices, and any noise that it meets."""
+
+    method: Method
+    limited: bool
+    noise: Noise | None = None
+
+
+RUNS = (
+    *(
+        Run(method, limited, noise)  # type: ignore[arg-type]
+        for noise, limited, method in product((None, *NOISES), (False, True), ("CNN", "Triplet"))
+    ),
+    # Not in the paper. It tells what the triplet loss gives from what its balanced batches do.
+    Run("CNN, balanced batches", limited=True),
+)
+
+
+class Means(NamedTuple):
+    """Figures of whole scans, averaged over classes."""
+
+    precision: float
+    recall: float
+    f1: float
+
+    @classmethod
+    def of(cls, figures: Figures, labels: Sequence[str]) -> "Means":
+        """Average over those of the classes that were tested."""
+        classes = [figures.classes[label] for label in labels if label in figures.classes]
+        rows = [(each.precision.value, each.recall.value, each.f1) for each in classes]
+        return cls(*map(fmean, zip(*rows, strict=True)))
+
+    def __str__(self) -> str:
+        return " / ".join(f"{value:.2f}" for value in self)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A row of the paper's Table 1 or, with `test_noise`, of Table 2."""
+
+    run: Run
+    test_noise: Noise | None
+    base: Means
+    rare: Means
+    figures: Figures
+
+
+@dataclass(frozen=True)
+class Replication:
+    """What `replicate` found, and which classes it took as rare."""
+
+    rare: tuple[str, ...]
+    outcomes: list[Outcome]
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Scans split by person, and what trains on them.
+
+    Attributes:
+        outliers: The scans labelled `unknown`, which are only tested.
+        settings: Changes to both of the paper's recipes.
+    """
+
+    split: Split
+    outliers: list[Example]
+    rare: tuple[str, ...]
+    settings: Sequence[str]
+    trainer: Trainer
+
+    def training(self, *, limited: bool) -> list[Example]:
+        """With `limited`, each rare class keeps whole scans, drawn at random, up to 150 slices."""
+        if not limited:
+            return self.split.training
+        kept, slices = [], Counter[str]()
+        for each in random.Random(0).sample(self.split.training, len(self.split.training)):
+            had, count = slices[each.label], len(each.sample.training)
+            if each.label not in self.rare or not had or had + count <= FEW_SLICES:
+                slices[each.label] += count
+                kept.append(each)
+        return kept
+
+    def recipe(self, run: Run) -> Recipe:
+        """The CNN meets rare classes as seldom as the paper's did, however common they are here."""
+        recipe = Recipe.load("puch2019" if run.method == "Triplet" else "cnn-baseline")
+        recipe = recipe.changed(["training.sampling=balanced", *self.settings])
+        training = structs.replace(recipe.training, noise=(run.noise,) if run.noise else ())
+        if run.method == "CNN":
+            share = LIMITED_RARE_SHARE if run.limited else RARE_SHARE
+            training = structs.replace(training, rare=self.rare, rare_share=share)
+        return structs.replace(recipe, training=training)
+
+    def model(self, run: Run) -> Model:
+        """Train, unless the work folder has this network already."""
+        name = ", ".join(filter(None, [run.method, "limited" * run.limited, run.noise]))
+        trainer = replace(
+            self.trainer,
+            recipe=self.recipe(run),
+            progress=lambda _, done, total: self.trainer.progress(f"Training {name}", done, total),
+        )
+        return trainer.model(self.training(limited=run.limited))
+
+    def outcomes(self, run: Run) -> Iterator[Outcome]:
+        """Test under the run's own noise. One that met none is tested under every kind too."""
+        model = self.model(run)
+        base = [label for label in model.labels if label not in self.rare]
+        for noise in [run.noise] if run.noise else [None, *NOISES]:
+            test = self.split.test + self.outliers
+            if noise:
+                torch.manual_seed(0)
+                settings = structs.replace(model.recipe.training, noise=(noise,), noise_share=1)
+                test = [_augmented(each, settings) for each in self.split.test]
+            figures = figures_of(model, test)
+            yield Outcome(
+                run, noise, Means.of(figures, base), Means.of(figures, self.rare), figures
+            )
+
+
+def replicate(
+    labels: str | PathLike[str],
+    setup: Setup | None = None,
+    *,
+    rare: Sequence[str] = (),
+    settings: Sequence[str] = (),
+) -> Replication:
+    """Train and test the paper's two models as it does. After an interruption, the call resumes.
+
+    Args:
+        labels: A table of paths and labels, or a folder with a subfolder for each class.
+        setup: Where to train. The recipes are the paper's, and no scans are simulated.
+        rare: The few-shot classes. By default the paper's or, without those, the smaller half.
+        settings: Changes to both recipes, such as `training.steps=400`.
+    """
+    with open_experiment(labels, setup or Setup(), rare, settings) as experiment:
+        outcomes = [outcome for run in RUNS for outcome in experiment.outcomes(run)]
+    return Replication(experiment.rare, outcomes)
+
+
+@contextmanager
+def open_experiment(
+    labels: str | PathLike[str], setup: Setup, rare: Sequence[str], settings: Sequence[str]
+) -> Iterator[Experiment]:
+    """Read and split the scans. The arguments are those of `replicate`."""
+    setup = replace(setup, recipe=Recipe.load("puch2019").changed(settings), heads=None)
+    with workbench(labels, setup, Path("replicate.scansift.work")) as bench:
+        named = [index for index, each in enumerate(bench.examples) if each.label != UNKNOWN]
+        heads = [bench.examples[index] for index in named]
+        split = Split.by_person([bench.scans[index] for index in named], heads)
+        outliers = [each for each in bench.examples if each.label == UNKNOWN]
+        chosen = _rare_classes(rare, Counter(each.label for each in heads))
+        _check(split, chosen)
+        yield Experiment(split, outliers, chosen, settings, bench.trainer)
+
+
+def _rare_classes(asked: Sequence[str], sizes: Counter[str]) -> tuple[str, ...]:
+    rare = tuple(proper_label(label, tuple(sizes)) for label in asked)
+    if absent := [label for label in rare if label not in sizes]:
+        raise ScansiftError(
+            f"No scan is labelled {absent[0]}. Choose the rare classes from {', '.join(sizes)}."
+        )
+    papers = tuple(label for label in PAPERS_RARE if label in sizes)
+    smaller = tuple(label for label, _ in sizes.most_common()[(len(sizes) + 1) // 2 :])
+    return rare or (papers if 0 < len(papers) < len(sizes) else smaller)
+
+
+def _check(split: Split, rare: Sequence[str]) -> None:
+    """Refuse before any training what could fill only half a table."""
+    tested = {each.label for each in split.test} & {each.label for each in split.training}
+    for kind, labels in (("rare", tested & set(rare)), ("base", tested - set(rare))):
+        if not labels:
+            raise ScansiftError(
+                f"No {kind} class has scans both to train on and to test. "
+                "Add scans of more people, or choose other classes with --rare."
+            )
+
+
+def _augmented(example: Example, settings: Training) -> Example:
+    """Corrupt the slices that are judged as training does its own, flips included."""
+    images = torch.tensor(example.sample.in_use)
+    context = torch.tensor(example.sample.context).expand(len(images), -1)
+    batch = augment(Batch.of_prepared(images, context, torch.zeros(len(images))), settings)
+    return replace(example, sample=replace(example.sample, in_use=batch.prepared().numpy()))
