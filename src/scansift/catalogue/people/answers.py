@@ -1,0 +1,109 @@
+"""From what was inferred and what the user gave to the answer that each row carries."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from scansift.catalogue.people.persons import Group, grouped
+from scansift.catalogue.people.sighting import Entry, Given
+from scansift.catalogue.people.table import Table
+from scansift.catalogue.people.visits import order
+from scansift.patient import conceal, plain
+from scansift.records import Whose
+
+_MEND = "Remove the wrong copy and scan again, or give it the right subject with --subjects."
+
+
+def overrule(person: Group, table: Table) -> None:
+    """Set `given` on the scans that were inferred to be one person's.
+
+    A scan that neither the table nor the pattern fits, as after a move or in a new delivery,
+    takes the names that it had before, or else those of the rest of its person.
+    """
+    for entry in person:
+        listed, patterned = table.names(entry), entry.patterned or Given()
+        entry.given = entry.patterned
+        if listed:
+            site, session = listed.site or patterned.site, listed.session or patterned.session
+            entry.given = replace(listed, site=site, session=session)
+    named = [(entry, entry.given) for entry in person if entry.given and entry.given.subject]
+    by_scan = {entry.sighting.id: given for entry, given in named if entry.sighting.id}
+    whole = [(entry, given) for entry, given in named if given.whole]
+    by_visit = {entry.session: given.session for entry, given in whole if entry.session}
+    agreed = len({(given.site, given.subject) for _, given in whole}) == 1
+    for entry in person:
+        own = entry.given or Given()
+        if own.subject:
+            continue
+        if earlier := by_scan.get(entry.sighting.id or ""):
+            entry.given = earlier
+        elif agreed:
+            session = own.session or by_visit.get(entry.session or "")
+            entry.given = replace(whole[0][1], session=session)
+
+
+def person_key(entry: Entry) -> str:
+    """Return what is equal for the scans of one person, whoever named them."""
+    given = entry.given or Given()
+    site = given.site if given.subject else None  # an inferred subject is no other site's
+    return conceal(*(plain(name or "").encode() for name in (site, given.subject or entry.subject)))
+
+
+def answers(
+    person: Group, names: Whose, elsewhere: Callable[[Entry], str | None], *, listed_only: bool
+) -> Iterator[Whose]:
+    """Answer for each of one person's scans.
+
+    Args:
+        names: The person's site, subject and label.
+        elsewhere: Gives the path of the same scan under another person, if there is one.
+        listed_only: Whether a table of subjects is meant to have a row for everyone.
+    """
+    visits = grouped(person, lambda entry: plain(_session(entry) or ""))
+    known = {key: (_own_session(each), each) for key, each in visits.items()}
+    if len(visits) > 1:
+        known.pop("", None)
+    numbers = order(known)
+    first_sent: dict[str | None, Entry] = {}
+    for key in sorted(known, key=lambda key: numbers.get(key, 0)):
+        first_sent = {entry.sighting.id: entry for entry in visits[key]} | first_sent
+    folder_names = (entry.place.name for entry in person if _owns_folder(entry))
+    own_subject = next(filter(None, folder_names), None)
+    for entry in person:
+        given, key = entry.given or Given(), plain(_session(entry) or "")
+        doubt = None
+        if other := elsewhere(entry):
+            doubt = f"The same scan lies under another person, as {other}. {_MEND}"
+        elif (
+            key
+            and entry.sighting.id
+            and (first := first_sent[entry.sighting.id]) not in visits[key]
+        ):
+            doubt = f"The same scan was sent for another visit, as {first.sighting.origin}."
+        yield replace(
+            names,
+            site=names.site or given.site,
+            session=_session(visits[key][0]),
+            order=numbers.get(key),
+            own_subject=names.subject if given.subject else own_subject,
+            own_session=known[key][0] if key in known else None,
+            given_subject=bool(given.subject or entry.place.bids_subject),
+            given_session=bool(given.session or entry.place.bids_session),
+            note=None if given.subject else entry.note,
+            doubt=doubt,
+            unlisted=listed_only and not given.subject,
+        )
+
+
+def _session(entry: Entry) -> str | None:
+    return (entry.given.session if entry.given else None) or entry.session
+
+
+def _own_session(visit: Sequence[Entry]) -> str | None:
+    given = (entry.given.session for entry in visit if entry.given)
+    sure = (entry.place.visit for entry in visit if entry.place.visit_is_sure)
+    return next(filter(None, (*given, *sure, *(entry.place.visit for entry in visit))), None)
+
+
+def _owns_folder(entry: Entry) -> bool:
+    """The folder that was scanned is no name for one of the patients in it."""
+    return not (entry.place.by_default and (entry.patient.spelling or entry.patient.study))

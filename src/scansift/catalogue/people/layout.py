@@ -1,0 +1,357 @@
+"""Infer, from a whole tree, which part of its paths names the person and which the visit."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import lru_cache
+from pathlib import PurePath
+from typing import NamedTuple
+
+from scansift.catalogue.people.sighting import Place, Sighting, parts_below
+from scansift.catalogue.people.words import Clue, Sense, clues
+from scansift.classes import CLASSES
+from scansift.io.subjects import bids_labels
+from scansift.patient import conceal_id, plain
+
+MAX_REPEATS = 3
+"""More scans than this of one anatomical class, in one visit, are not one person's."""
+
+MAX_VISITS = 8
+"""More folders than this with names such as `V1` or `7` are people rather than visits."""
+
+_MOST = 0.7
+_VISITS = (Sense.VISIT, Sense.WEEK, Sense.DATE, Sense.CODE)
+_IDS = (Sense.ID, Sense.LONG_ID, Sense.PERSON)
+
+
+class Rank(float, Enum):
+    """How surely a level of a tree is that of the people. The surest in a path is its person."""
+
+    NEVER = 0
+    GIVEN_DELIVERY = 1  # the folder that was scanned, with a name such as `inbox`
+    CODE = 2
+    GIVEN = 3  # the folder that was scanned
+    DELIVERY = 4
+    PREFIX = 5  # what comes before the series in a file's name, with no more evidence
+    DOUBTFUL = 6
+    LONE_WORD = 7
+    LONE_ID = 8
+    WORD = 9
+    MANY_CODES = 10
+    ID_IN_FILE = 11
+    ID = 12
+    LONG_ID = 13
+    PERSON_IN_FILE = 14
+    PERSON = 15
+    PATIENT_ID = 16
+
+
+class Form(Enum):
+    """Where a name stands."""
+
+    GIVEN = auto()  # in the folder that was scanned, or above it
+    FOLDER = auto()
+    PREFIX = auto()  # before the series, as in smith_t1
+    FILE = auto()  # after the series, or in a file's name that has none
+
+
+class Level(NamedTuple):
+    """All the names of one look and form that come after the same number of other names."""
+
+    depth: int
+    form: Form
+    sense: Sense
+
+
+class Step(NamedTuple):
+    """A clue in a path, with the number of the part that holds it, and a name's level."""
+
+    clue: Clue
+    part: int
+    level: Level | None
+
+
+@dataclass(slots=True)
+class _Holding:
+    """What lies under one name in one place."""
+
+    scans: int = 0
+    direct: int = 0  # those with no further name in their paths
+    series_named: bool = False
+    classes: set[tuple[str, str | None]] = field(default_factory=set)  # each with its visit
+    patients: set[str] = field(default_factory=set)
+    studies: set[str] = field(default_factory=set)
+
+
+_Names = tuple[str, ...]
+_Holdings = dict[_Names, _Holding]
+
+
+class Layout:
+    """The one reading of a tree, inferred from a sample of its scans."""
+
+    def __init__(self, root: str, sample: Iterable[Sighting]) -> None:
+        self._top = _top(PurePath(root))
+        self._given = len(PurePath(root).parts) - len(self._top.parent.parts)
+        levels: defaultdict[Level, _Holdings] = defaultdict(dict)
+        for sighting in sample:
+            _tally(levels, self._steps(sighting), sighting)
+        above = {names: each for level in levels.values() for names, each in level.items()}
+        self._evidence = {level: _weigh(level, held, above) for level, held in levels.items()}
+
+    def read(self, sighting: Sighting) -> tuple[Place, str]:
+        """Say whom and which visit a scan's path names, and which of its parts were read."""
+        steps = self._steps(sighting)
+        at = self._person(steps)
+        person, before, after = steps[at], steps[:at], steps[at + 1 :]
+        parts = PurePath(sighting.origin).parts
+        folder = PurePath(*parts[: len(self._top.parent.parts) + person.part + 1])
+        if person.part == len(parts) - len(self._top.parent.parts) - 1 and not sighting.dicom:
+            folder = folder.with_name(person.clue.text)
+        label, session = bids_labels(sighting.origin)
+        named = label or (person.clue.sense is not Sense.DELIVERY and person.clue.text) or None
+        visit, sure = (session, True) if session else self._visit(person, before, after)
+        outside = [clue for part in self._top.parent.parts for clue in clues(part)]
+        inside = [step for step in before if plain(step.clue.text) != plain(person.clue.text)]
+        place = Place(
+            folder=str(folder),
+            name=named,
+            plainly_a_person=bool(label) or person.clue.sense is Sense.PERSON,
+            by_default=not label and self._rank(person) <= Rank.DELIVERY,
+            bids_subject=label,
+            bids_session=session,
+            site=_spell([*outside, *(step.clue for step in steps)], sites=True),
+            home=_spell([*outside, *(step.clue for step in inside)]),
+            branch=_spell(step.clue for step in inside if step.part >= self._given),
+            visit=visit,
+            visit_is_sure=sure,
+        )
+        return place, self._describe(steps, person, visit, len(parts) - len(self._top.parts))
+
+    def _steps(self, sighting: Sighting) -> list[Step]:
+        parts = parts_below(self._top.parent, sighting.origin)
+        steps: list[Step] = []
+        names: list[str] = []
+        passed: set[Sense] = set()
+        for number, part in enumerate(parts[:-1] if sighting.dicom else parts):
+            if number and parts[number - 1] == "derivatives" and not part.startswith("sub-"):
+                continue  # the name of a pipeline
+            is_file = number == len(parts) - 1
+            for clue, form in _forms(part, given=number < self._given, is_file=is_file):
+                # What lies in a dated series is a file's number, as in ADNI.
+                ended = {Sense.SERIES, Sense.DATE} <= passed and clue.sense is not Sense.PERSON
+                if form is None or plain(clue.text) in names or (ended and len(names) > 1):
+                    steps.append(Step(clue, number, None))
+                else:
+                    steps.append(Step(clue, number, Level(len(names), form, clue.sense)))
+                    names += [plain(clue.text)] * (clue.sense is not Sense.DELIVERY or not names)
+                if len(names) > 1:
+                    passed.add(clue.sense)
+        if not names:
+            steps.insert(0, Step(Clue("", Sense.DELIVERY), 0, Level(0, Form.GIVEN, Sense.DELIVERY)))
+        return steps
+
+    def _rank(self, step: Step) -> Rank:
+        if step.level is None:
+            return Rank.NEVER
+        if step.level not in self._evidence:
+            self._evidence[step.level] = _weigh(step.level, {}, {})
+        return self._evidence[step.level].rank
+
+    def _person(self, steps: Sequence[Step]) -> int:
+        """Of equals take the deepest, as to part one person does less harm than to merge two."""
+        ranks = list(map(self._rank, steps))
+        best = [at for at, rank in enumerate(ranks) if rank is max(ranks)]
+        return best[0] if max(ranks) is Rank.LONG_ID else best[-1]  # a patient, then an exam
+
+    def _visit(
+        self, person: Step, before: Sequence[Step], after: Sequence[Step]
+    ) -> tuple[str | None, bool]:
+        """Return the visit's name, and whether it outranks the study in a header."""
+        near = [*(step for step in before if step.part == person.part), *after]
+        above = [step for step in before if step.part < person.part]
+        for steps, senses, sure in (
+            (near, (Sense.VISIT, Sense.WEEK, Sense.CODE), True),
+            (above, (Sense.VISIT,), True),
+            (near, (Sense.DATE,), False),
+        ):
+            found = [step for step in steps if step.clue.sense in senses]
+            if found:  # a file's name may repeat its folder's, or hold a version
+                return "_".join(s.clue.text for s in found if s.part == found[0].part), sure
+        unnamed = (s for s in after if s.level and self._evidence[s.level].could_be_visits)
+        dated = (step for step in reversed(above) if step.clue.sense in _VISITS)
+        step = next(unnamed, None) or next(dated, None)
+        return step.clue.text if step else None, False
+
+    def _describe(self, steps: Sequence[Step], person: Step, visit: str | None, last: int) -> str:
+        """Spell the reading as a value of `--pattern` would."""
+        roles: defaultdict[int, list[str]] = defaultdict(list)
+        for step in steps:
+            if step is person:
+                roles[step.part].append("{subject}")
+            elif visit and step.clue.text == visit.split("_")[0]:
+                roles[step.part].append("{session}")
+                visit = None
+        below = range(self._given, max(roles) + 1)
+        parts = ("_".join([*roles[part], *["*"] * (part == last)]) or "*" for part in below)
+        return "/".join(parts)
+
+
+@lru_cache(maxsize=8192)
+def _forms(part: str, *, given: bool, is_file: bool) -> tuple[tuple[Clue, Form | None], ...]:
+    """Give each clue in a part of a path its form, or None if it cannot be the person."""
+    found = clues(part)
+    senses = [clue.sense for clue in found]
+    series = senses.index(Sense.SERIES) if Sense.SERIES in senses else None
+
+    def form(at: int, sense: Sense) -> Form | None:
+        if not sense.is_name or any(each in _IDS for each in senses[:at]):
+            return Form.FOLDER if sense is Sense.PERSON and not is_file else None
+        if sense is Sense.DELIVERY and (is_file or len(senses) > senses.count(Sense.DELIVERY)):
+            return None
+        if senses[0] is Sense.DATE and len(senses) > 2 and sense is not Sense.PERSON:
+            return None  # TCIA's date, description and number of a study
+        if given and not is_file:
+            return Form.GIVEN
+        if series is None:
+            return Form.FILE if is_file else Form.FOLDER
+        return Form.PREFIX if at < series else Form.FILE
+
+    return tuple((clue, form(at, clue.sense)) for at, clue in enumerate(found))
+
+
+def _top(root: PurePath) -> PurePath:
+    """Climb from what was scanned to the folder that may be its person, and to a visit above."""
+
+    def senses(folder: PurePath) -> set[Sense]:
+        return {clue.sense for clue in clues(parts_below(folder.parent, str(folder))[-1])}
+
+    while root.parent.name and not any(sense.is_name for sense in senses(root) - {Sense.CODE}):
+        root = root.parent
+    return root.parent if root.parent.name and senses(root.parent) <= {*_VISITS} else root
+
+
+def _spell(found: Iterable[Clue], *, sites: bool = False) -> str:
+    """Join the names that set a branch apart, which deliveries and visits do not."""
+    kept = (
+        plain(clue.text)
+        for clue in found
+        if clue.sense is Sense.SITE or (not sites and clue.sense.value > Sense.CODE.value)
+    )
+    return "/".join(dict.fromkeys(kept))
+
+
+def _tally(levels: dict[Level, _Holdings], steps: Sequence[Step], sighting: Sighting) -> None:
+    named = [(at, step.level) for at, step in enumerate(steps) if step.level]
+    names: _Names = ()
+    for at, level in named:
+        names += (plain(steps[at].clue.text),)
+        others = (step.clue for step in steps if step is not steps[at])
+        visit = " ".join(plain(clue.text) for clue in others if clue.sense in _VISITS)
+        holding = levels[level].setdefault(names, _Holding())
+        holding.scans += 1
+        holding.direct += at == named[-1][0]
+        holding.series_named |= any(step.clue.sense is Sense.SERIES for step in steps[at:])
+        holding.classes.add((visit, sighting.label))
+        if patient := sighting.patient:
+            holding.patients.update(filter(None, [patient.id]))
+            holding.studies.update(filter(None, [patient.study]))
+
+
+class _Evidence(NamedTuple):
+    rank: Rank
+    could_be_visits: bool
+
+
+def _weigh(level: Level, holdings: _Holdings, above: _Holdings) -> _Evidence:
+    """Rank a level by how its names look, and by what they hold."""
+    held = list(holdings.values())
+    peers = Counter((names[:-1], each) for names, one in holdings.items() for each in one.classes)
+    siblings = Counter(names[:-1] for names in holdings)
+    spellings = Counter(names[-1] for names in holdings)
+    parents = [above[names] for names in siblings if names in above]
+    repeats = _mostly(
+        any(peers[names[:-1], each] > 1 for each in one.classes) for names, one in holdings.items()
+    )
+    crowded = any(
+        count > MAX_REPEATS and label in CLASSES and not CLASSES[label].serial
+        for (_, (_, label)), count in peers.items()
+    )
+    gathers = _mostly(len({label for _, label in one.classes}) > 1 for one in held)
+    many = max(siblings.values(), default=0) > MAX_VISITS
+    # As the folders of series are: one scan each, and of another class than their neighbours.
+    single = all(one.scans == 1 for one in held) and not repeats
+    series = single and not (_mostly(one.series_named for one in held) and not _numbered(holdings))
+    could_be_visits = level.form is Form.FOLDER and level.sense is not Sense.DELIVERY
+    could_be_visits &= gathers or (
+        _mostly(one.series_named for one in held) and (repeats or len(held) == len(siblings))
+    )
+    rank = _by_headers(level, holdings)
+    if rank is None:
+        rank = _by_look(level, lone=len(held) == 1, many=many or _padded(spellings))
+        if level.form is Form.FOLDER and series and rank < Rank.PERSON:
+            rank = min(rank, Rank.DOUBTFUL)
+        elif level.form in (Form.PREFIX, Form.FILE):
+            sure = gathers or crowded or (repeats and level.form is Form.PREFIX)
+            rank = rank if sure else _in_file(level, rank, holdings, repeats=repeats)
+        recurs = _mostly(spellings[names[-1]] > 1 for names in holdings)
+        beside_scans = 4 * sum(one.direct for one in parents) >= sum(one.scans for one in parents)
+        if level.sense is Sense.WORD and level.depth > 1 and (recurs or beside_scans):
+            rank = min(rank, Rank.DOUBTFUL)
+    return _Evidence(rank, could_be_visits)
+
+
+def _by_headers(level: Level, holdings: _Holdings) -> Rank | None:
+    known = {names: one for names, one in holdings.items() if one.patients}
+    if _mostly(conceal_id(names[-1]) in one.patients for names, one in known.items()):
+        return Rank.PATIENT_ID
+    if level.sense is Sense.PERSON or level.form is Form.GIVEN:
+        return None
+    studies = Counter(study for one in holdings.values() for study in one.studies)
+    parts_studies = len(studies) > 1 and _mostly(count > 1 for count in studies.values())
+    mixes_patients = _mostly(len(one.patients) > MAX_REPEATS for one in known.values())
+    return Rank.NEVER if parts_studies or mixes_patients else None
+
+
+def _by_look(level: Level, *, lone: bool, many: bool) -> Rank:
+    if level.sense is Sense.PERSON:
+        return Rank.PERSON
+    if level.sense is Sense.CODE:
+        return Rank.MANY_CODES if many else Rank.CODE
+    if level.sense is Sense.DELIVERY:
+        return Rank.GIVEN_DELIVERY if level.form is Form.GIVEN else Rank.DELIVERY
+    if level.form is Form.GIVEN:
+        return Rank.GIVEN
+    if level.sense is Sense.SLIGHT and not many:
+        return Rank.DOUBTFUL
+    if lone:
+        return Rank.LONE_WORD if level.sense is Sense.WORD else Rank.LONE_ID
+    return {Sense.ID: Rank.ID, Sense.LONG_ID: Rank.LONG_ID}.get(level.sense, Rank.WORD)
+
+
+def _in_file(level: Level, rank: Rank, holdings: _Holdings, *, repeats: bool) -> Rank:
+    """Rank what stands in the names of files or series, on little evidence."""
+    if level.sense is Sense.PERSON:
+        return Rank.PERSON_IN_FILE
+    if repeats and level.sense in _IDS:
+        return min(rank, Rank.ID_IN_FILE)
+    if repeats and level.sense is Sense.WORD and _mostly(h.series_named for h in holdings.values()):
+        return min(rank, Rank.PREFIX)
+    is_prefix = level.form is Form.PREFIX and not _numbered(holdings)
+    return min(rank, Rank.PREFIX) if is_prefix else Rank.NEVER
+
+
+def _numbered(holdings: _Holdings) -> bool:
+    """Tell whether the names could be series' numbers."""
+    return _mostly(n[-1].isdigit() and len(n[-1]) <= 3 and n[-1][0] != "0" for n in holdings)
+
+
+def _padded(names: Iterable[str]) -> bool:
+    """No one counts visits in three digits, as in V001."""
+    return _mostly(len(name) > 3 and name[0] != "d" for name in names)
+
+
+def _mostly(facts: Iterator[bool]) -> bool:
+    counts = Counter(facts)
+    return counts[True] > 0 and counts[True] >= _MOST * counts.total()

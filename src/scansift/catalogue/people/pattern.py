@@ -1,0 +1,89 @@
+"""`--pattern`: the user's own reading of a tree."""
+
+import re
+from pathlib import PurePath
+
+from scansift.catalogue.people.sighting import ARCHIVE, Given, Sighting, parts_below
+from scansift.catalogue.people.words import Sense, clues
+from scansift.errors import ScansiftError
+
+_FIELDS = ("site", "subject", "session")
+_MAX_WILDCARDS = 5  # in one name; each more multiplies the time that a mismatch takes
+_EXAMPLE = "For example: '{site}/{subject}/{session}' or '{subject}_*'."
+_DELIVERY = (Sense.DELIVERY, Sense.WEEK, Sense.DATE)
+
+
+class Pattern:
+    """Names to read from the start of each path below what was scanned."""
+
+    def __init__(self, text: str) -> None:
+        fields = [name.strip().lower() for name in re.findall(r"\{([^{}]*)\}", text)]
+        if unknown := sorted({*fields} - {*_FIELDS}):
+            raise ScansiftError(
+                f"The pattern has {{{unknown[0]}}}, which is none of site, subject and session. "
+                + _EXAMPLE
+            )
+        if not fields or re.search("[{}]", re.sub(r"\{[^{}]*\}", "", text)):
+            raise ScansiftError(f"The pattern {text!r} lacks a field, or a brace. {_EXAMPLE}")
+        self.text = text
+        parts = [part for part in re.split(r"[/\\]", text.strip()) if part not in ("", ".")]
+        self._parts = list(map(_compile, parts))
+        self._ends_in_session = parts[-1].lower() == "{session}"
+
+    def read(self, sighting: Sighting, root: str) -> Given | None:
+        """Return the names in a scan's path, or None if it does not fit."""
+        folder = PurePath(root).parent
+        bare = parts_below(folder, sighting.origin)
+        written = PurePath(sighting.origin).parts[len(folder.parts) :]
+        # An archive often holds one folder of its own name.
+        parts = [
+            (part, whole)
+            for at, (part, whole) in enumerate(zip(bare, written, strict=True))
+            if not (at and ARCHIVE.search(written[at - 1]) and part == bare[at - 1])
+        ]
+        parts = parts[1:] or parts
+        given = self._match(parts)
+        while given and parts[0][0] in (given.site, given.subject) and _is_delivery(parts[0][0]):
+            parts = parts[1:]  # next week's zip, in the tree that the pattern was written for
+            given = self._match(parts) or given
+        return given
+
+    def _match(self, parts: list[tuple[str, str]]) -> Given | None:
+        wanted = self._parts
+        if self._ends_in_session and len(parts) == len(wanted):
+            wanted = wanted[:-1]  # this person has no folders for visits
+        if len(parts) < len(wanted) or not wanted:
+            return None
+        names: dict[str, str] = {}
+        for expression, spellings in zip(wanted, parts, strict=False):
+            found = next(filter(None, map(expression.fullmatch, spellings)), None)
+            if found is None:
+                return None
+            names = found.groupdict() | names
+        return Given(*(own_name(field, names.get(field, "")) for field in _FIELDS))
+
+
+def own_name(field: str, text: str) -> str | None:
+    """Drop the `sub-` or `ses-` that BIDS would add again."""
+    return re.sub(f"(?i)^{field[:3]}-(?=.)", "", text.strip()) or None
+
+
+def _is_delivery(name: str) -> bool:
+    found = clues(name)
+    return bool(found) and all(clue.sense in _DELIVERY for clue in found)
+
+
+def _compile(part: str) -> re.Pattern[str]:
+    pieces = re.split(r"(\{[^{}]*\}|\*+)", part)
+    if len(pieces) // 2 > _MAX_WILDCARDS:
+        raise ScansiftError(f"A name in a pattern may have {_MAX_WILDCARDS} fields and stars.")
+    expression = ""
+    for at, piece in enumerate(pieces):
+        field = piece.strip("{} ").lower()
+        if at % 2 == 0:
+            expression += re.escape(piece)
+        elif piece[0] == "*":
+            expression += ".*?"
+        else:
+            expression += f"(?P={field})" if f"<{field}>" in expression else f"(?P<{field}>.+?)"
+    return re.compile(expression, re.IGNORECASE | re.DOTALL)

@@ -1,0 +1,251 @@
+"""Settle whose each scan is, once, and keep it so as deliveries come and folders move."""
+
+import os
+import re
+import sqlite3
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, count
+from pathlib import Path, PurePath
+
+from scansift.catalogue.people.answers import answers, overrule, person_key
+from scansift.catalogue.people.entries import Entries, Stage
+from scansift.catalogue.people.layout import Layout
+from scansift.catalogue.people.pattern import Pattern
+from scansift.catalogue.people.persons import name_persons
+from scansift.catalogue.people.sighting import Entry, Given, Sighting
+from scansift.catalogue.people.table import Source, Table, read_subjects
+from scansift.catalogue.people.visits import name_visits
+from scansift.io.subjects import pseudonym
+from scansift.records import Whose
+
+SAMPLE = 2000
+"""A tree's reading is inferred from this many of its latest scans."""
+
+_SHOWN_READINGS = 3
+
+
+@dataclass(frozen=True, slots=True)
+class _Tree:
+    """A path that was scanned: the user's pattern for it, and what was last said of it."""
+
+    pattern: str | None = None
+    reading: str | None = None
+
+
+class People:
+    """The people, visits and sites of one catalogue.
+
+    Each scan passes four stages. Its path is read; it is inferred to be some person's, under a
+    name that then stays; the user's pattern and table overrule that; and the answer is given.
+    Only the scans that are new, and those of the same people, are looked at.
+
+    Attributes:
+        readings: After `settle`, sentences that say what was inferred and what is in conflict.
+    """
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._entries = Entries(db)
+        self._roots: dict[str, None] = {}
+        self.readings: list[str] = []
+
+    def see(self, sightings: Iterable[Sighting]) -> None:
+        """Take note of scans that were found, or found again."""
+        for sighting in sightings:
+            self._roots[sighting.root] = None
+            self._entries.add(sighting)
+
+    def forget(self, origins: Iterable[str]) -> None:
+        """Take note that scans are gone from these paths."""
+        for origin in origins:
+            self._entries.remove(origin)
+
+    def overrule(self, pattern: str | None = None, subjects: Path | None = None) -> None:
+        """Remember a pattern for the trees just seen and for later ones, and add a table's rows."""
+        if pattern is not None:
+            self._entries.remember("pattern", Pattern(pattern).text)
+            for root in self._roots:
+                if self._tree(root).pattern != pattern:
+                    self._entries.remember(f"tree {root}", _Tree(pattern))
+                    self._entries.reopen(Stage.READ, "root", os.fsencode(root))
+        if subjects is not None:
+            known, new = self._sources(), read_subjects(subjects)
+            same = {key for key in new.keys() & known.keys() if known[key].given == new[key].given}
+            if new.keys() - same:
+                self._entries.remember("sources", known | new | {key: known[key] for key in same})
+                self._entries.reopen(Stage.OVERRULE)
+
+    def settle(self) -> Iterator[tuple[str, Whose]]:
+        """Yield the path of each scan whose answer is new or has changed, with the answer."""
+        self._read()
+        self._infer()
+        table = Table(self._sources())
+        ambiguous = self._overrule(table)
+        noted: Counter[str] = Counter()
+        for origin, whose in self._answer(table):
+            noted.update(name for name in ("note", "doubt", "unlisted") if getattr(whose, name))
+            yield origin, whose
+        trees = dict.fromkeys(map(self._holder, self._roots))
+        said = dict.fromkeys(filter(None, (self._tree(root).reading for root in trees)))
+        self.readings = [*list(said)[:_SHOWN_READINGS], *_warnings(noted, ambiguous)]
+
+    def _tree(self, root: str) -> _Tree:
+        return self._entries.recall(f"tree {root}", _Tree) or _Tree()
+
+    def _sources(self) -> dict[str, Source]:
+        return self._entries.recall("sources", dict[str, Source]) or {}
+
+    def _holder(self, root: str) -> str:
+        """A part of a tree that was scanned before is read as that tree is."""
+        paths = [root, *map(str, PurePath(root).parents)]
+        trees = {path: tree for path in paths if (tree := self._tree(path)) != _Tree()}
+        patterned = (path for path, tree in trees.items() if tree.pattern)
+        return next(patterned, None) or next(reversed(trees), root)
+
+    def _read(self) -> None:
+        holders: defaultdict[str, list[str]] = defaultdict(list)
+        for root in self._entries.unread_roots():
+            holders[self._holder(root)].append(root)
+        readers = {}
+        for holder, roots in holders.items():
+            sample = self._entries.latest({holder, *roots}, SAMPLE)
+            if len(sample) < SAMPLE:  # while a tree is small, each scan may change its reading
+                for number, _ in sample:
+                    self._entries.reopen(Stage.READ, "number", number)
+            known = self._tree(holder)
+            text = known.pattern if known.reading else known.pattern or self._latest_pattern()
+            reader = _Reader(holder, Layout(holder, (each for _, each in sample)), text)
+            readers |= dict.fromkeys([holder, *roots], reader)
+        for entry in self._entries.waiting(Stage.READ):
+            if entry.present or not entry.place.folder:
+                readers[entry.sighting.root].read(entry)
+            self._entries.save(entry, Stage.INFER)
+        for reader in {*readers.values()}:
+            if reading := reader.reading():
+                self._entries.remember(f"tree {reader.root}", _Tree(reader.text, reading))
+
+    def _latest_pattern(self) -> str | None:
+        return self._entries.recall("pattern", str)
+
+    def _infer(self) -> None:
+        for entry in self._entries.waiting(Stage.INFER):
+            related = self._entries.related(entry)
+            for person in name_persons(related, lambda name: self._entries.exists("subject", name)):
+                name_visits(person)
+            for each in related:
+                self._entries.save(each, Stage.OVERRULE)
+
+    def _overrule(self, table: Table) -> int:
+        ambiguous = 0
+        if any(source.folders is None for source in table.sources.values()):
+            ambiguous = table.bind(self._entries.waiting(Stage.OVERRULE))
+            self._entries.remember("sources", table.sources)
+        for entry in self._entries.waiting(Stage.OVERRULE):
+            person = self._entries.having("subject", entry.subject)
+            overrule(person, table)
+            for each in person:
+                left, each.person = each.person, person_key(each)
+                self._entries.save(each, Stage.ANSWER)
+                if left and left != each.person:
+                    self._entries.reopen(Stage.ANSWER, "person", left)
+                self._entries.reopen(Stage.ANSWER, "id", each.sighting.id)
+        return ambiguous
+
+    def _answer(self, table: Table) -> Iterator[tuple[str, Whose]]:
+        for entry in self._entries.waiting(Stage.ANSWER):
+            person = self._entries.having("person", entry.person)
+            present = [each for each in person if each.present]
+            for each in person:
+                if not each.present:
+                    self._entries.answer(each, None)
+            if not present:
+                continue
+            names = self._names(present[0])
+            found = answers(present, names, self._entries.elsewhere, listed_only=table.is_complete)
+            for each, whose in zip(present, found, strict=True):
+                if self._entries.answer(each, whose):
+                    yield each.sighting.origin, whose
+
+    def _names(self, entry: Entry) -> Whose:
+        """Keep a person's first spelling, and give them a label that no other person has."""
+        if known := self._entries.recall(f"person {entry.person}", Whose):
+            return known
+        given = entry.given or Given()
+        subject = given.subject or entry.subject or ""
+        label = _letters(subject) or pseudonym(subject)
+        others = (f"{label}x{number}" for number in count(2))
+        labels = chain([label, _letters(given.site or "") + label], others)
+        person = next(filter(self._is_free, labels))
+        names = Whose(site=given.site, subject=subject, person=person)
+        self._entries.remember(f"person {entry.person}", names)
+        self._entries.remember(f"label {person.casefold()}", entry.person)
+        return names
+
+    def _is_free(self, label: str) -> bool:
+        """A label is free again once its holder has been renamed, as by a pattern with a site."""
+        holder = self._entries.recall(f"label {label.casefold()}", str)
+        if holder and not self._entries.exists("person", holder):
+            self._entries.remember(f"person {holder}", None)
+            return True
+        return holder is None
+
+
+class _Reader:
+    """Reads the paths of one tree, and counts how."""
+
+    def __init__(self, root: str, layout: Layout, text: str | None) -> None:
+        self.root, self.text, self._layout = root, text, layout
+        self._pattern = Pattern(text) if text else None
+        self._ways: Counter[str] = Counter()
+
+    def read(self, entry: Entry) -> None:
+        sighting = entry.sighting
+        entry.place, reading = self._layout.read(sighting)
+        entry.patterned = self._pattern.read(sighting, self.root) if self._pattern else None
+        if sighting.earlier and entry.subject is None:
+            entry.subject, entry.session = sighting.earlier
+        if entry.patterned and entry.patterned.subject:
+            way = f"by the pattern '{self.text}'"
+        elif entry.place.bids_subject:
+            way = "from BIDS names"
+        elif entry.patient.id or entry.patient.name:
+            way = "from the patient in the header"
+        elif "{subject}" in reading:
+            way = f"from paths, as '{reading}'"
+        else:
+            way = "as a study each" if entry.patient.study else "as one person in the whole folder"
+        self._ways[way] += 1
+
+    def reading(self) -> str | None:
+        ways = [f"{way} ({_scans(n)})" for way, n in self._ways.most_common(_SHOWN_READINGS)]
+        if not ways:
+            return None
+        misfits = sum(n for way, n in self._ways.items() if not way.startswith("by the pattern"))
+        advice = "To overrule that, give --pattern or --subjects."
+        if self.text:
+            advice = f"The pattern names no subject for {_scans(misfits)}." if misfits else ""
+        return f"People were read {', and '.join(ways)}. {advice}".strip()
+
+
+def _warnings(noted: Counter[str], ambiguous: int) -> Iterator[str]:
+    if noted["note"]:
+        yield f"The evidence conflicts on whose {_scans(noted['note'])} are. See their reasons."
+    if noted["doubt"]:
+        yield f"Held, as the same scan lies under two people or visits: {_scans(noted['doubt'])}."
+    if noted["unlisted"]:
+        yield (
+            f"The table of subjects lacks {_scans(noted['unlisted'])}, which exports leave out. "
+            "Add their rows, or the row *,* to let them keep their names."
+        )
+    if ambiguous:
+        yield f"Sources that fit several people, and so name none: {ambiguous}. Give longer paths."
+
+
+def _scans(number: int) -> str:
+    return f"{number:,} scan{'s' * (number != 1)}"
+
+
+def _letters(name: str) -> str:
+    return re.sub("[^A-Za-z0-9]", "", unicodedata.normalize("NFKD", name))
