@@ -109,6 +109,15 @@ def write_mosaic(folder, data, *, counted=True):
     return path
 
 
+def add_private(path, group, creator, elements):
+    """Add a private block to a file, from a map of each element's last byte to (VR, value)."""
+    header = dcmread(path)
+    block = header.private_block(group, creator, create=True)
+    for offset, (vr, value) in elements.items():
+        block.add_new(offset, vr, value)
+    header.save_as(path)
+
+
 def write_dicom(path, tags):
     """Write one file from DICOM keywords, among which may be `TransferSyntaxUID`."""
     tags = {"SOPInstanceUID": uid.generate_uid(), **tags}

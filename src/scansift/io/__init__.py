@@ -4,6 +4,7 @@ from scansift.io.find.contents import identify, is_unreadable, unreadable
 from scansift.io.find.discover import File, walk
 from scansift.io.find.inventory import Inventory, group
 from scansift.io.find.lookup import find_scans, scans_at
+from scansift.io.sidecars import safe_fields
 from scansift.io.subjects import pseudonym
 from scansift.io.volumes import image_volume, open_volume
 
@@ -17,6 +18,7 @@ __all__ = [
     "is_unreadable",
     "open_volume",
     "pseudonym",
+    "safe_fields",
     "scans_at",
     "unreadable",
     "walk",

@@ -1,85 +1,101 @@
-"""The acquisition facts that a scan keeps, under their BIDS names. None describes the patient."""
+"""The facts that a scan keeps of its header, which are the same from DICOM and from sidecars."""
 
-import json
 import re
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import asdict
+from functools import lru_cache
 from typing import Any
 
-from scansift.io import limits
-from scansift.io.subjects import conceal
+from scansift.io.fields import NUMBERS, keep_safe
+from scansift.io.scrubbing import Identifiers
+from scansift.patient import conceal_patient
 
-TEXTS = {
-    "Modality": 0x0008_0060,
-    "Manufacturer": 0x0008_0070,
-    "SeriesDescription": 0x0008_103E,
-    "ManufacturersModelName": 0x0008_1090,
-    "AcquisitionContrast": 0x0008_9209,
-    "ContrastBolusAgent": 0x0018_0010,
-    "BodyPart": 0x0018_0015,
-    "ScanningSequence": 0x0018_0020,
-    "SequenceVariant": 0x0018_0021,
-    "ScanOptions": 0x0018_0022,
-    "MRAcquisitionType": 0x0018_0023,
-    "SequenceName": 0x0018_0024,
-    "Radiopharmaceutical": 0x0018_0031,
-    "ProtocolName": 0x0018_1030,
-    "ContrastBolusRoute": 0x0018_1040,
-    "ContrastBolusIngredient": 0x0018_1048,
-    "PulseSequenceName": 0x0018_9005,
-    "ArterialSpinLabelingType": 0x0018_9250,
-}
-# The tag, and what divides its value to give the BIDS unit.
-NUMBERS = {
-    "RepetitionTime": (0x0018_0080, 1000),
-    "EchoTime": (0x0018_0081, 1000),
-    "InversionTime": (0x0018_0082, 1000),
-    "MagneticFieldStrength": (0x0018_0087, 1),
-    "EchoTrainLength": (0x0018_0091, 1),
-    "ContrastBolusVolume": (0x0018_1041, 1),
-    "FlipAngle": (0x0018_1314, 1),
-    "SeriesNumber": (0x0020_0011, 1),
-}
-_SIDECAR_TEXTS = (*TEXTS, "BodyPartExamined", "TaskName", "TracerName", "PulseSequenceType")
-_SIDECAR_NUMBERS = (*NUMBERS, "EchoNumber", "PostLabelingDelay")
-_TELLING_LENGTH = 5  # Shorter ids, such as "1" or "T1", occur in series' names by chance.
+# The safe fields that tell what a scan is, or tell it from its neighbours. Every row keeps these.
+_KEPT_TEXT = """
+    AcquisitionContrast AcquisitionTime AngioFlag ArterialSpinLabelingType BodyPart
+    BodyPartExamined ComplexImageComponent ContrastBolusAgent ContrastBolusIngredient
+    ContrastBolusRoute ContrastBolusVolume ConversionType ConvolutionKernel DiffusionBValue
+    EchoNumber EchoTime EchoTime1 EchoTime2 EchoTrainLength FlipAngle ImageType ImageTypeText
+    InversionTime MagneticFieldStrength Manufacturer ManufacturersModelName Modality
+    MRAcquisitionType MultibandAccelerationFactor PhaseEncodingDirection PixelBandwidth
+    PostLabelingDelay ProtocolName PulseSequenceName PulseSequenceType Radiopharmaceutical
+    RepetitionTime RepetitionTimeExcitation RepetitionTimePreparation ScanningSequence ScanOptions
+    SequenceName SequenceVariant SeriesDescription SeriesNumber SliceThickness TaskName TracerName
+    TracerRadionuclide Units
+"""
+_KEPT = frozenset(_KEPT_TEXT.split())
+_LISTS = ("ImageType", "ImageTypeText")
+_STANDARD_CLASS = re.compile(r"1\.2\.840\.10008(\.\d{1,3}){1,9}")
+_SINGLE_BAND = "single-band reference"
+
+_NAME_FIELD = re.compile(
+    r"(patient|subject|participant|last|first|family|given|middle|sur|full|birth|^)s?_?names?$"
+    r"|physician|operator",
+    re.IGNORECASE,
+)
+_ID_FIELD = re.compile(
+    r"(patient|subject|participant|study|health|hospital|^)_?(ids?|number)$|mrn|accession",
+    re.IGNORECASE,
+)
+_DAY_FIELD = re.compile(r"(?<!up)date|birth|dob$|day$", re.IGNORECASE)
+_IDENTIFYING = (_NAME_FIELD, _ID_FIELD, _DAY_FIELD)
+
+Fields = Mapping[str, Any]
 
 
-def sidecar_facts(location: str) -> dict[str, Any]:
-    """Read what a JSON sidecar says of its scan, in the form that DICOM headers give too."""
-    with Path(location).open("rb") as file:
-        try:
-            fields = json.loads(file.read(limits.SIDECAR_BYTES))
-        except (ValueError, RecursionError):
-            return {}  # Any JSON file may lie beside scans, and no label depends on one.
-    if not isinstance(fields, dict):
-        return {}
-    header = {name: fields[name] for name in _SIDECAR_TEXTS if isinstance(fields.get(name), str)}
-    header |= {name: fields[name] for name in _SIDECAR_NUMBERS if _is_number(fields.get(name))}
-    if isinstance(fields.get("ImageType"), list):
-        header["ImageType"] = [str(each) for each in fields["ImageType"]]
-    patient = ("PatientID", "PatientName", "PatientBirthDate", "StudyInstanceUID")
-    return facts(header, *(str(fields.get(name) or "") for name in patient))
+def facts(fields: Fields) -> dict[str, Any]:
+    """Turn a header's fields, under the names that a sidecar gives them, into what may be kept."""
+
+    def text(*names: str) -> str:
+        return str(next(filter(None, map(fields.get, names)), ""))
+
+    patient = conceal_patient(
+        id=text("PatientID"),
+        name=text("PatientName"),
+        born=text("PatientBirthDate"),
+        sex=text("PatientSex"),
+        age=text("PatientAge"),
+        study=text("StudyInstanceUID"),
+        date=text("StudyDate", "SeriesDate", "AcquisitionDateTime"),
+        time=text("StudyTime"),
+        institution=text("InstitutionName"),
+    )
+    stated = {name: value for name, value in asdict(patient).items() if value}
+    return {"header": header_of(fields), "patient": stated}
 
 
-def facts(header: dict[str, Any], person: str, name: str, born: str, study: str) -> dict[str, Any]:
-    """Put a header beside its concealed person and visit.
-
-    The id and the name count together, as anonymisers often make one of them a constant.
-    Where someone typed either, or the birth date, into a series' name, it is taken out.
-    """
-    words = re.findall(r"[^\W_]+", name)
-    private = [re.escape(each) for each in (person, born) if len(each) >= _TELLING_LENGTH]
-    if len("".join(words)) >= _TELLING_LENGTH:
-        private += [r"[\W_]*".join(words), r"[\W_]*".join(reversed(words))]
-    for typed in ("SeriesDescription", "ProtocolName"):
-        if private and typed in header:
-            header[typed] = re.sub("|".join(private), "[patient]", header[typed], flags=re.I)
-    return {
-        "header": header,
-        "person": conceal(json.dumps([person, words]).encode()) if person or words else None,
-        "visit": conceal(json.dumps(study).encode()) if study else None,
-    }
+def header_of(fields: Fields) -> dict[str, Any]:
+    """Give `Scan.header`: single numbers, texts, and lists of words for the types of image."""
+    wanted = {name: value for name, value in fields.items() if name in _KEPT}
+    safe = keep_safe(wanted, identifiers(fields))
+    if "BodyPartExamined" in safe:
+        safe.setdefault("BodyPart", safe.pop("BodyPartExamined"))
+    header = {name: _in_one_form(name, value) for name, value in safe.items()}
+    if _STANDARD_CLASS.fullmatch(sop_class := str(fields.get("SOPClassUID"))):
+        header["SOPClassUID"] = sop_class
+    if _SINGLE_BAND in str(fields.get("ImageComments")).lower():
+        header["SingleBandReference"] = True
+    return {name: value for name, value in header.items() if value not in (None, "", [""], [])}
 
 
-def _is_number(value: object) -> bool:
-    return isinstance(value, int | float) and abs(value) < 1e12
+def identifiers(fields: Fields) -> Identifiers:
+    """Gather whom and which days a header names, by the names of its fields."""
+    found: dict[re.Pattern[str] | None, list[str]] = defaultdict(list)
+    for name, value in fields.items():
+        if value and (kind := _identifying(name)):
+            found[kind].append(str(value)[:256])
+    return Identifiers(*(tuple(found[kind][:16]) for kind in _IDENTIFYING))
+
+
+@lru_cache(maxsize=1024)
+def _identifying(name: str) -> re.Pattern[str] | None:
+    return next((kind for kind in _IDENTIFYING if kind.search(name[:64])), None)
+
+
+def _in_one_form(name: str, value: Any) -> Any:
+    items = value if isinstance(value, list) else [value]
+    if name in NUMBERS:  # A list of one for each volume counts where they are all the same.
+        return items[0] if len(set(items)) == 1 and not isinstance(items[0], str) else None
+    text = "\\".join(items)
+    return [word.strip() for word in text.split("\\")] if name in _LISTS else text

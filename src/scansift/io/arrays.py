@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -63,20 +64,20 @@ def array_volume(
     if math.prod(shape[4:]) > 1 and shape[3] == 1:
         doubts += (f"Each voxel holds {volumes} components, as in a vector or tensor field.",)
     first = load(0).reshape(spatial)
-    if first.dtype.names and is_colourful(_channels(first[_GLANCE])):
+    if colour := bool(first.dtype.names) and is_colourful(_channels(first[_GLANCE])):
         doubts += (COLOUR,)
     elif first.dtype.kind == "c":
         notes += ("The voxels are complex numbers, of which the magnitude was read.",)
     elif first.dtype.kind == "f" and not np.isfinite([first.min(), first.max()]).all():
         notes += ("Some voxels are NaN or infinite, and were read as zero.",)
-    return Volume(spatial, affine, read, volumes, doubts, tuple(dict.fromkeys(notes)))
+    return Volume(spatial, affine, read, volumes, doubts, tuple(dict.fromkeys(notes)), colour)
 
 
 def colour_volume(rgb: Stored, affine: Floats | None) -> Volume:
     """Wrap an array of (column, row, slice, colour)."""
     grey = brightness(rgb)
-    doubts = (COLOUR,) if is_colourful(rgb) else ()
-    return array_volume(lambda _: grey, grey.shape, affine, doubts=doubts)
+    volume = array_volume(lambda _: grey, grey.shape, affine)
+    return replace(volume, doubts=(COLOUR,), colour=True) if is_colourful(rgb) else volume
 
 
 def rescaled(

@@ -11,6 +11,7 @@ IMAGES = {
 PAYLOADS = {
     ".img": "analyze", ".img.gz": "analyze", ".rec": "parrec", ".raw": "nrrd", ".raw.gz": "nrrd",
 }  # fmt: skip
+DESCRIBING = (".json", ".bval")
 DICOMS = (".dcm", ".ima", ".dicom")
 
 _SUFFIX = re.compile(r"\.[a-z0-9_]+(\.gz|\.bz2)?$", re.IGNORECASE)
@@ -41,11 +42,11 @@ def without_stack_number(path: str) -> str:
 
 
 def companion_suffixes(suffix: str) -> list[str]:
-    """List what may lie beside an image under the same stem: its other half, and a sidecar."""
+    """List what may lie beside an image under the same stem: its other half, and sidecars."""
     if suffix not in IMAGES and suffix not in PAYLOADS:
         return []
     halves = next((pair for pair in _PAIRS if suffix in pair), ())
-    return [*(each for each in halves if (each in IMAGES) != (suffix in IMAGES)), ".json"]
+    return [*(each for each in halves if (each in IMAGES) != (suffix in IMAGES)), *DESCRIBING]
 
 
 def is_system_file(name: str) -> bool:

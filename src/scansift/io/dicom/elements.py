@@ -9,12 +9,22 @@ import mmap
 import re
 import struct
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from isal import isal_zlib
 
 from scansift.errors import ScanError
 from scansift.io import limits
-from scansift.io.dicom.tags import FLOAT_PIXEL_DATA, KEPT, LISTED, MERGED, PIXEL_DATA, Tag
+from scansift.io.dicom.tags import (
+    CREATORS,
+    FLOAT_PIXEL_DATA,
+    KEPT,
+    LISTED,
+    MERGED,
+    PIXEL_DATA,
+    Private,
+    Tag,
+)
 
 Buffer = bytes | mmap.mmap
 
@@ -31,7 +41,7 @@ _HEADS = {
     for order in "<>"
 }
 _PIXELS = frozenset({PIXEL_DATA, *FLOAT_PIXEL_DATA})
-_NOTABLE = KEPT | MERGED | LISTED | _PIXELS | {_ITEM_END}
+_CREATOR = -1
 _SHORT_VRS = frozenset(b"AE AS AT CS DA DS DT FD FL IS LO LT PN SH SL SS ST TM UI UL US".split())
 _LONG_VRS = frozenset(b"OB OD OF OL OV OW SQ SV UC UN UR UT UV".split())
 # With no preamble, a file opens with a short, early element of group 2 or 8.
@@ -79,12 +89,18 @@ class Elements:
             self.values.get(tag, b"")[:4], "big" if self.order == ">" else "little"
         )
 
-    def double(self, tag: int) -> float | None:
-        """Return the first of a binary value's doubles."""
-        if len(value := self.values.get(tag, b"")) < 8:
+    def binaries(self, tag: int, form: str, count: int) -> list[float] | None:
+        """Return a binary value's first numbers, whose type is a letter of `struct`."""
+        try:
+            found = struct.unpack_from(f"{self.order}{count}{form}", self.values[tag])
+        except (KeyError, struct.error):
             return None
-        found: float = struct.unpack_from(f"{self.order}d", value)[0]
-        return found if math.isfinite(found) else None
+        return list(found) if math.isfinite(sum(found)) else None
+
+    def binary(self, tag: int, form: str) -> float | None:
+        """Return a binary value's first number."""
+        found = self.binaries(tag, form, 1) if tag in self.values else None
+        return found[0] if found else None
 
     def under(self, frame: "Elements") -> "Elements":
         """Return these values with a frame's own laid over them."""
@@ -132,7 +148,7 @@ def _parse(buffer: Buffer) -> DataSet:
     elements = Elements("<")
     walker = _Walker(buffer, "<")
     while buffer[at : at + 2] == b"\x02\0":
-        at = walker.elements(at, at + 1, elements, explicit=True)
+        at = walker.elements(at, at + 1, elements, True, _PUBLIC)
     syntax = elements.code(Tag.TRANSFER_SYNTAX)
     if syntax == DEFLATED:
         buffer, at = _inflate(buffer[at:]), 0
@@ -144,10 +160,10 @@ def _parse(buffer: Buffer) -> DataSet:
     syntax = syntax or (EXPLICIT_LITTLE if explicit else IMPLICIT_LITTLE)
     elements.order = ">" if syntax == EXPLICIT_BIG else "<"
     walker = _Walker(buffer, elements.order)
-    at = walker.elements(at, len(buffer), elements, explicit)
+    at = walker.elements(at, len(buffer), elements, explicit, _PUBLIC)
     tag, length = walker.pixels
     if length == UNDEFINED:
-        walker.items(at, length, None, explicit, depth=0)  # Proves that no fragment is cut off.
+        walker.items(at, length, None, explicit, _PUBLIC)  # Proves that no fragment is cut off.
     return DataSet(elements, syntax, buffer, tag, at, length)
 
 
@@ -159,6 +175,31 @@ def _inflate(deflated: bytes) -> bytes:
     return data
 
 
+@dataclass(frozen=True, eq=False)
+class _Keys:
+    """The tags that matter at some place in a file, each with the key that it is kept under."""
+
+    by_tag: dict[int, int]
+
+
+_PUBLIC = _Keys(
+    {tag: tag for tag in KEPT | MERGED | LISTED | _PIXELS | {_ITEM_END} if tag <= UNDEFINED}
+    | {group << 16 | block: _CREATOR for group, _ in CREATORS for block in range(0x10, 0x100)}
+)
+
+
+@lru_cache(maxsize=256)
+def _with_block(keys: _Keys, tag: int, creator: bytes) -> _Keys:
+    """Give the private block that `tag` reserves the meanings of its creator, or none."""
+    group, block = tag >> 16, tag & 0xFF
+    start = group << 16 | block << 8
+    by_tag = {each: key for each, key in keys.by_tag.items() if each & ~0xFF != start}
+    if (known := (group, creator.strip(b" \0").upper())) in CREATORS:
+        number = CREATORS.index(known) + 1
+        by_tag |= {start | key & 0xFF: int(key) for key in Private if key >> 32 == number}
+    return keys if by_tag == keys.by_tag else _Keys(by_tag)
+
+
 class _Walker:
     """Each method starts at an offset, and returns the offset that follows what it read."""
 
@@ -168,10 +209,12 @@ class _Walker:
         self.pixels: tuple[int | None, int] = (None, 0)
         self._explicit, self._implicit = _HEADS[order]
 
-    def elements(self, at: int, end: int, into: Elements, explicit: bool, depth: int = 0) -> int:
+    def elements(
+        self, at: int, end: int, into: Elements, explicit: bool, keys: _Keys, depth: int = 0
+    ) -> int:
         """Read elements up to `end`, the end of an item, or the start of the file's pixels."""
         buffer, explicit_head, implicit_head = self.buffer, self._explicit, self._implicit
-        values, vr = into.values, b""
+        values, key_of, vr = into.values, keys.by_tag.get, b""
         while at < end:
             if explicit:
                 group, element, vr, length = explicit_head(buffer, at)
@@ -185,41 +228,45 @@ class _Walker:
                 at += 8
                 if not (group or element or length):
                     raise ScanError(_DAMAGED)  # Zeros, which would be crawled over for minutes.
-            tag = group << 16 | element
-            if tag not in _NOTABLE and length != UNDEFINED:
+            key = key_of(group << 16 | element)
+            if key is None and length != UNDEFINED:
                 at += length
-            elif tag in KEPT and length != UNDEFINED:
-                values[tag] = buffer[at : at + min(length, limits.DICOM_VALUE_BYTES)]
+            elif key in KEPT and length != UNDEFINED:
+                values[key] = buffer[at : at + min(length, limits.DICOM_VALUE_BYTES)]
                 at += length
-            elif tag == _ITEM_END:
+            elif key == _ITEM_END:
                 return at
-            elif tag in _PIXELS and not depth:
-                self.pixels = tag, length
-                return at
-            elif tag in _PIXELS and length != UNDEFINED:  # An icon.
+            elif key == _CREATOR and length != UNDEFINED:
+                keys = _with_block(keys, group << 16 | element, buffer[at : at + min(length, 64)])
+                key_of = keys.by_tag.get
                 at += length
+            elif key in _PIXELS and not depth:
+                self.pixels = key, length
+                return at
+            elif key in _PIXELS and length != UNDEFINED:  # An icon.
+                at += length
+            elif key and key > UNDEFINED > length and self._implicit(buffer, at)[0] != _ITEM >> 16:
+                at += length  # A private sequence that an anonymiser has blanked.
             else:
-                at = self._sequence(tag, at, length, into, explicit and vr != b"UN", depth)
+                found: list[Elements] | None = [] if key in LISTED or key in MERGED else None
+                at = self.items(at, length, found, explicit and vr != b"UN", keys, depth)
+                if key in LISTED:
+                    into.lists[key] = found or []
+                elif found:
+                    values |= found[0].values
+                    into.lists |= found[0].lists
         if at > len(buffer):
             raise EOFError
         return at
 
-    def _sequence(
-        self, tag: int, at: int, length: int, into: Elements, explicit: bool, depth: int
-    ) -> int:
-        found: list[Elements] = []
-        at = self.items(
-            at, length, found if tag in LISTED or tag in MERGED else None, explicit, depth
-        )
-        if tag in LISTED:
-            into.lists[tag] = found
-        elif found:
-            into.values |= found[0].values
-            into.lists |= found[0].lists
-        return at
-
     def items(
-        self, at: int, length: int, into: list[Elements] | None, explicit: bool, depth: int
+        self,
+        at: int,
+        length: int,
+        into: list[Elements] | None,
+        explicit: bool,
+        keys: _Keys,
+        depth: int = 0,
     ) -> int:
         """Read a sequence's items, or with no list to put them in, step over them."""
         if depth > limits.SEQUENCE_DEPTH:
@@ -237,7 +284,7 @@ class _Walker:
                 at += size
                 continue
             item = Elements(self.order)
-            at = self.elements(at, at + size, item, explicit, depth + 1)
+            at = self.elements(at, at + size, item, explicit, keys, depth + 1)
             if into is not None:
                 into.append(item)
         return at

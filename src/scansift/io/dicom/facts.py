@@ -4,73 +4,124 @@ import json
 from functools import lru_cache
 from typing import Any
 
-from scansift.io.acquisition import NUMBERS, TEXTS, facts
+from scansift.io.acquisition import facts
 from scansift.io.dicom.elements import Elements
-from scansift.io.dicom.tags import Listed, Tag
+from scansift.io.dicom.tags import NUMBERS, TEXTS, Listed, Private, Tag
+from scansift.io.fields import tidy
 
+_SEQUENCE_WORDS = {
+    (Tag.ECHO_PULSE_SEQUENCE, b"SPIN"): "SE",
+    (Tag.ECHO_PULSE_SEQUENCE, b"GRADIENT"): "GR",
+    (Tag.ECHO_PULSE_SEQUENCE, b"BOTH"): "SE\\GR",
+    (Tag.ECHO_PLANAR, b"YES"): "EP",
+    (Tag.INVERSION_RECOVERY, b"YES"): "IR",
+}
+_B_VALUES = (
+    Tag.B_VALUE,
+    *(Private.SIEMENS_B_VALUE, Private.GE_B_VALUE, Private.PHILIPS_B_VALUE, Private.UIH_B_VALUE),
+)
 _SOURCES = (
     *TEXTS.values(),
     *(tag for tag, _ in NUMBERS.values()),
-    *(Tag.CHARACTER_SET, Tag.IMAGE_TYPE, Tag.EFFECTIVE_ECHO_TIME, Tag.INVERSION_TIMES),
-    *(Tag.B_VALUE, Tag.SIEMENS_CREATOR, Tag.SIEMENS_B_VALUE),
-    *(Tag.PATIENT_ID, Tag.PATIENT_NAME, Tag.BIRTH_DATE, Tag.STUDY),
+    *_B_VALUES,
+    *(Tag.CHARACTER_SET, Tag.FRAME_TYPE, Tag.EFFECTIVE_ECHO_TIME, Tag.INVERSION_TIMES),
+    *(Tag.ECHO_PULSE_SEQUENCE, Tag.ECHO_PLANAR, Tag.INVERSION_RECOVERY, Tag.TIME_OF_FLIGHT),
+    *(Private.SIEMENS_IMAGE_TYPE, Private.GE_SEQUENCE, Private.GE_COMPONENT),
+    Private.PHILIPS_TECHNIQUE,
 )
-_CODED = {"ContrastBolusAgent": Listed.CONTRAST_AGENTS, "TracerName": Listed.TRACERS}
+_CODED = {
+    "ContrastBolusAgent": Listed.CONTRAST_AGENTS,
+    "TracerName": Listed.TRACERS,
+    "TracerRadionuclide": Listed.RADIONUCLIDES,
+}
+_GE_COMPONENTS = {0: "MAGNITUDE", 1: "PHASE", 2: "REAL", 3: "IMAGINARY"}
+_GE_B_VALUE_FLAG = 10**9  # Some releases add it to the b-value.
+_SINGLE_BAND = b"Single-band reference"
 _ESCAPE = b"\x1b"
 _TEXT_BYTES = 256
+
+_Sources = tuple[str, tuple[bytes | None, ...], tuple[tuple[str, bytes], ...]]
 
 
 def series_facts(elements: Elements) -> str:
     """Return the facts as JSON. The files of a series repeat them, so few need converting."""
-    coded = tuple(
-        (name, items[0].raw(Tag.CODE_MEANING))
-        for name, tag in _CODED.items()
-        if (items := elements.lists.get(tag))
-    )
-    return _convert(elements.order, tuple(map(elements.values.get, _SOURCES)), coded)
+    return _facts(_sources(elements))
+
+
+def fields_of(elements: Elements) -> dict[str, Any]:
+    """Return the header as a sidecar would have it, patient and all."""
+    return _fields(*_sources(elements))
 
 
 def echo_time_ms(elements: Elements) -> float | None:
     """Return the echo time of a classic or an enhanced frame."""
-    return elements.double(Tag.EFFECTIVE_ECHO_TIME) or elements.number(Tag.ECHO_TIME)
+    return elements.binary(Tag.EFFECTIVE_ECHO_TIME, "d") or elements.number(Tag.ECHO_TIME)
 
 
 def b_value(elements: Elements) -> float | None:
-    """Return the diffusion weighting from the standard attribute, or from Siemens' own."""
-    if Tag.B_VALUE not in elements.values and is_siemens(elements):
-        return elements.number(Tag.SIEMENS_B_VALUE)
-    return elements.double(Tag.B_VALUE)
+    """Return the diffusion weighting from the standard attribute, or from the vendor's own."""
+    values = elements.values
+    if Tag.B_VALUE in values:
+        return elements.binary(Tag.B_VALUE, "d")
+    if Private.SIEMENS_B_VALUE in values:
+        return elements.number(Private.SIEMENS_B_VALUE)
+    if Private.GE_B_VALUE in values:  # Any MR image has it, so only a weighting counts.
+        return (elements.numbers(Private.GE_B_VALUE, 4) or [0])[0] % _GE_B_VALUE_FLAG or None
+    if Private.PHILIPS_B_VALUE in values:  # Likewise.
+        return elements.binary(Private.PHILIPS_B_VALUE, "f") or None
+    return elements.binary(Private.UIH_B_VALUE, "d")
 
 
-def is_siemens(elements: Elements) -> bool:
-    """Tell whether private group 0019 has Siemens' meanings."""
-    return elements.raw(Tag.SIEMENS_CREATOR) == b"SIEMENS MR HEADER"
+def complex_component(elements: Elements) -> str:
+    """Return `MAGNITUDE`, `PHASE`, `REAL` or `IMAGINARY`, where an attribute says which."""
+    if Private.GE_COMPONENT in elements.values:
+        return _GE_COMPONENTS.get(elements.integer(Private.GE_COMPONENT), "")
+    return elements.code(Tag.COMPLEX_COMPONENT)
+
+
+def _sources(elements: Elements) -> _Sources:
+    others = [
+        (name, items[0].raw(Tag.CODE_MEANING))
+        for name, tag in _CODED.items()
+        if (items := elements.lists.get(tag))
+    ]
+    if _SINGLE_BAND in elements.values.get(Tag.COMMENTS, b""):  # The rest varies from file to file.
+        others.append(("ImageComments", _SINGLE_BAND))
+    return elements.order, tuple(map(elements.values.get, _SOURCES)), tuple(others)
 
 
 @lru_cache(maxsize=256)
-def _convert(
-    order: str, values: tuple[bytes | None, ...], coded: tuple[tuple[str, bytes], ...]
-) -> str:
+def _facts(sources: _Sources) -> str:
+    return json.dumps(facts(_fields(*sources)), separators=(",", ":"))
+
+
+def _fields(
+    order: str, values: tuple[bytes | None, ...], others: tuple[tuple[str, bytes], ...]
+) -> dict[str, Any]:
     elements = Elements(order, {tag: raw for tag, raw in zip(_SOURCES, values, strict=True) if raw})
+    raw = elements.raw
+    texts = [  # A later one overrules an earlier one.
+        *others,
+        ("PulseSequenceName", raw(Private.GE_SEQUENCE) or raw(Private.PHILIPS_TECHNIQUE)),
+        ("ImageTypeText", raw(Private.SIEMENS_IMAGE_TYPE)),
+        ("AngioFlag", b"Y" if raw(Tag.TIME_OF_FLIGHT) == b"YES" else b""),
+        *((name, raw(tag)) for name, tag in TEXTS.items()),
+        ("ImageType", raw(Tag.FRAME_TYPE)),
+    ]
     charset = elements.code(Tag.CHARACTER_SET)
-    texts = [*coded, *((name, elements.raw(tag)) for name, tag in TEXTS.items())]
-    header: dict[str, Any] = {name: _text(raw, charset) for name, raw in texts if raw}
-    if image_type := elements.code(Tag.IMAGE_TYPE):
-        header["ImageType"] = [each.strip() for each in image_type[:_TEXT_BYTES].split("\\")]
+    fields: dict[str, Any] = {name: _text(text, charset) for name, text in texts if text}
+    fields["ComplexImageComponent"] = complex_component(elements)
+    sequence = (word for (tag, value), word in _SEQUENCE_WORDS.items() if raw(tag) == value)
+    fields.setdefault("ScanningSequence", "\\".join(sequence))
     numbers = {name: elements.number(tag) for name, (tag, _) in NUMBERS.items()}
     numbers["EchoTime"] = echo_time_ms(elements)
-    numbers["InversionTime"] = numbers["InversionTime"] or elements.double(Tag.INVERSION_TIMES)
+    numbers["InversionTime"] = numbers["InversionTime"] or elements.binary(Tag.INVERSION_TIMES, "d")
     for name, (_, divisor) in NUMBERS.items():
         if (number := numbers[name]) is not None:
-            header[name] = _tidy(number / divisor)
+            fields[name] = tidy(round(number / divisor, 9))
     if (weighting := b_value(elements)) is not None:
-        header["DiffusionBValue"] = _tidy(weighting)
-    patient = (Tag.PATIENT_ID, Tag.PATIENT_NAME, Tag.BIRTH_DATE, Tag.STUDY)
-    return json.dumps(facts(header, *(_text(elements.raw(tag), charset) for tag in patient)))
-
-
-def _tidy(number: float) -> float:
-    return int(number) if number.is_integer() and abs(number) < 2**53 else round(number, 9)
+        fields["DiffusionBValue"] = tidy(round(weighting, 9))
+    return fields
 
 
 def _text(raw: bytes, charset: str) -> str:

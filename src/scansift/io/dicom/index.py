@@ -12,11 +12,11 @@ import numpy as np
 from scansift.errors import ScanError
 from scansift.io import limits
 from scansift.io.dicom.elements import DEFLATED, UNDEFINED, DataSet, Elements
-from scansift.io.dicom.facts import b_value, echo_time_ms, series_facts
+from scansift.io.dicom.facts import b_value, complex_component, echo_time_ms, series_facts
 from scansift.io.dicom.layout import Frame, Layout, Point, Storage
 from scansift.io.dicom.tags import FLOAT_PIXEL_DATA, Listed, Tag
 from scansift.io.dicom.tiles import find_tiles, uih_positions
-from scansift.io.subjects import conceal
+from scansift.patient import conceal
 
 _STANDARD = "1.2.840.10008."
 _STORAGE = _STANDARD + "5.1.4.1.1."
@@ -41,7 +41,6 @@ _COMPONENTS = {
     b"IP": "in phase", b"IN_PHASE": "in phase", b"OP": "opposed", b"OPP_PHASE": "opposed",
     b"OUT_OF_PHASE": "opposed",
 }  # fmt: skip
-_GE_COMPONENTS = {1: b"PHASE", 2: b"REAL", 3: b"IMAGINARY"}
 _SERIES_TAGS = (Tag.SERIES, Tag.STUDY, Tag.PATIENT_ID)
 _SAME_PLANE = 0.01
 _RIGHT_ANGLE = 0.05
@@ -56,6 +55,8 @@ class Part(NamedTuple):
         plane: Orientation and pixel size, which within a stack pass `same_plane`.
         instance: Equal for copies of one instance, and least for the first acquired.
         facts: See `series_facts`.
+        b_values: Those that its frames state, between spaces.
+        time: When its first frame was acquired, as a sidecar gives the time of day.
         layout: See `Layout.dumps`.
     """
 
@@ -63,6 +64,8 @@ class Part(NamedTuple):
     plane: str
     instance: str
     facts: str
+    b_values: str
+    time: str
     layout: str
 
 
@@ -102,9 +105,24 @@ def parts(data_set: DataSet, origin: str) -> list[Part]:
         if len(stacks) > limits.STACKS_IN_FILE:
             raise ScanError(f"It holds more stacks than the limit of {limits.STACKS_IN_FILE}.")
     return [
-        Part(*key, _instance(frame, layout, origin), series_facts(frame), layout.dumps())
+        Part(
+            *key,
+            _instance(frame, layout, origin),
+            series_facts(frame),
+            " ".join({f"{each.b_value:.0f}" for each in layout.frames}),
+            _clock(frame.number(Tag.ACQUISITION_TIME)),
+            layout.dumps(),
+        )
         for key, (frame, layout) in stacks.items()
     ]
+
+
+def _clock(time: float | None) -> str:
+    return (
+        ""
+        if time is None
+        else f"{time // 10_000:02.0f}:{time // 100 % 100:02.0f}:{time % 100:09.6f}"
+    )
 
 
 def _storage(data_set: DataSet, frames: int) -> Storage:
@@ -195,9 +213,7 @@ def _series(frame: Elements, storage: Storage, origin: str) -> str:
 
 def _component(frame: Elements) -> list[str]:
     words = (frame.raw(Tag.FRAME_TYPE) or frame.raw(Tag.IMAGE_TYPE)).split(b"\\")[2:]
-    words.append(frame.raw(Tag.COMPLEX_COMPONENT))
-    if frame.raw(Tag.GE_CREATOR) == b"GEMS_PARM_01":
-        words.append(_GE_COMPONENTS.get(frame.integer(Tag.GE_COMPONENT), b""))
+    words.append(complex_component(frame).encode("latin-1"))
     return sorted({_COMPONENTS[word] for word in words if word in _COMPONENTS})
 
 

@@ -48,7 +48,10 @@ def open_dicom(scan: Scan) -> Volume:
         values = rescaled(stored, *scales.T.astype(np.float32)[:, :, None, None])
         return np.moveaxis(values.T, axis, 0)
 
-    return Volume(shape, stack.affine, read, len(stack.volumes), doubts + stack.doubts, stack.notes)
+    doubts += stack.doubts
+    return Volume(
+        shape, stack.affine, read, len(stack.volumes), doubts, stack.notes, COLOUR in doubts
+    )
 
 
 class _Frames:

@@ -8,9 +8,8 @@ import numpy as np
 from scansift.errors import ScanError
 from scansift.io.arrays import Stored
 from scansift.io.dicom.elements import Elements
-from scansift.io.dicom.facts import is_siemens
 from scansift.io.dicom.layout import Point, Tiles
-from scansift.io.dicom.tags import Listed, Tag
+from scansift.io.dicom.tags import Listed, Private, Tag
 
 _CSA_ITEMS_AFTER_NAME = 84
 _SMALLEST_TILE = 16
@@ -27,11 +26,9 @@ def find_tiles(elements: Elements, orientation: list[float], spacing_mm: float) 
         return Tiles(count, across, math.ceil(count / across), step.tolist(), centred=False)
     if b"MOSAIC" not in elements.raw(Tag.IMAGE_TYPE):
         return None
-    csa = elements.values.get(Tag.SIEMENS_CSA, b"") + elements.values.get(
-        Tag.SIEMENS_CSA_MOVED, b""
-    )
+    csa = elements.values.get(Private.SIEMENS_IMAGE_CSA, b"")
     stated = _csa_numbers(csa, b"NumberOfImagesInMosaic", 1)
-    count = int(stated[0]) if stated else elements.integer(Tag.SIEMENS_TILES) * is_siemens(elements)
+    count = int(stated[0]) if stated else elements.integer(Private.SIEMENS_TILES)
     # Slices may run against the cross product, which only the CSA header tells.
     normal = _csa_numbers(csa, b"SliceNormalVector", 3) or np.cross(
         orientation[:3], orientation[3:]

@@ -7,16 +7,17 @@ as it is, and 200,000 of them fit in memory. Only `io` looks inside.
 import json
 import os
 from enum import StrEnum
+from pathlib import Path
 
 from scansift.errors import ScanError
 from scansift.io import names
-from scansift.io.acquisition import sidecar_facts
 from scansift.io.dicom.elements import is_dicom, map_file, parse
 from scansift.io.dicom.index import Part, non_image, parts
 from scansift.io.faults import reading, refuse_placeholder
 from scansift.io.find.archives import is_archive
 from scansift.io.find.discover import File
 from scansift.io.formats.nifti_header import has_magic, is_cifti
+from scansift.io.sidecars import is_bids_root, sidecar_facts
 
 _HEAD_BYTES = 512
 
@@ -27,7 +28,7 @@ class Kind(StrEnum):
     DICOM = "dicom"  # A line for each stack that it adds to.
     IMAGE = "image"  # Its format.
     PAYLOAD = "payload"  # The format of the header whose voxels it may hold.
-    SIDECAR = "sidecar"  # Its facts.
+    SIDECAR = "sidecar"  # Its facts, and whether it lies at the root of a BIDS data set.
     IGNORED = "ignored"  # What it is counted as.
     SKIPPED = "skipped"  # The reason.
     ERROR = "error"  # The reason.
@@ -72,8 +73,10 @@ def _identify(file: File) -> tuple[Kind, object]:
     if is_dicom(head):
         return _dicom(file)
     suffix = names.split_suffix(name)[1]
-    if suffix == ".json":
-        return Kind.SIDECAR, sidecar_facts(file.location)
+    if suffix in names.DESCRIBING:
+        path = Path(file.location)
+        at_root = {"root": True} if is_bids_root(path.parent) else {}
+        return Kind.SIDECAR, sidecar_facts(path, suffix) | at_root
     if counted := names.counted_as(name):
         return Kind.IGNORED, counted
     if is_archive(name):  # Any other has been replaced by its members.

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 from scansift.io.dicom.index import Part, same_plane
 from scansift.io.find.contents import Kind, dicom_parts
 from scansift.io.find.discover import File
-from scansift.io.names import split_suffix, with_stack_number
-from scansift.io.subjects import bids_labels, conceal, pseudonym
+from scansift.io.names import DESCRIBING, split_suffix, with_stack_number
+from scansift.io.sidecars import BIDS_LEVELS, inherited_by
+from scansift.io.subjects import bids_labels, pseudonym
+from scansift.patient import Patient, conceal
 from scansift.records import Result, Scan, Status
 
 _COPIES = "copies of DICOM instances"
@@ -67,6 +69,7 @@ class _Stack:
     number: int
     files: list[File] = field(default_factory=list)
     layouts: dict[str, str] = field(default_factory=dict)
+    b_values: set[str] = field(default_factory=set)
 
 
 def group(identified: Iterable[tuple[File, str]]) -> Inventory:
@@ -78,9 +81,24 @@ def group(identified: Iterable[tuple[File, str]]) -> Inventory:
     return Inventory([entry for entry in entries if entry], gatherer.ignored)
 
 
+def kin(file: File, identity: str) -> list[str]:
+    """Give keys, of which any two files that bear on one scan share one.
+
+    A key that begins with `*` marks a file that may bear on any scan.
+    """
+    if parts := dicom_parts(identity):
+        return [part.series for part in parts]
+    stem = split_suffix(file.origin)[0]
+    name = os.path.basename(stem)  # noqa: PTH119
+    if name.startswith("sub-"):  # A subject's scans may inherit from the subject's sidecars.
+        return [name.partition("_")[0]]
+    kind, _, detail = identity.partition("\t")
+    return [stem, "*"] if kind == Kind.SIDECAR and "root" in json.loads(detail) else [stem]
+
+
 def visit_of(part: Part) -> str | None:
     """Return what the files of one study share."""
-    visit: str | None = json.loads(part.facts)["visit"]
+    visit: str | None = json.loads(part.facts)["patient"].get("study")
     return visit
 
 
@@ -89,7 +107,7 @@ class _Gatherer:
         self.found: list[_Single | _Stack] = []
         self.ignored: Counter[str] = Counter()
         self._series: dict[str, list[_Stack]] = {}
-        self._sidecars: dict[str, str] = {}
+        self._sidecars: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
         self._by_stem: dict[tuple[str, Kind, str], File] = {}
 
     def add(self, file: File, identity: str) -> None:
@@ -98,7 +116,9 @@ class _Gatherer:
             return
         kind, _, detail = identity.partition("\t")
         if kind == Kind.SIDECAR:
-            self._sidecars[split_suffix(file.origin)[0]] = detail
+            stem, ending = split_suffix(file.origin)
+            folder, name = os.path.split(stem)
+            self._sidecars[folder, ending][name] = detail
             self.ignored["sidecars"] += 1
         elif kind == Kind.IGNORED:
             self.ignored[json.loads(detail)] += 1
@@ -121,6 +141,7 @@ class _Gatherer:
             if part.instance not in stack.layouts:
                 stack.layouts[part.instance] = part.layout
                 stack.files.append(file)
+                stack.b_values.add(part.b_values)
                 if part.instance < stack.earliest.instance:
                     stack.earliest = part
                 used = True
@@ -129,7 +150,12 @@ class _Gatherer:
 
     def entry(self, found: _Single | _Stack) -> Scan | Result | None:
         if isinstance(found, _Stack):
-            scan = _scan(found.files, "dicom", found.earliest.facts, tuple(found.layouts.values()))
+            facts = json.loads(found.earliest.facts)
+            if any(b_values := sorted({int(each) for each in " ".join(found.b_values).split()})):
+                facts["header"]["bvals"] = b_values
+            if found.earliest.time:
+                facts["header"]["AcquisitionTime"] = found.earliest.time
+            scan = _scan(found.files, "dicom", facts, tuple(found.layouts.values()))
             return replace(scan, path=with_stack_number(scan.path, found.number))
         file, kind, detail = found
         if kind is Kind.IMAGE:
@@ -149,19 +175,38 @@ class _Gatherer:
         payload = self._by_stem.get((stem, Kind.PAYLOAD, format))
         if payload is None and format in _NO_PAYLOAD:
             return _row(file, Status.ERROR, _NO_PAYLOAD[format])
-        return _scan([file, payload] if payload else [file], format, self._sidecars.get(stem, "{}"))
+        return _scan([file, payload] if payload else [file], format, self._facts(stem))
+
+    def _facts(self, stem: str) -> dict[str, Any]:
+        """Join what an image's own sidecars say with what those that it inherits do."""
+        folder, name = os.path.split(stem)
+        found = [self._sidecars.get((folder, ending), {}).get(name, "{}") for ending in DESCRIBING]
+        for _ in range(BIDS_LEVELS if name.startswith("sub-") else 0):
+            for there in (self._sidecars.get((folder, ending), {}) for ending in DESCRIBING):
+                found += [
+                    there[each]
+                    for each in inherited_by(name, there)
+                    if each.startswith("sub-") or "root" in json.loads(there[each])
+                ]
+            folder = os.path.dirname(folder)  # noqa: PTH120
+        facts: dict[str, Any] = {"header": {}, "patient": {}}
+        for each in map(json.loads, reversed(found)):
+            facts["header"] |= each.get("header", {})
+            facts["patient"] = each.get("patient") or facts["patient"]
+        return facts
 
 
 def _row(file: File, status: Status, reason: str) -> Result:
     return Result(path=file.path, status=status, reason=reason)
 
 
-def _scan(files: Sequence[File], format: str, facts: str, layouts: tuple[str, ...] = ()) -> Scan:
-    known = json.loads(facts)
-    header = known.get("header", {})
+def _scan(
+    files: Sequence[File], format: str, facts: dict[str, Any], layouts: tuple[str, ...] = ()
+) -> Scan:
+    header, patient = facts["header"], Patient(**facts["patient"])
     subject, session = bids_labels(files[0].origin)
     if subject is None:
-        subject, session = (known.get(key) and pseudonym(known[key]) for key in ("person", "visit"))
+        subject, session = (each and pseudonym(each) for each in (patient.spelling, patient.study))
     state = "\0".join([*(file.origin + file.stamp for file in files), *layouts])
     return Scan(
         path=files[0].path,
@@ -171,6 +216,7 @@ def _scan(files: Sequence[File], format: str, facts: str, layouts: tuple[str, ..
         header=header,
         subject=subject,
         session=session,
+        patient=patient if facts["patient"] else None,
         stamp=conceal(os.fsencode(state)),
         origins=tuple(file.origin for file in files),
         layouts=layouts,

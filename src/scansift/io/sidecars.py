@@ -1,0 +1,103 @@
+"""The files that describe an image from beside it, or from above it in a BIDS data set."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from scansift.errors import ScanError
+from scansift.io import limits
+from scansift.io.acquisition import facts, identifiers
+from scansift.io.dicom.elements import map_file, parse
+from scansift.io.dicom.facts import fields_of
+from scansift.io.faults import reading
+from scansift.io.fields import keep_safe, tidy
+from scansift.io.names import split_suffix
+from scansift.records import Scan
+
+BIDS_LEVELS = 4  # The data type, session, subject and root.
+
+_TYPED = ("SeriesDescription", "ProtocolName")
+
+
+def safe_fields(sidecar: Mapping[str, Any], scan: Scan) -> dict[str, Any]:
+    """Return what may be written of a scan's sidecar, whether a user or a converter made it."""
+    source: Mapping[str, Any] = {}
+    if scan.format == "dicom":
+        with reading():
+            source = fields_of(parse(map_file(scan.files[0])).elements)
+        # Converters respell these, and misread them in other character sets.
+        sidecar = {**sidecar, **{name: scan.header[name] for name in _TYPED if name in scan.header}}
+    return keep_safe(sidecar, identifiers({**sidecar, **source}))
+
+
+def read_sidecars(image: Path) -> dict[str, Any]:
+    """Join an image's own JSON file and those that it inherits. Only `safe_fields` may pass it on.
+
+    Raises:
+        ScanError: One of them is no valid JSON.
+    """
+    fields: dict[str, Any] = {}
+    for file in applicable(image, ".json"):
+        fields = _read(file) | fields
+    return fields
+
+
+def applicable(image: Path, ending: str, suffix: str | None = None) -> Iterator[Path]:
+    """Yield an image's own companion file, then those that it inherits, the nearest first.
+
+    Args:
+        ending: Such as `.bval`.
+        suffix: The companion's BIDS suffix, such as `aslcontext`, where it is not the image's.
+    """
+    stem = split_suffix(image.name)[0]
+    if suffix:
+        stem = f"{stem.removesuffix('_asl')}_{suffix}"
+    own = [image.with_name(stem + each) for each in (ending, ending.upper(), f"{ending}s")]
+    yield from filter(Path.is_file, [*own, image.with_name(f"{ending[1:]}s")])  # FSL's `bvals`
+
+    folders = image.parents[:BIDS_LEVELS]
+    roots = [level for level, folder in enumerate(folders) if is_bids_root(folder)]
+    for folder in folders[: roots[0] + 1] if roots else ():
+        stems = (name.removesuffix(ending) for name in os.listdir(folder) if name.endswith(ending))  # noqa: PTH208
+        yield from (folder / (each + ending) for each in inherited_by(stem, stems))
+
+
+def inherited_by(image_stem: str, stems: Iterable[str]) -> list[str]:
+    """Pick the names that have an image's suffix and only its entities, the narrowest first."""
+    words = image_stem.split("_")
+    split = (each.split("_") for each in stems)
+    fitting = [each for each in split if each[-1] == words[-1] and {*each} <= {*words}]
+    return ["_".join(each) for each in sorted(fitting, key=lambda each: (-len(each), each))]
+
+
+def is_bids_root(folder: Path) -> bool:
+    """Tell the top of a data set, above which nothing is inherited."""
+    return (folder / "dataset_description.json").exists()
+
+
+def sidecar_facts(file: Path, ending: str) -> dict[str, Any]:
+    """Read a `.json` or a `.bval` into the form that DICOM headers give too.
+
+    Any such file may lie beside scans, so one that makes no sense says nothing.
+    """
+    try:
+        if ending == ".json":
+            return facts(_read(file))
+        weightings = {tidy(float(word)) for word in _content(file).replace(b",", b" ").split()}
+    except (ScanError, ValueError):
+        return {}
+    return {"header": {"bvals": sorted(each for each in weightings if each is not None)}}
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        return {**json.loads(_content(file), strict=False)}
+    except (ValueError, TypeError, RecursionError):
+        raise ScanError(f"Its sidecar {file.name} is no valid JSON. Mend or remove it.") from None
+
+
+def _content(file: Path) -> bytes:
+    with reading(), file.open("rb") as stream:
+        return stream.read(limits.SIDECAR_BYTES)

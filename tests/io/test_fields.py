@@ -1,0 +1,200 @@
+"""What leaves the reader of a header: the same facts from any source, and nothing of a patient."""
+
+import json
+
+import pytest
+from bidsschematools.schema import load_schema
+from pydicom import uid
+
+from scansift.io import fields, find_scans, safe_fields
+from scansift.io.scrubbing import Identifiers
+from scansift.io.sidecars import applicable, read_sidecars
+from tests.builders import PATIENT, add_private, dataset, phantom, write_dicom_series, write_nifti
+
+SMALL = phantom((6, 5, 2, 3))
+KNOWN = Identifiers(
+    names=("Müller-Lüdenscheid^Anna Li^Philip", "王^伟"),
+    ids=("MRN-00421", "P07"),
+    days=("19570312",),
+)
+
+
+def scan_at(path):
+    with find_scans([path]) as found:
+        (scan,) = found.scans
+    return scan
+
+
+def with_sidecar(image, **sidecar):
+    write_nifti(image, SMALL).with_suffix(".json").write_text(json.dumps(sidecar))
+    return image
+
+
+@pytest.mark.parametrize(
+    ("typed", "kept"),
+    [
+        ("T1 anna", "T1 [patient]"),
+        ("T1_MULLER_sag", "T1_[patient]_sag"),
+        ("t1muellerlang", "t1[patient]lang"),
+        ("flairAnnaLi", "flair[patient]"),
+        ("annali t2", "[patient] t2"),
+        ("T2 Li", "T2 [patient]"),
+        ("头部王伟", "头部[patient][patient]"),
+        ("dwi mrn 00421", "dwi [patient]"),
+        ("dwi_00421", "dwi_[patient]"),
+        ("p07_bold", "[patient]_bold"),
+        ("T1 12.03.1957", "T1 [patient]"),
+        ("T1 570312", "T1 [patient]"),
+        ("T1 2021-03-04 b", "T1 [date] b"),
+        ("T1_20210304", "T1_[date]"),
+        ("T1 4/3/2021", "T1 [date]"),
+        ("T1 04.03.21", "T1 [date]"),
+        ("T1 4 March 2021", "T1 [date]"),
+        ("T1 04MAR21", "T1 [date]"),
+        ("T1 9990001112", "T1 [number]"),
+    ],
+)
+def test_any_part_of_a_name_id_or_date_is_taken_out(typed, kept):
+    assert KNOWN.scrub(typed) == kept
+
+
+@pytest.mark.parametrize(
+    "typed",
+    ["Philips", "oblique slices", "t1_mprage_0.8x0.8x0.8", "dwi_b0_1000_2000_64dir", "32channal"],
+)
+def test_what_only_resembles_them_is_left(typed):
+    assert KNOWN.scrub(typed) == typed
+
+
+def test_a_name_that_is_a_word_of_the_trade_goes_only_beside_the_rest_of_the_name():
+    assert Identifiers(("Bold^Jo",)).scrub("T1 Jo Bold") == "T1 [patient]"
+    assert Identifiers(("Bold^Jo",)).scrub("ep2d_bold") == "ep2d_bold"
+
+
+def test_only_safe_fields_leave_a_users_sidecar(tmp_path):
+    image = with_sidecar(
+        tmp_path / "t1.nii",
+        **PATIENT,
+        LastName="Other",
+        HealthNumber="AB12345",
+        SourceFile="pacs/Secret/IM1",
+        Notes="moved",
+        ScanDay=20210304,
+        Timestamps=["2021-03-04T10:00:00"],
+        AcquisitionTime="2021-03-04T10:00:00",
+        ReceiveCoilName={"owner": "Secret"},
+        ImageType=["ORIGINAL", "SECRET"],
+        SeriesDescription="T1 Other AB12345 210304",
+        SliceTiming=[0, 0.5],
+    )
+    scan = scan_at(image)
+
+    assert safe_fields(read_sidecars(image), scan) == {
+        "ImageType": ["ORIGINAL", "[patient]"],
+        "SeriesDescription": "T1 [patient] [patient] [patient]",
+        "SliceTiming": [0, 0.5],
+    }
+    assert scan.description == "T1 [patient] [patient] [patient]"
+
+
+def test_a_converters_sidecar_is_scrubbed_by_the_dicom_header(tmp_path):
+    write_dicom_series(tmp_path, SMALL, PatientName="Last^First^Middle", SeriesDescription="Last")
+    converted = {"SeriesDescription": "Last", "CoilString": "middle_32", "StationName": "MR3"}
+
+    assert safe_fields(converted, scan_at(tmp_path)) == {
+        "SeriesDescription": "[patient]",
+        "CoilString": "[patient]_32",
+    }
+
+
+def test_every_field_that_bids_can_require_is_safe():
+    schema = load_schema()
+    required = {
+        schema.objects.metadata[name]["name"]
+        for kind in ("mri", "anat", "func", "dwi", "fmap", "asl", "pet", "qmri")
+        for rule in schema.rules.sidecars[kind].values()
+        for name, level in rule["fields"].items()
+        if "required" in str(level)
+    }
+    blood = {name for name in required if name.endswith("Avail") or name.startswith("Metabolite")}
+
+    assert required - fields.SAFE - blood == {"IntendedFor", "DispersionCorrected"}
+
+
+@pytest.mark.parametrize(
+    ("typed", "value"), [("2.5", 2.5), (" 2 ", 2), ("2,5", 2.5), ("2,500", "2,500"), ("2 s", "2 s")]
+)
+def test_number_typed_as_text_is_that_number_or_stays_in_the_way(tmp_path, typed, value):
+    scan = scan_at(with_sidecar(tmp_path / "a.nii", RepetitionTime=typed))
+
+    assert safe_fields({"RepetitionTime": typed}, scan) == {"RepetitionTime": value}
+    assert scan.header.get("RepetitionTime") == (None if isinstance(value, str) else value)
+
+
+def test_dicom_and_sidecars_give_the_same_header(tmp_path):
+    shared = {"ScanningSequence": ["SE", "EP"], "BodyPartExamined": "HEAD", "SliceThickness": 5}
+    write_dicom_series(
+        tmp_path / "dicom",
+        SMALL,
+        **shared,
+        RepetitionTime=3400,
+        EchoNumbers=2,
+        AcquisitionTime="090102.5",
+        ImageComments="Single-band reference of Mr Secret",
+        DiffusionBValue=lambda _, volume: 1000.0 * (volume > 0),
+    )
+    image = with_sidecar(
+        tmp_path / "a.nii",
+        **shared,
+        RepetitionTime=3.4,
+        EchoNumber=2,
+        AcquisitionTime="09:01:02.500000",
+        ImageComments="Single-band reference",
+        ImageType="ORIGINAL\\PRIMARY\\M",
+    )
+    (tmp_path / "a.bval").write_text("0 1000 1000\n")
+
+    header = scan_at(image).header
+
+    assert header.items() <= scan_at(tmp_path / "dicom").header.items()
+    assert (header["bvals"], header["BodyPart"], len(header)) == ([0, 1000], "HEAD", 9)
+
+
+def test_tracer_and_radionuclide_come_from_their_codes(tmp_path):
+    tracer = dataset(
+        RadionuclideCodeSequence=[dataset(CodeMeaning="18F")],
+        RadiopharmaceuticalCodeSequence=[dataset(CodeMeaning="Florbetapir")],
+    )
+    given = {"SOPClassUID": uid.PositronEmissionTomographyImageStorage}
+    write_dicom_series(tmp_path, SMALL, RadiopharmaceuticalInformationSequence=[tracer], **given)
+
+    expected = given | {"TracerName": "Florbetapir", "TracerRadionuclide": "18F"}
+    assert scan_at(tmp_path).header.items() >= expected.items()
+
+
+@pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian])
+@pytest.mark.parametrize(
+    ("creator", "read"), [("SIEMENS MR HEADER", [700]), ("ANOTHER VENDOR", None)]
+)
+def test_private_tags_are_read_by_their_creator_in_any_block(tmp_path, syntax, creator, read):
+    for file in write_dicom_series(tmp_path, SMALL, TransferSyntaxUID=syntax):
+        add_private(file, 0x19, "FIRST COMER", {0x0C: ("IS", 5)})
+        add_private(file, 0x19, creator, {0x0C: ("IS", 700)})
+        add_private(file, 0x65, "NOT UNITED IMAGING", {0x51: ("LO", "no sequence of tiles")})
+
+    assert scan_at(tmp_path).header.get("bvals") == read
+
+
+def test_sidecars_are_inherited_within_a_bids_data_set_only(tmp_path):
+    image = with_sidecar(tmp_path / "sub-01/perf/sub-01_acq-a_asl.nii", EchoTime=0.01)
+    (tmp_path / "asl.json").write_text('{"EchoTime": 9, "FlipAngle": 9, "RepetitionTime": 4}')
+    (tmp_path / "acq-a_asl.json").write_text('{"FlipAngle": 90}')
+    (tmp_path / "acq-b_asl.json").write_text('{"InversionTime": 9}')
+    (tmp_path / "aslcontext.tsv").touch()
+    assert scan_at(tmp_path).header == read_sidecars(image) == {"EchoTime": 0.01}
+
+    (tmp_path / "dataset_description.json").write_text("{}")
+
+    expected = {"EchoTime": 0.01, "FlipAngle": 90, "RepetitionTime": 4}
+    assert scan_at(tmp_path).header == read_sidecars(image) == expected
+    assert list(applicable(image, ".tsv", "aslcontext")) == [tmp_path / "aslcontext.tsv"]
