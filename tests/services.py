@@ -102,13 +102,13 @@ def without_paths(rows):
 
 
 @contextmanager
-def dask_cluster(folder):
-    """A real scheduler with two worker processes."""
+def dask_cluster(folder, workers=2):
+    """A real scheduler with worker processes."""
     from distributed import LocalCluster
 
     with LocalCluster(
         host=LOOPBACK,
-        n_workers=2,
+        n_workers=workers,
         threads_per_worker=1,
         dashboard_address=f"{LOOPBACK}:0",
         scheduler_kwargs={"dashboard": False},

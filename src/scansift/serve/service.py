@@ -2,6 +2,7 @@
 
 import ipaddress
 import signal
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -32,11 +33,11 @@ def binding(host: str, port: int) -> Iterator[None]:
 
 @contextmanager
 def on_stop(call: Callable[[], None]) -> Iterator[None]:
-    """Have SIGTERM and Ctrl-C make a call, in place of ending the process."""
-    previous = {
-        number: signal.signal(number, lambda *_: call())
-        for number in (signal.SIGINT, signal.SIGTERM)
-    }
+    """Have SIGTERM, SIGHUP and Ctrl-C make a call, in place of ending the process."""
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # nohup
+        numbers.append(signal.SIGHUP)
+    previous = {number: signal.signal(number, lambda *_: call()) for number in numbers}
     try:
         yield
     finally:

@@ -10,8 +10,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-import psutil
-
 from scansift.errors import ScansiftError
 from scansift.workers.task import Task, run_batch
 
@@ -51,8 +49,14 @@ def _run_held(task: Task | str, batch: Sequence[Any]) -> list[Any] | None:
 
 
 def _exit_when_orphaned(parent: int) -> None:
-    with suppress(psutil.NoSuchProcess):
-        while psutil.Process(parent).status() != psutil.STATUS_ZOMBIE:
+    if sys.platform == "win32":  # An orphan keeps its parent's id there.
+        import _winapi
+
+        with suppress(OSError):
+            handle = _winapi.OpenProcess(_winapi.SYNCHRONIZE, False, parent)
+            _winapi.WaitForSingleObject(handle, _winapi.INFINITE)
+    else:
+        while os.getppid() == parent:
             time.sleep(0.5)
     os._exit(1)
 

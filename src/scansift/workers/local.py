@@ -16,9 +16,8 @@ from contextlib import suppress
 from queue import LifoQueue
 from typing import Any
 
-import loky
-
 from scansift.errors import ScansiftError
+from scansift.workers.cores import usable_cores
 from scansift.workers.task import Task, WorkerLostError
 
 # -P: nothing is imported from the working folder, which may be one that a site sent.
@@ -32,7 +31,7 @@ class LocalPool:
     """One process per job, each started when first needed."""
 
     def __init__(self, jobs: int | None) -> None:
-        self.size: int = jobs or loky.cpu_count()  # It heeds a container's share of the cores.
+        self.size = jobs or usable_cores()
         self._workers = [_Worker() for _ in range(self.size)]
         self._idle: LifoQueue[_Worker] = LifoQueue()  # last in, first out: warm ones before cold
         for worker in self._workers:

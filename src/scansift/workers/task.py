@@ -48,11 +48,16 @@ class Pool(Protocol):
 
 def time_limit_s() -> float:
     """Return how long a worker may spend on one scan."""
-    setting = os.environ.get("SCANSIFT_TIME_LIMIT_S") or DEFAULT_TIME_LIMIT_S
+    return seconds_setting("SCANSIFT_TIME_LIMIT_S", DEFAULT_TIME_LIMIT_S)
+
+
+def seconds_setting(variable: str, default: float) -> float:
+    """Read a duration from the environment."""
+    setting = os.environ.get(variable) or default
     with suppress(ValueError):
         if 0 < float(setting) < 1e9:
             return float(setting)
-    raise ScansiftError(f"SCANSIFT_TIME_LIMIT_S must be a number of seconds, not {setting!r}.")
+    raise ScansiftError(f"{variable} must be a number of seconds, not {setting!r}.")
 
 
 def run_batch(task: Task, batch: Sequence[Any]) -> list[Any]:
