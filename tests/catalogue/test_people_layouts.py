@@ -1,4 +1,5 @@
 """Each layout lists paths, each with its person's letter and its visit's number, if any."""
+# ruff: noqa: E501
 
 import re
 import sqlite3

@@ -58,7 +58,8 @@ def settled(
         above = (str(each) for each in reversed(PurePath(origin).parents))
         root = next((each for each in above if each in given), origin)
         dicom = row.scan is not None and row.scan.format == "dicom"
-        return Sighting(origin, root, row.id, row.label, dicom, row.scan and row.scan.patient)
+        patient = row.scan.patient if row.scan else None
+        return Sighting(origin, root, row.id, row.label, dicom, patient)
 
     with closing(sqlite3.connect(":memory:")) as db:
         people = People(db)

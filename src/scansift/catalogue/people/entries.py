@@ -99,14 +99,14 @@ class Entries:
 
     def latest(self, roots: Iterable[str], limit: int) -> list[tuple[int, Sighting]]:
         """Return the scans that were last seen in some trees, with their numbers."""
-        rows = []
+        rows: list[tuple[int, str]] = []
         for root in roots:
             rows += self._db.execute(
                 "SELECT number, sighting FROM people_scans WHERE root = ? AND present "
                 "ORDER BY number DESC LIMIT ?",
                 (os.fsencode(root), limit),
             )
-            rows = sorted(map(tuple, rows))[-limit:]
+            rows = sorted((number, text) for number, text in rows)[-limit:]
         return [(number, load(text, Sighting)) for number, text in rows]
 
     def waiting(self, stage: Stage) -> Iterator[Entry]:

@@ -79,7 +79,7 @@ class _Holding:
     scans: int = 0
     direct: int = 0  # those with no further name in their paths
     series_named: bool = False
-    classes: set[tuple[str, str | None]] = field(default_factory=set)  # each with its visit
+    classes: set[tuple[str, str]] = field(default_factory=set)  # each with its visit
     patients: set[str] = field(default_factory=set)
     studies: set[str] = field(default_factory=set)
 
@@ -253,7 +253,7 @@ def _tally(levels: dict[Level, _Holdings], steps: Sequence[Step], sighting: Sigh
         holding.scans += 1
         holding.direct += at == named[-1][0]
         holding.series_named |= any(step.clue.sense is Sense.SERIES for step in steps[at:])
-        holding.classes.add((visit, sighting.label))
+        holding.classes.add((visit, sighting.label or ""))
         if patient := sighting.patient:
             holding.patients.update(filter(None, [patient.id]))
             holding.studies.update(filter(None, [patient.study]))

@@ -60,12 +60,14 @@ class Pattern:
             if found is None:
                 return None
             names = found.groupdict() | names
-        return Given(*(own_name(field, names.get(field, "")) for field in _FIELDS))
+        site, subject, session = (own_name(field, names.get(field, "")) for field in _FIELDS)
+        return Given(site, subject, session)
 
 
 def own_name(field: str, text: str) -> str | None:
     """Drop the `sub-` or `ses-` that BIDS would add again."""
-    return re.sub(f"(?i)^{field[:3]}-(?=.)", "", text.strip()) or None
+    prefix = {"subject": "sub-", "session": "ses-"}.get(field, "")
+    return re.sub(f"(?i)^{prefix}(?=.)", "", text.strip()) or None
 
 
 def _is_delivery(name: str) -> bool:

@@ -141,7 +141,7 @@ def _adopt_copies(folders: list[_Person]) -> list[_Person]:
 
 
 def _by_header(folders: Sequence[_Person]) -> list[_Person]:
-    """A header outranks a folder, though not a BIDS label. A scan without one follows its folder."""
+    """A header outranks a folder, but no BIDS label. A scan without one follows its folder."""
     persons: list[_Person] = []
     patients: defaultdict[str, list[Group]] = defaultdict(list)
     folder_of = {entry.number: at for at, each in enumerate(folders) for entry in each.entries}

@@ -108,7 +108,7 @@ class People:
         holders: defaultdict[str, list[str]] = defaultdict(list)
         for root in self._entries.unread_roots():
             holders[self._holder(root)].append(root)
-        readers = {}
+        readers: dict[str, _Reader] = {}
         for holder, roots in holders.items():
             sample = self._entries.latest({holder, *roots}, SAMPLE)
             if len(sample) < SAMPLE:  # while a tree is small, each scan may change its reading

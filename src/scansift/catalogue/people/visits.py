@@ -3,7 +3,7 @@
 import re
 from collections.abc import Hashable, Mapping, Sequence
 from itertools import count
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from scansift.catalogue.people.persons import Group, grouped, inherit, scan_ids
 from scansift.catalogue.people.sighting import Entry
@@ -53,7 +53,8 @@ def order(visits: Mapping[Visit, tuple[str | None, Sequence[Entry]]]) -> dict[Vi
     if len({place[:2] for place in places}) > len({place[0] for place in places}):
         places = []  # visit2 and month3 are on different scales
     days = list(map(int, moments))  # an anonymiser may fix the date and leave the time
-    for times in (days, places, moments):
+    scales: list[list[Any]] = [days, places, moments]
+    for times in scales:
         if len(set(times)) == len(visits):
             ranks = {time: rank for rank, time in enumerate(sorted(times), 1)}
             return {visit: ranks[time] for visit, time in zip(visits, times, strict=True)}
