@@ -70,14 +70,10 @@ def answers(
     own_subject = next(filter(None, folder_names), None)
     for entry in person:
         given, key = entry.given or Given(), plain(_session(entry) or "")
-        doubt = None
+        first, doubt = first_sent.get(entry.sighting.id, entry), None
         if other := elsewhere(entry):
             doubt = f"The same scan lies under another person, as {other}. {_MEND}"
-        elif (
-            key
-            and entry.sighting.id
-            and (first := first_sent[entry.sighting.id]) not in visits[key]
-        ):
+        elif key and entry.sighting.id and first not in visits[key]:
             doubt = f"The same scan was sent for another visit, as {first.sighting.origin}."
         yield replace(
             names,

@@ -40,15 +40,11 @@ def order(visits: Mapping[Visit, tuple[str | None, Sequence[Entry]]]) -> dict[Vi
     Args:
         visits: Each one's name, as its site wrote it, and its scans.
     """
-    dated = {
-        visit: [e.patient for e in each if e.patient.day] for visit, (_, each) in visits.items()
-    }
-    one_scale = (
-        len({patient.id or patient.name for each in dated.values() for patient in each}) == 1
-    )
+    dated = [[e.patient for e in scans if e.patient.day] for _, scans in visits.values()]
+    one_scale = len({patient.id or patient.name for each in dated for patient in each}) == 1
     moments: list[float] = []
-    if one_scale and all(dated.values()):
-        moments = [min(patient.day or 0 for patient in each) for each in dated.values()]
+    if one_scale and all(dated):
+        moments = [min(patient.day or 0 for patient in each) for each in dated]
     places = [place for name, _ in visits.values() if (place := place_in_time(name or ""))]
     if len({place[:2] for place in places}) > len({place[0] for place in places}):
         places = []  # visit2 and month3 are on different scales
