@@ -218,7 +218,7 @@ def _named(row: Result) -> tuple[str, ...]:
 
 def _akin(one: str | None, other: str) -> bool:
     """A name or a doubtful guess does not tell a scan with contrast agent from one without."""
-    place = CLASSES[one].bids if one in CLASSES and other in CLASSES else None
+    place = CLASSES[one].bids if one and {one, other} <= CLASSES.keys() else None
     return one == other or (place is not None and place == CLASSES[other].bids)
 
 

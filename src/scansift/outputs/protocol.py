@@ -111,8 +111,8 @@ class Protocol(Settings, frozen=True, omit_defaults=True):
     require: tuple[Name, ...]
     visits: tuple[Name, ...] = ()
     ongoing: bool = False
-    require_at: dict[str, tuple[Name, ...]] = {}
-    limits: dict[str, Limits] = {}
+    require_at: dict[str, tuple[Name, ...]] = msgspec.field(default_factory=dict)
+    limits: dict[str, Limits] = msgspec.field(default_factory=dict)
 
     @classmethod
     def requiring(cls, labels: str | Iterable[str]) -> Self:

@@ -1,0 +1,163 @@
+from dataclasses import replace
+
+import openpyxl
+import pytest
+
+from scansift.errors import ScansiftError
+from scansift.outputs.check import best_scans, check_visits, draft_protocol
+from scansift.outputs.protocol import Limits, Protocol
+from scansift.outputs.queries import claim_file, write_cells
+from scansift.records import Scan, Status, Whose
+from scansift.screening.result import ScreenResult
+
+
+def row(path, label="T1w", header=None, **fields):
+    subject, session, _ = path.split("/")
+    whose = Whose(subject=subject, person=subject, session=session, own_session=session)
+    usual = {"status": Status.OK, "shape": (200, 200, 160), "voxel_mm": (1, 1, 1), "id": path}
+    scan = Scan(path, (path,), "dicom", header=header or {})
+    return ScreenResult(path=path, label=label, scan=scan, **{"whose": whose} | usual | fields)
+
+
+def states(rows, require="T1w"):
+    protocol = Protocol.requiring(require) if isinstance(require, str) else require
+    return [cell.state for cell in check_visits(rows, protocol)]
+
+
+COARSE = {"shape": (200, 200, 32), "voxel_mm": (1, 1, 5)}
+FINE = {"shape": (400, 400, 320), "voxel_mm": (0.5, 0.5, 0.5)}
+
+
+@pytest.mark.parametrize(
+    ("winner", "loser", "why"),
+    [
+        (COARSE, {"good": False, "reviewed": True}, "only usable"),
+        (COARSE, {"flagged": True}, "only usable"),
+        (COARSE | {"good": True, "flagged": True}, {"reviewed": True}, "marked it good"),
+        (COARSE | {"reviewed": True}, {}, "confirmed"),
+        (COARSE, {"header": {"ImageType": ["DERIVED", "SECONDARY"]}}, "original"),
+        (COARSE, FINE | {"shape": (400, 400, 90)}, "covers more"),
+        ({"volumes": 200}, FINE | {"volumes": 12}, "more volumes"),
+        ({"score": 0.9, "threshold": 1}, COARSE | {"score": 0.1, "threshold": 1}, "finest"),
+        ({"score": 0.1, "threshold": 1}, {"score": 0.9, "threshold": 1}, "least suspect"),
+        ({}, {"duplicate_of": "P1/V1/b"}, "only usable"),
+    ],
+)
+def test_the_best_scan_is_chosen_in_order_of_merit_and_says_why(winner, loser, why):
+    rows = [row("P1/V1/a", **loser), row("P1/V1/b", **winner)]
+
+    for ordered in (rows, rows[::-1]):
+        (cell,) = best_scans(ordered)
+        assert (cell.path, cell.state, cell.best) == ("P1/V1/b", "present", rows[1])
+        assert why in cell.reason
+
+
+@pytest.mark.parametrize(
+    ("scan", "expected"),
+    [
+        (row("P1/V1/a", status=Status.REVIEW), "doubtful missing"),
+        (row("P1/V1/a", "T1w-post", status=Status.REVIEW), "doubtful missing"),
+        (row("P1/V1/a", "T2w", status=Status.REVIEW, header_label="FLAIR"), "missing doubtful"),
+        (row("P1/V1/a", "unknown", status=Status.UNKNOWN, closest="FLAIR"), "missing doubtful"),
+        (row("P1/V1/a", "T2w", reviewed=True, closest="FLAIR"), "missing missing"),
+        (row("P1/V1/flair.nii", None, status=Status.ERROR), "missing doubtful"),
+        (row("P1/V1/7.nii", None, status=Status.ERROR), "doubtful doubtful"),
+        (row("P1/V1/a", status=Status.REVIEW, flagged=True), "bad missing"),
+        (row("P1/V1/a", reviewed=True, flagged=True), "bad missing"),
+        (row("P1/V1/a", good=False), "bad missing"),
+    ],
+)
+def test_a_scan_that_may_exist_is_not_called_missing(scan, expected):
+    assert states([scan], "t1, Flair") == expected.split()
+
+
+def test_a_scan_of_uncertain_owner_is_doubtful_though_its_class_is_confirmed():
+    scan = row("P1/V1/a", reviewed=True)
+
+    assert states([replace(scan, whose=replace(scan.whose, doubt="Two."))]) == ["doubtful"]
+
+
+def test_limits_name_each_breach_and_what_could_not_be_checked():
+    limits = Limits(max_voxel_mm=1, planes=("sagittal",), echo_time_ms=(2, 4))
+    rows = [
+        row("P1/V1/a", header={"EchoTime": 0.012}, plane="axial", **COARSE),
+        row("P2/V1/a", voxel_mm=(1, 1, 1.0000001), plane="sagittal"),
+    ]
+
+    off, unchecked = check_visits(rows, Protocol(("T1w",), limits={"t1": limits}))
+
+    assert (off.state, unchecked.state) == ("off-protocol", "present")
+    assert off.reason == (
+        "The T1w is outside the protocol: its voxels are 1 x 1 x 5 mm, and no side may exceed "
+        "1 mm; it is axial, and must be sagittal; its echo time is 12 ms, and must be 2 to 4 ms."
+    )
+    assert "does not state its echo time" in unchecked.reason
+
+
+@pytest.mark.parametrize(("ongoing", "last"), [(False, [("M6", "T1w", "missing")]), (True, [])])
+def test_absent_visits_are_missing_unless_they_are_not_yet_due(ongoing, last):
+    protocol = Protocol(("T1w",), ("baseline", "M3", "M6"), ongoing, {"Baseline": ("CT",)})
+
+    cells = check_visits([row("P1/month03/a")], protocol)
+
+    assert [(cell.session, cell.label, cell.state) for cell in cells] == [
+        ("baseline", "CT", "missing"),
+        ("month03", "T1w", "present"),
+        *last,
+    ]
+
+
+def test_a_draft_is_what_most_visits_have_and_survives_its_file(tmp_path):
+    rows = [
+        row(f"P{n}/V{v}/a", header={"RepetitionTime": 2}, plane="axial")
+        for n in range(4)
+        for v in (1, 2)
+    ]
+    rows += [row("P0/V3/a", header={"RepetitionTime": 0.5}, plane="axial"), row("P0/V1/b", "CT")]
+
+    draft = draft_protocol(rows)
+    (tmp_path / "p.toml").write_text(draft.toml())
+
+    assert draft == Protocol(
+        ("T1w",), ("V1", "V2"), limits={"T1w": Limits(1.25, 1.25, ("axial",), (1500, 2500))}
+    )
+    assert Protocol.load(tmp_path / "p.toml") == draft
+    assert [each for each in states(rows, draft) if each != "present"] == ["off-protocol"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('version = 2\nrequire = ["T1w"]', "only version 1"),
+        ('requires = ["T1w"]', "unknown field `requires`"),
+        ('require = ["T1w"]\n[limits.T1w]\necho_time_ms = [4, 2]', "least, most"),
+        ('require = ["T1w"]\n[limits.T1w]\nplanes = ["oblique"]', "oblique"),
+        ('require = ["T1w", "FLIAR"]', "'FLIAR' is no class"),
+        ("require = T1w", "line 1"),
+    ],
+)
+def test_a_faulty_protocol_is_refused_with_its_cause(tmp_path, text, cause):
+    (tmp_path / "p.toml").write_text(text)
+
+    with pytest.raises(ScansiftError, match=cause):
+        check_visits([], Protocol.load(tmp_path / "p.toml"))
+
+
+def test_the_workbook_speaks_in_the_sites_names_and_replies_are_never_overwritten(tmp_path):
+    whose = Whose(subject="3f9a", person="3f9a", own_subject="=1+1\x01", own_session="007")
+    cells = check_visits([row("P1/V1/a", whose=whose)], Protocol.requiring("T1w,FLAIR"))
+    file = tmp_path / "queries.xlsx"
+    for _ in range(2):
+        claim_file(file, [])
+        write_cells(cells, file)
+
+    book = openpyxl.load_workbook(file)
+    _, query = book.active.iter_rows()
+    assert [box.value for box in query][1:5] == ["=1+1?", "007", "FLAIR", "missing"]
+    assert query[1].data_type == "s"
+    assert query[6].value.endswith("Please send the FLAIR, or tell us why there is none.")
+
+    query[7].value = "Sent on Friday."
+    book.save(file)
+    with pytest.raises(ScansiftError, match="would be lost"):
+        claim_file(file, [])
