@@ -1,16 +1,17 @@
 """Infer, from a whole tree, which part of its paths names the person and which the visit."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
 from functools import lru_cache
 from pathlib import PurePath
 from typing import NamedTuple
 
 from scansift.catalogue.people.sighting import Place, Sighting, parts_below
 from scansift.catalogue.people.words import Clue, Sense, clues
-from scansift.classes import CLASSES
+from scansift.classes import CLASSES, CORE
 from scansift.io.subjects import bids_labels
 from scansift.patient import conceal_id, plain
 
@@ -21,30 +22,33 @@ MAX_VISITS = 8
 """More folders than this with names such as `V1` or `7` are people rather than visits."""
 
 _MOST = 0.7
+_TIME_POINT = re.compile(r".*[/\\]t\d(?=[/\\])", re.IGNORECASE)
 _VISITS = (Sense.VISIT, Sense.WEEK, Sense.DATE, Sense.CODE)
 _IDS = (Sense.ID, Sense.LONG_ID, Sense.PERSON)
 
 
-class Rank(float, Enum):
+class Rank(IntEnum):
     """How surely a level of a tree is that of the people. The surest in a path is its person."""
 
-    NEVER = 0
-    GIVEN_DELIVERY = 1  # the folder that was scanned, with a name such as `inbox`
-    CODE = 2
-    GIVEN = 3  # the folder that was scanned
-    DELIVERY = 4
-    PREFIX = 5  # what comes before the series in a file's name, with no more evidence
-    DOUBTFUL = 6
-    LONE_WORD = 7
-    LONE_ID = 8
-    WORD = 9
-    MANY_CODES = 10
-    ID_IN_FILE = 11
-    ID = 12
-    LONG_ID = 13
-    PERSON_IN_FILE = 14
-    PERSON = 15
-    PATIENT_ID = 16
+    NEVER = auto()
+    GIVEN_DELIVERY = auto()  # the folder that was scanned, with a name such as `inbox`
+    CODE = auto()
+    GIVEN = auto()  # the folder that was scanned
+    PADDED_CODE = auto()  # M01
+    GIVEN_ID = auto()
+    DELIVERY = auto()
+    PREFIX = auto()  # what comes before the series in a file's name, with no more evidence
+    DOUBTFUL = auto()
+    LONE_WORD = auto()
+    LONE_ID = auto()
+    WORD = auto()
+    MANY_CODES = auto()
+    ID_IN_FILE = auto()
+    ID = auto()
+    LONG_ID = auto()
+    PERSON_IN_FILE = auto()
+    PERSON = auto()
+    PATIENT_ID = auto()
 
 
 class Form(Enum):
@@ -91,7 +95,8 @@ _Holdings = dict[_Names, _Holding]
 class Layout:
     """The one reading of a tree, inferred from a sample of its scans."""
 
-    def __init__(self, root: str, sample: Iterable[Sighting]) -> None:
+    def __init__(self, root: str, sample: Sequence[Sighting]) -> None:
+        self._has_time_points = _has_time_points(sample)
         self._top = _top(PurePath(root))
         self._given = len(PurePath(root).parts) - len(self._top.parent.parts)
         levels: defaultdict[Level, _Holdings] = defaultdict(dict)
@@ -114,11 +119,12 @@ class Layout:
         visit, sure = (session, True) if session else self._visit(person, before, after)
         outside = [clue for part in self._top.parent.parts for clue in clues(part)]
         inside = [step for step in before if plain(step.clue.text) != plain(person.clue.text)]
+        weak = Rank.DOUBTFUL if sighting.dicom else Rank.DELIVERY  # its study says more
         place = Place(
             folder=str(folder),
             name=named,
             plainly_a_person=bool(label) or person.clue.sense is Sense.PERSON,
-            by_default=not label and self._rank(person) <= Rank.DELIVERY,
+            by_default=not label and self._rank(person) <= weak,
             bids_subject=label,
             bids_session=session,
             site=_spell([*outside, *(step.clue for step in steps)], sites=True),
@@ -138,6 +144,9 @@ class Layout:
             if number and parts[number - 1] == "derivatives" and not part.startswith("sub-"):
                 continue  # the name of a pipeline
             is_file = number == len(parts) - 1
+            if self._has_time_points and not is_file and re.fullmatch(r"[tT]\d", part):
+                steps.append(Step(Clue(part, Sense.VISIT), number, None))
+                continue
             for clue, form in _forms(part, given=number < self._given, is_file=is_file):
                 # What lies in a dated series is a file's number, as in ADNI.
                 ended = {Sense.SERIES, Sense.DATE} <= passed and clue.sense is not Sense.PERSON
@@ -282,14 +291,14 @@ def _weigh(level: Level, holdings: _Holdings, above: _Holdings) -> _Evidence:
     many = max(siblings.values(), default=0) > MAX_VISITS
     # As the folders of series are: one scan each, and of another class than their neighbours.
     single = all(one.scans == 1 for one in held) and not repeats
-    series = single and not (_mostly(one.series_named for one in held) and not _numbered(holdings))
+    named = _mostly(one.series_named for one in held)
+    series = single and not (named and not _numbered(holdings))
     could_be_visits = level.form is Form.FOLDER and level.sense is not Sense.DELIVERY
-    could_be_visits &= gathers or (
-        _mostly(one.series_named for one in held) and (repeats or len(held) == len(siblings))
-    )
+    unrivalled = len(held) == len(siblings)
+    could_be_visits &= gathers or (named and (unrivalled or max(peers.values()) > 1))
     rank = _by_headers(level, holdings)
     if rank is None:
-        rank = _by_look(level, lone=len(held) == 1, many=many or _padded(spellings))
+        rank = _by_look(level, [*spellings], lone=len(held) == 1, many=many)
         if level.form is Form.FOLDER and series and rank < Rank.PERSON:
             rank = min(rank, Rank.DOUBTFUL)
         elif level.form in (Form.PREFIX, Form.FILE):
@@ -314,16 +323,19 @@ def _by_headers(level: Level, holdings: _Holdings) -> Rank | None:
     return Rank.NEVER if parts_studies or mixes_patients else None
 
 
-def _by_look(level: Level, *, lone: bool, many: bool) -> Rank:
+def _by_look(level: Level, names: Sequence[str], *, lone: bool, many: bool) -> Rank:
     if level.sense is Sense.PERSON:
         return Rank.PERSON
     if level.sense is Sense.CODE:
-        return Rank.MANY_CODES if many else Rank.CODE
+        if many or _mostly(len(name) > 3 and name[0] != "d" for name in names):
+            return Rank.MANY_CODES  # no one counts visits in three digits, as in V001
+        return Rank.PADDED_CODE if _mostly(name[1] == "0" for name in names) else Rank.CODE
     if level.sense is Sense.DELIVERY:
         return Rank.GIVEN_DELIVERY if level.form is Form.GIVEN else Rank.DELIVERY
     if level.form is Form.GIVEN:
-        return Rank.GIVEN
-    if level.sense is Sense.SLIGHT and not many:
+        return Rank.GIVEN_ID if _mostly(map(_is_code, names)) else Rank.GIVEN
+    counted = level.form is Form.FOLDER and _mostly(map(str.isdigit, names))
+    if level.sense is Sense.SLIGHT and not (many or counted):
         return Rank.DOUBTFUL
     if lone:
         return Rank.LONE_WORD if level.sense is Sense.WORD else Rank.LONE_ID
@@ -347,9 +359,18 @@ def _numbered(holdings: _Holdings) -> bool:
     return _mostly(n[-1].isdigit() and len(n[-1]) <= 3 and n[-1][0] != "0" for n in holdings)
 
 
-def _padded(names: Iterable[str]) -> bool:
-    """No one counts visits in three digits, as in V001."""
-    return _mostly(len(name) > 3 and name[0] != "d" for name in names)
+def _is_code(name: str) -> bool:
+    return 2 * sum(map(str.isdigit, name)) >= len(name)
+
+
+def _has_time_points(sample: Sequence[Sighting]) -> bool:
+    """Tell whether folders named T1 and T2 are visits: there is a T0, or they hold any class."""
+    kinds: defaultdict[PurePath, set[object]] = defaultdict(set)
+    for each in sample:
+        if (folder := _TIME_POINT.match(each.origin)) and each.label in CORE:
+            kinds[PurePath(folder[0])].add(CLASSES[each.label].bids)
+    has_first = any(folder.name[1] == "0" for folder in kinds)
+    return has_first or _mostly(len(each) > 1 for each in kinds.values())
 
 
 def _mostly(facts: Iterator[bool]) -> bool:

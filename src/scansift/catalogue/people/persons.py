@@ -21,7 +21,7 @@ Key = TypeVar("Key", bound=Hashable)
 Group = list[Entry]
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Person:
     entries: Group
     note: str | None = None
@@ -42,7 +42,7 @@ def name_persons(entries: Sequence[Entry], is_taken: Callable[[str], bool]) -> l
         entries: In order of arrival, all the scans that share a key or an id with one of them.
         is_taken: Tells whether a person outside of these has a subject already.
     """
-    persons = _by_header(_adopt_copies(list(_by_folder(entries))))
+    persons = _follow_moves(_by_header(_adopt_copies(list(_by_folder(entries)))))
     groups = [sorted(each.entries, key=lambda entry: entry.number) for each in persons]
     subjects = inherit(groups, lambda entry: entry.subject)
     for person, group, subject in zip(persons, groups, list(subjects), strict=True):
@@ -176,12 +176,26 @@ def _by_header(folders: Sequence[_Person]) -> list[_Person]:
     return persons
 
 
+def _follow_moves(persons: Sequence[_Person]) -> list[_Person]:
+    """A person whose scans have all left, for one other person, was that one."""
+    now_with = {e.sighting.id: each for each in persons for e in each.entries if e.present}
+    kept = []
+    for person in persons:
+        heirs = {now_with[id] for id in scan_ids(person.entries) if id in now_with}
+        if len(heirs) == 1 and not any(entry.present for entry in person.entries):
+            heirs.pop().entries.extend(person.entries)
+        else:
+            kept.append(person)
+    return kept
+
+
 def _alike(entries: Group) -> list[Group]:
-    """Group the scans whose headers say the same of their patient."""
-    by_header = grouped(
-        entries, lambda entry: replace(entry.patient, study=None, day=None, spelling=None)
-    )
-    return list(by_header.values())
+    """Group the scans of one site whose headers say the same of their patient."""
+
+    def said(entry: Entry) -> Hashable:
+        return entry.place.site, replace(entry.patient, study=None, day=None, spelling=None)
+
+    return list(grouped(entries, said).values())
 
 
 def _bodies_differ(one: Group, other: Group) -> str | None:

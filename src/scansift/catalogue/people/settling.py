@@ -116,7 +116,7 @@ class People:
                     self._entries.reopen(Stage.READ, "number", number)
             known = self._tree(holder)
             text = known.pattern if known.reading else known.pattern or self._latest_pattern()
-            reader = _Reader(holder, Layout(holder, (each for _, each in sample)), text)
+            reader = _Reader(holder, Layout(holder, [each for _, each in sample]), text)
             readers |= dict.fromkeys([holder, *roots], reader)
         for entry in self._entries.waiting(Stage.READ):
             if entry.present or not entry.place.folder:
@@ -237,7 +237,7 @@ def _warnings(noted: Counter[str], ambiguous: int) -> Iterator[str]:
     if noted["unlisted"]:
         yield (
             f"The table of subjects lacks {_scans(noted['unlisted'])}, which exports leave out. "
-            "Add their rows, or the row *,* to let them keep their names."
+            "Add their rows, or the row *,keep to let them keep their names."
         )
     if ambiguous:
         yield f"Sources that fit several people, and so name none: {ambiguous}. Give longer paths."

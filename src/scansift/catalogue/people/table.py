@@ -15,7 +15,7 @@ from scansift.patient import conceal, conceal_id
 from scansift.tables.cells import Row, read_table
 
 OTHERS = "*"
-"""As a source and a subject: those whom the table lacks keep their names, and are exported."""
+"""As a source, with any subject: those whom the table lacks keep their names, and are exported."""
 
 _ALIASES = {
     **dict.fromkeys(("from", "path", "folder", "patient_id", "patientid", "pseudonym"), "source"),

@@ -61,13 +61,14 @@ _PATTERNS = {
     Sense.CODE: r"[vmwdy]\d{1,3}|t0|\d{1,2}[mwy]",
     Sense.DELIVERY: rf"(?:deliver(?:y|ies)|batch|upload|download|transfer|shipment|drop|export|part"
     rf"|disc|disk|cd|dvd|in|inbox|incoming|input|received|archive|backup|copy|sent|resent|resend"
-    rf"|again|late|later|new|old|moved|renamed|extra|more|study|trial|project|cohort|data|dataset"
-    rf"|exam|(?:mon|tues|wednes|thurs|fri)day)s?(?:{_GAP}\d{{1,2}}|[-_ ][a-z])?",
+    rf"|again|late|later|new|old|moved|renamed|extra|more|data|dataset"
+    rf"|(?:mon|tues|wednes|thurs|fri)day)s?(?:{_GAP}\d{{1,2}}|[-_ ][a-z])?"
+    r"|study|trial|project|cohort|exam",
     Sense.SERIES: r"(?:ax|sag|cor|tra|[23]d|[cder])?t[12](?:[a-z]{1,2}|flair|star|post|pre|gad)?"
     r"|(?:me)?mp-?2?rage|(?:ir)?f?spgr|bravo|tirm|ep2d|epi|rest(?:ing)?|rsfmri|swan|trace"
     r"|(?!(?:pd|ct)[-_]\d{3})(?:" + "|".join(each.spellings for each in CLASSES.values()) + ")",
     Sense.FILLER: rf"(?:run|echo|acq|task|rec|dir|ce|part|desc|space)-[a-z\d]+"
-    rf"|(?:run|echo|rep|repeat|scan|series|ser|se|mpr){_GAP}\d{{1,2}}|(?:se|st|ser|series)\d+"
+    rf"|(?:run|echo|rep|repeat|series|ser|se|mpr){_GAP}\d{{1,2}}|(?:se|st|ser|series)\d+"
     r"|[eb]\d|b\d+00|[234]d|\d(?:\.\d+)?(?:mm|t)|anat\d?|func\d?|perf|mri?|nii|nifti|dicoms?|dcm"
     r"|raw|rawdata|sourcedata|derivatives|bids|(?:images?|labels?)(?:t[rs])?|img|scans?|series"
     r"|files|resources|experiments|subjects|patients|sessions|(?:un|pre)?processed|converted|orig"
@@ -81,6 +82,7 @@ _TOKEN = re.compile(
     re.IGNORECASE,
 )
 _IN_A_NAME = (Sense.WORD, Sense.PERSON, Sense.FILLER, Sense.DELIVERY)
+_STAGED = re.compile(r"(?:(.*\d)[-_ ])?(pre|post|before|after)", re.IGNORECASE)
 _COPY_NUMBER = re.compile(r" ?\(\d+\)$")
 # nnU-Net's case_001_0002 is the third contrast of case 1.
 _CHANNEL = re.compile(r"(?<=\d\d)_000\d$")
@@ -101,8 +103,10 @@ _UNIT_DAYS = {"d(ays?)?": 1, "w(eeks?|ks?)?": 7, "m(o|onths?)?": 30.4, "y(ears?|
 @lru_cache(maxsize=8192)
 def clues(name: str) -> tuple[Clue, ...]:
     """Split a name, without its suffix, into what may be a person, a visit, a series or a site."""
-    if name.casefold() in ("pre", "post", "before", "after"):  # in a longer name, of contrast
-        return (Clue(name, Sense.VISIT),)
+    if staged := _STAGED.fullmatch(name):
+        before = clues(staged[1] or "")
+        if all(clue.sense.is_name for clue in before):  # after a series, it speaks of contrast
+            return (*before, Clue(staged[2], Sense.VISIT))
     name = _CHANNEL.sub("_t1", _COPY_NUMBER.sub("", name))
     found: list[Clue] = []
     for joined, tokens in groupby(_TOKEN.finditer(name), lambda t: _sense(t) in _IN_A_NAME):
