@@ -4,11 +4,13 @@ import json
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 
 import pytest
@@ -78,6 +80,57 @@ def dcmtk(program, service, *files, options=()):
     return subprocess.run(
         command, capture_output=True, text=True, errors="replace", env=environment
     )
+
+
+@contextmanager
+def associated(service, instances, proposals=None):
+    """Hold an association open as pynetdicom's sender, with a context for each list of syntaxes."""
+    from pynetdicom import AE
+
+    entity = AE("PACS")
+    for syntaxes in proposals or [[instances[0].file_meta.TransferSyntaxUID]]:
+        entity.add_requested_context(instances[0].SOPClassUID, syntaxes)
+    association = entity.associate(LOOPBACK, service.port, ae_title="SCANSIFT")
+    try:
+        yield association
+    finally:
+        association.release()
+
+
+def send(service, instances, *, abort=False):
+    """Send data sets in one association, and return the status of each."""
+    with associated(service, instances) as association:
+        statuses = [association.send_c_store(each).get("Status") for each in instances]
+        if abort:
+            association.abort()
+    return statuses
+
+
+def send_part(association, instance, whole=None):
+    """Send all but the end of an instance or, in its name, `whole` bytes. Await no answer."""
+    from pynetdicom.dimse_messages import C_STORE_RQ
+    from pynetdicom.dimse_primitives import C_STORE
+    from pynetdicom.dsutils import encode
+    from pynetdicom.pdu import P_DATA_TF
+
+    (context,) = association.accepted_contexts
+    (syntax,) = context.transfer_syntax
+    request, message = C_STORE(), C_STORE_RQ()
+    request.MessageID, request.AffectedSOPClassUID = 99, instance.SOPClassUID
+    request.AffectedSOPInstanceUID = instance.SOPInstanceUID
+    encoded = encode(instance, syntax.is_implicit_VR, True, syntax.is_deflated)
+    request.DataSet = BytesIO(whole or encoded)
+    message.primitive_to_message(request)
+    pieces = list(message.encode_msg(context.context_id, 256))
+    for piece in pieces if whole else pieces[:-1]:
+        association.dul.socket.socket.sendall(P_DATA_TF(piece).encode())
+
+
+def hang_up(association):
+    """End a connection as a crash of the sender would."""
+    with suppress(OSError, AttributeError):
+        association.dul.socket.socket.shutdown(socket.SHUT_RDWR)
+    eventually(lambda: not association.is_established)
 
 
 def json_rows(text):

@@ -3,7 +3,8 @@ import time
 import pytest
 
 from scansift.errors import ScansiftError
-from scansift.serve.spool import Spool, append_lines, open_spool
+from scansift.serve.spool import INCOMPLETE_MARKER, Spool, append_lines, open_spool
+from scansift.serve.transfer import Transfer
 
 
 def quiet(spool, seconds=0):
@@ -45,12 +46,30 @@ def test_only_series_that_are_judged_and_old_enough_are_deleted(tmp_path):
 
 @pytest.mark.parametrize("uid", ["..", ".v1", "../1.2", "1/../../2", "", "1.2\n", "1" * 300, "é"])
 def test_a_malformed_uid_does_not_become_a_path(tmp_path, uid):
-    Spool(tmp_path / "spool").store(uid, uid, b"slice")
+    Transfer(Spool(tmp_path / "spool")).store(uid, uid, b"slice")
 
     (file,) = tmp_path.rglob("*.dcm")
     assert file.parent.parent == tmp_path / "spool"
     assert file.stem.isalnum()
     assert file.parent.name.isalnum()
+
+
+def test_a_transfer_that_a_crash_cut_leaves_its_series_marked_and_undeleted(tmp_path):
+    spool = Spool(tmp_path)
+    transfer = Transfer(spool)
+    for series in "12":
+        transfer.store(series, "9", b"slice")
+    for series in "12":
+        spool.settle(tmp_path / series, time.monotonic(), deletable=True)
+
+    reopened = Spool(tmp_path)
+    reopened.delete_judged(0)
+
+    assert [each.name for each in sorted(tmp_path.glob("[12]/*"))] == [
+        INCOMPLETE_MARKER,
+        "9.dcm",
+    ] * 2
+    assert quiet(reopened) == ["1"]
 
 
 def test_a_spool_is_private_and_serves_one_receiver(tmp_path):

@@ -4,21 +4,12 @@ import json
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, cast
-from weakref import WeakKeyDictionary
-
-from pydicom.tag import Tag
-from pynetdicom import AE, _config, evt
-from pynetdicom.association import Association
-from pynetdicom.dimse_primitives import C_STORE
-from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
 from scansift.api.scanning import StrPath, load_model, scan_with
 from scansift.atomic import prepare_folder
@@ -26,16 +17,11 @@ from scansift.errors import ScansiftError
 from scansift.judge.model import Model
 from scansift.records import Result, Status
 from scansift.runner import Runner
-from scansift.serve.service import binding, is_loopback, on_stop, tally
+from scansift.serve.senders import AE_TITLE, application_entity, receiving
+from scansift.serve.service import is_loopback, on_stop, tally
 from scansift.serve.spool import Spool, append_lines, open_spool
 
 log = logging.getLogger(__name__)
-
-AE_TITLE = "SCANSIFT"
-MAX_ASSOCIATIONS = 16
-
-# C-STORE statuses, from DICOM PS3.4 table B.2-1. Senders try again after "out of resources".
-SUCCESS, OUT_OF_RESOURCES, CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xC000
 
 _MAX_READINGS = 64
 _TICK_S = 0.1
@@ -77,25 +63,24 @@ def listen(
         raise ScansiftError(
             f"Other machines can reach {host!r}, so name who may send, with --allow AE_TITLE."
         )
-    entity = _entity(callers)
+    entity = application_entity(callers)
     read = _reader(load_model(model), profile)
     folder = prepare_folder(out)
     stop = threading.Event()
+    # These close from the last up, so that no reading is waited for while its worker lives.
     with (
-        open_spool(folder / "spool") as spool,
-        Runner(jobs=jobs, cache=cache, scheduler=scheduler) as runner,
         on_stop(stop.set),
-        _receiving(entity, (host, port), spool, _Meter(max_instance_mb)),
+        open_spool(folder / "spool") as spool,
+        ThreadPoolExecutor(_MAX_READINGS) as threads,
+        Runner(jobs=jobs, cache=cache, scheduler=scheduler) as runner,
+        receiving(entity, host, port, spool, max_instance_mb) as bound_port,
     ):
         append_lines(folder / "results.jsonl", [])
-        judge = _Judge(spool, folder / "results.jsonl", partial(read, runner))
+        log.info("Listening as %s on %s:%d", AE_TITLE, host, bound_port)
+        judge = _Judge(spool, folder / "results.jsonl", partial(read, runner), threads)
         swept = float("-inf")
         while not stop.is_set():
-            # A few at a time, so that a backlog does not delay stopping.
-            if series := spool.quiet(quiet_s, limit=min(4 * runner.jobs, _MAX_READINGS)):
-                judge.all(series)
-            else:
-                time.sleep(_TICK_S)  # Event.wait holds a lock that a signal's `set` would wait for
+            judge.advance(quiet_s, most=min(4 * runner.jobs, _MAX_READINGS))
             if keep_hours is not None and time.monotonic() > swept + min(
                 _SWEEP_S, keep_hours * 3600
             ):
@@ -116,28 +101,36 @@ def _reader(model: Model, profile: StrPath | None) -> Callable[[Runner, Path], S
 
 @dataclass
 class _Judge:
-    """Turns quiet series into rows."""
+    """Turns quiet series into rows. Each is read alone, so a slow one holds up no other."""
 
     spool: Spool
     results: Path
     read: Callable[[Path], Sequence[Result]]
+    threads: ThreadPoolExecutor
+    _readings: dict[Path, tuple[Future[Sequence[Result]], float]] = field(default_factory=dict)
 
-    def all(self, series: Sequence[Path]) -> None:
-        """Read each series alone, so that its rows do not depend on what came with it."""
+    def advance(self, quiet_s: float, *, most: int) -> None:
+        """Start the readings that are due, and record those that end within a moment."""
         began = time.monotonic()
-        with ThreadPoolExecutor(len(series)) as threads:
-            readings = [threads.submit(self._rows, each) for each in series]
-            for each, reading in zip(series, readings, strict=True):
-                try:
-                    self._record(each, reading.result(), began)
-                except Exception as error:  # one series must not end the service, at every start
-                    # Only these messages are known to quote no header.
-                    cause = error if isinstance(error, ScansiftError | OSError) else type(error)
-                    log.error("A series could not be judged, and will be tried again: %s", cause)
-                    self.spool.postpone(each)
+        for series in self.spool.quiet(quiet_s, limit=most):
+            if series not in self._readings and len(self._readings) < most:
+                self._readings[series] = self.threads.submit(self._rows, series), began
+        if not self._readings:
+            time.sleep(_TICK_S)  # Event.wait holds a lock that a signal's `set` would wait for
+        wait([reading for reading, _ in self._readings.values()], _TICK_S, FIRST_COMPLETED)
+        for series in [name for name, (reading, _) in self._readings.items() if reading.done()]:
+            reading, began = self._readings.pop(series)
+            try:
+                self._record(series, reading.result(), began)
+            except Exception as error:  # one series must not end the service, at every start
+                # Only these messages are known to quote no header.
+                cause = error if isinstance(error, ScansiftError | OSError) else type(error)
+                log.error("A series could not be judged, and will be tried again: %s", cause)
+                self.spool.postpone(series)
 
     def _rows(self, series: Path) -> Sequence[Result]:
-        return self.read(series) if series.is_dir() else []
+        self.spool.save_gaps(series.name)
+        return self.read(series) if self.spool.files(series.name) else []
 
     def _record(self, series: Path, rows: Sequence[Result], began: float) -> None:
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
@@ -146,79 +139,3 @@ class _Judge:
         deletable = all(row.status is not Status.ERROR for row in rows)
         self.spool.settle(series, began, deletable=deletable)
         log.info("Series: %s", tally(rows))
-
-
-def _entity(callers: Sequence[str]) -> AE:
-    # Taking every storage class in the sender's own first syntax means that nothing is transcoded,
-    # and that no private object blocks a sender's queue. What is no scan gets a `skipped` row.
-    _config.UNRESTRICTED_STORAGE_SERVICE = True
-    _config.LOG_HANDLER_LEVEL = "none"
-    entity = AE(AE_TITLE)
-    entity.add_supported_context(Verification)
-    entity.maximum_associations = MAX_ASSOCIATIONS
-    entity.maximum_pdu_size = 2**20
-    try:
-        entity.require_calling_aet = [caller.strip() for caller in callers]
-    except ValueError as error:
-        raise ScansiftError(
-            f"An AE title has 1 to 16 ASCII characters and no backslash: {list(callers)}."
-        ) from error
-    return entity
-
-
-class _Meter:
-    """Ends an association whose instance outgrows the limit, which no status can say so early."""
-
-    def __init__(self, limit_mb: int) -> None:
-        self._limit_mb = limit_mb
-        self._received: WeakKeyDictionary[Association, int] = WeakKeyDictionary()
-
-    def count(self, event: evt.Event) -> None:
-        before = self._received.get(event.assoc, 0)
-        self._received[event.assoc] = after = before + len(event.data)
-        if before <= self._limit_mb * 2**20 < after:
-            log.warning("Refused an instance of over %d MB.", self._limit_mb)
-            event.assoc.abort(block=False)
-
-    def reset(self, event: evt.Event) -> None:
-        self._received[event.assoc] = 0
-
-
-@contextmanager
-def _receiving(entity: AE, address: tuple[str, int], spool: Spool, meter: _Meter) -> Iterator[None]:
-    handlers: list[Any] = [
-        (evt.EVT_DATA_RECV, meter.count),
-        (evt.EVT_DIMSE_RECV, meter.reset),
-        (evt.EVT_C_STORE, _store, [spool]),
-        (evt.EVT_REJECTED, _note_refusal),
-    ]
-    with binding(*address):
-        server = entity.start_server(address, block=False, evt_handlers=handlers)
-    assert server is not None
-    log.info("Listening as %s on %s:%d", AE_TITLE, address[0], server.server_address[1])
-    try:
-        yield
-    finally:
-        entity.shutdown()
-
-
-def _store(event: evt.Event, spool: Spool) -> int:
-    instance = str(cast(C_STORE, event.request).AffectedSOPInstanceUID)
-    try:
-        # The raw bytes: converting a faulty value would make pydicom print it.
-        element = event.dataset.get_item(Tag("SeriesInstanceUID"))
-        series = element.value.decode("latin-1").strip("\0 ") if element and element.value else ""
-    except Exception:  # pydicom raises many kinds, and their text may quote the header
-        log.warning("Refused an instance that is not valid DICOM.")
-        return CANNOT_UNDERSTAND
-    try:
-        spool.store(series or instance, instance, event.encoded_dataset())
-    except OSError as error:
-        log.error("Refused an instance that could not be written: %s.", error.strerror)
-        return OUT_OF_RESOURCES
-    return SUCCESS
-
-
-def _note_refusal(event: evt.Event) -> None:
-    caller = event.assoc.requestor
-    log.warning("Refused the caller %r at %s.", caller.ae_title, caller.address)
