@@ -6,6 +6,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from datetime import date
+from functools import lru_cache
 
 _DAY_S = 86_400
 _YEAR_DAYS = 365.25
@@ -103,6 +104,7 @@ def is_rare(id: str) -> bool:
     return len(re.sub(r"\D", "", id).lstrip("0")) >= _RARE_DIGITS
 
 
+@lru_cache(maxsize=4096)
 def plain(text: str) -> str:
     """Spell `P_01`, `p 01` and `P01` alike, but keep `1-11` from `11-1`."""
     bare = "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))

@@ -133,3 +133,20 @@ def test_one_reading_finds_the_people_and_visits_of_a_tree(layout, root):
     assert numbered([each.subject for each in found]) == numbered([each[0] for each in truths])
     assert numbered([(each.subject, each.session) for each in found]) == numbered(truths)
     assert [bool(each.session) for each in found] == [len(each) > 1 for each in truths]
+
+
+def test_files_that_are_named_one_by_one_are_read_together():
+    people = People(sqlite3.connect(":memory:"))
+    files = [f"/data/in/{name}.nii" for name in ("0001", "0002", "0003")]
+
+    people.see(Sighting(each, each, each, "T1w") for each in files)
+
+    assert len({whose.subject for _, whose in people.settle()}) == 3
+
+
+def test_a_layout_that_only_the_first_scans_of_a_large_tree_have_is_read_too(monkeypatch):
+    monkeypatch.setattr("scansift.catalogue.people.settling.LATEST", 2)
+
+    found, _ = settle(["flat/0001", "flat/0002", "flat/0003", "P1/t1", "P2/t1", "P3/t1"])
+
+    assert len({whose.subject for whose in found}) == 6

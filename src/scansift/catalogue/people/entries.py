@@ -109,6 +109,13 @@ class Entries:
             rows = sorted((number, text) for number, text in rows)[-limit:]
         return [(number, load(text, Sighting)) for number, text in rows]
 
+    def unread(self, roots: Iterable[str]) -> Iterator[tuple[int, Sighting]]:
+        """Yield the same for all their scans whose paths are yet to be read."""
+        query = "SELECT number, sighting FROM people_scans WHERE root = ? AND stage = ?"
+        for root in roots:
+            for number, text in self._db.execute(query, (os.fsencode(root), Stage.READ)):
+                yield number, load(text, Sighting)
+
     def waiting(self, stage: Stage) -> Iterator[Entry]:
         """Yield the scans at a stage, but for those that leave it in the meantime."""
         last = 0

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
 from functools import lru_cache
+from itertools import chain
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ MAX_VISITS = 8
 """More folders than this with names such as `V1` or `7` are people rather than visits."""
 
 _MOST = 0.7
+_ENOUGH_NAMES = 2000  # of one level, to judge it by
 _TIME_POINT = re.compile(r".*[/\\]t\d(?=[/\\])", re.IGNORECASE)
 _VISITS = (Sense.VISIT, Sense.WEEK, Sense.DATE, Sense.CODE)
 _IDS = (Sense.ID, Sense.LONG_ID, Sense.PERSON)
@@ -93,14 +95,16 @@ _Holdings = dict[_Names, _Holding]
 
 
 class Layout:
-    """The one reading of a tree, inferred from a sample of its scans."""
+    """The one reading of a tree, inferred from its latest scans and any others that are new."""
 
-    def __init__(self, root: str, sample: Sequence[Sighting]) -> None:
-        self._has_time_points = _has_time_points(sample)
-        self._top = _top(PurePath(root))
-        self._given = len(PurePath(root).parts) - len(self._top.parent.parts)
+    def __init__(self, root: str, latest: Sequence[Sighting], others: Iterable[Sighting]) -> None:
+        self._has_time_points = _has_time_points(latest)
+        self._above = _top(PurePath(root)).parent
+        self._start = len(self._above.parts)
+        self._given = len(PurePath(root).parts) - self._start
+        self._outside = [clue for part in self._above.parts for clue in clues(part)]
         levels: defaultdict[Level, _Holdings] = defaultdict(dict)
-        for sighting in sample:
+        for sighting in chain(latest, others):
             _tally(levels, self._steps(sighting), sighting)
         above = {names: each for level in levels.values() for names, each in level.items()}
         self._evidence = {level: _weigh(level, held, above) for level, held in levels.items()}
@@ -111,13 +115,13 @@ class Layout:
         at = self._person(steps)
         person, before, after = steps[at], steps[:at], steps[at + 1 :]
         parts = PurePath(sighting.origin).parts
-        folder = PurePath(*parts[: len(self._top.parent.parts) + person.part + 1])
-        if person.part == len(parts) - len(self._top.parent.parts) - 1 and not sighting.dicom:
+        last = len(parts) - self._start - 1
+        folder = PurePath(*parts[: self._start + person.part + 1])
+        if person.part == last and not sighting.dicom:
             folder = folder.with_name(person.clue.text)
         label, session = bids_labels(sighting.origin)
         named = label or (person.clue.sense is not Sense.DELIVERY and person.clue.text) or None
         visit, sure = (session, True) if session else self._visit(person, before, after)
-        outside = [clue for part in self._top.parent.parts for clue in clues(part)]
         inside = [step for step in before if plain(step.clue.text) != plain(person.clue.text)]
         weak = Rank.DOUBTFUL if sighting.dicom else Rank.DELIVERY  # its study says more
         place = Place(
@@ -127,16 +131,16 @@ class Layout:
             by_default=not label and self._rank(person) <= weak,
             bids_subject=label,
             bids_session=session,
-            site=_spell([*outside, *(step.clue for step in steps)], sites=True),
-            home=_spell([*outside, *(step.clue for step in inside)]),
+            site=_spell([*self._outside, *(step.clue for step in steps)], sites=True),
+            home=_spell([*self._outside, *(step.clue for step in inside)]),
             branch=_spell(step.clue for step in inside if step.part >= self._given),
             visit=visit,
             visit_is_sure=sure,
         )
-        return place, self._describe(steps, person, visit, len(parts) - len(self._top.parts))
+        return place, self._describe(steps, person, visit, last)
 
     def _steps(self, sighting: Sighting) -> list[Step]:
-        parts = parts_below(self._top.parent, sighting.origin)
+        parts = parts_below(self._above, sighting.origin)
         steps: list[Step] = []
         names: list[str] = []
         passed: set[Sense] = set()
@@ -162,11 +166,7 @@ class Layout:
         return steps
 
     def _rank(self, step: Step) -> Rank:
-        if step.level is None:
-            return Rank.NEVER
-        if step.level not in self._evidence:
-            self._evidence[step.level] = _weigh(step.level, {}, {})
-        return self._evidence[step.level].rank
+        return self._evidence[step.level].rank if step.level else Rank.NEVER
 
     def _person(self, steps: Sequence[Step]) -> int:
         """Of equals take the deepest, as to part one person does less harm than to merge two."""
@@ -256,6 +256,8 @@ def _tally(levels: dict[Level, _Holdings], steps: Sequence[Step], sighting: Sigh
     names: _Names = ()
     for at, level in named:
         names += (plain(steps[at].clue.text),)
+        if names not in levels[level] and len(levels[level]) >= _ENOUGH_NAMES:
+            continue
         others = (step.clue for step in steps if step is not steps[at])
         visit = " ".join(plain(clue.text) for clue in others if clue.sense in _VISITS)
         holding = levels[level].setdefault(names, _Holding())

@@ -6,7 +6,7 @@ import sqlite3
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, count
 from pathlib import Path, PurePath
 
@@ -18,11 +18,12 @@ from scansift.catalogue.people.persons import name_persons
 from scansift.catalogue.people.sighting import Entry, Given, Sighting
 from scansift.catalogue.people.table import Source, Table, read_subjects
 from scansift.catalogue.people.visits import name_visits
+from scansift.io.names import without_stack_number
 from scansift.io.subjects import pseudonym
 from scansift.records import Whose
 
-SAMPLE = 2000
-"""A tree's reading is inferred from this many of its latest scans."""
+LATEST = 500
+"""So many of a tree's scans are weighed again when new ones join them."""
 
 _SHOWN_READINGS = 3
 
@@ -54,6 +55,9 @@ class People:
     def see(self, sightings: Iterable[Sighting]) -> None:
         """Take note of scans that were found, or found again."""
         for sighting in sightings:
+            if sighting.root == without_stack_number(sighting.origin):
+                # Files that are named one by one are read together, though as no whole tree.
+                sighting = replace(sighting, root=f"{PurePath(sighting.root).parent}{os.sep}")
             self._roots[sighting.root] = None
             self._entries.add(sighting)
 
@@ -99,7 +103,7 @@ class People:
 
     def _holder(self, root: str) -> str:
         """A part of a tree that was scanned before is read as that tree is."""
-        paths = [root, *map(str, PurePath(root).parents)]
+        paths = [root, str(PurePath(root)), *map(str, PurePath(root).parents)]
         trees = {path: tree for path in paths if (tree := self._tree(path)) != _Tree()}
         patterned = (path for path, tree in trees.items() if tree.pattern)
         return next(patterned, None) or next(reversed(trees), root)
@@ -110,13 +114,15 @@ class People:
             holders[self._holder(root)].append(root)
         readers: dict[str, _Reader] = {}
         for holder, roots in holders.items():
-            sample = self._entries.latest({holder, *roots}, SAMPLE)
-            if len(sample) < SAMPLE:  # while a tree is small, each scan may change its reading
-                for number, _ in sample:
+            latest = dict(self._entries.latest({holder, *roots}, LATEST))
+            others = (each for number, each in self._entries.unread(roots) if number not in latest)
+            layout = Layout(holder, list(latest.values()), others)
+            if len(latest) < LATEST:  # while a tree is small, each scan may change its reading
+                for number in latest:
                     self._entries.reopen(Stage.READ, "number", number)
             known = self._tree(holder)
             text = known.pattern if known.reading else known.pattern or self._latest_pattern()
-            reader = _Reader(holder, Layout(holder, [each for _, each in sample]), text)
+            reader = _Reader(holder, layout, text)
             readers |= dict.fromkeys([holder, *roots], reader)
         for entry in self._entries.waiting(Stage.READ):
             if entry.present or not entry.place.folder:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import groupby
 
 from scansift.classes import CLASSES
@@ -76,11 +76,6 @@ _PATTERNS = {
     r"|coronal|tra|iso|[tf]?se|gre|ffe|tfe|space|cube|fs|norm|nd|ph|gd|gad|contrast|repeat|rescan"
     r"|reg|resampled|defaced|stripped|corrected|final",
 }
-_TOKEN = re.compile(
-    "".join(rf"(?P<{sense.name}>{pattern})(?![^\W_])|" for sense, pattern in _PATTERNS.items())
-    + r"(?P<WORD>[^\W_]+)",
-    re.IGNORECASE,
-)
 _IN_A_NAME = (Sense.WORD, Sense.PERSON, Sense.FILLER, Sense.DELIVERY)
 _STAGED = re.compile(r"(?:(.*\d)[-_ ])?(pre|post|before|after)", re.IGNORECASE)
 _COPY_NUMBER = re.compile(r" ?\(\d+\)$")
@@ -109,7 +104,7 @@ def clues(name: str) -> tuple[Clue, ...]:
             return (*before, Clue(staged[2], Sense.VISIT))
     name = _CHANNEL.sub("_t1", _COPY_NUMBER.sub("", name))
     found: list[Clue] = []
-    for joined, tokens in groupby(_TOKEN.finditer(name), lambda t: _sense(t) in _IN_A_NAME):
+    for joined, tokens in groupby(_token().finditer(name), lambda t: _sense(t) in _IN_A_NAME):
         if joined:
             found += _name(list(tokens), after_series=any(c.sense is Sense.SERIES for c in found))
         else:
@@ -117,6 +112,7 @@ def clues(name: str) -> tuple[Clue, ...]:
     return tuple(found)
 
 
+@lru_cache(maxsize=1024)
 def place_in_time(visit: str) -> tuple[int, str, float] | None:
     """Give a visit's stage, and its scale and value within that. None if its name tells nothing."""
     if re.fullmatch(_YEAR_FIRST, visit):
@@ -131,6 +127,12 @@ def place_in_time(visit: str) -> tuple[int, str, float] | None:
         if re.fullmatch(pattern, unit):
             return stage, "days", number * days
     return stage, {"v": "visit", "fu": "followup"}.get(unit, unit), number
+
+
+@cache
+def _token() -> re.Pattern[str]:
+    known = (rf"(?P<{sense.name}>{pattern})(?![^\W_])" for sense, pattern in _PATTERNS.items())
+    return re.compile("|".join([*known, r"(?P<WORD>[^\W_]+)"]), re.IGNORECASE)
 
 
 def _sense(token: re.Match[str]) -> Sense:
