@@ -18,6 +18,7 @@ from typing import Any
 
 from benchmarks.markdown import table
 from scansift.classes import CORE
+from scansift.io.acquisition import header_of
 from scansift.judge.header import hear
 from scansift.judge.names import names
 from scansift.judge.physics import physics
@@ -57,7 +58,9 @@ def protocols(folder: Path) -> list[Protocol]:
     """
     found = []
     for line in map(json.loads, (folder / "headers.jsonl").read_text("utf-8").splitlines()):
-        header = line["header"]
+        header = header_of(line["header"])
+        if "bvals" in line["header"]:  # which the reader takes from a file of their own
+            header["bvals"] = line["header"]["bvals"]
         label = UNKNOWN if line["label"].startswith("other:") else line["label"]
         if "; spine" in line["detail"]:
             label = "non-head"

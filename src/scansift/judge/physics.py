@@ -143,7 +143,7 @@ def _magnetic(facts: Facts, kinds: list[str]) -> tuple[str, Odds]:
         odds = {"ASL": 1, "map": 0.2} if (facts.te_ms or 0) < 21 else {"ASL": 0.5, "map": 1}
         odds |= {UNKNOWN: odds["map"], "BOLD": 0.05, T1: 0.05}
     if has("mb", facts.image_type) and "SBRef" in odds:
-        odds["SBRef"] = 0.01
+        odds["SBRef"] = 0.03
     if facts.echo != "spin" and not has("m|magnitude", facts.image_type):
         odds["phase"] = 0.1 * max(odds.values())
     return "The header's timings say", odds

@@ -53,7 +53,7 @@ class _Sequence:
         )
 
 
-_DIFFUSION: Odds = {"DWI": 1, "fieldmap": 0.05, "SBRef": 0.01}
+_DIFFUSION: Odds = {"DWI": 1, "fieldmap": 0.05, "SBRef": 0.03}
 _FUNCTIONAL: Odds = {"BOLD": 1, "SBRef": 1, "fieldmap": 0.3, "ASL": 0.1, "SWI": 0.03, "map": 0.05}
 _SPIN_PLANAR: Odds = {"DWI": 1, "fieldmap": 1, "SBRef": 1, "BOLD": 0.15, "T2w": 0.02}
 
@@ -92,7 +92,7 @@ _GRADIENT_ECHO = (
     _Sequence({"localizer": 1}, "gradient", tr=(0, 4.6), flip=(0, 10), thickness=(1.4, _UP),
               inverted=False),
     _Sequence({"localizer": 1, "T1w": 0.1}, "gradient", tr=(0, 60), te=(0, 8), thickness=(4, _UP),
-              dimensions=2),
+              inverted=False, dimensions=2),
     # Angiography with agent, then balanced sequences
     _Sequence({"MRA": 1}, "gradient", tr=(0, 8), flip=(18, 45), dimensions=3),
     _Sequence({"T2w": 1, "unknown": 1}, "gradient", tr=(0, 16), flip=(35, 90)),
