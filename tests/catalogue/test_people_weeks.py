@@ -247,6 +247,30 @@ def test_a_pattern_is_used_as_it_is_and_is_remembered(archive):
     assert not any(whose.note for whose in archive.whose.values())
 
 
+@pytest.mark.parametrize(
+    ("root", "path"), [("shelf", "x/A/P01/M3/t1.nii"), ("w2/A", "P01/M3/t1.nii")]
+)
+def test_a_remembered_pattern_finds_its_start_in_a_deeper_or_shallower_tree(archive, root, path):
+    archive.scan("in", "A/P01/base/t1.nii", pattern="{site}/{subject}/{session}")
+
+    whose = archive.scan(root, path)[f"{root}/{path}"]
+
+    assert (whose.site, whose.subject, whose.session) == ("A", "P01", "M3")
+
+
+def test_a_pattern_outranks_headers_but_says_where_they_conflict(archive):
+    archive.scan("in", {"P01/1": ANN, "P01/2": {"id": "002"}}, pattern="{subject}")
+
+    assert archive.people() == 1
+    assert all("two patients" in whose.note for whose in archive.whose.values())
+
+
+def test_people_who_are_scanned_one_by_one_are_not_merged_by_a_stray_copy(archive):
+    archive.scan("ann", "t1.nii t2.nii=same").scan("bob", "t1.nii t2.nii=same")
+
+    assert archive.people() == 2
+
+
 def test_a_pattern_reads_part_of_a_name_and_counts_what_it_does_not_fit(archive):
     archive.scan("in", "x/smith_t1_b.nii y/smith_t2.nii z/odd.nii", pattern="*/{subject}_*")
 

@@ -53,6 +53,9 @@ def test_pseudonyms_are_stable_for_one_key_and_differ_for_another(tmp_path):
     (key,) = (each for each in (tmp_path / "a").rglob("*") if each.is_file())
     assert key.stat().st_mode & 0o777 == 0o600
 
+    key.write_text("")
+    assert pseudonym(tmp_path / "a") == pseudonym(tmp_path / "a")
+
 
 def test_bids_input_keeps_its_labels_and_other_names_give_none(tmp_path):
     write_nifti(tmp_path / "a/sub-01/ses-pre/anat/sub-01_ses-pre_T1w.nii.gz", SMALL)

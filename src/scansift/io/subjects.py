@@ -10,8 +10,6 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from scansift.patient import conceal as conceal
-
 KEY_VARIABLE = "SCANSIFT_PSEUDONYM_KEY"
 
 _PSEUDONYM_DIGITS = 12  # Two of a million people share one with a chance of 0.2%.
@@ -24,7 +22,6 @@ _BIDS_FOLDERS = re.compile(
 
 def pseudonym(identifier: str) -> str:
     """Give the same letters and digits in every run, which only the key's holder can link."""
-
     secret = os.fsencode(os.environ.get(KEY_VARIABLE) or _stored_key())
     return hmac.new(secret, os.fsencode(identifier), "sha256").hexdigest()[:_PSEUDONYM_DIGITS]
 
@@ -42,6 +39,8 @@ def _stored_key() -> str:
     file = user_config_path("scansift") / "pseudonym-key-v1"
     key = secrets.token_hex(32)
     try:
+        if file.exists() and not file.read_text().strip():  # as a full disk may leave it
+            file.unlink(missing_ok=True)
         if not file.exists():
             _create(file, key)
         return file.read_text().strip() or key

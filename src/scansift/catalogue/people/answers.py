@@ -1,9 +1,10 @@
 """From what was inferred and what the user gave to the answer that each row carries."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from statistics import mode
 
-from scansift.catalogue.people.persons import Group, grouped
+from scansift.catalogue.people.persons import Group, bodies_differ, grouped
 from scansift.catalogue.people.sighting import Entry, Given
 from scansift.catalogue.people.table import Table
 from scansift.catalogue.people.visits import order
@@ -66,8 +67,9 @@ def answers(
     first_sent: dict[str | None, Entry] = {}
     for key in sorted(known, key=lambda key: numbers.get(key, 0)):
         first_sent = {entry.sighting.id: entry for entry in visits[key]} | first_sent
-    folder_names = (entry.place.name for entry in person if _owns_folder(entry))
-    own_subject = next(filter(None, folder_names), None)
+    folder_names = [entry.place.name for entry in person if _owns_folder(entry)]
+    own_subject = mode([*filter(None, folder_names)] or [None])
+    mixed = _mixed(person, visits.values())
     for entry in person:
         given, key = entry.given or Given(), plain(_session(entry) or "")
         first, doubt = first_sent.get(entry.sighting.id, entry), None
@@ -84,10 +86,24 @@ def answers(
             own_session=known[key][0] if key in known else None,
             given_subject=bool(given.subject or entry.place.bids_subject),
             given_session=bool(given.session or entry.place.bids_session),
-            note=None if given.subject else entry.note,
+            note=(None if given.subject else entry.note) or mixed,
             doubt=doubt,
             unlisted=listed_only and not given.subject,
         )
+
+
+def _mixed(person: Group, visits: Iterable[Group]) -> str | None:
+    """A path's word outranks the headers, but says no more than where a scan was put."""
+    if any(entry.given != entry.patterned for entry in person):
+        return None  # a table has decided
+    patients = grouped(person, lambda entry: entry.patient.id)
+    if (
+        len({entry.patient.sex for entry in person} - {None}) > 1
+        or any(len({entry.patient.id for entry in visit} - {None}) > 1 for visit in visits)
+        or any(bodies_differ(each, [entry]) for each in patients.values() for entry in each)
+    ):
+        return "This person's headers describe two patients. Part them with --subjects if so."
+    return None
 
 
 def _session(entry: Entry) -> str | None:

@@ -53,6 +53,9 @@ class Rank(IntEnum):
     PATIENT_ID = auto()
 
 
+_BY_DEFAULT = (Rank.NEVER, Rank.GIVEN_DELIVERY, Rank.GIVEN, Rank.DELIVERY)
+
+
 class Form(Enum):
     """Where a name stands."""
 
@@ -123,12 +126,12 @@ class Layout:
         named = label or (person.clue.sense is not Sense.DELIVERY and person.clue.text) or None
         visit, sure = (session, True) if session else self._visit(person, before, after)
         inside = [step for step in before if plain(step.clue.text) != plain(person.clue.text)]
-        weak = Rank.DOUBTFUL if sighting.dicom else Rank.DELIVERY  # its study says more
+        weak = (*_BY_DEFAULT, Rank.DOUBTFUL) if sighting.dicom else _BY_DEFAULT  # it has a study
         place = Place(
             folder=str(folder),
             name=named,
             plainly_a_person=bool(label) or person.clue.sense is Sense.PERSON,
-            by_default=not label and self._rank(person) <= weak,
+            by_default=not label and self._rank(person) in weak,
             bids_subject=label,
             bids_session=session,
             site=_spell([*self._outside, *(step.clue for step in steps)], sites=True),

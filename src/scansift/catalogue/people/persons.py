@@ -129,7 +129,9 @@ def _adopt_copies(folders: list[_Person]) -> list[_Person]:
     for folder in sorted(folders, key=lambda each: each.entries[0].place.by_default):
         ids = scan_ids(folder.entries)
         others = {at for id in ids for at in holders[id]}
-        if folder.entries[0].place.by_default and len(others) == 1:
+        place = folder.entries[0].place
+        repeats = len(others) == 1 and (place.name is None or all(holders[id] for id in ids))
+        if place.by_default and repeats:
             at = others.pop()
             kept[at].entries += folder.entries
         else:
@@ -160,12 +162,12 @@ def _by_header(folders: Sequence[_Person]) -> list[_Person]:
                 units[0] += nameless
             patients[patient or ""] += units
         if nameless and at not in owned:
-            apart = _partition(_alike(nameless), _bodies_differ)
+            apart = _partition(_alike(nameless), bodies_differ)
             persons += (_Person(each.entries, each.note or folder.note) for each in apart)
 
     def differ(one: Group, other: Group) -> str | None:
         here, there = folder_of[one[0].number], folder_of[other[0].number]
-        return _bodies_differ(one, other) or (
+        return bodies_differ(one, other) or (
             _origins_differ(one[0], other[0], own_folders={here, there} <= owned)
             if here != there or one[0].place.by_default
             else None
@@ -198,7 +200,8 @@ def _alike(entries: Group) -> list[Group]:
     return list(grouped(entries, said).values())
 
 
-def _bodies_differ(one: Group, other: Group) -> str | None:
+def bodies_differ(one: Group, other: Group) -> str | None:
+    """Say why two groups' first headers, under one id, cannot be one patient's."""
     first, second = one[0].patient, other[0].patient
     if _both(first.sex, second.sex) is False:
         return "Scans under the same id give another sex"

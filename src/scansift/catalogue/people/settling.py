@@ -6,7 +6,7 @@ import sqlite3
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain, count
 from pathlib import Path, PurePath
 
@@ -15,6 +15,7 @@ from scansift.catalogue.people.entries import Entries, Stage
 from scansift.catalogue.people.layout import Layout
 from scansift.catalogue.people.pattern import Pattern
 from scansift.catalogue.people.persons import name_persons
+from scansift.catalogue.people.reader import Reader, Tree, counted
 from scansift.catalogue.people.sighting import Entry, Given, Sighting
 from scansift.catalogue.people.table import Source, Table, read_subjects
 from scansift.catalogue.people.visits import name_visits
@@ -26,14 +27,6 @@ LATEST = 500
 """So many of a tree's scans are weighed again when new ones join them."""
 
 _SHOWN_READINGS = 3
-
-
-@dataclass(frozen=True, slots=True)
-class _Tree:
-    """A path that was scanned: the user's pattern for it, and what was last said of it."""
-
-    pattern: str | None = None
-    reading: str | None = None
 
 
 class People:
@@ -50,6 +43,7 @@ class People:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._entries = Entries(db)
         self._roots: dict[str, None] = {}
+        self._patterned: set[str] = set()
         self.readings: list[str] = []
 
     def see(self, sightings: Iterable[Sighting]) -> None:
@@ -69,10 +63,14 @@ class People:
     def overrule(self, pattern: str | None = None, subjects: Path | None = None) -> None:
         """Remember a pattern for the trees just seen and for later ones, and add a table's rows."""
         if pattern is not None:
-            self._entries.remember("pattern", Pattern(pattern).text)
+            self._entries.remember("pattern", Tree(Pattern(pattern).text))
+            self._patterned = {*self._roots}
             for root in self._roots:
-                if self._tree(root).pattern != pattern:
-                    self._entries.remember(f"tree {root}", _Tree(pattern))
+                tree = self._tree(root)
+                if tree.pattern == pattern and not tree.inherited:
+                    self._entries.remember("pattern", tree)
+                else:
+                    self._entries.remember(f"tree {root}", Tree(pattern))
                     self._entries.reopen(Stage.READ, "root", os.fsencode(root))
         if subjects is not None:
             known, new = self._sources(), read_subjects(subjects)
@@ -95,8 +93,8 @@ class People:
         said = dict.fromkeys(filter(None, (self._tree(root).reading for root in trees)))
         self.readings = [*list(said)[:_SHOWN_READINGS], *_warnings(noted, ambiguous)]
 
-    def _tree(self, root: str) -> _Tree:
-        return self._entries.recall(f"tree {root}", _Tree) or _Tree()
+    def _tree(self, root: str) -> Tree:
+        return self._entries.recall(f"tree {root}", Tree) or Tree()
 
     def _sources(self) -> dict[str, Source]:
         return self._entries.recall("sources", dict[str, Source]) or {}
@@ -104,7 +102,7 @@ class People:
     def _holder(self, root: str) -> str:
         """A part of a tree that was scanned before is read as that tree is."""
         paths = [root, str(PurePath(root)), *map(str, PurePath(root).parents)]
-        trees = {path: tree for path in paths if (tree := self._tree(path)) != _Tree()}
+        trees = {path: tree for path in paths if (tree := self._tree(path)) != Tree()}
         patterned = (path for path, tree in trees.items() if tree.pattern)
         return next(patterned, None) or next(reversed(trees), root)
 
@@ -112,7 +110,7 @@ class People:
         holders: defaultdict[str, list[str]] = defaultdict(list)
         for root in self._entries.unread_roots():
             holders[self._holder(root)].append(root)
-        readers: dict[str, _Reader] = {}
+        readers: dict[str, Reader] = {}
         for holder, roots in holders.items():
             latest = dict(self._entries.latest({holder, *roots}, LATEST))
             others = (each for number, each in self._entries.unread(roots) if number not in latest)
@@ -120,20 +118,20 @@ class People:
             if len(latest) < LATEST:  # while a tree is small, each scan may change its reading
                 for number in latest:
                     self._entries.reopen(Stage.READ, "number", number)
-            known = self._tree(holder)
-            text = known.pattern if known.reading else known.pattern or self._latest_pattern()
-            reader = _Reader(holder, layout, text)
+            tree = self._tree(holder)
+            if tree == Tree() and (last := self._entries.recall("pattern", Tree)):
+                tree = replace(last, inherited=True)
+            reader = Reader(holder, layout, tree)
             readers |= dict.fromkeys([holder, *roots], reader)
         for entry in self._entries.waiting(Stage.READ):
             if entry.present or not entry.place.folder:
                 readers[entry.sighting.root].read(entry)
             self._entries.save(entry, Stage.INFER)
         for reader in {*readers.values()}:
-            if reading := reader.reading():
-                self._entries.remember(f"tree {reader.root}", _Tree(reader.text, reading))
-
-    def _latest_pattern(self) -> str | None:
-        return self._entries.recall("pattern", str)
+            tree = reader.tree()
+            self._entries.remember(f"tree {reader.root}", tree)
+            if tree.pattern and not tree.inherited and reader.root in self._patterned:
+                self._entries.remember("pattern", tree)
 
     def _infer(self) -> None:
         for entry in self._entries.waiting(Stage.INFER):
@@ -198,59 +196,18 @@ class People:
         return holder is None
 
 
-class _Reader:
-    """Reads the paths of one tree, and counts how."""
-
-    def __init__(self, root: str, layout: Layout, text: str | None) -> None:
-        self.root, self.text, self._layout = root, text, layout
-        self._pattern = Pattern(text) if text else None
-        self._ways: Counter[str] = Counter()
-
-    def read(self, entry: Entry) -> None:
-        sighting = entry.sighting
-        entry.place, reading = self._layout.read(sighting)
-        entry.patterned = self._pattern.read(sighting, self.root) if self._pattern else None
-        if sighting.earlier and entry.subject is None:
-            entry.subject, entry.session = sighting.earlier
-        if entry.patterned and entry.patterned.subject:
-            way = f"by the pattern '{self.text}'"
-        elif entry.place.bids_subject:
-            way = "from BIDS names"
-        elif entry.patient.id or entry.patient.name:
-            way = "from the patient in the header"
-        elif "{subject}" in reading:
-            way = f"from paths, as '{reading}'"
-        else:
-            way = "as a study each" if entry.patient.study else "as one person in the whole folder"
-        self._ways[way] += 1
-
-    def reading(self) -> str | None:
-        ways = [f"{way} ({_scans(n)})" for way, n in self._ways.most_common(_SHOWN_READINGS)]
-        if not ways:
-            return None
-        misfits = sum(n for way, n in self._ways.items() if not way.startswith("by the pattern"))
-        advice = "To overrule that, give --pattern or --subjects."
-        if self.text:
-            advice = f"The pattern names no subject for {_scans(misfits)}." if misfits else ""
-        return f"People were read {', and '.join(ways)}. {advice}".strip()
-
-
 def _warnings(noted: Counter[str], ambiguous: int) -> Iterator[str]:
     if noted["note"]:
-        yield f"The evidence conflicts on whose {_scans(noted['note'])} are. See their reasons."
+        yield f"The evidence conflicts on whose {counted(noted['note'])} are. See their reasons."
     if noted["doubt"]:
-        yield f"Held, as the same scan lies under two people or visits: {_scans(noted['doubt'])}."
+        yield f"Held, as the same scan lies under two people or visits: {counted(noted['doubt'])}."
     if noted["unlisted"]:
         yield (
-            f"The table of subjects lacks {_scans(noted['unlisted'])}, which exports leave out. "
+            f"The table of subjects lacks {counted(noted['unlisted'])}, which exports leave out. "
             "Add their rows, or the row *,keep to let them keep their names."
         )
     if ambiguous:
         yield f"Sources that fit several people, and so name none: {ambiguous}. Give longer paths."
-
-
-def _scans(number: int) -> str:
-    return f"{number:,} scan{'s' * (number != 1)}"
 
 
 def _letters(name: str) -> str:
