@@ -2,17 +2,39 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from scansift.atomic import prepare_folder
 from scansift.cli.options import Json, OutDir
 from scansift.cli.terminal import progress_bar, say
+from scansift.errors import ScansiftError
 
 
-def command(out: OutDir = None, as_json: Json = False) -> None:
+def command(
+    out: OutDir = None,
+    as_json: Json = False,
+    lay_out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Instead, write the tutorial's made-up trial here."),
+    ] = None,
+) -> None:
     """Name a few real scans that nibabel and pydicom install.
 
     Example: scansift demo -o demo/
     """
+    if lay_out is None:
+        _name_samples(out, as_json)
+    elif out or as_json:
+        raise ScansiftError("--lay-out only writes samples. Give it no other option.")
+    else:
+        from scansift.api import demo_trial
+
+        say(f"Wrote week1/, week2.zip and decisions.csv in {demo_trial.lay_out(lay_out)}.")
+
+
+def _name_samples(out: Path | None, as_json: bool) -> None:
     from dataclasses import replace
 
     from scansift.api.demo import sample_files
