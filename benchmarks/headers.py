@@ -2,7 +2,8 @@
 
     python -m benchmarks.headers ../shared/headers
 
-Nothing is fitted. The rules were settled on two thirds of the studies, and the rest are set apart.
+Nothing is fitted. The rules were written on two thirds of the studies. The rest were set apart
+until then, and a few rules were mended after their errors had been seen.
 """
 
 import argparse
@@ -41,7 +42,7 @@ class Protocol:
 
     @property
     def is_set_apart(self) -> bool:
-        """Whether its study was out of sight while the rules were settled."""
+        """Whether its study was out of sight while the rules were written."""
         return zlib.crc32(self.study.encode()) % 3 == 0
 
     @property
@@ -135,7 +136,7 @@ def main() -> None:
 
     apart = [each for each in everything if each.is_set_apart]
     groups = {
-        "Settled on": [each for each in everything if not each.is_set_apart],
+        "Written on": [each for each in everything if not each.is_set_apart],
         "Set apart": apart,
         "Set apart, 13 classes": [each for each in apart if each.label in CORE],
     }

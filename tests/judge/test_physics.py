@@ -27,11 +27,17 @@ HEADERS = {
         timed("SE", 500, 14, flip=90),
         timed("SE\\IR", 2200, 24, 860, 90),
         timed("GR", 8.2, 3.2, 450, 12, MRAcquisitionType="3D"),
+        timed("IR", 2000, 20, 800, 90, **PHILIPS),
+        timed("SE", 500, 10, Modality="OT"),
         timed("GR", 250, 2.5, flip=70),
         made(timed("GR_IR", 5000, 3), "DERIVED/PRIMARY/M/UNI"),
         {"ScanningSequence": "SE", "RepetitionTime": 500, "EchoTime": 14},
     ],
-    "T2w": [timed("SE", 4000, 100), timed("SE", 4400, 100, PixelBandwidth=210, **PHILIPS)],
+    "T2w": [
+        timed("SE", 5000, 100, EchoTrainLength=15, **PHILIPS),
+        timed("SE", 4000, 100),
+        timed("SE", 4400, 100, PixelBandwidth=210, **PHILIPS),
+    ],
     "FLAIR": [timed("SE\\IR", 9000, 90, 2500), timed("IR", 4800, 300, 1650, **PHILIPS)],
     "PD": [timed("SE", 2800, 14, MRAcquisitionType="2D")],
     "ASL": [
@@ -51,7 +57,10 @@ HEADERS = {
     ],
     "fieldmap": [made(timed("GR", 488, 7.4, SequenceName="*fm2d2r"), "ORIGINAL/PRIMARY/P")],
     "SBRef": [FUNCTIONAL | {"SingleBandReference": True}],
-    "phase": [made(timed("GR", 28, 20, flip=15), "ORIGINAL/PRIMARY/P/ND")],
+    "phase": [
+        made(timed("GR", 28, 20, flip=15), "ORIGINAL/PRIMARY/P/ND"),
+        made(timed("GR", 28, 20), "ORIGINAL/PRIMARY/SWI") | {"ComplexImageComponent": "PHASE"},
+    ],
     "MP2RAGE": [timed("GR\\IR", 5000, 3, 700, 4), timed("GR\\IR", 5000, 3, 2500, 5)],
     "FA": [made(DIFFUSION, "DERIVED/PRIMARY/DIFFUSION/FA")],
     "MIP": [made(timed("GR", 22, 3.6, flip=18), "DERIVED/PRIMARY/MIP_SAG")],
@@ -64,7 +73,12 @@ HEADERS = {
         {"Modality": "OT", "SOPClassUID": "1.2.840.10008.5.1.4.1.1.7"},
         made(MPRAGE, "DERIVED/SECONDARY/SCREEN SAVE"),
     ],
-    "non-head": [{"Modality": "CT", "BodyPart": "CHEST"}, MPRAGE | {"BodyPartExamined": "KNEE"}],
+    "non-head": [
+        {"Modality": "CT", "BodyPart": "CHEST"},
+        MPRAGE | {"BodyPartExamined": "KNEE"},
+        {"Modality": "MR", "BodyPart": "PROSTATE"},
+        {"BodyPart": "KNEE"},
+    ],
 }
 
 

@@ -23,12 +23,12 @@ _WITHOUT = (
     r"senza|zonder|voor|utan|ud?t?en|fore|ilman|bez|przed|pred|fara|tanpa|khong( tiem)?"
 )
 _DENIED = (
-    rf"({_WITHOUT}) ?(iv )?({_SUBSTANCE}|ce?|cm|iv|kl?)( de ({_SUBSTANCE}))?|ce (no|none)|"
+    rf"({_WITHOUT}) ?(iv )?({_SUBSTANCE}|ce?|con|cm|iv|kl?)( de ({_SUBSTANCE}))?|ce (no|none)|"
     rf"pre(t1)?{_NOT_THE_AGENT}|nat[iy][fvw]\w*|t1 n|plain|basale?|wo|w o|s c$|"
     r"kontrastsiz|ilacsiz|kontraszt\w* nelkul"
 )
 _GIVEN = (
-    rf"{_SUBSTANCE}|\+ (c|k|iv|cm)|[ck] \+|(t1|t1 w|with) c|(ax|sag|cor|tra|fs|c) c$|ce(t1)?|"
+    rf"{_SUBSTANCE}|\+ (c|k|iv|cm)|[ck] \+|(t1|t1 w|with) c|con$|(ax|sag|cor|tra|fs|c) c$|ce(t1)?|"
     rf"(post?(t1|gad|gd|contrast)?|(?<!\d )cm|pg|apc){_NOT_THE_AGENT}|"
     r"(avec|con|com|met|med) iv|(s|po) k ?l|ilacli|doi quang|can quang"
 )

@@ -14,7 +14,8 @@ _SPIN_NAMES = r"tse|spc|spi?c?r|tir|fse|cube|memp|haste|ssfse|\b(se|h[23]d)|epse
 _GRADIENT_NAMES = r"epfid|\b(t?fl|fm|me|swi|ci|de|pc|tfi)[23_]|[ft]fe|feepi|gre|spgr|bravo|epirt"
 _PLANAR_NAMES = r"\b(ep|re_|ez_)|epi|dwise|grase"
 _PLANAR_HZ = 900  # Bandwidth per pixel. Single-shot fast spin echo stays below it.
-_SHORTEST_PLANAR_MS = 8
+_PLANAR_ECHO_MS = (8, 160)
+_FEWEST_PLANAR_ECHOES = 25
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +62,7 @@ FIELDS = (
     *("MRAcquisitionType", "ArterialSpinLabelingType", "PostLabelingDelay", "SingleBandReference"),
     *("RepetitionTime", "RepetitionTimeExcitation", "RepetitionTimePreparation"),
     *("EchoTime", "InversionTime", "FlipAngle", "SliceThickness", "PixelBandwidth"),
-    *("AngioFlag", "bvals", "DiffusionBValue"),
+    *("EchoTrainLength", "AngioFlag", "bvals", "DiffusionBValue"),
 )
 """All of a header that is read. No name that a person chose is among them."""
 
@@ -89,6 +90,10 @@ def read_facts(header: Mapping[str, Any]) -> Facts:
         number("InversionTime"),
     )
     is_philips = "philips" in text("Manufacturer") or has("m (se|ffe)", image_type)
+    planar = _is_planar(codes, sequence, is_philips)
+    if planar is None:
+        planar = _reads_like_planar(number("PixelBandwidth"), number("EchoTrainLength"), te)
+    options = words("SequenceVariant", "ScanOptions")
     weightings = [*_numbers(header.get("bvals")), *_numbers(header.get("DiffusionBValue"))]
     return Facts(
         modality=words("Modality").upper(),
@@ -98,10 +103,10 @@ def read_facts(header: Mapping[str, Any]) -> Facts:
         tracer=split_words(text("TracerName", "Radiopharmaceutical")),
         nuclide=words("TracerRadionuclide"),
         sequence=sequence,
-        options=words("SequenceVariant", "ScanOptions"),
+        options=options,
         echo=_echo(codes, sequence),
-        planar=_is_planar(codes, sequence, is_philips, number("PixelBandwidth"), te),
-        inverted=True if ti else _is_inverted(codes, sequence),
+        planar=planar,
+        inverted=True if ti else _is_inverted(codes, sequence, options),
         dimensions={"2d": 2, "3d": 3}.get(words("MRAcquisitionType")),
         tr_ms=tr,
         te_ms=te,
@@ -127,21 +132,27 @@ def _echo(codes: set[str], sequence: str) -> Echo | None:
     return None
 
 
-def _is_planar(
-    codes: set[str], sequence: str, is_philips: bool, bandwidth: float | None, te: float | None
-) -> bool | None:
+def _is_planar(codes: set[str], sequence: str, is_philips: bool) -> bool | None:
     if "ep" in codes or re.search(_PLANAR_NAMES, sequence):
         return True
-    if (codes and not is_philips) or re.search(f"{_SPIN_NAMES}|{_GRADIENT_NAMES}", sequence):
+    if "ir" in codes or re.search(f"{_SPIN_NAMES}|{_GRADIENT_NAMES}", sequence):
         return False
-    # Philips never writes EP. Its older software gives the bandwidth across the phase direction.
-    if bandwidth and te and bandwidth > 60:
-        return bandwidth >= _PLANAR_HZ and te >= _SHORTEST_PLANAR_MS
-    return None
+    return False if codes and not is_philips else None  # Philips never writes EP
 
 
-def _is_inverted(codes: set[str], sequence: str) -> bool | None:
+def _reads_like_planar(
+    bandwidth_hz: float | None, echoes: float | None, te_ms: float | None
+) -> bool | None:
+    # Older Philips software gives the bandwidth across the phase direction, which is far lower.
+    if bandwidth_hz and te_ms and bandwidth_hz > 60:
+        return bandwidth_hz >= _PLANAR_HZ and _PLANAR_ECHO_MS[0] <= te_ms <= _PLANAR_ECHO_MS[1]
+    return False if echoes and 1 < echoes < _FEWEST_PLANAR_ECHOES else None
+
+
+def _is_inverted(codes: set[str], sequence: str, options: str) -> bool | None:
     if "ir" in codes or re.search("tir|spcir|flair", sequence):
+        return True
+    if "gr" in codes and has("mp", options):
         return True
     return False if codes or re.search(r"\b(tse|spc)", sequence) else None
 

@@ -4,8 +4,9 @@ from functools import lru_cache
 
 from scansift.classes import CLASSES, LABELS
 from scansift.judge.agent import Stated, agent
-from scansift.judge.testimony import NON_HEAD, T1, T1_POST, Testimony, leaders
-from scansift.judge.words import body_part_in, hinted_in, labels_in, names_of
+from scansift.judge.body import HEAD, SOME_SCAN, body_part_in, with_body_part
+from scansift.judge.testimony import T1, T1_POST, Testimony, leaders
+from scansift.judge.words import hinted_in, labels_in, names_of
 from scansift.records import UNKNOWN, Scan
 
 # How readily a scan bears a name, against one of the label that the name gives.
@@ -33,33 +34,13 @@ def _weigh(names: tuple[str, ...], stated: Stated) -> Testimony | None:
     named = _named(names)
     labels = named or next(filter(None, map(hinted_in, names)), ())
     part = next(filter(None, map(body_part_in, names)), None)
-    if not labels and part in (None, "head"):
+    if not labels and part in (None, HEAD):
         return None
-    odds = _label_odds(labels, _MISNAMED if named else _MISHINTED)
+    odds = _label_odds(labels, _MISNAMED if named else _MISHINTED) if labels else dict(SOME_SCAN)
     if T1 in labels:
         odds[T1], odds[T1_POST] = _BY_AGENT[stated]
-    odds = with_body_part(odds, part, head=_PHANTOM, other=_OTHER_PART)
-    return Testimony.of(odds, _says(leaders(odds), stated))
-
-
-def with_body_part(
-    odds: dict[str, float], part: str | None, *, head: float, other: float
-) -> dict[str, float]:
-    """Add `non-head`, which any scan of the head could also be, and weigh the body part.
-
-    Args:
-        part: As `body_part_in` gives it.
-        head: The odds of `non-head`, where the part is said to be the head.
-        other: The odds of a head scan, where another part is named.
-    """
-    anywhere = {label for label, each in CLASSES.items() if each.any_body_part}
-    of_head = max(odds[label] for label in odds if label not in anywhere)
-    # A localizer of the knee is a localizer first.
-    non_head = max(of_head, _INHERITED * odds["localizer"], _INHERITED * odds["MIP"])
-    if part in (None, "head"):
-        return odds | {NON_HEAD: non_head * (head if part else 1)}
-    lessened = {label: odds[label] * other for label in odds if label not in anywhere}
-    return odds | lessened | {NON_HEAD: non_head}
+    weighed = with_body_part(odds, part, head=_PHANTOM, other=_OTHER_PART)
+    return Testimony.of(weighed, _says(leaders(weighed), stated))
 
 
 def _named(names: tuple[str, ...]) -> tuple[str, ...]:
@@ -69,8 +50,6 @@ def _named(names: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _label_odds(labels: tuple[str, ...], otherwise: float) -> dict[str, float]:
-    if not labels:  # only a body part is named
-        return {label: _INHERITED if CLASSES[label].any_body_part else 1 for label in LABELS}
     odds = dict.fromkeys(LABELS, otherwise) | {UNKNOWN: _OTHER_KIND}
     for label, each in CLASSES.items():
         if label in labels:

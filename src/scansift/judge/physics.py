@@ -5,11 +5,11 @@ from functools import lru_cache
 from typing import Any
 
 from scansift.classes import CLASSES, CORE, LABELS
+from scansift.judge.body import HEAD, SOME_SCAN, body_part_in, with_body_part
 from scansift.judge.facts import FIELDS, Facts, read_facts
-from scansift.judge.names import with_body_part
 from scansift.judge.sequences import acquired
 from scansift.judge.testimony import NON_HEAD, T1, T1_POST, Odds, Testimony, leaders
-from scansift.judge.words import body_part_in, has
+from scansift.judge.words import has
 from scansift.records import UNKNOWN
 
 # How readily a scan bears a header, against one of the label that the header suggests.
@@ -20,10 +20,12 @@ _PHANTOM = 0.3  # what is no head, under a header that says head
 _OTHER_PART = 0.04
 _NEAR_THE_HEAD = 0.15  # one exam often covers brain and spine, under the first one's body part
 
+_BESIDE_THE_HEAD = r"\w*spine|neck|whole ?body"
+_LONGEST_LABELLED_ECHO_MS = 21
 _MODALITIES = {"PET": "PT", "PETMR": "PT", "PETCT": "PT", "MRI": "MR"}
-_SPOKEN = {"PT": "PET", "NM": "SPECT"}
 _SECONDARY_CAPTURES = ("1.2.840.10008.5.1.4.1.1.7", "1.2.840.10008.5.1.4.1.1.7.4")
 _FDG = r"\w*fdg|flu\w*glucose|\w*deoxy ?(d )?glucose"
+_NOT_FLUORINE = "c ?11|11 ?c|o ?15|15 ?o|ga ?68|68 ?ga|carbon|oxygen|gallium"
 _NO_TRACER = r"\d+|f|f18|fluorine|unknown|other|none|n|a|na|solution|not|specified|tracer"
 
 # What ImageType says that the scanner made of its data. The first that matches counts.
@@ -72,92 +74,94 @@ def _weigh(protocol: tuple[tuple[str, object], ...], volumes: int | None) -> Tes
     facts = read_facts(dict(protocol))
     modality = _modality(facts)
     kinds = [label for label, each in CLASSES.items() if modality in each.modalities]
-    source, likely = _likely(facts, modality, kinds)
     part = body_part_in(facts.body_part, stated=True)
-    if not likely and part in (None, "head"):
+    likely = _stated(facts, modality, kinds)
+    by_timings = not likely and facts.te_ms is not None
+    likely = likely or _inferred(facts, modality, kinds)
+    if facts.sop_class in _SECONDARY_CAPTURES:
+        likely = _as_captured(likely or SOME_SCAN, facts)
+    if not likely and part in (None, HEAD):
         return None
     odds = dict.fromkeys(LABELS, _OTHER_MODALITY if kinds else _OTHER_SEQUENCE)
     odds |= dict.fromkeys(kinds, _OTHER_SEQUENCE) | {UNKNOWN: _OTHER_KIND}
-    odds |= _by_volumes(likely or dict.fromkeys(LABELS, 1), volumes)
+    odds |= _by_volumes(likely or SOME_SCAN, volumes)
     odds[T1_POST] = odds[T1]
-    if NON_HEAD in kinds or not kinds:
-        other = _NEAR_THE_HEAD if has(r"\w*spine|neck", facts.body_part) else _OTHER_PART
-        odds = with_body_part(odds, part, head=_PHANTOM, other=other)
-    leading = leaders(odds)
-    if leading == [NON_HEAD]:
-        return Testimony.of(odds, f"The header names another body part ({part})")
-    return Testimony.of(odds, _says(source, leading, modality))
+    says = _says(leaders(odds | {NON_HEAD: 0}), modality, by_timings)
+    if kinds and NON_HEAD not in kinds:
+        return Testimony.of(odds, says)
+    other = _NEAR_THE_HEAD if has(_BESIDE_THE_HEAD, facts.body_part) else _OTHER_PART
+    weighed = with_body_part(odds, part, head=_PHANTOM, other=other)
+    if part not in (None, HEAD) and weighed[NON_HEAD] == max(weighed.values()):
+        says = f"The header names another body part ({part})"
+    return Testimony.of(weighed, says)
 
 
 def _modality(facts: Facts) -> str:
     """Return DICOM's code. Many sidecars have none, but only one modality has their fields."""
-    if facts.modality:
+    if facts.modality not in ("", "OT", "SC"):
         return _MODALITIES.get(facts.modality, facts.modality)
     if facts.tracer or facts.nuclide:
         return "PT"
     return "MR" if facts.te_ms or facts.tr_ms or facts.echo or facts.largest_b else ""
 
 
-def _likely(facts: Facts, modality: str, kinds: list[str]) -> tuple[str, Odds]:
-    """Return the labels that stand out, and the start of a sentence that says what shows it."""
-    if kinds and NON_HEAD not in kinds:  # a modality that has one label
-        return "The header says", dict.fromkeys(kinds, 1) | _captured(facts, 0.3)
-    for words, odds in _PRODUCTS:
-        if has(words, facts.image_type):
-            return "The header says", odds
-    source, odds = "The header says", dict.fromkeys(kinds, 1)
-    if modality == "MR":
-        source, odds = _magnetic(facts, kinds)
-    elif modality == "PT":
-        source, odds = _tracer(facts)
-    elif modality in ("CT", "NM"):
-        odds = {"CT" if modality == "CT" else "SPECT": 1}
-    if odds:
-        odds = _with_computed(odds, facts.image_type)
-    # Some programs export whole scans as secondary captures, but those keep their timings.
-    if facts.sop_class in _SECONDARY_CAPTURES and not facts.te_ms:
-        lessened = {label: each * 0.3 for label, each in (odds or dict.fromkeys(LABELS, 1)).items()}
-        return "The header says", lessened | {"picture": 1}
-    return source, {**odds, **_captured(facts, 0.5)}
+def _stated(facts: Facts, modality: str, kinds: list[str]) -> Odds:
+    """Return the labels that the modality or ImageType gives outright, if either does."""
+    if kinds and NON_HEAD not in kinds:
+        return dict.fromkeys(kinds, 1)
+    if modality == "MR" and has(_PHASE, facts.image_type):
+        source = acquired(facts)
+        if list(source) == ["fieldmap"]:  # a sequence that serves for nothing else
+            return {"fieldmap": 1, "phase": 0.2}
+        fieldmap = 0 if facts.planar else source.get("fieldmap", 0 if source else 1)
+        return {"phase": 1, "fieldmap": max(fieldmap, 0.1), "SWI": 0.03}
+    return next((odds for words, odds in _PRODUCTS if has(words, facts.image_type)), {})
 
 
-def _captured(facts: Facts, odds: float) -> dict[str, float]:
-    return {"picture": odds} if facts.sop_class in _SECONDARY_CAPTURES else {}
+def _inferred(facts: Facts, modality: str, kinds: list[str]) -> Odds:
+    """Return the labels that such an acquisition gives, or what is computed from it."""
+    odds: Odds
+    match modality:
+        case "MR":
+            odds = _magnetic(facts) or {label: SOME_SCAN[label] for label in (*kinds, UNKNOWN)}
+        case "PT":
+            odds = _tracer(facts)
+        case "CT":
+            odds = {"CT": 1}
+        case "NM":
+            odds = {"SPECT": 1}
+        case _:
+            return {}
+    return _with_computed(odds, facts.image_type)
 
 
-def _magnetic(facts: Facts, kinds: list[str]) -> tuple[str, Odds]:
-    odds = dict(acquired(facts))
-    if has(_PHASE, facts.image_type):
-        fieldmap = 0 if facts.planar else odds.get("fieldmap", 0 if odds else 1)
-        # The phase of a sequence that serves for nothing else is the field map itself.
-        return "The header says", {
-            "phase": 0.2 if list(odds) == ["fieldmap"] else 1,
-            "fieldmap": max(fieldmap, 0.1),
-            "SWI": 0.03,
-        }
-    if not odds:
-        return "The header says", dict.fromkeys([*kinds, UNKNOWN], 1) | {"phase": 0.2}
-    if has("i|imaginary|real", facts.image_type):
-        odds[UNKNOWN] = 1
+def _as_captured(odds: Odds, facts: Facts) -> Odds:
+    """Some programs export whole scans as secondary captures, but those keep their timings."""
+    if facts.te_ms or facts.modality not in ("", "OT", "SC", "MR", "CT"):
+        return {"picture": 0.3, **odds}
+    return {label: each * 0.3 for label, each in odds.items()} | {"picture": 1}
+
+
+def _magnetic(facts: Facts) -> Odds:
     if has("perfusion", facts.image_type):  # by labelling, or with agent
-        odds = {"ASL": 1, "map": 0.2} if (facts.te_ms or 0) < 21 else {"ASL": 0.5, "map": 1}
-        odds |= {UNKNOWN: odds["map"], "BOLD": 0.05, T1: 0.05}
-    if has("mb", facts.image_type) and "SBRef" in odds:
+        is_labelled = facts.is_labelled or (facts.te_ms or 0) < _LONGEST_LABELLED_ECHO_MS
+        others = dict.fromkeys(("map", UNKNOWN), 0.2 if is_labelled else 1)
+        return {"ASL": 1 if is_labelled else 0.5, "BOLD": 0.05, T1: 0.05, **others}
+    odds = dict(acquired(facts))
+    if odds and has("i|imaginary", facts.image_type):
+        odds[UNKNOWN] = 1
+    if "SBRef" in odds and has("mb", facts.image_type):
         odds["SBRef"] = 0.03
-    if facts.echo != "spin" and not has("m|magnitude", facts.image_type):
-        odds["phase"] = 0.1 * max(odds.values())
-    return "The header's timings say", odds
+    if odds and facts.echo != "spin" and not has("m|magnitude", facts.image_type):
+        odds["phase"] = 0.1 * max(odds.values())  # GE marks it only in a private tag
+    return odds
 
 
-def _tracer(facts: Facts) -> tuple[str, Odds]:
+def _tracer(facts: Facts) -> Odds:
     if has(_FDG, facts.tracer):  # which scanners also write when the tracer is not on their list
-        return "The header says", {"FDG-PET": 1, "PET": 0.03}
+        return {"FDG-PET": 1, "PET": 0.03}
     is_named = not all(has(_NO_TRACER, word) for word in facts.tracer.split())
-    if is_named or has(
-        "c ?11|11 ?c|o ?15|15 ?o|ga ?68|68 ?ga|carbon|oxygen|gallium", facts.nuclide
-    ):
-        return "The header names a tracer other than FDG", {"PET": 1, "FDG-PET": 0.02}
-    return "The header says", {"FDG-PET": 1, "PET": 1}
+    return {"PET": 1, "FDG-PET": 0.02 if is_named or has(_NOT_FLUORINE, facts.nuclide) else 1}
 
 
 def _with_computed(odds: Odds, image_type: str) -> Odds:
@@ -191,10 +195,11 @@ def _by_volumes(odds: Odds, volumes: int | None) -> dict[str, float]:
     return {label: max(each * scale, _OTHER_MODALITY) for label, each in weighed.items()}
 
 
-def _says(source: str, leading: list[str], modality: str) -> str:
-    if not source.endswith(("say", "says")):
-        return source
+def _says(leading: list[str], modality: str, by_timings: bool) -> str:
+    if leading == ["PET"]:
+        return "The header names a tracer other than FDG"
+    if len(leading) > len(CORE) / 2 or set(leading) == {"FDG-PET", "PET"}:
+        return f"The header says {'PET' if modality == 'PT' else modality}"
     called = [CLASSES[label].called for label in leading]
-    if len(called) > len(CORE) / 2 or set(called) == {"FDG-PET", "PET"}:
-        return f"The header says {_SPOKEN.get(modality, modality) or 'little'}"
-    return f"{source} {' or '.join([*called[:2], 'the like'] if called[3:] else called)}"
+    listed = " or ".join([*called[:2], "the like"] if called[3:] else called)
+    return f"The header's timings say {listed}" if by_timings else f"The header says {listed}"

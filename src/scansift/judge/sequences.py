@@ -68,8 +68,10 @@ _SPIN_ECHO = (
     _Sequence({"FLAIR": 0.1}, "spin", tr=(4500, 9000), te=(250, _UP), inverted=False),
     # Single-shot
     _Sequence({"T2w": 1, "localizer": 0.35}, "spin", tr=(400, 2000), te=(45, _UP), dimensions=2),
+    _Sequence({"localizer": 1}, "spin", tr=(400, 2000), te=(45, _UP), thickness=(7.5, _UP),
+              inverted=False, dimensions=2),
     # FLAIR, T1 FLAIR, STIR or SPAIR, and double inversion
-    _Sequence({"FLAIR": 1}, "spin", tr=(4000, _UP), te=(60, _UP), ti=(1300, 3200)),
+    _Sequence({"FLAIR": 1}, "spin", tr=(3400, _UP), te=(60, _UP), ti=(1300, 3200)),
     _Sequence({"T1w": 1, "unknown": 0.15}, "spin", tr=(1000, 4500), te=(5, 45), ti=(300, 1400)),
     _Sequence({"T1w": 0.3, "unknown": 0.3}, "spin", tr=(4500, _UP), te=(5, 80), ti=(300, 1300)),
     _Sequence({"unknown": 1, "T2w": 1, "PD": 0.2}, "spin", tr=(1500, _UP), te=(10, _UP),
@@ -92,13 +94,13 @@ _GRADIENT_ECHO = (
     _Sequence({"localizer": 1}, "gradient", tr=(0, 4.6), flip=(0, 10), thickness=(1.4, _UP),
               inverted=False),
     _Sequence({"localizer": 1, "T1w": 0.1}, "gradient", tr=(0, 60), te=(0, 8), thickness=(4, _UP),
-              inverted=False, dimensions=2),
+              dimensions=2),
     # Angiography with agent, then balanced sequences
     _Sequence({"MRA": 1}, "gradient", tr=(0, 8), flip=(18, 45), dimensions=3),
     _Sequence({"T2w": 1, "unknown": 1}, "gradient", tr=(0, 16), flip=(35, 90)),
     # Time of flight, and the classic SPGR that it resembles
     _Sequence({"MRA": 1, "T1w": 1, "SWI": 0.2, "fieldmap": 0.2, "unknown": 0.3}, "gradient",
-              tr=(16, 60), te=(0, 9), flip=(14, 90)),
+              tr=(16, 60), te=(0, 9), flip=(14, 90), thickness=(0, 6)),
     _Sequence({"unknown": 1, "T1w": 0.6, "SWI": 0.6, "fieldmap": 0.6, "PD": 0.6, "MRA": 0.1},
               "gradient", tr=(16, 100), te=(0, 9), flip=(0, 16)),
     # 2D FLASH, and the field maps that share its timings
@@ -113,10 +115,11 @@ _GRADIENT_ECHO = (
     _Sequence({"SWI": 1}, "gradient", tr=(200, 2000), te=(13, 70), flip=(0, 65)),
 )
 _FAST_READOUTS = (
-    _Sequence(_FUNCTIONAL, "gradient", tr=(200, 3400), te=(9, 66), planar=True),
+    _Sequence(_FUNCTIONAL, "gradient", tr=(200, 3400), te=(9, 66), flip=(0, 100), planar=True),
     _Sequence(_FUNCTIONAL, "gradient", tr=(3400, _UP), te=(17, 66), planar=True),
-    _Sequence({"BOLD": 1, "SWI": 1}, "gradient", tr=(0, 200), te=(9, 66), planar=True),
-    _Sequence(_SPIN_PLANAR, "spin", tr=(500, _UP), te=(38, 200), planar=True),
+    _Sequence({"BOLD": 1, "SWI": 1}, "gradient", tr=(30, 200), te=(9, 66), planar=True),
+    _Sequence(_SPIN_PLANAR, "spin", tr=(500, _UP), te=(38, 200), flip=(0, 100), planar=True,
+              dimensions=2),
     _Sequence({"BOLD": 1, "fieldmap": 1}, "spin", te=(20, 45), planar=True),
     _Sequence({"ASL": 1}, None, tr=(2400, _UP), te=(0, 21), flip=(60, 180), planar=True),
     _Sequence({"ASL": 1}, "spin", tr=(2400, _UP), te=(0, 45), flip=(90, 180), planar=True,
@@ -164,7 +167,7 @@ def acquired(facts: Facts) -> Odds:
 
 def _by_timings(facts: Facts) -> Odds:
     odds: dict[str, float] = {}
-    if facts.te_ms or facts.ti_ms or facts.planar:
+    if facts.te_ms or facts.ti_ms or facts.planar or (facts.echo and facts.tr_ms):
         for sequence in _SEQUENCES:
             if sequence.fits(facts):
                 odds |= {key: max(odds.get(key, 0), each) for key, each in sequence.odds.items()}

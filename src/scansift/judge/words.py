@@ -11,10 +11,6 @@ from scansift.records import Scan
 
 _LONGEST = 256  # characters that are read of any text
 _PLAIN = str.maketrans("\u0131łŁøØđĐ", "ilLoOdD", "".join(map(chr, range(0x300, 0x370))))
-_HEAD = (
-    r"(whole)?brain\w*|head\w*|skull|cran[ei]\w*|cereb\w*|cerv(eau|ello)|en[ck]e(f|ph)al\w*|"
-    r"(ge)?hirn|kopf|scha?e?del|tete|beyin|orbits?|iac|sella|pituitary|circle ?of ?willis"
-)
 
 
 def split_words(text: str) -> str:
@@ -50,7 +46,7 @@ def names_of(scan: Scan) -> tuple[str, ...]:
     if scan.format != "dicom":
         stem = re.sub(r"(\.[a-z][a-z0-9]*)(\.gz)?$", "", PurePath(scan.path).name, flags=re.I)
         # These BIDS entities hold free text: "ses-post" says nothing of contrast agent.
-        words = split_words(re.sub(r"(sub|ses|task|space|desc)-[^_]*_", "", stem))
+        words = split_words(re.sub(r"(sub|ses|task|space|desc|label)-[^_]*_", "", stem))
         # "T2_regtoFLAIR" ends with the name of another scan.
         names.insert(0, re.split(r" (?:(?:co)?reg)?(?:to|in) ", words)[0])
     return tuple(name for name in names if name)
@@ -76,18 +72,3 @@ def hinted_in(name: str) -> tuple[str, ...]:
         for label, each in CLASSES.items()
         if label != NON_HEAD and has("|".join(each.hints), name)
     )
-
-
-def body_part_in(words: str, *, stated: bool = False) -> str | None:
-    """Return "head", the word for another part, or None if there is neither or there are both.
-
-    Args:
-        stated: Whether the words are meant as a body part. In a name, "hand" may be a task.
-    """
-    if not words:
-        return None
-    body = CLASSES[NON_HEAD]
-    other = whole("|".join(body.words + body.hints if stated else body.words)).search(words)
-    if has(_HEAD, words):
-        return None if other or "neck" in words else "head"
-    return other[0] if other else None
