@@ -41,6 +41,16 @@ def clear_cache() -> None:
     _delete(cache_file())
 
 
+def pack(value: object) -> bytes:
+    """Turn a record, which may hold arrays, into bytes."""
+    return msgspec.msgpack.encode(value, enc_hook=_pack_array)
+
+
+def unpack(packed: bytes, kind: type[Value]) -> Value:
+    """Undo `pack`."""
+    return msgspec.msgpack.decode(packed, type=kind, dec_hook=_unpack_array)
+
+
 class Cache:
     """A size-limited table of lists of typed values, which threads and processes can share."""
 
@@ -59,14 +69,14 @@ class Cache:
             row = self._connect().execute(query, [key]).fetchone()
         if row is None or not isinstance(row[0], bytes) or zlib.crc32(key + row[0]) != row[1]:
             return None
-        return msgspec.msgpack.decode(row[0], type=list[kind], dec_hook=_unpack_array)  # type: ignore[valid-type]
+        return unpack(row[0], list[kind])  # type: ignore[valid-type]
 
     def put(self, name: Sequence[str], values: list[Any]) -> None:
         """Store values, and drop the oldest entries if the cache has outgrown its limit."""
         key = _key(name)
         # The error is that of a file name which is valid in no encoding.
         with suppress(UnicodeEncodeError), self._tolerating_faults(), self._connect() as database:
-            packed = msgspec.msgpack.encode(values, enc_hook=_pack_array)
+            packed = pack(values)
             row = (key, packed, zlib.crc32(key + packed))
             database.execute("INSERT OR REPLACE INTO answers VALUES (?, ?, ?)", row)
             while _used_bytes(database) > self._limit_bytes and _drop_oldest(database):
@@ -103,7 +113,7 @@ class Cache:
 
 
 def _key(name: Sequence[str]) -> bytes:
-    return sha256(_code_digest() + os.fsencode("\0".join(name))).digest()
+    return sha256(code_digest() + os.fsencode("\0".join(name))).digest()
 
 
 def _used_bytes(database: sqlite3.Connection) -> int:
@@ -125,7 +135,7 @@ def _delete(file: Path) -> None:
 
 
 @cache
-def _code_digest() -> bytes:
+def code_digest() -> bytes:
     """Hash the package's source: any change to reading or preparation makes old answers stale."""
     digest = sha256()
     for source in sorted(Path(__file__).parent.rglob("*.py")):

@@ -1,9 +1,9 @@
 """The frozen values that pass between reading, encoding, judging and output."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,6 +45,7 @@ class Scan:
         patient: What its header says of whose it is, concealed.
         stamp: Changes whenever one of its files does, or a file joins or leaves it.
         origins: The absolute paths of `files` as they were found, which may lead into archives.
+        stamps: The `File.stamp` of each of them.
         layouts: For DICOM, where this scan's frames lie in each file. Only `io` looks inside.
     """
 
@@ -58,6 +59,7 @@ class Scan:
     patient: Patient | None = field(default=None, repr=False)
     stamp: str = ""
     origins: tuple[str, ...] = field(default=(), repr=False)
+    stamps: tuple[str, ...] = field(default=(), repr=False)
     layouts: tuple[str, ...] = field(default=(), repr=False)
 
 
@@ -75,6 +77,8 @@ class Volume:
         doubts: Faults that turn `ok` into `review`, as sentences.
         notes: Oddities that change no status, as sentences.
         colour: Whether the stored pixels are in colour. `read` gives their brightness.
+        stored: Gives every voxel as the files hold it, undecoded, or checksums of them. A scan's
+            `id` is made from these, so they must stay the same from release to release.
     """
 
     shape: tuple[int, int, int]
@@ -84,6 +88,7 @@ class Volume:
     doubts: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     colour: bool = False
+    stored: Callable[[], Iterable[Any]] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,11 +148,26 @@ class Whose:
     unlisted: bool = False
 
 
+class Guess(NamedTuple):
+    """What the model said of a scan, before decisions, screening and other rows had their say."""
+
+    status: Status
+    label: str | None
+    reason: str | None
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Result:
     """One row: a scan, or a file that is no scan.
 
-    `scan` and `embedding` are carried for the report and are no part of the row.
+    The fields from `probabilities` on are carried along, and are no columns of the tables.
+
+    Attributes:
+        number: Names the row within its catalogue, for as long as it stays at its path.
+        origin: Its path, made absolute.
+        root: The path under which it was found, made absolute.
+        model: The version of the model that judged it, which begins with its recipe's name.
+        guess: Set where the row says something other than the model did.
     """
 
     path: str
@@ -173,6 +193,11 @@ class Result:
     good: bool | None = None
     probabilities: Mapping[str, float] = field(default_factory=dict, repr=False, compare=False)
     whose: Whose | None = field(default=None, repr=False, compare=False)
+    number: int | None = field(default=None, repr=False, compare=False)
+    origin: str | None = field(default=None, repr=False, compare=False)
+    root: str | None = field(default=None, repr=False, compare=False)
+    model: str | None = field(default=None, repr=False, compare=False)
+    guess: Guess | None = field(default=None, repr=False, compare=False)
     scan: Scan | None = field(default=None, repr=False, compare=False)
     embedding: Embedding | None = field(default=None, repr=False, compare=False)
 

@@ -118,6 +118,14 @@ class Runner:
         batches = (_Batch([scan], scan.stamp) for scan in scans)
         return self._counting(stage, self._answers(task, batches, returns), len(scans))
 
+    def each(
+        self, function: Callable[[Any], Answer], items: Sequence[Any], *, key: str, stage: str
+    ) -> Iterator[Answer | ScanError]:
+        """Do as `map` does with any items that pickle, and keep no answer."""
+        task = Task(key, function, self._time_limit_s)
+        batches = (_Batch([item], "") for item in items)
+        return self._counting(stage, self._answers(task, batches, None), len(items))
+
     def _answers(
         self, task: Task, batches: Iterable[_Batch], kind: type[Any] | None
     ) -> Iterator[list[Any]]:

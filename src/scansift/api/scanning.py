@@ -3,15 +3,19 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from scansift import io
+from scansift.catalogue import Catalogue, record
+from scansift.catalogue.recording import error_row as error_row
 from scansift.errors import ScanError, ScansiftError
 from scansift.judge.model import Model
 from scansift.judge.pixels import embed
 from scansift.judge.rows import judge
+from scansift.outputs.views import publish
 from scansift.prep.digest import voxel_digest
 from scansift.records import Embedding, Result, Scan, Status
 from scansift.runner import Progress, Runner
@@ -24,28 +28,62 @@ Row = TypeVar("Row", bound=Result)
 
 
 class Results(list[Row]):
-    """A list of rows. `ignored` counts the files that get none, such as sidecars."""
+    """A list of rows.
 
-    def __init__(self, rows: Iterable[Row] = (), ignored: Counter[str] | None = None) -> None:
+    Attributes:
+        ignored: Counts the files that get no row, such as sidecars.
+        readings: Sentences that say how people were told apart.
+    """
+
+    def __init__(
+        self,
+        rows: Iterable[Row] = (),
+        ignored: Counter[str] | None = None,
+        readings: Sequence[str] = (),
+    ) -> None:
         super().__init__(rows)
         self.ignored = ignored or Counter()
+        self.readings = list(readings)
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """One call's rows in a results folder. They are read as they are gone through."""
+
+    folder: Path
+    numbers: Sequence[int]
+    ignored: Counter[str]
+    readings: Sequence[str]
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __iter__(self) -> Iterator[Result]:
+        with Catalogue(self.folder) as catalogue:
+            yield from catalogue.numbered(self.numbers)
 
 
 def scan(
     paths: "StrPath | Iterable[StrPath] | SpatialImage",
     *,
     model: Model | StrPath | None = None,
+    pixels_only: bool = False,
+    pattern: str | None = None,
+    subjects: StrPath | None = None,
     jobs: int | None = None,
     cache: bool = True,
     scheduler: str | None = None,
     progress: Progress | None = None,
     thumbnails: bool = False,
 ) -> Results[Result]:
-    """Say what each scan is, from its pixels.
+    """Say what each scan is.
 
     Args:
         paths: One or more files, folders or archives; or a nibabel image.
         model: A taught or trained model, or its file. By default, the shipped one.
+        pixels_only: Judge by pixels and geometry, and pay no heed to headers and names.
+        pattern: Reads people from the start of each path, as `{site}/{subject}/{session}` does.
+        subjects: A table that names people.
         jobs: How many worker processes to use. By default, one per core.
         cache: Whether to reuse and keep what was read from unchanged files.
         scheduler: The address of a Dask scheduler, whose workers replace local ones.
@@ -67,21 +105,80 @@ def scan(
     if not isinstance(paths, str | os.PathLike | Iterable):
         return Results([_judge_image(paths, model, thumbnails)])
     with Runner(jobs=jobs, cache=cache, scheduler=scheduler, progress=progress) as runner:
-        return scan_with(runner, as_paths(paths), model, thumbnails=thumbnails)
+        return scan_with(
+            runner,
+            as_paths(paths),
+            model,
+            pixels_only=pixels_only,
+            pattern=pattern,
+            subjects=subjects,
+            thumbnails=thumbnails,
+        )
 
 
 def scan_with(
-    runner: Runner, paths: Iterable[StrPath], model: Model, *, thumbnails: bool = False
+    runner: Runner,
+    paths: Iterable[StrPath],
+    model: Model,
+    *,
+    pixels_only: bool = False,
+    pattern: str | None = None,
+    subjects: StrPath | None = None,
+    thumbnails: bool = False,
 ) -> Results[Result]:
     """Do what `scan` does, on workers that stay warm from call to call."""
-    with runner.find(paths) as found:
-        scans = found.scans
-        embeddings = embed_scans(runner, scans, model, thumbnails=thumbnails)
-        outcomes = (
-            error_row(each, answer) if isinstance(answer, ScanError) else judge(each, answer, model)
-            for each, answer in zip(scans, embeddings, strict=True)
+    with Catalogue() as catalogue:
+        delivery = record(
+            runner,
+            catalogue,
+            paths,
+            model,
+            pixels_only=pixels_only,
+            pattern=pattern,
+            subjects=subjects,
+            thumbnails=thumbnails,
         )
-        return results_for(runner, found, outcomes)
+        rows = catalogue.numbered(delivery.numbers, scans=True, pictures=True)
+        return Results(rows, delivery.ignored, delivery.readings)
+
+
+def scan_into(
+    paths: StrPath | Iterable[StrPath],
+    out: StrPath,
+    *,
+    model: Model | StrPath | None = None,
+    pixels_only: bool = False,
+    pattern: str | None = None,
+    subjects: StrPath | None = None,
+    jobs: int | None = None,
+    cache: bool = True,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> Recorded:
+    """Add scans to a results folder, and rewrite its tables and report. Memory stays flat.
+
+    The arguments are those of `scan`. The default model is the last that was taught in `review`.
+
+    Example:
+        >>> doubtful = [row for row in scan_into("week2/", "results/") if row.status != "ok"]
+    """
+    given = as_paths(paths)
+    with (
+        Runner(jobs=jobs, cache=cache, scheduler=scheduler, progress=progress) as runner,
+        Catalogue.open(out, create=True) as catalogue,
+    ):
+        delivery = record(
+            runner,
+            catalogue,
+            given,
+            load_model(model or catalogue.note("model")),
+            pixels_only=pixels_only,
+            pattern=pattern,
+            subjects=subjects,
+        )
+        if delivery.numbers:
+            publish(catalogue)
+    return Recorded(Path(out), *delivery)
 
 
 def embed_scans(
@@ -97,20 +194,6 @@ def results_for(runner: Runner, found: io.Inventory, outcomes: Iterable[Result])
     judged = iter(_mark_duplicates(runner, list(outcomes)))
     rows = (next(judged) if isinstance(entry, Scan) else entry for entry in found.entries)
     return Results(rows, found.ignored)
-
-
-def error_row(scan: Scan, error: ScanError) -> Result:
-    """Return the row of a scan whose pixels could not be read."""
-    return Result(
-        path=scan.path,
-        files=len(scan.files),
-        status=Status.ERROR,
-        reason=str(error),
-        description=scan.description,
-        subject=scan.subject,
-        session=scan.session,
-        scan=scan,
-    )
 
 
 def load_model(model: Model | StrPath | None) -> Model:

@@ -10,7 +10,7 @@ Paths = Annotated[list[str], typer.Argument(metavar="PATH", help="Files, folders
 OutDir = Annotated[
     Path | None,
     typer.Option(
-        "--out", "-o", metavar="DIR", help="Write results.csv, results.jsonl and report.html here."
+        "--out", "-o", metavar="DIR", help="Add to the results, tables and report in this folder."
     ),
 ]
 OutFile = Annotated[Path, typer.Option("--out", "-o", metavar="FILE", help="The file to write.")]
@@ -22,6 +22,21 @@ ModelFile = Annotated[
     typer.Option(
         "--model", metavar="FILE", help="A taught or trained model, in place of the shipped one."
     ),
+]
+PixelsOnly = Annotated[
+    bool, typer.Option("--pixels-only", help="Pay no heed to headers and names in judging.")
+]
+Pattern = Annotated[
+    str | None,
+    typer.Option(
+        "--pattern",
+        metavar="P",
+        help="Read people from the start of each path below PATH: '{site}/{subject}/{session}'.",
+    ),
+]
+Subjects = Annotated[
+    Path | None,
+    typer.Option("--subjects", metavar="TABLE", help="A table that names people and visits."),
 ]
 Jobs = Annotated[
     int | None,

@@ -3,20 +3,20 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import typer
 
-from scansift.api.scanning import Results
+from scansift.api.scanning import Recorded, Results
+from scansift.catalogue import Catalogue
 from scansift.cli.terminal import note, print_table, say
 from scansift.errors import ScansiftError
-from scansift.outputs.table import json_line, write_table
+from scansift.outputs.table import json_line
+from scansift.outputs.views import publish
 from scansift.records import Result, Status
 
-Row = TypeVar("Row", bound=Result)
 
-
-def show_scans(results: Sequence[Result], *, table: bool = True) -> None:
+def show_scans(results: Iterable[Result], *, table: bool = True) -> None:
     """Print a line for each row, then the counts."""
     if table:
         headers = ["status", "label", "confidence", "size", "path", "reason"]
@@ -25,50 +25,57 @@ def show_scans(results: Sequence[Result], *, table: bool = True) -> None:
     say(summary(results))
 
 
-def summary(results: Sequence[Result]) -> str:
+def summary(results: Iterable[Result]) -> str:
     """Count the rows by status and the scans by label."""
-    statuses = Counter(result.status for result in results)
-    labels = Counter(result.label for result in results if result.label)
+    statuses: Counter[Status] = Counter()
+    labels: Counter[str] = Counter()
+    duplicates = 0
+    for result in results:
+        statuses[result.status] += 1
+        labels.update([result.label] if result.label else [])
+        duplicates += result.duplicate_of is not None
     lines = [f"Rows: {_counted((each, statuses[each]) for each in Status if statuses[each])}."]
     if labels:
         lines.append(f"Labels: {_counted(labels.most_common())}.")
-    if duplicates := sum(result.duplicate_of is not None for result in results):
+    if duplicates:
         lines.append(f"Duplicates: {duplicates:,}.")
-    if isinstance(results, Results) and results.ignored:
-        kinds = (f"{kind} ({count:,})" for kind, count in results.ignored.most_common())
-        lines.append(f"Files without a row: {', '.join(kinds)}.")
+    if isinstance(results, Results | Recorded):
+        if results.ignored:
+            kinds = (f"{kind} ({count:,})" for kind, count in results.ignored.most_common())
+            lines.append(f"Files without a row: {', '.join(kinds)}.")
+        lines += results.readings
     return "\n".join(lines)
 
 
 def deliver(
-    results: Sequence[Row],
+    results: Sequence[Result] | Recorded,
     *,
     out: Path | None,
     as_json: bool,
-    show: Callable[[Sequence[Row]], None] = show_scans,
+    show: Callable[[Any], None] = show_scans,
 ) -> NoReturn:
-    """Give the rows in the forms that were asked for, and exit with the code that they call for."""
-    if out and results:
-        _write(results, out)
-    if as_json:
-        for result in results:
-            typer.echo(json_line(result))
-    elif results:
+    """Give the rows in the forms that were asked for, and exit with the code that they call for.
+
+    Args:
+        out: A results folder to add them to, unless they are recorded already.
+    """
+    if out and results and not isinstance(results, Recorded):
+        with Catalogue.open(out, create=True) as catalogue:
+            catalogue.add(results)
+            publish(catalogue)
+    if not as_json and results:
         show(results)
+    statuses = set()
+    for result in results:
+        statuses.add(result.status)
+        if as_json:
+            typer.echo(json_line(result))
     if out and results:
         note(f"Wrote results.csv, results.jsonl and report.html to {out}")
 
-    statuses = {result.status for result in results}
     if statuses <= {Status.SKIPPED}:
         raise ScansiftError("No scan found. Give a scan, or a folder or archive that holds some.")
     raise typer.Exit(1 if Status.ERROR in statuses else 0)
-
-
-def _write(results: Sequence[Result], out: Path) -> None:
-    from scansift.outputs.report import write_report
-
-    write_table(results, out)
-    write_report(results, out)
 
 
 def _cells(result: Result) -> list[str | None]:

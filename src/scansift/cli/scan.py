@@ -2,8 +2,18 @@
 
 from functools import partial
 
-from scansift.atomic import prepare_folder
-from scansift.cli.options import Jobs, Json, ModelFile, NoCache, OutDir, Paths, Scheduler
+from scansift.cli.options import (
+    Jobs,
+    Json,
+    ModelFile,
+    NoCache,
+    OutDir,
+    Paths,
+    Pattern,
+    PixelsOnly,
+    Scheduler,
+    Subjects,
+)
 from scansift.cli.terminal import progress_bar
 
 
@@ -12,30 +22,34 @@ def command(
     out: OutDir = None,
     as_json: Json = False,
     model: ModelFile = None,
+    pixels_only: PixelsOnly = False,
+    pattern: Pattern = None,
+    subjects: Subjects = None,
     jobs: Jobs = None,
     no_cache: NoCache = False,
     scheduler: Scheduler = None,
 ) -> None:
-    """Say what each scan is, from its pixels.
+    """Say what each scan is.
 
     Exits with 0 when done, 1 if some file could not be read, and 2 if the call was wrong or no
     scan was found.
 
     Example: scansift scan archive/ visit2.zip -o results/
     """
-    from scansift.api.scanning import scan
+    from scansift.api.scanning import scan, scan_into
     from scansift.cli.rows import deliver, show_scans
 
-    if out:
-        prepare_folder(out)
+    function = partial(scan_into, out=out) if out else partial(scan)
     with progress_bar() as progress:
-        results = scan(
+        results = function(
             paths,
             model=model,
+            pixels_only=pixels_only,
+            pattern=pattern,
+            subjects=subjects,
             jobs=jobs,
             cache=not no_cache,
             scheduler=scheduler,
             progress=progress,
-            thumbnails=out is not None,
         )
     deliver(results, out=out, as_json=as_json, show=partial(show_scans, table=out is None))

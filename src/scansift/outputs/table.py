@@ -1,26 +1,47 @@
-"""Rows as CSV and JSON Lines."""
+"""A catalogue's rows as CSV and JSON Lines."""
 
 import csv
+import io
 import json
 import os
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import fields
 
 from scansift.atomic import atomic_write
-from scansift.outputs.manifest import write_manifest
-from scansift.records import Result, Status
+from scansift.catalogue import Catalogue
+from scansift.catalogue.edits import TABLE, note_written, take_edits
+from scansift.records import Result
+from scansift.screening.result import ScreenResult
 from scansift.tables.cells import escape_cell
 
 
-def write_table(results: Sequence[Result], folder: str | os.PathLike[str]) -> None:
-    """Write `results.csv`, `results.jsonl`, and the manifest that `export_bids` reads."""
-    folder = Path(folder)
-    # Nested, so that a full disk leaves the old set of files, not a mix of old and new.
-    with atomic_write(folder / "results.jsonl") as jsonl:
-        _write_jsonl(results, jsonl)
-        with atomic_write(folder / "results.csv") as table:
-            _write_csv(results, table)
-            write_manifest(results, folder)
+def write_table(results: Iterable[Result], folder: str | os.PathLike[str]) -> None:
+    """Add rows to a results folder, and rewrite its `results.csv` and `results.jsonl`."""
+    with Catalogue.open(folder, create=True) as catalogue:
+        catalogue.add(results)
+        write_tables(catalogue)
+
+
+def write_tables(catalogue: Catalogue) -> None:
+    """Rewrite the two tables. Only the rows that have changed are spelled anew."""
+    assert catalogue.folder is not None
+    take_edits(catalogue)
+    # Both files take their names last, so that a full disk leaves the old pair, not a mixed one.
+    with catalogue.db.transaction() as connection:
+        take_edits(catalogue)
+        header = _csv_line(_respell(catalogue))
+        with ExitStack() as stack:
+            table = stack.enter_context(atomic_write(catalogue.folder / TABLE))
+            with table.open("w", encoding="utf-8", newline="") as file:
+                file.write(header)
+                file.writelines(line for (line,) in connection.execute("SELECT csv FROM shown"))
+            if not catalogue.note("log"):  # The receiver appends to results.jsonl itself.
+                jsonl = stack.enter_context(atomic_write(catalogue.folder / "results.jsonl"))
+                with jsonl.open("w", encoding="ascii") as file:
+                    lines = connection.execute("SELECT json FROM shown")
+                    file.writelines(f"{line}\n" for (line,) in lines)
+            note_written(catalogue, table)
 
 
 def json_line(result: Result) -> str:
@@ -28,22 +49,28 @@ def json_line(result: Result) -> str:
     return json.dumps(result.row())
 
 
-def _write_jsonl(results: Sequence[Result], path: Path) -> None:
-    with path.open("w", encoding="ascii") as file:
-        file.writelines(f"{json_line(result)}\n" for result in results)
+def _respell(catalogue: Catalogue) -> list[str]:
+    """Bring the kept lines up to date, and return the columns."""
+    db = catalogue.db
+    kind = ScreenResult if db.value("SELECT 1 FROM verdicts LIMIT 1") else Result
+    columns = [each.name for each in fields(kind) if each.compare]
+    if catalogue.note("columns") != columns:
+        db.run("INSERT OR IGNORE INTO changed SELECT number FROM rows")
+        catalogue.set_note("columns", columns)
+    db.run("DELETE FROM shown WHERE number IN (SELECT number FROM changed)")
+    for result in catalogue.numbered(db.column("SELECT number FROM changed")):
+        row = result.row()
+        row = {name: row.get(name) for name in columns}
+        lines = json.dumps(row), _csv_line([*map(_cell, row.values())])
+        db.run("INSERT INTO shown VALUES (?, ?, ?)", [result.number, *lines])
+    db.run("DELETE FROM changed")
+    return columns
 
 
-def _write_csv(results: Sequence[Result], path: Path) -> None:
-    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-        writer = csv.DictWriter(file, _columns(results))
-        writer.writeheader()
-        for result in results:
-            writer.writerow({name: _cell(value) for name, value in result.row().items()})
-
-
-def _columns(results: Sequence[Result]) -> list[str]:
-    kinds = {type(each): each for each in (Result(path="", status=Status.OK), *results)}
-    return list({name: None for result in kinds.values() for name in result.row()})
+def _csv_line(cells: Sequence[object]) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow(cells)
+    return line.getvalue().encode(errors="backslashreplace").decode()
 
 
 def _cell(value: object) -> object:

@@ -3,11 +3,21 @@
 import hashlib
 
 import numpy as np
+import xxhash
 
 from scansift.prep.orient import View
 from scansift.records import Volume
 
 SLICES_AT_ONCE = 16
+
+
+def scan_id(volume: Volume) -> str:
+    """Hash every voxel as it is stored, and which way up they lie. Nothing is decoded."""
+    view = View.of(volume, "axial")
+    digest = xxhash.xxh3_128(repr((view.axes, view.reverse, volume.shape)).encode())
+    for part in volume.stored() if volume.stored else [voxel_digest(volume).encode()]:
+        digest.update(part)
+    return digest.hexdigest()
 
 
 def voxel_digest(volume: Volume) -> str:

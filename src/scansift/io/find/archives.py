@@ -31,6 +31,7 @@ class Member(NamedTuple):
     name: str
     location: str = ""
     problem: str | None = None
+    is_link: bool = False
 
 
 class LimitError(ScanError):
@@ -127,7 +128,7 @@ def _tar(location: str, folder: Path, allowance: Allowance) -> Iterator[Member]:
             elif entry.islnk() and (target := saved.get(_inner_name(entry.linkname))):
                 yield Member(name, target)
             elif not entry.isdir():
-                yield Member(name, problem="Links and devices in an archive are not followed.")
+                yield Member(name, "", "Links and devices in an archive are not followed.", True)
         _check_tar_end(archive, folder, allowance)
 
 

@@ -15,8 +15,16 @@ from scansift.io.names import companion_suffixes, is_system_file, split_suffix, 
 
 StrPath = str | os.PathLike[str]
 
+INCOMPLETE_MARKER = ".scansift-incomplete"
+"""A file of this name says that not all of its folder has arrived."""
+
+_INTERRUPTED = "Its transfer was cut short or has not ended, so part of it may be missing."
+_CUT = "Not all of its archive could be unpacked, so some of its images may be missing."
+
 # git-annex keeps a second copy of every scan under .git.
-_UNENTERED = frozenset({".git", ".datalad", ".svn"})
+_UNENTERED = frozenset({".git", ".datalad", ".svn", INCOMPLETE_MARKER})
+# Results may be written into the folder that is scanned.
+_RESULTS = frozenset({"catalogue.sqlite", "catalogue.sqlite-journal", "report-pictures", "lessons"})
 
 
 class File(NamedTuple):
@@ -29,6 +37,7 @@ class File(NamedTuple):
         stamp: Size, times and inode; for a member, its archive's. Empty if there is a problem.
         named: Whether the user gave this very file.
         problem: Why it cannot be opened.
+        incomplete: Why files that belong with it may be missing.
     """
 
     path: str
@@ -37,6 +46,7 @@ class File(NamedTuple):
     stamp: str = ""
     named: bool = False
     problem: str | None = None
+    incomplete: str | None = None
 
 
 def walk(paths: Iterable[StrPath], scratch: Path) -> Iterator[File]:
@@ -63,6 +73,16 @@ def walk(paths: Iterable[StrPath], scratch: Path) -> Iterator[File]:
 def files_under(folder: Path, *, deep: bool = True) -> Iterator[File]:
     """Yield a folder's files as `walk` would, but leave its archives closed."""
     return _tree(File(str(folder), str(folder), str(folder), named=True), set(), deep)
+
+
+def unpacked(archive: str, scratch: Path) -> Iterator[File]:
+    """Yield the members of the archive at an absolute path, or its own file if it is unreadable."""
+    return _reach([(archive, archive, archive)], scratch)
+
+
+def stamp_of(facts: os.stat_result) -> str:
+    """Spell what changes whenever a file's content does."""
+    return f"{facts.st_size}:{facts.st_mtime_ns}:{facts.st_ctime_ns}:{facts.st_ino}"
 
 
 def absolute(path: StrPath) -> str:
@@ -93,7 +113,7 @@ def _resolve(path: str) -> tuple[str, str, str]:
 
 def _reach(roots: list[tuple[str, str, str]], scratch: Path) -> Iterator[File]:
     entered: set[object] = set()
-    unpacked: dict[str, list[File]] = {}
+    members: dict[str, list[File]] = {}
     for path, outer, origin in roots:
         files = _tree(File(path, outer, outer, named=True), entered)
         found = (each for file in files for each in _expand(file, scratch))
@@ -102,8 +122,8 @@ def _reach(roots: list[tuple[str, str, str]], scratch: Path) -> Iterator[File]:
             for companion in _on_disk(_companions(path, origin)):
                 yield from _tree(companion, entered, deep=False)
         else:
-            unpacked[outer] = unpacked.get(outer) or list(found)
-            yield from _within(unpacked[outer], path, origin)
+            members[outer] = members.get(outer) or list(found)
+            yield from _within(members[outer], path, origin)
 
 
 def _companions(path: str, origin: str) -> list[File]:
@@ -139,12 +159,11 @@ def _within(members: list[File], path: str, origin: str) -> list[File]:
 def _tree(root: File, entered: set[object], deep: bool = True) -> Iterator[File]:
     pending = [root]
     while pending:
-        path, origin, _, _, named, _ = file = pending.pop()
+        path, origin, _, _, named, *_ = file = pending.pop()
         try:
             facts = os.stat(origin)  # noqa: PTH116 (pathlib would double the cost of a walk)
             if stat.S_ISREG(facts.st_mode):
-                stamp = f"{facts.st_size}:{facts.st_mtime_ns}:{facts.st_ctime_ns}:{facts.st_ino}"
-                yield File(path, origin, origin, stamp, named)
+                yield File(path, origin, origin, stamp_of(facts), named, None, file.incomplete)
             elif not stat.S_ISDIR(facts.st_mode):
                 yield file._replace(problem="This is a pipe, socket or device, not a file.")
             elif (named or (deep and not _leads_up(origin))) and (
@@ -158,8 +177,13 @@ def _tree(root: File, entered: set[object], deep: bool = True) -> Iterator[File]
 
 def _children(folder: File) -> list[File]:
     shown, origin = (os.path.join(each, "") for each in (folder.path, folder.origin))  # noqa: PTH118
-    names = sorted(set(os.listdir(origin)) - _UNENTERED)  # noqa: PTH208
-    return [File(shown + name, child := origin + name, child) for name in names]
+    names = set(os.listdir(origin))  # noqa: PTH208
+    incomplete = _INTERRUPTED if INCOMPLETE_MARKER in names else None
+    names -= _UNENTERED | (_RESULTS if "catalogue.sqlite" in names else set())
+    return [
+        File(shown + name, child := origin + name, child, incomplete=incomplete)
+        for name in sorted(names)
+    ]
 
 
 def _leads_up(origin: str) -> bool:
@@ -191,9 +215,13 @@ def _expand(
     members = unpack(file.location, scratch, allowance)
     if not members:
         yield file
-    for number, (name, location, problem) in enumerate(members):
+    lost = any(member.problem and not member.is_link for member in members)
+    incomplete = _CUT if lost else file.incomplete
+    for number, (name, location, problem, _) in enumerate(members):
         tail = name and os.sep + name.replace("/", os.sep)
         stamp = "" if problem else f"{file.stamp}/{number}"
         place = location or file.location
-        member = File(file.path + tail, file.origin + tail, place, stamp, problem=problem)
+        member = File(
+            file.path + tail, file.origin + tail, place, stamp, False, problem, incomplete
+        )
         yield from _expand(member, scratch, allowance, depth + 1)
