@@ -182,26 +182,6 @@ def test_a_zip_that_comes_again_is_no_new_person_or_visit(archive):
     archive.scan("other.zip", "t1.nii=1")
 
     assert archive.visits() == 1
-    assert not any(whose.doubt for whose in archive.whose.values())
-
-
-def test_a_scan_that_is_sent_for_two_visits_holds_the_later(archive):
-    archive.scan("in", "P01/M3/t1.nii=1 P01/baseline/t1.nii=1")
-
-    assert archive["in/P01/baseline/t1.nii"].doubt is None
-    assert "P01/baseline/t1.nii" in archive["in/P01/M3/t1.nii"].doubt
-
-
-def test_the_same_scan_under_two_people_is_named_by_both_until_one_goes(archive):
-    archive.scan("in", "P01/t1.nii P01/t2.nii=same P02/t1.nii").scan("in", "P02/t2.nii=same")
-
-    assert "P02/t2.nii" in archive["in/P01/t2.nii"].doubt
-    assert "P01/t2.nii" in archive["in/P02/t2.nii"].doubt
-
-    archive.scan("in", "", gone=["in/P02/t2.nii"])
-
-    assert archive.people() == 2
-    assert not any(whose.doubt for whose in archive.whose.values())
 
 
 @pytest.mark.parametrize(
@@ -356,5 +336,5 @@ def test_no_sequence_of_deliveries_and_moves_renames_doubles_or_merges_anyone(st
 
         for path, (person, visit, _) in places.items():
             assert archive[path].subject == names.setdefault(person, archive[path].subject)
-            assert (archive[path].session, archive[path].doubt) == (visit, None)
+            assert archive[path].session == visit
         assert len(set(names.values())) == len(names)

@@ -1,6 +1,6 @@
 """From what was inferred and what the user gave to the answer that each row carries."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from statistics import mode
 
@@ -10,8 +10,6 @@ from scansift.catalogue.people.table import Table
 from scansift.catalogue.people.visits import order
 from scansift.patient import conceal, plain
 from scansift.records import Whose
-
-_MEND = "Remove the wrong copy and scan again, or give it the right subject with --subjects."
 
 
 def overrule(person: Group, table: Table) -> None:
@@ -49,14 +47,11 @@ def person_key(entry: Entry) -> str:
     return conceal(*(plain(name or "").encode() for name in (site, given.subject or entry.subject)))
 
 
-def answers(
-    person: Group, names: Whose, elsewhere: Callable[[Entry], str | None], *, listed_only: bool
-) -> Iterator[Whose]:
+def answers(person: Group, names: Whose, *, listed_only: bool) -> Iterator[Whose]:
     """Answer for each of one person's scans.
 
     Args:
         names: The person's site, subject and label.
-        elsewhere: Gives the path of the same scan under another person, if there is one.
         listed_only: Whether a table of subjects is meant to have a row for everyone.
     """
     visits = grouped(person, lambda entry: plain(_session(entry) or ""))
@@ -64,19 +59,11 @@ def answers(
     if len(visits) > 1:
         known.pop("", None)
     numbers = order(known)
-    first_sent: dict[str | None, Entry] = {}
-    for key in sorted(known, key=lambda key: numbers.get(key, 0)):
-        first_sent = {entry.sighting.id: entry for entry in visits[key]} | first_sent
     folder_names = [entry.place.name for entry in person if _owns_folder(entry)]
     own_subject = mode([*filter(None, folder_names)] or [None])
     mixed = _mixed(person, visits.values())
     for entry in person:
         given, key = entry.given or Given(), plain(_session(entry) or "")
-        first, doubt = first_sent.get(entry.sighting.id, entry), None
-        if other := elsewhere(entry):
-            doubt = f"The same scan lies under another person, as {other}. {_MEND}"
-        elif key and entry.sighting.id and first not in visits[key]:
-            doubt = f"The same scan was sent for another visit, as {first.sighting.origin}."
         yield replace(
             names,
             site=names.site or given.site,
@@ -87,7 +74,6 @@ def answers(
             given_subject=bool(given.subject or entry.place.bids_subject),
             given_session=bool(given.session or entry.place.bids_session),
             note=(None if given.subject else entry.note) or mixed,
-            doubt=doubt,
             unlisted=listed_only and not given.subject,
         )
 

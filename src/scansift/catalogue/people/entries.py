@@ -134,14 +134,6 @@ class Entries:
         query = f"SELECT 1 FROM people_scans WHERE {column} = ? LIMIT 1"
         return self._db.execute(query, (value,)).fetchone() is not None
 
-    def elsewhere(self, entry: Entry) -> str | None:
-        """Return the path of the same scan under another person, if there is one."""
-        row = self._db.execute(
-            "SELECT origin FROM people_scans WHERE id = ? AND present AND person != ? LIMIT 1",
-            (entry.sighting.id, entry.person),
-        ).fetchone()
-        return os.fsdecode(row[0]) if row else None
-
     def related(self, entry: Entry) -> list[Entry]:
         """Return all that are linked to a scan, however remotely, in order of arrival."""
         found: dict[int, Entry] = {}

@@ -64,6 +64,11 @@ class Pattern:
         return Given(site, subject, session)
 
 
+def check_pattern(pattern: str) -> None:
+    """Refuse a malformed pattern before any scan is read."""
+    Pattern(pattern)
+
+
 def own_name(field: str, text: str) -> str | None:
     """Drop the `sub-` or `ses-` that BIDS would add again."""
     prefix = {"subject": "sub-", "session": "ses-"}.get(field, "")

@@ -87,7 +87,7 @@ class People:
         ambiguous = self._overrule(table)
         noted: Counter[str] = Counter()
         for origin, whose in self._answer(table):
-            noted.update(name for name in ("note", "doubt", "unlisted") if getattr(whose, name))
+            noted.update(name for name in ("note", "unlisted") if getattr(whose, name))
             yield origin, whose
         trees = dict.fromkeys(map(self._holder, self._roots))
         said = dict.fromkeys(filter(None, (self._tree(root).reading for root in trees)))
@@ -154,7 +154,6 @@ class People:
                 self._entries.save(each, Stage.ANSWER)
                 if left and left != each.person:
                     self._entries.reopen(Stage.ANSWER, "person", left)
-                self._entries.reopen(Stage.ANSWER, "id", each.sighting.id)
         return ambiguous
 
     def _answer(self, table: Table) -> Iterator[tuple[str, Whose]]:
@@ -167,7 +166,7 @@ class People:
             if not present:
                 continue
             names = self._names(present[0])
-            found = answers(present, names, self._entries.elsewhere, listed_only=table.is_complete)
+            found = answers(present, names, listed_only=table.is_complete)
             for each, whose in zip(present, found, strict=True):
                 if self._entries.answer(each, whose):
                     yield each.sighting.origin, whose
@@ -199,8 +198,6 @@ class People:
 def _warnings(noted: Counter[str], ambiguous: int) -> Iterator[str]:
     if noted["note"]:
         yield f"The evidence conflicts on whose {counted(noted['note'])} are. See their reasons."
-    if noted["doubt"]:
-        yield f"Held, as the same scan lies under two people or visits: {counted(noted['doubt'])}."
     if noted["unlisted"]:
         yield (
             f"The table of subjects lacks {counted(noted['unlisted'])}, which exports leave out. "
