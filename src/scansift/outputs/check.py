@@ -12,10 +12,13 @@ from scansift.catalogue.people.visits import same_visit
 from scansift.classes import CLASSES
 from scansift.judge.words import labels_in, split_words
 from scansift.outputs.best import choose
-from scansift.outputs.protocol import Limits, Protocol
+from scansift.outputs.protocol import TIMINGS, Limits, Protocol
 from scansift.records import UNKNOWN, Result, Status, Whose
 
 COLUMNS = ("site", "subject", "session", "label", "state", "path", "reason")
+
+HEADER_FIELDS = ("ImageType", *TIMINGS.values())
+"""All that is read of a row's `scan`."""
 
 
 class State(StrEnum):
@@ -50,6 +53,10 @@ class Cell:
     whose: Whose = field(repr=False, compare=False)
     best: Result | None = field(default=None, repr=False, compare=False)
     scans: tuple[Result, ...] = field(default=(), repr=False, compare=False)
+
+    def own_names(self) -> tuple[str, str | None]:
+        """Return the subject and the session as the site calls them, where that is known."""
+        return self.whose.own_subject or self.subject, self.whose.own_session or self.session
 
     def row(self) -> dict[str, Any]:
         """Return the row's fields in column order, ready for JSON."""

@@ -12,6 +12,7 @@ from typing import Annotated, Self
 import msgspec
 from msgspec import Meta
 
+from scansift.catalogue.store import Catalogue
 from scansift.classes import LABELS, proper_label
 from scansift.errors import ScansiftError
 from scansift.recipe import NonNegativeFloat, PositiveFloat, Settings
@@ -139,6 +140,16 @@ class Protocol(Settings, frozen=True, omit_defaults=True):
                 f"Cannot read the protocol {file}: {error}. "
                 "For one to start from, run: scansift check RESULTS --draft protocol.toml"
             ) from error
+
+    @classmethod
+    def remembered(cls, catalogue: Catalogue) -> Self | None:
+        """Return the protocol that a results folder was last checked against."""
+        settings = catalogue.note("protocol")
+        return msgspec.convert(settings, cls) if settings else None
+
+    def remember(self, catalogue: Catalogue) -> None:
+        """Have a results folder's report go by this protocol."""
+        catalogue.set_note("protocol", msgspec.to_builtins(self))
 
     def spelled_as(self, labels: Iterable[str]) -> Self:
         """Turn typed classes, such as `t1`, into labels: built-in ones, or those of some rows."""

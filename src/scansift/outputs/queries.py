@@ -33,9 +33,8 @@ def write_cells(cells: Sequence[Cell], file: Path) -> None:
 
 def query(cell: Cell) -> str:
     """Tell a site, in its own names, what is wrong and what to do."""
-    whose = cell.whose
-    visit = whose.own_session or whose.session
-    where = f"{whose.own_subject or whose.subject}{f', visit {visit}' if visit else ''}"
+    subject, visit = cell.own_names()
+    where = f"{subject}, visit {visit}" if visit else subject
     about = next((row for row in cell.scans if row.path == cell.path), None)
     if about is None:
         request = f"Please send the {cell.label}, or tell us why there is none."
@@ -79,8 +78,7 @@ def _write_workbook(cells: Sequence[Cell], path: Path) -> None:
     wrapped = Alignment(wrap_text=True, vertical="top")
     queried = (cell for cell in cells if cell.state is not State.PRESENT)
     for number, cell in enumerate(queried, 2):
-        names = (cell.whose.own_subject or cell.subject, cell.whose.own_session or cell.session)
-        texts = (cell.site, *names, cell.label, cell.state.value, cell.path, query(cell))
+        texts = (cell.site, *cell.own_names(), cell.label, cell.state.value, cell.path, query(cell))
         for column, text in enumerate(texts, 1):
             box = sheet.cell(number, column, _NOT_IN_XML.sub("?", text) if text else None)
             box.data_type, box.number_format, box.alignment = "s", "@", wrapped  # never a formula

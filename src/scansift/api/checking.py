@@ -1,0 +1,95 @@
+"""Hold the visits in a results folder to a protocol."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from scansift.atomic import atomic_write, claim
+from scansift.catalogue.store import Catalogue
+from scansift.errors import ScansiftError
+from scansift.outputs import check as checking
+from scansift.outputs.check import HEADER_FIELDS, Cell, check_visits
+from scansift.outputs.protocol import Protocol
+from scansift.outputs.queries import claim_file, write_cells
+from scansift.records import Result, Scan
+
+StrPath = str | os.PathLike[str]
+
+
+def check(
+    results: StrPath,
+    *,
+    require: str | Iterable[str] | None = None,
+    protocol: Protocol | StrPath | None = None,
+    site: str | None = None,
+    out: StrPath | None = None,
+) -> list[Cell]:
+    """Say, for each visit and required class, whether there is a scan that can be used.
+
+    Args:
+        results: A folder that `scan -o` wrote. Its report goes by this protocol from now on.
+        require: The classes that every visit must have.
+        protocol: In their place, a protocol or its file, which can also set visits and limits.
+        site: Keep to this site.
+        out: A `.csv` for all the rows, or an `.xlsx` for the queries to send to the sites.
+
+    Raises:
+        ScansiftError: The protocol is faulty, there is no visit, or `out` holds something else.
+
+    Example:
+        >>> gaps = [row for row in check("results/", require="T1w,FLAIR") if row.state != "present"]
+    """
+    file = None if protocol is None or isinstance(protocol, Protocol) else Path(protocol)
+    wanted = _protocol(require, protocol)
+    with Catalogue.open(results) as catalogue:
+        if out is not None:
+            claim_file(Path(out), [file])
+        cells = check_visits(_rows(catalogue), wanted)
+        wanted.remember(catalogue)
+    if not cells:
+        raise ScansiftError(f"{results} holds no visit, or the protocol requires no class of any.")
+    if site is not None:
+        cells = _of_site(cells, site)
+    if out is not None:
+        write_cells(cells, Path(out))
+    return cells
+
+
+def draft_protocol(results: StrPath, out: StrPath | None = None) -> Protocol:
+    """Draft a protocol from what most visits have, and write it to a new file if one is given."""
+    with Catalogue.open(results) as catalogue:
+        protocol = checking.draft_protocol(_rows(catalogue))
+    if not protocol.require:
+        raise ScansiftError("No class is in most visits, so none can be drafted. Give --require.")
+    if out is not None:
+        with atomic_write(claim(out)) as temporary:
+            temporary.write_text(protocol.toml(), encoding="utf-8", errors="replace")
+    return protocol
+
+
+def _rows(catalogue: Catalogue) -> Iterator[Result]:
+    """Keep of each scan only what is checked, as its list of files can be long."""
+    for row in catalogue.rows(scans=True):
+        if scan := row.scan:
+            header = {name: scan.header[name] for name in HEADER_FIELDS if name in scan.header}
+            row = replace(row, scan=Scan(scan.path, (), scan.format, header=header))
+        yield row
+
+
+def _protocol(require: str | Iterable[str] | None, protocol: Protocol | StrPath | None) -> Protocol:
+    if require is not None and protocol is None:
+        return Protocol.requiring(require)
+    if protocol is not None and require is None:
+        return protocol if isinstance(protocol, Protocol) else Protocol.load(protocol)
+    raise ScansiftError(
+        "Give either --require, such as T1w,FLAIR, or --protocol FILE. --draft FILE writes one."
+    )
+
+
+def _of_site(cells: list[Cell], site: str) -> list[Cell]:
+    if own := [cell for cell in cells if cell.site and cell.site.casefold() == site.casefold()]:
+        return own
+    sites = ", ".join(dict.fromkeys(cell.site for cell in cells if cell.site))
+    hint = f"The sites are: {sites}." if sites else "Sites come from --pattern or --subjects."
+    raise ScansiftError(f"There is no site {site!r}. {hint}")
