@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import struct
 import zipfile
 from pathlib import Path
 
@@ -93,20 +94,35 @@ def write_enhanced_dicom(path, data=None, affine=AXIAL, *, echo_times=None, seed
     return write_dicom(path, _series_tags(data, affine) | enhanced | tags)
 
 
-def write_mosaic(folder, data, *, counted=True):
-    """Write an axial volume as one Siemens mosaic, with or without its private slice count."""
-    columns, rows, slices = data.shape
+def write_mosaic(folder, data, *, counted=True, normal=(0, 0, 1), **tags):
+    """Write axial volumes as Siemens mosaics, and return the first one's path.
+
+    Without `counted` they have no private tags, and without `normal` no CSA header.
+    """
+    data = data.reshape(*data.shape[:3], -1)
+    columns, rows, slices, volumes = data.shape
     across = math.ceil(math.sqrt(slices))
-    tiles = np.pad(data, [(0, 0), (0, 0), (0, across**2 - slices)])
-    sheet = tiles.reshape(columns, rows, across, across).transpose(3, 0, 2, 1)
-    sheet = sheet.reshape(across * columns, across * rows, 1)
+    tiles = np.pad(data, [(0, 0), (0, 0), (0, across**2 - slices), (0, 0)])
+    sheets = tiles.reshape(columns, rows, across, across, volumes).transpose(3, 0, 2, 1, 4)
+    sheets = sheets.reshape(across * columns, across * rows, 1, volumes)
     corner = nibabel.affines.from_matvec(np.eye(3), np.array([columns, rows, 0]) * (1 - across) / 2)
-    (path,) = write_dicom_series(folder, sheet, AXIAL @ corner, ImageType=["ORIGINAL", "MOSAIC"])
-    if counted:
-        header = dcmread(path)
-        header.private_block(0x19, "SIEMENS MR HEADER", create=True).add_new(0x0A, "US", slices)
-        header.save_as(path)
-    return path
+    mosaic = {"ImageType": ["ORIGINAL", "PRIMARY", "M", "MOSAIC"], "SpacingBetweenSlices": 5}
+    paths = write_dicom_series(folder, sheets, AXIAL @ corner, **mosaic | tags)
+    for path in paths if counted else ():
+        add_private(path, 0x19, "SIEMENS MR HEADER", {0x0A: ("US", slices)})
+        if normal:
+            csa = _csa(NumberOfImagesInMosaic=[slices], SliceNormalVector=normal)
+            add_private(path, 0x29, "SIEMENS CSA HEADER", {0x10: ("OB", csa)})
+    return paths[0]
+
+
+def _csa(**entries):
+    content = struct.pack("<4s4s2I", b"SV10", b"\4\3\2\1", len(entries), 77)
+    for name, values in entries.items():
+        content += struct.pack("<64sI4s3I", name.encode(), len(values), b"FD", 4, len(values), 77)
+        for value in values:
+            content += struct.pack("<4I8s", 8, 8, 77, 8, str(value).encode())
+    return content
 
 
 def add_private(path, group, creator, elements):

@@ -13,6 +13,8 @@ from scansift.patient import Patient
 Floats = NDArray[np.floating[Any]]
 Plane = Literal["sagittal", "coronal", "axial"]
 
+Siblings = Literal["", "contrasts", "planes"]
+
 PLANES: tuple[Plane, Plane, Plane] = ("sagittal", "coronal", "axial")
 """The plane that each RAS axis is normal to."""
 
@@ -47,6 +49,8 @@ class Scan:
         origins: The absolute paths of `files` as they were found, which may lead into archives.
         stamps: The `File.stamp` of each of them.
         layouts: For DICOM, where this scan's frames lie in each file. Only `io` looks inside.
+        siblings: What the other stacks of its series hold, if there are any.
+        doubts: Those of `Volume.doubts` that only its neighbours or its source show.
     """
 
     path: str
@@ -61,6 +65,8 @@ class Scan:
     origins: tuple[str, ...] = field(default=(), repr=False)
     stamps: tuple[str, ...] = field(default=(), repr=False)
     layouts: tuple[str, ...] = field(default=(), repr=False)
+    siblings: Siblings = field(default="", repr=False)
+    doubts: tuple[str, ...] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,6 +80,9 @@ class Volume:
         read: `read(axis, indices, volume)` gives those slices across `axis` of that volume as
             finite float32 in real units, shaped (len(indices), *the other two axes in order).
         volumes: How many times the positions repeat (time points, b-values).
+        assumed: Those doubts and notes that say that the affine is made up or in conflict.
+        gradients: For diffusion DICOM, a row for each volume: its b-value, then its direction
+            in RAS. That is zeros where there is none, and NaN where the header does not say.
         doubts: Faults that turn `ok` into `review`, as sentences.
         notes: Oddities that change no status, as sentences.
         colour: Whether the stored pixels are in colour. `read` gives their brightness.
@@ -85,6 +94,8 @@ class Volume:
     affine: Floats | None
     read: Callable[[int, Sequence[int], int], Floats]
     volumes: int = 1
+    assumed: tuple[str, ...] = field(default=(), kw_only=True)
+    gradients: Floats | None = field(default=None, kw_only=True)
     doubts: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     colour: bool = False

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scansift.io import image_volume
-from scansift.io.formats import nifti
+from scansift.io.formats import blocks
 from scansift.prep.digest import voxel_digest
 from tests.builders import AXIAL, phantom, truncate, write_dicom_series, write_nifti
 from tests.io.reading import only, outcome, voxels
@@ -43,6 +43,7 @@ def test_voxels_and_geometry_are_nibabels(
     image = kind(phantom((5, 4, 3, 2)) / 7, None, kind.header_class(endianness=order), dtype=dtype)
     rotation = nibabel.eulerangles.euler2mat(*angles)
     getattr(image, form)(nibabel.affines.from_matvec(rotation * sizes, [1, 2, 3]), code=1)
+    image.header.set_zooms((*np.abs(sizes), 1))
     image.to_filename(path)
 
     volume, reference = only(path), nibabel.load(path)
@@ -106,11 +107,38 @@ def test_sheared_axes_are_kept(tmp_path):
     np.testing.assert_allclose(only(write_nifti(tmp_path / "a.nii", DATA, sheared)).affine, sheared)
 
 
-def test_zero_voxel_size_becomes_one_millimetre_and_is_noted(tmp_path):
+def test_zero_voxel_size_is_a_doubt_that_names_it(tmp_path):
     volume = only(write_nifti(tmp_path / "a.nii", DATA, srow_z=[0, 0, 0, -40]))
 
     np.testing.assert_allclose(volume.affine[:3, :3], np.diag([-3, -3, 1]))
-    assert "voxel size" in volume.notes[0]
+    assert volume.doubts == volume.assumed
+    assert "3 x 3 x 0 mm" in volume.doubts[0]
+
+
+def test_single_slice_needs_no_thickness(tmp_path):
+    assert only(write_nifti(tmp_path / "a.nii", DATA[..., 0], srow_z=[0, 0, 0, 0])).doubts == ()
+
+
+@pytest.mark.parametrize("qform_code", [0, 1])
+@pytest.mark.parametrize(
+    ("sform_mm", "pixdim", "read_mm", "doubt"),
+    [
+        ([1, 1, 1], [0.65, 0.65, 6.4], [0.65, 0.65, 6.4], "1 x 1 x 1 mm, but pixdim gives 0.65 x"),
+        ([1, 1, 1], [1, 1, 1.2], [1, 1, 1.2], "pixdim gives 1 x 1 x 1.2 mm"),
+        ([3, 3, 5], [1, 1, 1], [3, 3, 5], "3 x 3 x 5 mm, but pixdim gives 1 x 1 x 1 mm"),
+        ([3.3, 2.9, 5.5], [3, 3, 5], [3.3, 2.9, 5.5], None),
+    ],
+)
+def test_sform_is_held_to_pixdim_beyond_what_registration_scales(
+    tmp_path, qform_code, sform_mm, pixdim, read_mm, doubt
+):
+    fields = {"pixdim": [1, *pixdim, 1, 1, 1, 1], "qform_code": qform_code}
+
+    volume = only(write_nifti(tmp_path / "a.nii", DATA, np.diag([*sform_mm, 1]), **fields))
+
+    np.testing.assert_allclose(np.diag(volume.affine)[:3], read_mm, rtol=1e-6)
+    assert [doubt in each for each in volume.assumed] == [True] * bool(doubt)
+    assert volume.doubts == volume.assumed
 
 
 @pytest.mark.parametrize(("code", "factor", "notes"), [(1, 1e-3, 0), (3, 1e3, 0), (1, 1, 1)])
@@ -226,7 +254,7 @@ def test_absurd_header_is_refused_without_allocating(tmp_path, pack, dim, cause)
 def test_long_series_is_read_a_volume_at_a_time(tmp_path, monkeypatch):
     data = np.random.default_rng(0).integers(0, 4, (64, 64, 32, 60), np.int16)
     path = write_nifti(tmp_path / "a.nii.gz", data)
-    monkeypatch.setattr(nifti, "KEPT_BYTES", data.nbytes // 20)
+    monkeypatch.setattr(blocks, "KEPT_BYTES", data.nbytes // 20)
 
     def read_some():
         volume = only(path)

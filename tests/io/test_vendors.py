@@ -49,7 +49,7 @@ def test_folder_gives_its_expected_stacks(shared, expected, case):
     assert names(row.path for row in rows) == set(expected[case]["non_image_files"])
     assert all(row.status is Status.SKIPPED for row in rows)
     for files, stack in stacks.items():
-        volume = open_volume(scans[files])
+        volume = open_volume(scans[files], keep_padding=True)
         assert_same_stack(volume, stack)
         assert [DOUBTS[case] in doubt for doubt in volume.doubts] == [True] * (case in DOUBTS)
 

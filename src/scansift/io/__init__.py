@@ -5,6 +5,7 @@ from scansift.io.find.discover import INCOMPLETE_MARKER, File, walk
 from scansift.io.find.inventory import Inventory, group
 from scansift.io.find.lookup import find_scans, scans_at
 from scansift.io.find.sources import Sources
+from scansift.io.formats.in_memory import is_image
 from scansift.io.sidecars import safe_fields
 from scansift.io.subjects import pseudonym
 from scansift.io.volumes import image_volume, open_volume
@@ -18,6 +19,7 @@ __all__ = [
     "group",
     "identify",
     "image_volume",
+    "is_image",
     "is_unreadable",
     "open_volume",
     "pseudonym",

@@ -1,26 +1,26 @@
 """Make a `Volume` of stored voxels, converting only the slices that are asked for."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_128_digest
 
 from scansift.errors import ScanError
-from scansift.io.geometry import mend
+from scansift.io.geometry import NO_GEOMETRY, mend
 from scansift.io.limits import check_shape
+from scansift.io.remarks import NOTHING, Remarks, doubt, note
 from scansift.records import Floats, Volume
 
 Stored = NDArray[Any]
 
 COLOUR = "This is a colour image, which was read as its brightness."
-NO_GEOMETRY = "The file gives no position or orientation."
 
 _LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
-_GLANCE = (slice(None, None, 4),) * 3
+_GLANCE = (slice(None, None, 4),) * 2
 
 
 def split_shape(shape: Sequence[int]) -> tuple[tuple[int, int, int], int]:
@@ -39,8 +39,8 @@ def array_volume(
     *,
     slope: float = 1.0,
     intercept: float = 0.0,
-    doubts: tuple[str, ...] = (),
-    notes: tuple[str, ...] = (),
+    remarks: Remarks = NOTHING,
+    checksums: Mapping[int, bytes] | None = None,
 ) -> Volume:
     """Wrap a reader of whole volumes.
 
@@ -48,6 +48,7 @@ def array_volume(
         load: Gives one volume in its stored type, indexed by (column, row, slice).
         shape: The stored shape, of any rank. Axes after the third count as volumes.
         affine: To RAS millimetres, as the header has it.
+        checksums: Of those volumes that would be slow to load again.
     """
     spatial, volumes = split_shape(shape)
     load = lru_cache(maxsize=1)(load)
@@ -56,28 +57,48 @@ def array_volume(
         stored = np.moveaxis(load(volume).reshape(spatial), axis, 0)[list(indices)]
         return rescaled(stored, slope, intercept)
 
-    if affine is None:
-        notes += (NO_GEOMETRY,)
-    else:
-        affine, repairs = mend(affine)
-        notes += repairs
-    if math.prod(shape[4:]) > 1 and shape[3] == 1:
-        doubts += (f"Each voxel holds {volumes} components, as in a vector or tensor field.",)
+    def stored() -> Iterator[bytes]:
+        yield f"{dtype.str} {slope:g} {intercept:g}".encode()
+        for volume in range(volumes):
+            yield (checksums or {}).get(volume) or checksum(load(volume))
+
+    affine, repairs = (None, NO_GEOMETRY) if affine is None else mend(affine, flat=spatial[2] == 1)
     first = load(0).reshape(spatial)
-    if colour := bool(first.dtype.names) and is_colourful(_channels(first[_GLANCE])):
-        doubts += (COLOUR,)
-    elif first.dtype.kind == "c":
-        notes += ("The voxels are complex numbers, of which the magnitude was read.",)
-    elif first.dtype.kind == "f" and not np.isfinite([first.min(), first.max()]).all():
-        notes += ("Some voxels are NaN or infinite, and were read as zero.",)
-    return Volume(spatial, affine, read, volumes, doubts, tuple(dict.fromkeys(notes)), colour)
+    dtype = first.dtype
+    colour = bool(dtype.names) and is_colourful(_channels(first[_GLANCE]))
+    remarks += repairs + (doubt(COLOUR) if colour else _oddities(first))
+    if math.prod(shape[4:]) > 1 and shape[3] == 1:
+        remarks += doubt(f"Each voxel holds {volumes} components, as in a vector or tensor field.")
+    return Volume(
+        spatial,
+        affine,
+        read,
+        volumes,
+        doubts=remarks.doubts,
+        notes=remarks.notes,
+        assumed=remarks.assumed,
+        colour=colour,
+        stored=stored,
+    )
 
 
-def colour_volume(rgb: Stored, affine: Floats | None) -> Volume:
+def _oddities(voxels: Stored) -> Remarks:
+    if voxels.dtype.kind == "c":
+        return note("The voxels are complex numbers, of which the magnitude was read.")
+    if voxels.dtype.kind == "f" and not np.isfinite([voxels.min(), voxels.max()]).all():
+        return note("Some voxels are NaN or infinite, and were read as zero.")
+    return NOTHING
+
+
+def checksum(voxels: Stored) -> bytes:
+    """Sum up one volume, columns first. A scan's `id` rests on this never changing."""
+    return xxh3_128_digest(voxels.ravel("F").view(np.uint8).data)
+
+
+def colour_volume(rgb: Stored, affine: Floats | None, remarks: Remarks = NOTHING) -> Volume:
     """Wrap an array of (column, row, slice, colour)."""
-    grey = brightness(rgb)
-    volume = array_volume(lambda _: grey, grey.shape, affine)
-    return replace(volume, doubts=(COLOUR,), colour=True) if is_colourful(rgb) else volume
+    channels = np.ascontiguousarray(rgb[..., :3]).view([(name, rgb.dtype) for name in "RGB"])
+    return array_volume(lambda _: channels[..., 0], rgb.shape[:3], affine, remarks=remarks)
 
 
 def rescaled(

@@ -31,7 +31,7 @@ def explain(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"It cannot be read: {error.strerror.lower()}."
     detail = " ".join(str(error).split())[:200].rstrip(".") or type(error).__name__
-    if "CRC" in detail:
+    if "CRC" in detail or "checksum" in detail:
         return "The file is damaged: it fails its checksum. Copy it again."
     return f"The file is damaged or of an unsupported kind ({detail})."
 

@@ -2,23 +2,28 @@
 
 import numpy as np
 
+from scansift.io.remarks import NOTHING, Remarks, doubt, note
 from scansift.records import Floats
 
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
-NO_ORIENTATION = "The header gives no orientation, so the slices were assumed to be axial."
-NO_VOXEL_SIZE = "The header lacks a voxel size, so 1 mm was assumed."
+NO_GEOMETRY = note("The file gives no position or orientation.", assumed=True)
+NO_VOXEL_SIZE = doubt("The header lacks a voxel size, which is shown as 1 mm.", assumed=True)
+UNORIENTED = note(
+    "The header gives no orientation, so the slices were assumed to be axial.", assumed=True
+)
+NO_ORIENTATION = UNORIENTED.notes[0]
 
 _VOXEL_MM = (1e-6, 1e6)
 _FLAT = 1e-3  # The volume that three unit axes span when they lie in one plane, or nearly.
 
 
-def mend(affine: Floats) -> tuple[Floats, tuple[str, ...]]:
-    """Return an invertible affine, with notes on any repair."""
+def mend(affine: Floats, *, flat: bool = False) -> tuple[Floats, Remarks]:
+    """Return an invertible affine, with remarks on any repair. A `flat` image needs no depth."""
     mended = np.nan_to_num(np.array(affine, dtype=np.float64), posinf=0, neginf=0)
     axes = mended[:3, :3]
     sizes = np.linalg.norm(axes, axis=0)
     known = (sizes > _VOXEL_MM[0]) & (sizes < _VOXEL_MM[1])
-    notes = [] if known.all() else [NO_VOXEL_SIZE]
+    remarks = NOTHING if known[: 3 - flat].all() else _unsized(sizes)
     sizes[~known] = 1
     if known.sum() == 2:
         lost = int(known.argmin())
@@ -26,8 +31,18 @@ def mend(affine: Floats) -> tuple[Floats, tuple[str, ...]]:
         axes[:, lost] = normal / (np.linalg.norm(normal) or 1)
     if known.sum() < 2 or abs(np.linalg.det(axes / sizes)) < _FLAT:
         axes[:] = np.diag(sizes)
-        notes.append(NO_ORIENTATION)
-    return mended, tuple(notes)
+        remarks += UNORIENTED
+    return mended, remarks
+
+
+def _unsized(sizes: Floats) -> Remarks:
+    found = f"The header gives a voxel size of {spell_size(sizes)}. Zero is shown as 1 mm."
+    return doubt(found, assumed=True)
+
+
+def spell_size(sizes_mm: Floats) -> str:
+    """Give a voxel's size as a person would."""
+    return " x ".join(f"{size:.3g}" for size in sizes_mm) + " mm"
 
 
 def directions(affine: Floats) -> Floats:

@@ -5,17 +5,22 @@ import re
 IMAGES = {
     ".nii": "nifti", ".nii.gz": "nifti", ".hdr": "analyze", ".hdr.gz": "analyze", ".mgh": "mgh",
     ".mgz": "mgh", ".mnc": "minc", ".mnc.gz": "minc", ".par": "parrec", ".nrrd": "nrrd",
-    ".nhdr": "nrrd", ".npy": "npy", ".png": "picture", ".jpg": "picture", ".jpeg": "picture",
-    ".tif": "picture", ".tiff": "picture",
+    ".nhdr": "nrrd", ".mha": "metaimage", ".mhd": "metaimage", ".head": "afni", ".npy": "npy",
+    ".png": "picture", ".jpg": "picture", ".jpeg": "picture", ".tif": "picture", ".tiff": "picture",
 }  # fmt: skip
-PAYLOADS = {
-    ".img": "analyze", ".img.gz": "analyze", ".rec": "parrec", ".raw": "nrrd", ".raw.gz": "nrrd",
-}  # fmt: skip
+# Headers, and the files that may hold their voxels.
+_PAIRS = (
+    ((".hdr", ".hdr.gz"), (".img", ".img.gz")),
+    ((".par",), (".rec",)),
+    ((".head",), (".brik", ".brik.gz", ".brik.bz2")),
+    ((".nhdr", ".mhd"), (".raw", ".raw.gz", ".raw.bz2", ".zraw")),
+)
+PAYLOADS = {payload: headers for headers, payloads in _PAIRS for payload in payloads}
+_OTHER_HALVES = PAYLOADS | {header: payloads for headers, payloads in _PAIRS for header in headers}
 DESCRIBING = (".json", ".bval")
 DICOMS = (".dcm", ".ima", ".dicom")
 
 _SUFFIX = re.compile(r"\.[a-z0-9_]+(\.gz|\.bz2)?$", re.IGNORECASE)
-_PAIRS = ((".hdr", ".hdr.gz", ".img", ".img.gz"), (".par", ".rec"), (".nhdr", ".raw", ".raw.gz"))
 _SIDECARS = frozenset({".json", ".bval", ".bvec", ".bvals", ".bvecs", ".mat", ".tsv", ".tsv.gz"})
 _DOCUMENTS = frozenset({
     ".txt", ".md", ".rst", ".csv", ".xlsx", ".xls", ".pdf", ".doc", ".docx", ".html", ".xml",
@@ -45,8 +50,12 @@ def companion_suffixes(suffix: str) -> list[str]:
     """List what may lie beside an image under the same stem: its other half, and sidecars."""
     if suffix not in IMAGES and suffix not in PAYLOADS:
         return []
-    halves = next((pair for pair in _PAIRS if suffix in pair), ())
-    return [*(each for each in halves if (each in IMAGES) != (suffix in IMAGES)), *DESCRIBING]
+    return [*other_halves(suffix), *DESCRIBING]
+
+
+def other_halves(suffix: str) -> tuple[str, ...]:
+    """List the suffixes that a header's voxels may have, or the header of a file of voxels."""
+    return _OTHER_HALVES.get(suffix, ())
 
 
 def is_system_file(name: str) -> bool:

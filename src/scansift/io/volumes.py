@@ -5,35 +5,41 @@ from typing import Any
 
 from scansift.io.dicom.pixels import open_dicom
 from scansift.io.faults import reading
+from scansift.io.formats.in_memory import from_memory
+from scansift.io.formats.metaimage import open_metaimage
 from scansift.io.formats.nifti import open_nifti
 from scansift.io.formats.pictures import open_npy, open_picture
 from scansift.records import Scan, Volume
 
 
-def open_volume(scan: Scan) -> Volume:
-    """Open a scan. Both this and the volume's `read` raise only `ScanError` on a bad file."""
+def open_volume(scan: Scan, *, keep_padding: bool = False) -> Volume:
+    """Open a scan. Both this and the volume's functions raise only `ScanError` on a bad file.
+
+    Args:
+        keep_padding: Leave the pixels that DICOM declares to be padding as stored, not as air.
+    """
     with reading():
-        return _guarded(_open(scan))
+        return _guarded(_open(scan, keep_padding))
 
 
 def image_volume(image: Any) -> Volume:
-    """Open a nibabel image, whether it is in memory or on disk."""
-    from scansift.io.formats.via_nibabel import from_nibabel
-
+    """Open a nibabel, SimpleITK, TorchIO or MONAI image, or an array of (slices, rows, columns)."""
     with reading():
-        return _guarded(from_nibabel(image))
+        return _guarded(from_memory(image))
 
 
-def _open(scan: Scan) -> Volume:
+def _open(scan: Scan, keep_padding: bool) -> Volume:
     match scan.format:
         case "dicom":
-            return open_dicom(scan)
+            return open_dicom(scan, keep_padding=keep_padding)
         case "nifti":
             return open_nifti(scan.files[0])
         case "npy":
             return open_npy(scan.files[0])
         case "picture":
             return open_picture(scan.files[0])
+        case "metaimage":
+            return open_metaimage(scan.files)
         case "nrrd":
             from scansift.io.formats.nrrd import open_nrrd
 
@@ -45,4 +51,8 @@ def _open(scan: Scan) -> Volume:
 
 
 def _guarded(volume: Volume) -> Volume:
-    return replace(volume, read=reading()(volume.read))
+    @reading()
+    def stored() -> list[bytes]:
+        return list(volume.stored() if volume.stored else ())
+
+    return replace(volume, read=reading()(volume.read), stored=stored)

@@ -4,6 +4,10 @@ from io import BytesIO
 from typing import Any
 
 import numpy as np
+
+from scansift.io.dicom.codecs import gdcm
+
+# isort: split
 from pydicom import dcmread
 from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.processing import apply_color_lut
@@ -48,8 +52,6 @@ def decode(location: str, data_set: DataSet, storage: Storage, number: int) -> S
 
 def _decode_12_bit_jpeg(location: str, storage: Storage, number: int) -> Stored:
     """pydicom refuses these, but GDCM decodes them when it is given the whole file."""
-    import gdcm
-
     reader = gdcm.ImageReader()
     reader.SetFileName(location)
     if not reader.Read() or (text := reader.GetImage().GetBuffer()) is None:

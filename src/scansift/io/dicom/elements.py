@@ -15,6 +15,7 @@ from isal import isal_zlib
 
 from scansift.errors import ScanError
 from scansift.io import limits
+from scansift.io.compression import is_gzip
 from scansift.io.dicom.tags import (
     CREATORS,
     FLOAT_PIXEL_DATA,
@@ -42,6 +43,7 @@ _HEADS = {
 }
 _PIXELS = frozenset({PIXEL_DATA, *FLOAT_PIXEL_DATA})
 _CREATOR = -1
+_GZIP_WINDOW = 16 + isal_zlib.MAX_WBITS
 _SHORT_VRS = frozenset(b"AE AS AT CS DA DS DT FD FL IS LO LT PN SH SL SS ST TM UI UL US".split())
 _LONG_VRS = frozenset(b"OB OD OF OL OV OW SQ SV UC UN UR UT UV".split())
 # With no preamble, a file opens with a short, early element of group 2 or 8.
@@ -109,7 +111,7 @@ class Elements:
 
 @dataclass(frozen=True, slots=True)
 class DataSet:
-    """A parsed file. `start` and `length` place its pixels in `buffer`, if `pixel_tag` is set."""
+    """A parsed file. If `pixel_tag` is set, its pixels lie from `start` to `end` of `buffer`."""
 
     elements: Elements
     syntax: str
@@ -117,11 +119,17 @@ class DataSet:
     pixel_tag: int | None
     start: int
     length: int
+    end: int
+
+
+def has_preamble(head: Buffer) -> bool:
+    """Tell a file that says outright that it is DICOM."""
+    return head[128:_PREAMBLE_BYTES] == b"DICM"
 
 
 def is_dicom(head: bytes) -> bool:
     """Tell DICOM by its first bytes, with or without a preamble."""
-    return head[128:_PREAMBLE_BYTES] == b"DICM" or bool(_BARE_START.match(head))
+    return has_preamble(head) or bool(_BARE_START.match(head))
 
 
 def map_file(location: str) -> mmap.mmap:
@@ -144,14 +152,16 @@ def parse(buffer: Buffer) -> DataSet:
 
 
 def _parse(buffer: Buffer) -> DataSet:
-    at = _PREAMBLE_BYTES if buffer[128:_PREAMBLE_BYTES] == b"DICM" else 0
+    if not has_preamble(buffer) and is_gzip(buffer[:4]):
+        buffer = _inflate(buffer, _GZIP_WINDOW)
+    at = _PREAMBLE_BYTES if has_preamble(buffer) else 0
     elements = Elements("<")
     walker = _Walker(buffer, "<")
     while buffer[at : at + 2] == b"\x02\0":
         at = walker.elements(at, at + 1, elements, True, _PUBLIC)
     syntax = elements.code(Tag.TRANSFER_SYNTAX)
     if syntax == DEFLATED:
-        buffer, at = _inflate(buffer[at:]), 0
+        buffer, at = _inflate(buffer[at:], -isal_zlib.MAX_WBITS), 0
     # Files misstate their syntax, so the first element decides how the rest are laid out.
     first_vr = buffer[at + 4 : at + 6]
     explicit = first_vr in _SHORT_VRS or first_vr in _LONG_VRS
@@ -162,13 +172,13 @@ def _parse(buffer: Buffer) -> DataSet:
     walker = _Walker(buffer, elements.order)
     at = walker.elements(at, len(buffer), elements, explicit, _PUBLIC)
     tag, length = walker.pixels
-    if length == UNDEFINED:
-        walker.items(at, length, None, explicit, _PUBLIC)  # Proves that no fragment is cut off.
-    return DataSet(elements, syntax, buffer, tag, at, length)
+    # Stepping over compressed pixels proves that no fragment is cut off.
+    end = walker.items(at, length, None, explicit, _PUBLIC) if length == UNDEFINED else at + length
+    return DataSet(elements, syntax, buffer, tag, at, length, end)
 
 
-def _inflate(deflated: bytes) -> bytes:
-    inflater = isal_zlib.decompressobj(-isal_zlib.MAX_WBITS)
+def _inflate(deflated: Buffer, window: int) -> bytes:
+    inflater = isal_zlib.decompressobj(window)
     data = inflater.decompress(deflated, limits.DEFLATED_DICOM_BYTES)
     if len(data) == limits.DEFLATED_DICOM_BYTES:
         raise ScanError(f"It unpacks past the limit of {limits.DEFLATED_DICOM_BYTES >> 20} MiB.")

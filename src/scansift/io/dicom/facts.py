@@ -128,6 +128,9 @@ def _text(raw: bytes, charset: str) -> str:
     raw = raw[:_TEXT_BYTES]
     if raw.isascii() and _ESCAPE not in raw:
         return raw.decode()
+    import scansift.io.dicom.codecs  # noqa: F401
+
+    # isort: split
     from pydicom.charset import convert_encodings, decode_bytes
 
     return decode_bytes(raw, convert_encodings(charset.split("\\")), set(b"\r\n\t\f\\^="))

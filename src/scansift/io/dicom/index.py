@@ -1,6 +1,7 @@
 """Turn one DICOM file's header into its parts: one for each stack that its frames belong to."""
 
 import math
+import mmap
 import os
 import re
 from collections.abc import Iterator
@@ -8,15 +9,18 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from xxhash import xxh3_64_hexdigest
 
 from scansift.errors import ScanError
 from scansift.io import limits
-from scansift.io.dicom.elements import DEFLATED, UNDEFINED, DataSet, Elements
+from scansift.io.dicom.elements import UNDEFINED, DataSet, Elements
 from scansift.io.dicom.facts import b_value, complex_component, echo_time_ms, series_facts
-from scansift.io.dicom.layout import Frame, Layout, Point, Storage
-from scansift.io.dicom.tags import FLOAT_PIXEL_DATA, Listed, Tag
+from scansift.io.dicom.layout import Frame, Layout, Moment, Point, Stated, Storage
+from scansift.io.dicom.tags import FLOAT_PIXEL_DATA, NUMBERS, Listed, Private, Tag
 from scansift.io.dicom.tiles import find_tiles, uih_positions
 from scansift.patient import conceal
+
+SAME_PLANE = 0.01
 
 _STANDARD = "1.2.840.10008."
 _STORAGE = _STANDARD + "5.1.4.1.1."
@@ -41,32 +45,51 @@ _COMPONENTS = {
     b"IP": "in phase", b"IN_PHASE": "in phase", b"OP": "opposed", b"OPP_PHASE": "opposed",
     b"OUT_OF_PHASE": "opposed",
 }  # fmt: skip
-_SERIES_TAGS = (Tag.SERIES, Tag.STUDY, Tag.PATIENT_ID)
-_SAME_PLANE = 0.01
+_NAMING = (
+    *(Tag.SERIES, Tag.STUDY, Tag.FRAME_OF_REFERENCE, Tag.PATIENT_ID, Tag.PATIENT_NAME),
+    *(Tag.SERIES_NUMBER, Tag.SERIES_DESCRIPTION, Tag.SERIES_TIME),
+)
+_TIMINGS = tuple(NUMBERS[name][0] for name in ("RepetitionTime", "InversionTime", "FlipAngle"))
+_TIME = re.compile(rb"(\d\d):?(\d\d):?(\d\d(?:\.\d{1,6})?)?")
 _RIGHT_ANGLE = 0.05
-_PADDING = 1 / 16  # Of a frame.
+_SURPLUS = 1 / 16  # Of a frame.
+_SAMPLE_BYTES = 2**14
+_LARGEST_NUMBER = 1e12
 
 
 class Part(NamedTuple):
-    """One file's frames of one stack. No field holds a tab or a line break.
+    """One file's frames of one plane and kind. No field holds a tab or a line break.
 
     Attributes:
-        series: Equal for all parts of a stack.
-        plane: Orientation and pixel size, which within a stack pass `same_plane`.
-        instance: Equal for copies of one instance, and least for the first acquired.
+        series: Equal for the files that the header puts in one series.
+        links: The fields of `Links`, between spaces.
+        kind: The matrix, the component and the echo time, between spaces.
+        plane: Orientation and pixel size, which within a plane pass `same_plane`.
+        instance: Its UID, concealed.
         facts: See `series_facts`.
-        b_values: Those that its frames state, between spaces.
-        time: When its first frame was acquired, as a sidecar gives the time of day.
         layout: See `Layout.dumps`.
     """
 
     series: str
+    links: str
+    kind: str
     plane: str
     instance: str
     facts: str
-    b_values: str
-    time: str
     layout: str
+
+
+class Links(NamedTuple):
+    """What may still tie a series together once an anonymiser has been through it.
+
+    Each is concealed together with the patient's id, or is empty.
+    """
+
+    series: str
+    study: str
+    frame_of_reference: str
+    folder: str
+    series_time: str
 
 
 def same_plane(one: str, other: str) -> bool:
@@ -74,7 +97,7 @@ def same_plane(one: str, other: str) -> bool:
     first, second = one.split(), other.split()
     return one == other or (
         len(first) == len(second)
-        and all(abs(float(a) - float(b)) < _SAME_PLANE for a, b in zip(first, second, strict=True))
+        and all(abs(float(a) - float(b)) < SAME_PLANE for a, b in zip(first, second, strict=True))
     )
 
 
@@ -91,38 +114,26 @@ def non_image(data_set: DataSet) -> str | None:
 
 
 def parts(data_set: DataSet, origin: str) -> list[Part]:
-    """Sort a file's frames by series, matrix, echo, component and plane."""
+    """Sort a file's frames by matrix, component, echo and plane."""
     elements = data_set.elements
     count = int(elements.number(Tag.FRAMES) or 1)
     storage = _storage(data_set, count)
     stacks: dict[tuple[str, str], tuple[Elements, Layout]] = {}
     for number, frame in enumerate(_frames(elements, count)):
         layout = _layout(frame, storage)
-        series, plane = _series(frame, storage, origin), _plane(layout)
-        near = (key for key in stacks if key[0] == series and same_plane(key[1], plane))
-        key = next(near, (series, plane))
+        key = kind, plane = _kind(frame, storage), _plane(layout)
+        if stacks and key not in stacks:
+            key = next((it for it in stacks if it[0] == kind and same_plane(it[1], plane)), key)
         stacks.setdefault(key, (frame, layout))[1].frames.append(_frame(frame, layout, number))
         if len(stacks) > limits.STACKS_IN_FILE:
             raise ScanError(f"It holds more stacks than the limit of {limits.STACKS_IN_FILE}.")
+    naming = tuple(map(elements.values.get, (*_NAMING, *_TIMINGS)))
+    series = _series(naming, origin.rpartition(os.sep)[0])
+    instance = conceal(uid) if (uid := elements.raw(Tag.SOP_INSTANCE)) else ""
     return [
-        Part(
-            *key,
-            _instance(frame, layout, origin),
-            series_facts(frame),
-            " ".join({f"{each.b_value:.0f}" for each in layout.frames}),
-            _clock(frame.number(Tag.ACQUISITION_TIME)),
-            layout.dumps(),
-        )
+        Part(*series, *key, instance, series_facts(frame), layout.dumps())
         for key, (frame, layout) in stacks.items()
     ]
-
-
-def _clock(time: float | None) -> str:
-    return (
-        ""
-        if time is None
-        else f"{time // 10_000:02.0f}:{time // 100 % 100:02.0f}:{time % 100:09.6f}"
-    )
 
 
 def _storage(data_set: DataSet, frames: int) -> Storage:
@@ -139,24 +150,44 @@ def _storage(data_set: DataSet, frames: int) -> Storage:
     if native:
         _check_length(data_set, columns * rows * bits / 8 if grey else None, frames)
     # Big-endian files may swap 8-bit pixels in pairs, and a private syntax may do anything.
-    plain = data_set.syntax.startswith(_STANDARD) and data_set.syntax != DEFLATED
+    plain = data_set.syntax.startswith(_STANDARD) and isinstance(data_set.buffer, mmap.mmap)
     direct = native and grey and plain and bits >= (16 if elements.order == ">" else 8)
     integer = "i" if elements.integer(Tag.SIGNED) else "u"
     kind = "f" if data_set.pixel_tag in FLOAT_PIXEL_DATA else integer
+    stored_bits = min(elements.integer(Tag.BITS_STORED) or bits, bits)
     return Storage(
         columns=columns,
         rows=rows,
         offset=data_set.start if direct else None,
         dtype=f"{elements.order}{kind}{max(bits // 8, 1)}",
-        bits=min(elements.integer(Tag.BITS_STORED) or bits, bits),
+        bits=stored_bits,
         photometric=photometric,
+        padding=_padding(elements, stored_bits, kind == "i") if grey and kind != "f" else None,
+        sample=_sample(data_set),
     )
 
 
+def _padding(elements: Elements, bits: int, signed: bool) -> tuple[int, int] | None:
+    """Read the declared values as a pixel is read, whichever type the header gives them."""
+    if not elements.values.get(Tag.PADDING):
+        return None
+    tags = filter(elements.values.get, (Tag.PADDING, Tag.PADDING_LIMIT))
+    least = -(2 ** (bits - 1)) if signed else 0
+    values = [(elements.integer(tag) - least) % 2**bits + least for tag in tags]
+    return min(values), max(values)
+
+
+def _sample(data_set: DataSet) -> str:
+    length = data_set.end - data_set.start
+    start = data_set.start + max(length - _SAMPLE_BYTES, 0) // 2
+    pixels = data_set.buffer[start : start + min(length, _SAMPLE_BYTES)]
+    return f"{data_set.syntax.removeprefix(_STANDARD)[:24]!a}:{xxh3_64_hexdigest(pixels)}"
+
+
 def _check_length(data_set: DataSet, frame_bytes: float | None, frames: int) -> None:
-    if data_set.start + data_set.length > len(data_set.buffer):
+    if data_set.end > len(data_set.buffer):
         raise EOFError
-    if frame_bytes and not 0 <= data_set.length - frames * frame_bytes < 2 + _PADDING * frame_bytes:
+    if frame_bytes and not 0 <= data_set.length - frames * frame_bytes < 2 + _SURPLUS * frame_bytes:
         raise ScanError("The header's image size does not match the amount of pixel data.")
 
 
@@ -174,10 +205,28 @@ def _layout(frame: Elements, storage: Storage) -> Layout:
     """Return a frame's plane, with no frames in it yet."""
     orientation = _orientation(frame.raw(Tag.ORIENTATION))
     between_rows, between_columns = frame.numbers(Tag.PIXEL_SPACING, 2) or (0, 0)
-    between_slices = frame.number(Tag.SLICE_SPACING) or frame.number(Tag.SLICE_THICKNESS) or 0
-    spacing_mm = [abs(between_columns), abs(between_rows), abs(between_slices)]
-    tiles = find_tiles(frame, orientation or [1, 0, 0, 0, 1, 0], spacing_mm[2])
-    return Layout(storage, orientation, spacing_mm, [], tiles)
+    between_slices = abs(frame.number(Tag.SLICE_SPACING) or 0)
+    tiles = find_tiles(frame, orientation or [1, 0, 0, 0, 1, 0], between_slices)
+    if not tiles:  # Tiles have no positions of their own to show a gap between them.
+        between_slices = between_slices or abs(frame.number(Tag.SLICE_THICKNESS) or 0)
+    spacing_mm = [abs(between_columns), abs(between_rows), between_slices]
+    return Layout(storage, orientation, spacing_mm, [], tiles, _stated(frame))
+
+
+def _stated(frame: Elements) -> Stated:
+    slices = frame.integer(Private.PHILIPS_SLICES) or frame.integer(Private.GE_SLICES)
+    volumes = _bounded(frame, Tag.TEMPORAL_POSITIONS)
+    if frame.raw(Tag.MODALITY) == b"PT":
+        slices = frame.integer(Tag.PET_SLICES)
+        dynamic = frame.raw(Tag.PET_SERIES_TYPE).startswith(b"DYNAMIC")
+        volumes = frame.integer(Tag.PET_TIME_SLICES) * dynamic
+    images = _bounded(frame, Tag.IMAGES_IN_ACQUISITION)
+    return Stated(slices, int(volumes), int(images), frame.number(Tag.REPETITION_TIME) or 0)
+
+
+def _bounded(frame: Elements, tag: int) -> float:
+    number = frame.number(tag) or 0
+    return number if abs(number) < _LARGEST_NUMBER else 0
 
 
 @lru_cache(maxsize=64)
@@ -201,32 +250,60 @@ def _spell(*numbers: float) -> str:
     return " ".join(f"{number:.4f}" for number in numbers)
 
 
-def _series(frame: Elements, storage: Storage, origin: str) -> str:
-    """The study and patient count too, because some anonymisers give every series one UID."""
-    names = [frame.raw(tag) for tag in _SERIES_TAGS]
-    if not names[0]:
-        names += [os.fsencode(origin.rpartition(os.sep)[0]), series_facts(frame).encode()]
-    echo = round(echo_time_ms(frame) or 0, 2)
-    kind = (storage.columns, storage.rows, storage.photometric[:4], echo, _component(frame))
-    return conceal(*names, ascii(kind).encode())
+@lru_cache(maxsize=64)
+def _series(naming: tuple[bytes | None, ...], folder: str) -> tuple[str, str]:
+    """Give `Part.series` and `Part.links`.
+
+    More than the UID names a series, because some anonymisers give every series the same one.
+    """
+    values = [(each or b"").strip(b" \0") for each in naming]
+    uid, study, frame_of_reference, patient, name, number, description, time, *timings = values
+    place = os.fsencode(folder) + b"/"
+    stand_ins = () if uid else (place, time, *timings)
+    others = (study, frame_of_reference, place, time)
+    links = Links(
+        conceal(patient, uid) if uid else "",
+        *(conceal(patient, name, each) if each else "" for each in others),
+    )
+    return conceal(uid, study, patient, number, description, *stand_ins), " ".join(links)
 
 
-def _component(frame: Elements) -> list[str]:
-    words = (frame.raw(Tag.FRAME_TYPE) or frame.raw(Tag.IMAGE_TYPE)).split(b"\\")[2:]
-    words.append(complex_component(frame).encode("latin-1"))
-    return sorted({_COMPONENTS[word] for word in words if word in _COMPONENTS})
+def _kind(frame: Elements, storage: Storage) -> str:
+    image_type = frame.raw(Tag.FRAME_TYPE) or frame.raw(Tag.IMAGE_TYPE)
+    component = _component(image_type, complex_component(frame), storage.photometric[:4])
+    return f"{storage.columns}x{storage.rows} {component} {echo_time_ms(frame) or 0:.2f}"
+
+
+@lru_cache(maxsize=64)
+def _component(image_type: bytes, stated: str, photometric: str) -> str:
+    words = [*image_type.split(b"\\")[2:], stated.encode("latin-1")]
+    found = sorted({_COMPONENTS[word] for word in words if word in _COMPONENTS})
+    return re.sub(r"\W", "_", "+".join([photometric, *found]), flags=re.ASCII)
 
 
 def _frame(frame: Elements, layout: Layout, number: int) -> Frame:
-    moment = [
-        frame.integer(Tag.TEMPORAL_INDEX) or frame.number(Tag.TEMPORAL_POSITION) or 0,
-        frame.number(Tag.ACQUISITION_NUMBER) or 0,
-        frame.number(Tag.INSTANCE_NUMBER) or 0,
-        frame.number(Tag.ACQUISITION_TIME) or 0,
-    ]
+    moment = Moment(
+        frame.integer(Tag.TEMPORAL_INDEX) or _bounded(frame, Tag.TEMPORAL_POSITION),
+        _bounded(frame, Tag.ACQUISITION_NUMBER),
+        _bounded(frame, Tag.INSTANCE_NUMBER),
+        _seconds(frame.raw(Tag.ACQUISITION_TIME) or frame.raw(Tag.ACQUISITION_DATE_TIME)[8:]),
+    )
     slope, intercept = frame.number(Tag.SLOPE) or 1, frame.number(Tag.INTERCEPT) or 0
+    weighting = b_value(frame) or 0
+    gradient = _gradient(frame) if weighting else None
     position = _position(frame, layout, number)
-    return Frame(number, position, slope, intercept, moment, b_value(frame) or 0)
+    return Frame(number, position, slope, intercept, moment, weighting, gradient)
+
+
+def _seconds(time: bytes) -> float:
+    found = _TIME.match(time)
+    return int(found[1]) * 3600 + int(found[2]) * 60 + float(found[3] or 0) if found else 0
+
+
+def _gradient(frame: Elements) -> Point | None:
+    if frame.raw(Tag.DIRECTIONALITY) == b"ISOTROPIC" or b"TRACEW" in frame.raw(Tag.IMAGE_TYPE):
+        return [0, 0, 0]
+    return frame.binaries(Tag.GRADIENT, "d", 3) or frame.binaries(Private.SIEMENS_GRADIENT, "d", 3)
 
 
 def _position(frame: Elements, layout: Layout, number: int) -> Point | None:
@@ -239,13 +316,5 @@ def _position(frame: Elements, layout: Layout, number: int) -> Point | None:
         return position
     # An older multi-frame file gives only its first position, and a signed step or none.
     normal = np.cross(layout.orientation[:3], layout.orientation[3:])
-    later: Point = (position + normal * number * (frame.number(Tag.SLICE_SPACING) or 0)).tolist()
+    later: Point = (position + normal * number * _bounded(frame, Tag.SLICE_SPACING)).tolist()
     return later
-
-
-def _instance(frame: Elements, layout: Layout, origin: str) -> str:
-    """The UID alone will not do: some anonymisers give every instance the same one."""
-    first = layout.frames[0]
-    uid = frame.raw(Tag.SOP_INSTANCE) or os.fsencode(origin)
-    numbers = "".join(f"{number:06.0f}" for number in first.moment[:3])
-    return numbers + conceal(uid, ascii((first.position, first.moment)).encode())

@@ -1,9 +1,22 @@
-"""Where a stack's frames lie, in one file and in the patient: all that opening it needs."""
+"""Where a stack's frames lie, in one file and in the patient: all that opening it needs.
 
-import json
+Catalogues store these as JSON lists, so a new field goes last and has a default.
+"""
+
 from typing import NamedTuple
 
+import msgspec
+
 Point = list[float]
+
+
+class Moment(NamedTuple):
+    """What sorts the frames that share a position into volumes. Zero where it is not stated."""
+
+    time_point: float
+    acquisition: float
+    instance: float
+    seconds: float
 
 
 class Frame(NamedTuple):
@@ -12,16 +25,16 @@ class Frame(NamedTuple):
     Attributes:
         number: Its place in the file, from zero.
         position: Its first pixel's centre, in LPS millimetres.
-        moment: Time point, acquisition number, instance number and time of day, which in that
-            order sort the frames that share a position into volumes.
+        gradient: The direction of diffusion weighting in LPS. Zeros for an average of directions.
     """
 
     number: int
     position: Point | None
     slope: float
     intercept: float
-    moment: list[float]
+    moment: Moment
     b_value: float
+    gradient: Point | None
 
 
 class Tiles(NamedTuple):
@@ -31,6 +44,7 @@ class Tiles(NamedTuple):
         slices: How many tiles are used. Zero where de-identification removed the number.
         step: From one tile's position to the next's.
         centred: Whether the position is that of the whole sheet, centred on the first slice.
+        directed: Whether the header says which way the step points.
     """
 
     slices: int
@@ -38,6 +52,7 @@ class Tiles(NamedTuple):
     down: int
     step: Point
     centred: bool
+    directed: bool
 
 
 class Storage(NamedTuple):
@@ -45,6 +60,8 @@ class Storage(NamedTuple):
 
     Attributes:
         offset: Where plain grey pixels start in the file. None if they need decoding.
+        padding: The least and the greatest stored value that are declared to be no image.
+        sample: A checksum of some of the pixels, which tells a copy from a repeat.
     """
 
     columns: int
@@ -53,10 +70,21 @@ class Storage(NamedTuple):
     dtype: str
     bits: int
     photometric: str
+    padding: tuple[int, int] | None
+    sample: str
+
+
+class Stated(NamedTuple):
+    """What the header says of the whole series. Zero where it is silent."""
+
+    slices: int
+    volumes: int
+    images: int
+    repetition_ms: float
 
 
 class Layout(NamedTuple):
-    """One file's part in one stack.
+    """One file's frames of one plane.
 
     Attributes:
         orientation: The LPS directions of rising column and rising row numbers.
@@ -68,17 +96,17 @@ class Layout(NamedTuple):
     spacing_mm: list[float]
     frames: list[Frame]
     tiles: Tiles | None
+    stated: Stated
 
     def dumps(self) -> str:
-        """Return the form that `Scan.layouts` holds."""
-        return _encode(self)
+        """Return one line. An item of `Scan.layouts` has a line for each plane in its file."""
+        return _encode(self).decode()
 
-    @classmethod
-    def loads(cls, text: str) -> "Layout":
+    @staticmethod
+    def loads(line: str) -> "Layout":
         """Undo `dumps`."""
-        storage, orientation, spacing_mm, frames, tiles = json.loads(text)
-        frames = [Frame(*each) for each in frames]
-        return cls(Storage(*storage), orientation, spacing_mm, frames, tiles and Tiles(*tiles))
+        return _decode(line)
 
 
-_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder(Layout).decode

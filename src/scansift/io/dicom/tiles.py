@@ -6,6 +6,7 @@ import struct
 import numpy as np
 
 from scansift.errors import ScanError
+from scansift.io import limits
 from scansift.io.arrays import Stored
 from scansift.io.dicom.elements import Elements
 from scansift.io.dicom.layout import Point, Tiles
@@ -23,25 +24,35 @@ def find_tiles(elements: Elements, orientation: list[float], spacing_mm: float) 
         count = len(positions)
         across = math.ceil(math.sqrt(count))
         step = np.subtract(positions[-1], positions[0]) / (count - 1)
-        return Tiles(count, across, math.ceil(count / across), step.tolist(), centred=False)
+        return Tiles(
+            count, across, math.ceil(count / across), step.tolist(), centred=False, directed=True
+        )
     if b"MOSAIC" not in elements.raw(Tag.IMAGE_TYPE):
         return None
     csa = elements.values.get(Private.SIEMENS_IMAGE_CSA, b"")
     stated = _csa_numbers(csa, b"NumberOfImagesInMosaic", 1)
-    count = int(stated[0]) if stated else elements.integer(Private.SIEMENS_TILES)
+    count = abs(int(stated[0])) if stated else elements.integer(Private.SIEMENS_TILES)
     # Slices may run against the cross product, which only the CSA header tells.
-    normal = _csa_numbers(csa, b"SliceNormalVector", 3) or np.cross(
-        orientation[:3], orientation[3:]
-    )
+    normal = _csa_numbers(csa, b"SliceNormalVector", 3)
     across = math.ceil(math.sqrt(count))
-    step = np.multiply(normal, spacing_mm or 1)
-    return Tiles(count, across, across, step.tolist(), centred=True)
+    step = np.multiply(normal or _usual_direction(orientation), spacing_mm or 1)
+    return Tiles(
+        count, across, across, step.tolist(), centred=True, directed=bool(normal and count)
+    )
+
+
+def _usual_direction(orientation: list[float]) -> Stored:
+    """Unless the protocol reverses them, slices run to the left, to the back or upwards."""
+    normal = np.cross(orientation[:3], orientation[3:])
+    usual: Stored = normal * np.sign(normal[np.abs(normal).argmax()])
+    return usual
 
 
 def uih_positions(elements: Elements) -> list[Point]:
     """Return the position of each tile of a United Imaging grid."""
     items = elements.lists.get(Listed.UIH_TILES, ())
-    return [position for item in items if (position := item.numbers(Tag.POSITION, 3))]
+    positions = (item.numbers(Tag.POSITION, 3) for item in items)
+    return [each for each in positions if each and math.hypot(*each) < limits.EXTENT_MM]
 
 
 def cut(sheet: Stored, across: int, down: int) -> Stored:
@@ -94,4 +105,4 @@ def _csa_numbers(csa: bytes, name: bytes, count: int) -> list[float] | None:
             at += 16 + (length + 3) // 4 * 4
     except (struct.error, ValueError):
         return None
-    return numbers
+    return numbers if all(abs(number) <= limits.VOLUMES for number in numbers) else None

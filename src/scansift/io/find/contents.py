@@ -6,13 +6,16 @@ as it is, and 200,000 of them fit in memory. Only `io` looks inside.
 
 import json
 import os
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 
 from scansift.errors import ScanError
 from scansift.io import names
-from scansift.io.dicom.elements import is_dicom, map_file, parse
+from scansift.io.compression import is_gzip, open_gzip
+from scansift.io.dicom.elements import has_preamble, is_dicom, map_file, parse
 from scansift.io.dicom.index import Part, non_image, parts
+from scansift.io.dicom.tags import Tag
 from scansift.io.faults import reading, refuse_placeholder
 from scansift.io.find.archives import is_archive
 from scansift.io.find.discover import File
@@ -70,9 +73,13 @@ def _identify(file: File) -> tuple[Kind, object]:
         return Kind.IGNORED, counted
     with open(file.location, "rb", buffering=0) as stream:  # noqa: PTH123 (pathlib is slower)
         head = stream.read(_HEAD_BYTES)
-    if is_dicom(head):
-        return _dicom(file)
     suffix = names.split_suffix(name)[1]
+    known = suffix in names.IMAGES or suffix in names.PAYLOADS
+    if is_gzip(head) and not known and not names.counted_as(name) and not is_archive(name):
+        head = _inflated_head(file.location)
+    # Voxels may begin like a DICOM element by chance, but some DICOM files are named `.img`.
+    if is_dicom(head) and (has_preamble(head) or not known or _parses(file.location)):
+        return _dicom(file)
     if suffix in names.DESCRIBING:
         path = Path(file.location)
         at_root = {"root": True} if is_bids_root(path.parent) else {}
@@ -82,6 +89,17 @@ def _identify(file: File) -> tuple[Kind, object]:
     if is_archive(name):  # Any other has been replaced by its members.
         return Kind.SKIPPED, "The archive holds no files."
     return _by_name(head, suffix)
+
+
+def _inflated_head(location: str) -> bytes:
+    with open_gzip(Path(location)) as stream:
+        return stream.raw.read(_HEAD_BYTES) or b""
+
+
+def _parses(location: str) -> bool:
+    with suppress(ScanError, EOFError), map_file(location) as buffer:
+        return bool(parse(buffer).elements.integer(Tag.ROWS))
+    return False
 
 
 def _dicom(file: File) -> tuple[Kind, str]:
@@ -107,5 +125,5 @@ def _by_name(head: bytes, suffix: str) -> tuple[Kind, str]:
     if suffix in names.IMAGES:
         return Kind.IMAGE, names.IMAGES[suffix]
     if suffix in names.PAYLOADS:
-        return Kind.PAYLOAD, names.PAYLOADS[suffix]
+        return Kind.PAYLOAD, names.IMAGES[names.PAYLOADS[suffix][0]]
     return Kind.SKIPPED, "This is not a scan in any format that is read."

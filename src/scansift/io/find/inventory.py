@@ -3,27 +3,28 @@
 import json
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, NamedTuple
 
-from scansift.io.dicom.index import Part, same_plane
+from scansift.io.dicom.index import Part
+from scansift.io.dicom.series import Image, image_of, sort_into_stacks, walked
 from scansift.io.find.contents import Kind, dicom_parts
 from scansift.io.find.discover import File
-from scansift.io.names import DESCRIBING, split_suffix, with_stack_number
+from scansift.io.names import DESCRIBING, other_halves, split_suffix, with_stack_number
 from scansift.io.sidecars import BIDS_LEVELS, inherited_by
 from scansift.io.subjects import bids_labels, pseudonym
 from scansift.patient import Patient, conceal
-from scansift.records import Result, Scan, Status
+from scansift.records import Result, Scan, Siblings, Status
 
 _COPIES = "copies of DICOM instances"
-_NO_PAYLOAD = {
-    "analyze": "The .img file that holds this header's voxels is missing or unreadable.",
-    "parrec": "The .REC file that holds this header's voxels is missing or unreadable.",
-}
-_NO_HEADER = {
-    "analyze": "The .hdr file that describes these voxels is missing or unreadable.",
-    "parrec": "The .PAR file that describes these voxels is missing or unreadable.",
+_NO_PAYLOAD = "The {} file that holds this header's voxels is missing or unreadable."
+_NO_HEADER = "The {} file that describes these voxels is missing or unreadable."
+_ALWAYS_PAIRED = {
+    "analyze": (".hdr", ".img"),
+    "parrec": (".PAR", ".REC"),
+    "afni": (".HEAD", ".BRIK"),
 }
 _UNNAMED_PICTURE = "A picture is read only when it is named itself, not found in a folder."
 _RAW = "This is raw data, with no header of the same name to describe it."
@@ -55,30 +56,13 @@ class _Single(NamedTuple):
     detail: Any
 
 
-@dataclass(slots=True)
-class _Stack:
-    """A DICOM stack while it is gathered.
-
-    Attributes:
-        earliest: Gives the header, which so does not depend on how the files are named.
-        number: Counts the stacks that open with one file.
-    """
-
-    plane: str
-    earliest: Part
-    number: int
-    files: list[File] = field(default_factory=list)
-    layouts: dict[str, str] = field(default_factory=dict)
-    b_values: set[str] = field(default_factory=set)
-
-
 def group(identified: Iterable[tuple[File, str]]) -> Inventory:
     """Form scans from files and their identities, given in the order of `walk`."""
     gatherer = _Gatherer()
     for file, identity in identified:
         gatherer.add(file, identity)
-    entries = (gatherer.entry(each) for each in gatherer.found)
-    return Inventory([entry for entry in entries if entry], gatherer.ignored)
+    placed = sorted(chain(gatherer.stacks(), gatherer.singles()), key=lambda each: each[0])
+    return Inventory([entry for _, entry in placed], gatherer.ignored)
 
 
 def kin(file: File, identity: str) -> list[str]:
@@ -87,7 +71,7 @@ def kin(file: File, identity: str) -> list[str]:
     A key that begins with `*` marks a file that may bear on any scan.
     """
     if parts := dicom_parts(identity):
-        return [part.series for part in parts]
+        return [link for link in parts[0].links.split(" ")[:-1] if link]
     stem = split_suffix(file.origin)[0]
     name = os.path.basename(stem)  # noqa: PTH119
     if name.startswith("sub-"):  # A subject's scans may inherit from the subject's sidecars.
@@ -103,16 +87,21 @@ def visit_of(part: Part) -> str | None:
 
 
 class _Gatherer:
+    """Entries come with the place in the walk of their first file."""
+
     def __init__(self) -> None:
-        self.found: list[_Single | _Stack] = []
         self.ignored: Counter[str] = Counter()
-        self._series: dict[str, list[_Stack]] = {}
+        self._files: list[File] = []
+        self._images: list[Image] = []
+        self._singles: dict[int, _Single] = {}
         self._sidecars: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
-        self._by_stem: dict[tuple[str, Kind, str], File] = {}
+        self._halves: dict[tuple[str, str], File] = {}
 
     def add(self, file: File, identity: str) -> None:
+        place = len(self._files)
+        self._files.append(file)
         if parts := dicom_parts(identity):
-            self._add_dicom(file, parts)
+            self._images += [image_of(place, part) for part in parts]
             return
         kind, _, detail = identity.partition("\t")
         if kind == Kind.SIDECAR:
@@ -123,59 +112,55 @@ class _Gatherer:
         elif kind == Kind.IGNORED:
             self.ignored[json.loads(detail)] += 1
         else:
-            self.found.append(single := _Single(file, Kind(kind), json.loads(detail)))
+            self._singles[place] = single = _Single(file, Kind(kind), json.loads(detail))
             if single.kind in (Kind.IMAGE, Kind.PAYLOAD) and single.detail != "nifti":
-                self._by_stem[split_suffix(file.origin)[0], single.kind, single.detail] = file
+                self._halves[split_suffix(file.origin)] = file
 
-    def _add_dicom(self, file: File, parts: list[Part]) -> None:
-        opened, used = 0, False
-        for part in parts:
-            stacks = self._series.setdefault(part.series, [])
-            for stack in reversed(stacks):
-                if same_plane(stack.plane, part.plane):
-                    break
+    def stacks(self) -> Iterator[tuple[int, Scan]]:
+        unused = {image.file for image in self._images}
+        opened: Counter[int] = Counter()
+        for stack in sorted(sort_into_stacks(self._images), key=lambda it: walked(it.images[0])):
+            layouts = defaultdict(list)
+            for image in stack.images:
+                layouts[image.file].append(image.part.layout)
+            unused -= layouts.keys()
+            opened[first := stack.images[0].file] += 1
+            files = [self._files[place] for place in layouts]
+            lines = tuple(map("\n".join, layouts.values()))
+            sources = dict.fromkeys(file.incomplete for file in files if file.incomplete)
+            scan = _scan(
+                files, "dicom", stack.facts, lines, stack.siblings, (*sources, *stack.doubts)
+            )
+            yield first, replace(scan, path=with_stack_number(scan.path, opened[first]))
+        if unused:
+            self.ignored[_COPIES] = len(unused)
+
+    def singles(self) -> Iterator[tuple[int, Scan | Result]]:
+        for place, (file, kind, detail) in self._singles.items():
+            if kind is Kind.IMAGE:
+                yield place, self._image(file, detail)
+            elif kind is not Kind.PAYLOAD:
+                yield place, _row(file, Status(kind), detail)
+            elif self._other_half(file):
+                continue
+            elif detail in _ALWAYS_PAIRED:
+                yield place, _row(file, Status.ERROR, _NO_HEADER.format(_ALWAYS_PAIRED[detail][0]))
             else:
-                opened += 1
-                stacks.append(stack := _Stack(part.plane, part, opened))
-                self.found.append(stack)
-            if part.instance not in stack.layouts:
-                stack.layouts[part.instance] = part.layout
-                stack.files.append(file)
-                stack.b_values.add(part.b_values)
-                if part.instance < stack.earliest.instance:
-                    stack.earliest = part
-                used = True
-        if not used:
-            self.ignored[_COPIES] += 1
-
-    def entry(self, found: _Single | _Stack) -> Scan | Result | None:
-        if isinstance(found, _Stack):
-            facts = json.loads(found.earliest.facts)
-            if any(b_values := sorted({int(each) for each in " ".join(found.b_values).split()})):
-                facts["header"]["bvals"] = b_values
-            if found.earliest.time:
-                facts["header"]["AcquisitionTime"] = found.earliest.time
-            scan = _scan(found.files, "dicom", facts, tuple(found.layouts.values()))
-            return replace(scan, path=with_stack_number(scan.path, found.number))
-        file, kind, detail = found
-        if kind is Kind.IMAGE:
-            return self._image(file, detail)
-        if kind is not Kind.PAYLOAD:
-            return _row(file, Status(kind), detail)
-        if (split_suffix(file.origin)[0], Kind.IMAGE, detail) in self._by_stem:
-            return None
-        if detail in _NO_HEADER:
-            return _row(file, Status.ERROR, _NO_HEADER[detail])
-        return _row(file, Status.SKIPPED, _RAW)
+                yield place, _row(file, Status.SKIPPED, _RAW)
 
     def _image(self, file: File, format: str) -> Scan | Result:
         if format == "picture" and not file.named:
             return _row(file, Status.SKIPPED, _UNNAMED_PICTURE)
-        stem = split_suffix(file.origin)[0]
-        payload = self._by_stem.get((stem, Kind.PAYLOAD, format))
-        if payload is None and format in _NO_PAYLOAD:
-            return _row(file, Status.ERROR, _NO_PAYLOAD[format])
+        stem, payload = split_suffix(file.origin)[0], self._other_half(file)
+        if payload is None and format in _ALWAYS_PAIRED:
+            return _row(file, Status.ERROR, _NO_PAYLOAD.format(_ALWAYS_PAIRED[format][1]))
         return _scan([file, payload] if payload else [file], format, self._facts(stem))
+
+    def _other_half(self, file: File) -> File | None:
+        stem, suffix = split_suffix(file.origin)
+        return next(
+            filter(None, (self._halves.get((stem, it)) for it in other_halves(suffix))), None
+        )
 
     def _facts(self, stem: str) -> dict[str, Any]:
         """Join what an image's own sidecars say with what those that it inherits do."""
@@ -201,13 +186,18 @@ def _row(file: File, status: Status, reason: str) -> Result:
 
 
 def _scan(
-    files: Sequence[File], format: str, facts: dict[str, Any], layouts: tuple[str, ...] = ()
+    files: Sequence[File],
+    format: str,
+    facts: dict[str, Any],
+    layouts: tuple[str, ...] = (),
+    siblings: Siblings = "",
+    doubts: tuple[str, ...] = (),
 ) -> Scan:
     header, patient = facts["header"], Patient(**facts["patient"])
     subject, session = bids_labels(files[0].origin)
     if subject is None:
         subject, session = (each and pseudonym(each) for each in (patient.spelling, patient.study))
-    state = "\0".join([*(file.origin + file.stamp for file in files), *layouts])
+    state = "\0".join([*(file.origin + file.stamp for file in files), *layouts, siblings, *doubts])
     return Scan(
         path=files[0].path,
         files=tuple(file.location for file in files),
@@ -219,5 +209,8 @@ def _scan(
         patient=patient if facts["patient"] else None,
         stamp=conceal(os.fsencode(state)),
         origins=tuple(file.origin for file in files),
+        stamps=tuple(file.stamp for file in files),
         layouts=layouts,
+        siblings=siblings,
+        doubts=doubts,
     )

@@ -12,7 +12,8 @@ import numpy as np
 
 from scansift.errors import ScanError
 from scansift.io.faults import CUT_SHORT
-from scansift.io.geometry import NO_ORIENTATION, directions, mend
+from scansift.io.geometry import UNORIENTED, directions, mend, spell_size
+from scansift.io.remarks import NOTHING, Remarks, doubt, note
 from scansift.records import Floats
 
 HEADER_BYTES = 540
@@ -51,6 +52,8 @@ _UNITS = {1: ("metres", 1000.0), 3: ("microns", 0.001)}
 _PLAUSIBLE_VOXEL_MM = (0.005, 50)
 _SAME_DIRECTION = math.cos(math.radians(1))
 _SAME_AXIS = math.cos(math.radians(45))
+_SAME_SIZE = 1.02
+_REGISTERED_SIZE = 1.5  # A registration scales the sform by less.
 
 Fields = dict[str, tuple[Any, ...]]
 
@@ -65,8 +68,7 @@ class Header:
     slope: float
     intercept: float
     affine: Floats
-    doubts: tuple[str, ...]
-    notes: tuple[str, ...]
+    remarks: Remarks
 
 
 def has_magic(head: bytes) -> bool:
@@ -90,8 +92,8 @@ def parse_header(head: bytes) -> Header:
         raise ScanError(f"The NIfTI header gives a voxel type that is not supported (code {code}).")
     if slope == 0 or not math.isfinite(slope):
         slope, intercept = 1.0, 0.0
-    affine, doubts, notes = _choose_affine(fields)
-    affine, unit_notes = _in_millimetres(affine, fields["units"][0] & 7)
+    affine, remarks = _choose_affine(fields, flat=rank < 3 or sizes[2] == 1)
+    affine, unit_remarks = _in_millimetres(affine, fields["units"][0] & 7)
     return Header(
         shape=tuple(sizes[:rank]),
         dtype=np.dtype(_DTYPES[code]).newbyteorder("<" if order == "<" else ">"),
@@ -99,8 +101,7 @@ def parse_header(head: bytes) -> Header:
         slope=slope,
         intercept=intercept if math.isfinite(intercept) else 0.0,
         affine=affine,
-        doubts=doubts,
-        notes=notes + unit_notes,
+        remarks=remarks + unit_remarks,
     )
 
 
@@ -118,24 +119,44 @@ def _unpack(head: bytes) -> tuple[str, int, Fields]:
     raise ScanError("The file is named as NIfTI but does not begin with a NIfTI header.")
 
 
-def _choose_affine(fields: Fields) -> tuple[Floats, tuple[str, ...], tuple[str, ...]]:
-    """Prefer the sform, as nibabel, FSL and SPM do. Returns the affine, doubts and notes."""
+def _choose_affine(fields: Fields, *, flat: bool) -> tuple[Floats, Remarks]:
+    """Prefer the sform, as nibabel, FSL and SPM do."""
     qform_code, sform_code = fields["codes"]
-    sform, sform_repairs = mend(np.reshape((*fields["sform"], 0, 0, 0, 1), (4, 4)))
-    if qform_code <= 0 < sform_code and NO_ORIENTATION not in sform_repairs:
-        return sform, (), sform_repairs
+    pixdim = np.abs(fields["pixdim"][1:4])
+    if sform_code > 0:
+        sform, repairs = mend(np.reshape((*fields["sform"], 0, 0, 0, 1), (4, 4)), flat=flat)
+        sform, remarks = (sform, repairs) if repairs.assumed else _sized(sform, pixdim, flat)
+        if qform_code <= 0 and not repairs.notes:
+            return sform, remarks
     if qform_code <= 0:
-        assumed, repairs = mend(np.diag([*np.abs(fields["pixdim"][1:4]) * (-1, 1, 1), 1]))
-        return assumed, (), (NO_ORIENTATION, *repairs)
-    qform, qform_repairs = mend(_qform(fields["qform"], fields["pixdim"]))
-    if sform_code <= 0 or len(sform_repairs) > len(qform_repairs):
-        return qform, (), qform_repairs
+        assumed, lacks = mend(np.diag([*pixdim * (-1, 1, 1), 1]), flat=flat)
+        return assumed, UNORIENTED + lacks
+    qform, lacks = mend(_qform(fields["qform"], fields["pixdim"]), flat=flat)
+    if sform_code <= 0 or len(repairs.assumed) > len(lacks.assumed):
+        return qform, lacks
     agreement = (directions(sform) * directions(qform)).sum(axis=0)
-    if qform_repairs or agreement.min() > _SAME_DIRECTION:
-        return sform, (), sform_repairs
-    conflict = ("The qform and the sform give different orientations; the sform was used.",)
+    if lacks.assumed or agreement.min() > _SAME_DIRECTION:
+        return sform, remarks
+    conflict = "The qform and the sform give different orientations; the sform was used."
     # A registration tilts the sform a little. Only a flip or a swap of axes is a fault.
-    return (sform, (), conflict) if agreement.min() > _SAME_AXIS else (sform, conflict, ())
+    tilted = agreement.min() > _SAME_AXIS
+    return sform, remarks + (note(conflict) if tilted else doubt(conflict, assumed=True))
+
+
+def _sized(sform: Floats, pixdim: Floats, flat: bool) -> tuple[Floats, Remarks]:
+    """Hold the sform's voxel size to `pixdim`. One of all ones was never set."""
+    sizes = np.linalg.norm(sform[:3, :3], axis=0)
+    own, stated = sizes[: 3 - flat], pixdim[: 3 - flat]
+    if not (np.isfinite(stated) & (stated > 0)).all():
+        return sform, NOTHING
+    ratio = max((own / stated).max(), (stated / own).max())
+    unset = np.allclose(own, 1)
+    if ratio < (_SAME_SIZE if unset else _REGISTERED_SIZE):
+        return sform, NOTHING
+    found = f"The sform gives voxels of {spell_size(own)}, but pixdim gives {spell_size(stated)}."
+    if unset:
+        sform[:3, : len(stated)] *= stated
+    return sform, doubt(found, assumed=True)
 
 
 def _qform(quaternion: tuple[float, ...], pixdim: tuple[float, ...]) -> Floats:
@@ -154,11 +175,11 @@ def _qform(quaternion: tuple[float, ...], pixdim: tuple[float, ...]) -> Floats:
     return affine
 
 
-def _in_millimetres(affine: Floats, code: int) -> tuple[Floats, tuple[str, ...]]:
+def _in_millimetres(affine: Floats, code: int) -> tuple[Floats, Remarks]:
     if code not in _UNITS:
-        return affine, ()
+        return affine, NOTHING
     unit, factor = _UNITS[code]
     finest = factor * np.linalg.norm(affine[:3, :3], axis=0).min()
     if _PLAUSIBLE_VOXEL_MM[0] <= finest <= _PLAUSIBLE_VOXEL_MM[1]:
-        return np.diag([factor, factor, factor, 1]) @ affine, ()
-    return affine, (f"The header says {unit}, but its voxel sizes only make sense in mm.",)
+        return np.diag([factor, factor, factor, 1]) @ affine, NOTHING
+    return affine, note(f"The header says {unit}, but its voxel sizes only make sense in mm.")

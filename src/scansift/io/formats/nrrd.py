@@ -1,7 +1,8 @@
-"""Read NRRD through pynrrd."""
+"""Read NRRD. pynrrd parses the header only, as it would hold the voxels several times over."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,11 @@ import numpy as np
 
 from scansift.errors import ScanError
 from scansift.io.arrays import array_volume, colour_volume, split_shape
-from scansift.io.compression import verify
-from scansift.io.geometry import LPS_TO_RAS, NO_ORIENTATION
-from scansift.io.limits import check_shape
+from scansift.io.compression import BZIP2, GZIP
+from scansift.io.faults import CUT_SHORT
+from scansift.io.formats.blocks import Block, Volumes, own_data_file
+from scansift.io.geometry import LPS_TO_RAS, UNORIENTED
+from scansift.io.remarks import NOTHING, Remarks
 from scansift.records import Floats, Volume
 
 _LAS_TO_RAS = np.diag([-1.0, 1.0, 1.0, 1.0])
@@ -24,7 +27,9 @@ _SPACES = {
     "left-posterior-superior": LPS_TO_RAS,
     "lps": LPS_TO_RAS,
 }
-_COMPRESSED = ("gz", "gzip", "bz2", "bzip2")
+_PACKINGS = {"raw": None, "gz": GZIP, "gzip": GZIP, "bz2": BZIP2, "bzip2": BZIP2}
+_TEXT = ("txt", "text", "ascii")
+_UNIT_MM = {"m": 1000, "cm": 10, "um": 0.001, "µm": 0.001, "micron": 0.001, "microns": 0.001}
 
 Header = dict[str, Any]
 
@@ -33,46 +38,64 @@ def open_nrrd(files: Sequence[str]) -> Volume:
     """Open a `.nrrd`, or a `.nhdr` and its data file."""
     with Path(files[0]).open("rb") as file:
         header = nrrd.read_header(file)
-        start = file.tell() if len(files) == 1 else 0
-    detached = header.get("data file", header.get("datafile"))
-    if detached and Path(files[0]).parent / detached not in map(Path, files[1:]):
-        raise ScanError(
-            "The NRRD header's data file must lie beside it, under the same name with .raw or "
-            ".raw.gz."
-        )
+        start = file.tell()
+    header |= {name.replace(" ", ""): value for name, value in header.items()}  # Both are valid.
+    path = Path(files[0])
+    if "datafile" in header:
+        path, start = own_data_file(files, header["datafile"]), 0
     sizes = [int(size) for size in header["sizes"]]
     spatial = _spatial_axes(header)
-    others = [axis for axis in range(len(sizes)) if axis not in spatial]
-    shape, _ = split_shape([sizes[axis] for axis in spatial])
-    volumes = math.prod(sizes[axis] for axis in others)
-    check_shape((*shape[:2], shape[2] * volumes))  # pynrrd reads all volumes at once.
-    with Path(files[-1]).open("rb") as file:
-        file.seek(start)
-        text = header["encoding"].lower() not in ("raw", *_COMPRESSED)
-        verify(file, math.prod(sizes) * (1 if text else _item_bytes(header)))
-    data = nrrd.read(files[0])[0].transpose(spatial + others).reshape(*shape, volumes)
-    affine, notes = _affine(header, spatial)
-    if volumes >= 3 and any("color" in kind for kind in header.get("kinds", ())):
-        return colour_volume(data, affine)
-    return array_volume(lambda volume: data[..., volume], data.shape, affine, notes=notes)
+    others = [axis for axis, size in enumerate(sizes) if axis not in spatial and size != 1]
+    if others and others[-1] - others[0] >= len(others):
+        raise ScanError("Its axes of volumes lie on both sides of an axis of space.")
+    padded = [*(sizes[axis] for axis in spatial), 1, 1][:3]
+    shape, volumes = split_shape([*padded, *(sizes[axis] for axis in others)])
+    dtype = np.dtype(nrrd.reader._determine_datatype(header))
+    run = math.prod(sizes[: others[0]] if others else sizes) * dtype.itemsize
+    block = Block(path, math.prod(shape) * dtype.itemsize, volumes, run, start)
+    load, checksums = _open_block(header, block, dtype)
+
+    def voxels(volume: int) -> np.ndarray:
+        return load(volume).view(dtype).reshape(shape, order="F")
+
+    affine, remarks = _affine(header, spatial)
+    if 3 <= volumes <= 4 and any("color" in kind for kind in header.get("kinds", ())):
+        return colour_volume(np.stack([voxels(each) for each in range(3)], -1), affine, remarks)
+    return array_volume(voxels, (*shape, volumes), affine, remarks=remarks, checksums=checksums)
 
 
-def _item_bytes(header: Header) -> int:
-    return int(nrrd.reader._determine_datatype(header).itemsize)
+def _open_block(header: Header, block: Block, dtype: np.dtype[Any]) -> Volumes:
+    encoding, skip = header["encoding"].lower(), header.get("byteskip", 0)
+    total = block.size * block.volumes
+    with block.path.open("rb") as file:
+        file.seek(block.start)
+        for _ in zip(range(header.get("lineskip", 0)), file, strict=False):
+            pass
+        start = file.tell()
+        if encoding in _TEXT:
+            values = np.fromfile(file, dtype, sep=" ")
+            if values.nbytes < total:
+                raise ScanError(CUT_SHORT)
+            return block.within(values.view(np.uint8)[:total])
+    if encoding not in _PACKINGS or (skip < 0 and _PACKINGS[encoding]):
+        raise ScanError(f"Its encoding is not supported ({encoding[:16]}, byte skip {skip}).")
+    if skip < 0:  # The voxels end the file.
+        skip = max(block.path.stat().st_size - start - total, 0)
+    return replace(block, start=start, packing=_PACKINGS[encoding], skip=skip).open()
 
 
 def _spatial_axes(header: Header) -> list[int]:
     if "space directions" in header:
-        flags = [
-            each is not None and np.isfinite(each).all() for each in header["space directions"]
-        ]
+        # In a space with time, the axis of time has a direction too.
+        steps = [() if each is None else each[:3] for each in header["space directions"]]
+        flags = [bool(np.isfinite(each).all() and np.any(each)) for each in steps]
     else:
         kinds = header.get("kinds", ["domain"] * len(header["sizes"]))
         flags = [kind in ("domain", "space") for kind in kinds]
     return [axis for axis, flag in enumerate(flags) if flag][:3]
 
 
-def _affine(header: Header, spatial: list[int]) -> tuple[Floats, tuple[str, ...]]:
+def _affine(header: Header, spatial: list[int]) -> tuple[Floats, Remarks]:
     affine = np.diag([0.0, 0.0, 0.0, 1.0])
     for column, axis in enumerate(spatial):
         if "space directions" in header:
@@ -82,6 +105,7 @@ def _affine(header: Header, spatial: list[int]) -> tuple[Floats, tuple[str, ...]
             affine[column, column] = header["spacings"][axis]
     origin = header.get("space origin", ())[:3]
     affine[: len(origin), 3] = origin
-    space = header.get("space", "").lower()
-    notes = () if space in _SPACES else (NO_ORIENTATION,)
-    return _SPACES.get(space, LPS_TO_RAS) @ affine, notes
+    affine[:3] *= _UNIT_MM.get(next(iter(header.get("space units", ())), "mm"), 1)
+    space = header.get("space", "").lower().removesuffix("-time")
+    space = space.removesuffix("t") if len(space) == len("rast") else space
+    return _SPACES.get(space, LPS_TO_RAS) @ affine, NOTHING if space in _SPACES else UNORIENTED

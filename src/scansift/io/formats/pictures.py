@@ -3,7 +3,7 @@
 import numpy as np
 
 from scansift.errors import ScanError
-from scansift.io.arrays import array_volume, colour_volume
+from scansift.io.arrays import Stored, array_volume, colour_volume
 from scansift.io.limits import check_shape
 from scansift.records import Volume
 
@@ -12,7 +12,12 @@ _GREY_MODES = ("1", "L", "I", "F", "I;16", "I;16B", "I;16L")
 
 def open_npy(location: str) -> Volume:
     """Open an array of slices, rows and columns, as MRNet stores them."""
-    stack = np.lib.format.open_memmap(location, mode="r")  # Unlike np.load, it knows no pickle.
+    # Unlike np.load, this knows no pickle.
+    return slices_volume(np.lib.format.open_memmap(location, mode="r"))
+
+
+def slices_volume(stack: Stored) -> Volume:
+    """Wrap an array of slices, rows and columns."""
     if stack.ndim not in (2, 3) or stack.dtype.kind not in "biufc":
         raise ScanError(
             f"The array has shape {stack.shape} and type {stack.dtype}, "

@@ -1,4 +1,4 @@
-"""Read Analyze, NIfTI pairs, MGH, MINC, PAR/REC and images in memory, through nibabel."""
+"""Read Analyze, NIfTI pairs, MGH, MINC, PAR/REC, AFNI and images in memory, through nibabel."""
 
 import logging
 import math
@@ -16,7 +16,8 @@ from scansift.errors import ScanError
 from scansift.io.arrays import Stored, array_volume, split_shape
 from scansift.io.compression import check_claim, verify
 from scansift.io.formats.nifti_header import HEADER_BYTES, parse_header
-from scansift.io.geometry import NO_ORIENTATION
+from scansift.io.geometry import UNORIENTED
+from scansift.io.remarks import NOTHING, doubt
 from scansift.records import Volume
 
 _HDF5_MAGIC = b"\x89HDF"
@@ -24,18 +25,18 @@ _HDF5_MAGIC = b"\x89HDF"
 
 def open_with_nibabel(format: str, files: Sequence[str]) -> Volume:
     """Open a file, or a header and the file of its voxels."""
-    with Path(files[-1]).open("rb") as voxels:
+    path = Path(files[-1])
+    with path.open("rb") as voxels:
         hdf5 = format == "minc" and voxels.read(len(_HDF5_MAGIC)) == _HDF5_MAGIC
-        if hdf5:
-            _refuse_outside_data(files[0])
-        image = _load(format, files)
-        split_shape(_spatial_first(image))
-        claimed = math.prod(map(int, image.shape)) * image.get_data_dtype().itemsize
-        if hdf5:
-            check_claim(claimed, Path(files[0]).stat().st_size)
-        else:
-            voxels.seek(0)
-            verify(voxels, claimed)
+    if hdf5:
+        _refuse_outside_data(files[0])
+    image = _load(format, files)
+    split_shape(_spatial_first(image))
+    claimed = math.prod(map(int, image.shape)) * image.get_data_dtype().itemsize
+    if hdf5:
+        check_claim(claimed, path.stat().st_size)
+    else:
+        verify(path, claimed)
     return from_nibabel(image)
 
 
@@ -44,17 +45,16 @@ def from_nibabel(image: Any) -> Volume:
     if not isinstance(image, nibabel.spatialimages.SpatialImage):
         raise ScanError(f"A {type(image).__name__} is not an image of voxels.")
     shape, affine = _spatial_first(image), image.affine
-    doubts: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
+    remarks = NOTHING
     if isinstance(image, nibabel.Nifti1Pair):
         header = parse_header(image.header.binaryblock)
         stated = image.header.get_best_affine()  # type: ignore[no-untyped-call]
         if affine is None or np.allclose(affine, stated, equal_nan=True):
-            affine, doubts, notes = header.affine, header.doubts, header.notes
+            affine, remarks = header.affine, header.remarks
     elif isinstance(image, nibabel.AnalyzeImage):
-        notes = (NO_ORIENTATION,)
+        remarks = UNORIENTED
     elif isinstance(image, nibabel.parrec.PARRECImage) and _mixes_contrasts(image.header):
-        doubts = ("The file holds several echoes or image types, which were read as one series.",)
+        remarks = doubt("The file holds several echoes or image types, read as one series.")
 
     def load(volume: int) -> Stored:
         if _is_time_first(image):
@@ -62,7 +62,7 @@ def from_nibabel(image: Any) -> Volume:
         later = np.unravel_index(volume, shape[3:], order="F") if shape[3:] else ()
         return np.asarray(image.dataobj[(..., *map(int, later))])
 
-    return array_volume(load, shape, affine, doubts=doubts, notes=notes)
+    return array_volume(load, shape, affine, remarks=remarks)
 
 
 def _load(format: str, files: Sequence[str]) -> Any:
@@ -75,6 +75,8 @@ def _load(format: str, files: Sequence[str]) -> Any:
     holders = {part: FileHolder(name) for part, name in names.items()}
     if format == "parrec":
         return nibabel.parrec.PARRECImage.from_file_map(holders, strict_sort=True)  # type: ignore[no-untyped-call]
+    if format == "afni":
+        return nibabel.brikhead.AFNIImage.from_file_map(holders)  # type: ignore[no-untyped-call]
     with ImageOpener(files[0]) as file:
         head = file.read(HEADER_BYTES)
     pairs: Any = (nibabel.Nifti1Pair, nibabel.Nifti2Pair)
@@ -97,7 +99,10 @@ def _spatial_first(image: Any) -> tuple[int, ...]:
 
 def _refuse_outside_data(location: str) -> None:
     """HDF5 can draw on any other file, which would let an upload read the server's."""
-    import h5py
+    try:
+        import h5py
+    except ImportError:
+        raise ScanError("Reading MINC 2 needs h5py. Run: pip install 'scansift[minc]'") from None
 
     def leads_out(name: str, link: object) -> bool | None:
         if not isinstance(link, h5py.HardLink):
