@@ -170,15 +170,15 @@ def test_any_rank_is_read_and_a_vector_field_is_a_doubt(tmp_path, shape, spatial
         np.testing.assert_array_equal(voxels(volume).ravel("F"), data.ravel("F"))
 
 
-@pytest.mark.parametrize(("blue", "doubts"), [(1, 0), (0, 1)])
-def test_rgb_is_read_as_brightness_and_real_colour_is_a_doubt(tmp_path, blue, doubts):
+@pytest.mark.parametrize(("blue", "colour"), [(1, False), (0, True)])
+def test_rgb_is_read_as_brightness_and_real_colour_is_told(tmp_path, blue, colour):
     rgb = np.zeros(DATA.shape, [("R", "u1"), ("G", "u1"), ("B", "u1")])
     rgb["R"], rgb["G"], rgb["B"] = DATA // 4, DATA // 4, DATA // 4 * blue
 
     volume = only(write_nifti(tmp_path / "a.nii", rgb))
 
     np.testing.assert_allclose(voxels(volume), DATA // 4 * (0.886 + 0.114 * blue), rtol=1e-5)
-    assert len(volume.doubts) == doubts
+    assert volume.colour == len(volume.notes) == colour
 
 
 def test_complex_voxels_are_read_as_magnitude(tmp_path):

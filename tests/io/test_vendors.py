@@ -19,7 +19,6 @@ siemens-mosaic siemens-mosaic-anonymised siemens-mosaic-reversed siemens-mosaic-
 DOUBTS = {
     "ct-uneven-spacing": "uneven",
     "missing-slice": "A slice is missing",
-    "rgb-secondary-capture": "colour",
     "siemens-mosaic-anonymised": "mosaic",
 }
 
@@ -51,6 +50,7 @@ def test_folder_gives_its_expected_stacks(shared, expected, case):
     for files, stack in stacks.items():
         volume = open_volume(scans[files], keep_padding=True)
         assert_same_stack(volume, stack)
+        assert volume.colour == (case == "rgb-secondary-capture")
         assert [DOUBTS[case] in doubt for doubt in volume.doubts] == [True] * (case in DOUBTS)
 
 

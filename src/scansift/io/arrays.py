@@ -66,7 +66,7 @@ def array_volume(
     first = load(0).reshape(spatial)
     dtype = first.dtype
     colour = bool(dtype.names) and is_colourful(_channels(first[_GLANCE]))
-    remarks += repairs + (doubt(COLOUR) if colour else _oddities(first))
+    remarks += repairs + (note(COLOUR) if colour else _oddities(first))
     if math.prod(shape[4:]) > 1 and shape[3] == 1:
         remarks += doubt(f"Each voxel holds {volumes} components, as in a vector or tensor field.")
     return Volume(

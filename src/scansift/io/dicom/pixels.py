@@ -12,7 +12,7 @@ from scansift.io.dicom.layout import Frame, Layout, Storage
 from scansift.io.dicom.stack import Slice, Stack, arrange
 from scansift.io.dicom.tiles import cut, infer_tiles
 from scansift.io.limits import check_shape
-from scansift.io.remarks import NOTHING, Remarks, doubt, note
+from scansift.io.remarks import NOTHING, Remarks, note
 from scansift.records import Floats, Scan, Volume
 
 _INFERRED = note("The mosaic's tiles were counted from its pixels.", assumed=True)
@@ -27,7 +27,7 @@ def open_dicom(scan: Scan, *, keep_padding: bool = False) -> Volume:
         frames.tiles = infer_tiles(frames.grey(0, first.frames[0].number), frames.tiles)
         remarks += _INFERRED
     if colour := frames.is_colourful():
-        remarks += doubt(COLOUR)
+        remarks += note(COLOUR)
     across, down = (frames.tiles.across, frames.tiles.down) if frames.tiles else (1, 1)
     size = (first.storage.columns // across, first.storage.rows // down)
     check_shape((*size, frames.tiles.slices if frames.tiles else 1))
