@@ -119,11 +119,18 @@ LAYOUTS = {
     """,
     "a zip each": "P01.zip/P01/t1=a P02.zip/t1=b P01/t2=a",
     "groups": "controls/HC_001/t1=a patients/PD_001/t1=b patients/PD_002/t1=c patients/PD_002/t2=c",
+    "sites alone": "siteA/t1=a siteB/t1=b",
+    "unlike scans": "north/1001/x_t1=a north/1002/x_t2=b",
+    "time points": "GB01/T0/flair=a1 GB01/T1/flair=a2 GB01/T1/t2=a2 GB02/T0/flair=b1",
+    "men and women": "M01/t1=a M02/t1=b F01/t1=c",
+    "before and after": "GB01_pre/t1=a1 GB01_post/t1=a2 GB02_pre/t1=b1",
+    "exams": "GB01/exam1/t1=a1 GB01/exam1/t2=a1 GB01/exam2/t1=a2 GB02/exam1/t1=b1",
+    "numbered files": "scan1=a scan2=b scan3=c scan4=d scan5=e",
     "derivatives": "sub-01/anat/sub-01_T1w=a derivatives/fmriprep/sub-01/anat/sub-01_desc-x_T1w=a",
 }
 
 
-@pytest.mark.parametrize("root", ["/data/glioma", "/data/in", "/tmp/run2024x7"])
+@pytest.mark.parametrize("root", ["/data/glioma", "/data/in", "/tmp/run2024x7", "/tmp/try_case3"])
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_one_reading_finds_the_people_and_visits_of_a_tree(layout, root):
     paths, truths = zip(*(each.split("=") for each in LAYOUTS[layout].split()), strict=True)

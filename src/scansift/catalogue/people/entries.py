@@ -5,7 +5,7 @@ import os
 import sqlite3
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 
@@ -14,18 +14,18 @@ from scansift.catalogue.people.sighting import Entry, Sighting
 
 Value = TypeVar("Value")
 
-_LINKS = ("id", "name", "patient", "subject")
+_KEYS = ("id", "loose_id", "name", "patient", "subject")
 _STATE = ("place", "patterned", "subject", "session", "note", "given", "person")
 _SCHEMA = (
     """CREATE TABLE IF NOT EXISTS people_scans (
         number INTEGER PRIMARY KEY, origin BLOB NOT NULL, root BLOB NOT NULL,
         present INTEGER NOT NULL, stage INTEGER NOT NULL, sighting TEXT NOT NULL, state TEXT,
-        id TEXT, name BLOB, patient TEXT, subject TEXT, person TEXT, whose TEXT)""",
+        id TEXT, loose_id TEXT, name BLOB, patient TEXT, subject TEXT, person TEXT, whose TEXT)""",
     "CREATE TABLE IF NOT EXISTS people_facts (key BLOB PRIMARY KEY, value TEXT NOT NULL)",
     "CREATE INDEX IF NOT EXISTS people_by_stage ON people_scans (stage) WHERE stage > 0",
     *(
         f"CREATE INDEX IF NOT EXISTS people_by_{column} ON people_scans ({column})"
-        for column in ("origin", "root", "person", *_LINKS)
+        for column in ("origin", "root", "person", *_KEYS)
     ),
 )
 
@@ -140,7 +140,7 @@ class Entries:
         asked: set[tuple[str, object]] = set()
         queue = [entry]
         while queue:
-            for link in zip(_LINKS, _links(queue.pop()), strict=True):
+            for link in _links(queue.pop()):
                 if link[1] and link not in asked:
                     asked.add(link)
                     query = f"SELECT number FROM people_scans WHERE {link[0]} = ?"
@@ -154,9 +154,9 @@ class Entries:
         """Store what was found of a scan, and what is next to do."""
         state = {name: getattr(entry, name) for name in _STATE}
         self._db.execute(
-            "UPDATE people_scans SET stage = ?, state = ?, id = ?, name = ?, patient = ?, "
-            "subject = ?, person = ? WHERE number = ?",
-            (stage, dump(state), *_links(entry), entry.person, entry.number),
+            "UPDATE people_scans SET stage = ?, state = ?, id = ?, loose_id = ?, name = ?, "
+            "patient = ?, subject = ?, person = ? WHERE number = ?",
+            (stage, dump(state), *_keys(entry), entry.person, entry.number),
         )
 
     def answer(self, entry: Entry, whose: object) -> bool:
@@ -201,9 +201,18 @@ def load(text: str, kind: type[Value]) -> Value:
     return msgspec.convert(json.loads(text), kind)
 
 
-def _links(entry: Entry) -> tuple[Any, ...]:
+def _keys(entry: Entry) -> tuple[object, ...]:
+    """A scan is loose if it has gone, or lies in a folder that names nobody."""
     name, patient = keys(entry)
-    return entry.sighting.id, _bytes(name), patient, entry.subject
+    is_loose = entry.place.by_default or not entry.present
+    id = entry.sighting.id
+    return id, id if is_loose else None, _bytes(name), patient, entry.subject
+
+
+def _links(entry: Entry) -> Iterator[tuple[str, object]]:
+    """Only a loose copy takes its person from another, so a common scan links no one else."""
+    id, loose_id, *others = _keys(entry)
+    return zip(_KEYS, (loose_id, id, *others), strict=True)
 
 
 def _bytes(text: str) -> bytes:

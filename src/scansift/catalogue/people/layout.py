@@ -1,76 +1,36 @@
 """Infer, from a whole tree, which part of its paths names the person and which the visit."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from enum import Enum, IntEnum, auto
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import chain
 from pathlib import PurePath
 from typing import NamedTuple
 
+from scansift.catalogue.people.evidence import (
+    IDS,
+    Form,
+    Holding,
+    Holdings,
+    Level,
+    Names,
+    Rank,
+    mostly,
+    weigh,
+)
 from scansift.catalogue.people.sighting import Place, Sighting, parts_below
 from scansift.catalogue.people.words import Clue, Sense, clues
 from scansift.classes import CLASSES, CORE
 from scansift.io.subjects import bids_labels
-from scansift.patient import conceal_id, plain
+from scansift.patient import plain
 
-MAX_REPEATS = 3
-"""More scans than this of one anatomical class, in one visit, are not one person's."""
-
-MAX_VISITS = 8
-"""More folders than this with names such as `V1` or `7` are people rather than visits."""
-
-_MOST = 0.7
 _ENOUGH_NAMES = 2000  # of one level, to judge it by
 _TIME_POINT = re.compile(r".*[/\\]t\d(?=[/\\])", re.IGNORECASE)
 _VISITS = (Sense.VISIT, Sense.WEEK, Sense.DATE, Sense.CODE)
-_IDS = (Sense.ID, Sense.LONG_ID, Sense.PERSON)
-
-
-class Rank(IntEnum):
-    """How surely a level of a tree is that of the people. The surest in a path is its person."""
-
-    NEVER = auto()
-    GIVEN_DELIVERY = auto()  # the folder that was scanned, with a name such as `inbox`
-    CODE = auto()
-    GIVEN = auto()  # the folder that was scanned
-    PADDED_CODE = auto()  # M01
-    GIVEN_ID = auto()
-    DELIVERY = auto()
-    PREFIX = auto()  # what comes before the series in a file's name, with no more evidence
-    DOUBTFUL = auto()
-    LONE_WORD = auto()
-    LONE_ID = auto()
-    WORD = auto()
-    MANY_CODES = auto()
-    ID_IN_FILE = auto()
-    ID = auto()
-    LONG_ID = auto()
-    PERSON_IN_FILE = auto()
-    PERSON = auto()
-    PATIENT_ID = auto()
 
 
 _BY_DEFAULT = (Rank.NEVER, Rank.GIVEN_DELIVERY, Rank.GIVEN, Rank.DELIVERY)
-
-
-class Form(Enum):
-    """Where a name stands."""
-
-    GIVEN = auto()  # in the folder that was scanned, or above it
-    FOLDER = auto()
-    PREFIX = auto()  # before the series, as in smith_t1
-    FILE = auto()  # after the series, or in a file's name that has none
-
-
-class Level(NamedTuple):
-    """All the names of one look and form that come after the same number of other names."""
-
-    depth: int
-    form: Form
-    sense: Sense
 
 
 class Step(NamedTuple):
@@ -79,22 +39,6 @@ class Step(NamedTuple):
     clue: Clue
     part: int
     level: Level | None
-
-
-@dataclass(slots=True)
-class _Holding:
-    """What lies under one name in one place."""
-
-    scans: int = 0
-    direct: int = 0  # those with no further name in their paths
-    series_named: bool = False
-    classes: set[tuple[str, str]] = field(default_factory=set)  # each with its visit
-    patients: set[str] = field(default_factory=set)
-    studies: set[str] = field(default_factory=set)
-
-
-_Names = tuple[str, ...]
-_Holdings = dict[_Names, _Holding]
 
 
 class Layout:
@@ -106,11 +50,11 @@ class Layout:
         self._start = len(self._above.parts)
         self._given = len(PurePath(root).parts) - self._start
         self._outside = [clue for part in self._above.parts for clue in clues(part)]
-        levels: defaultdict[Level, _Holdings] = defaultdict(dict)
+        levels: defaultdict[Level, Holdings] = defaultdict(dict)
         for sighting in chain(latest, others):
             _tally(levels, self._steps(sighting), sighting)
         above = {names: each for level in levels.values() for names, each in level.items()}
-        self._evidence = {level: _weigh(level, held, above) for level, held in levels.items()}
+        self._evidence = {level: weigh(level, held, above) for level, held in levels.items()}
 
     def read(self, sighting: Sighting) -> tuple[Place, str]:
         """Say whom and which visit a scan's path names, and which of its parts were read."""
@@ -218,7 +162,7 @@ def _forms(part: str, *, given: bool, is_file: bool) -> tuple[tuple[Clue, Form |
     series = senses.index(Sense.SERIES) if Sense.SERIES in senses else None
 
     def form(at: int, sense: Sense) -> Form | None:
-        if not sense.is_name or any(each in _IDS for each in senses[:at]):
+        if not sense.is_name or any(each in IDS for each in senses[:at]):
             return Form.FOLDER if sense is Sense.PERSON and not is_file else None
         if sense is Sense.DELIVERY and (is_file or len(senses) > senses.count(Sense.DELIVERY)):
             return None
@@ -254,16 +198,16 @@ def _spell(found: Iterable[Clue], *, sites: bool = False) -> str:
     return "/".join(dict.fromkeys(kept))
 
 
-def _tally(levels: dict[Level, _Holdings], steps: Sequence[Step], sighting: Sighting) -> None:
+def _tally(levels: dict[Level, Holdings], steps: Sequence[Step], sighting: Sighting) -> None:
     named = [(at, step.level) for at, step in enumerate(steps) if step.level]
-    names: _Names = ()
+    names: Names = ()
     for at, level in named:
         names += (plain(steps[at].clue.text),)
         if names not in levels[level] and len(levels[level]) >= _ENOUGH_NAMES:
             continue
         others = (step.clue for step in steps if step is not steps[at])
         visit = " ".join(plain(clue.text) for clue in others if clue.sense in _VISITS)
-        holding = levels[level].setdefault(names, _Holding())
+        holding = levels[level].setdefault(names, Holding())
         holding.scans += 1
         holding.direct += at == named[-1][0]
         holding.series_named |= any(step.clue.sense is Sense.SERIES for step in steps[at:])
@@ -273,101 +217,6 @@ def _tally(levels: dict[Level, _Holdings], steps: Sequence[Step], sighting: Sigh
             holding.studies.update(filter(None, [patient.study]))
 
 
-class _Evidence(NamedTuple):
-    rank: Rank
-    could_be_visits: bool
-
-
-def _weigh(level: Level, holdings: _Holdings, above: _Holdings) -> _Evidence:
-    """Rank a level by how its names look, and by what they hold."""
-    held = list(holdings.values())
-    peers = Counter((names[:-1], each) for names, one in holdings.items() for each in one.classes)
-    siblings = Counter(names[:-1] for names in holdings)
-    spellings = Counter(names[-1] for names in holdings)
-    parents = [above[names] for names in siblings if names in above]
-    repeats = _mostly(
-        any(peers[names[:-1], each] > 1 for each in one.classes) for names, one in holdings.items()
-    )
-    crowded = any(
-        count > MAX_REPEATS and label in CLASSES and not CLASSES[label].serial
-        for (_, (_, label)), count in peers.items()
-    )
-    gathers = _mostly(len({label for _, label in one.classes}) > 1 for one in held)
-    many = max(siblings.values(), default=0) > MAX_VISITS
-    # As the folders of series are: one scan each, and of another class than their neighbours.
-    single = all(one.scans == 1 for one in held) and not repeats
-    named = _mostly(one.series_named for one in held)
-    series = single and not (named and not _numbered(holdings))
-    could_be_visits = level.form is Form.FOLDER and level.sense is not Sense.DELIVERY
-    unrivalled = len(held) == len(siblings)
-    could_be_visits &= gathers or (named and (unrivalled or max(peers.values()) > 1))
-    rank = _by_headers(level, holdings)
-    if rank is None:
-        rank = _by_look(level, [*spellings], lone=len(held) == 1, many=many)
-        if level.form is Form.FOLDER and series and rank < Rank.PERSON:
-            rank = min(rank, Rank.DOUBTFUL)
-        elif level.form in (Form.PREFIX, Form.FILE):
-            sure = gathers or crowded or (repeats and level.form is Form.PREFIX)
-            rank = rank if sure else _in_file(level, rank, holdings, repeats=repeats)
-        recurs = _mostly(spellings[names[-1]] > 1 for names in holdings)
-        beside_scans = 4 * sum(one.direct for one in parents) >= sum(one.scans for one in parents)
-        if level.sense is Sense.WORD and level.depth > 1 and (recurs or beside_scans):
-            rank = min(rank, Rank.DOUBTFUL)
-    return _Evidence(rank, could_be_visits)
-
-
-def _by_headers(level: Level, holdings: _Holdings) -> Rank | None:
-    known = {names: one for names, one in holdings.items() if one.patients}
-    if _mostly(conceal_id(names[-1]) in one.patients for names, one in known.items()):
-        return Rank.PATIENT_ID
-    if level.sense is Sense.PERSON or level.form is Form.GIVEN:
-        return None
-    studies = Counter(study for one in holdings.values() for study in one.studies)
-    parts_studies = len(studies) > 1 and _mostly(count > 1 for count in studies.values())
-    mixes_patients = _mostly(len(one.patients) > MAX_REPEATS for one in known.values())
-    return Rank.NEVER if parts_studies or mixes_patients else None
-
-
-def _by_look(level: Level, names: Sequence[str], *, lone: bool, many: bool) -> Rank:
-    if level.sense is Sense.PERSON:
-        return Rank.PERSON
-    if level.sense is Sense.CODE:
-        if many or _mostly(len(name) > 3 and name[0] != "d" for name in names):
-            return Rank.MANY_CODES  # no one counts visits in three digits, as in V001
-        return Rank.PADDED_CODE if _mostly(name[1] == "0" for name in names) else Rank.CODE
-    if level.sense is Sense.DELIVERY:
-        return Rank.GIVEN_DELIVERY if level.form is Form.GIVEN else Rank.DELIVERY
-    if level.form is Form.GIVEN:
-        return Rank.GIVEN_ID if _mostly(map(_is_code, names)) else Rank.GIVEN
-    counted = level.form is Form.FOLDER and _mostly(map(str.isdigit, names))
-    if level.sense is Sense.SLIGHT and not (many or counted):
-        return Rank.DOUBTFUL
-    if lone:
-        return Rank.LONE_WORD if level.sense is Sense.WORD else Rank.LONE_ID
-    return {Sense.ID: Rank.ID, Sense.LONG_ID: Rank.LONG_ID}.get(level.sense, Rank.WORD)
-
-
-def _in_file(level: Level, rank: Rank, holdings: _Holdings, *, repeats: bool) -> Rank:
-    """Rank what stands in the names of files or series, on little evidence."""
-    if level.sense is Sense.PERSON:
-        return Rank.PERSON_IN_FILE
-    if repeats and level.sense in _IDS:
-        return min(rank, Rank.ID_IN_FILE)
-    if repeats and level.sense is Sense.WORD and _mostly(h.series_named for h in holdings.values()):
-        return min(rank, Rank.PREFIX)
-    is_prefix = level.form is Form.PREFIX and not _numbered(holdings)
-    return min(rank, Rank.PREFIX) if is_prefix else Rank.NEVER
-
-
-def _numbered(holdings: _Holdings) -> bool:
-    """Tell whether the names could be series' numbers."""
-    return _mostly(n[-1].isdigit() and len(n[-1]) <= 3 and n[-1][0] != "0" for n in holdings)
-
-
-def _is_code(name: str) -> bool:
-    return 2 * sum(map(str.isdigit, name)) >= len(name)
-
-
 def _has_time_points(sample: Sequence[Sighting]) -> bool:
     """Tell whether folders named T1 and T2 are visits: there is a T0, or they hold any class."""
     kinds: defaultdict[PurePath, set[object]] = defaultdict(set)
@@ -375,9 +224,4 @@ def _has_time_points(sample: Sequence[Sighting]) -> bool:
         if (folder := _TIME_POINT.match(each.origin)) and each.label in CORE:
             kinds[PurePath(folder[0])].add(CLASSES[each.label].bids)
     has_first = any(folder.name[1] == "0" for folder in kinds)
-    return has_first or _mostly(len(each) > 1 for each in kinds.values())
-
-
-def _mostly(facts: Iterator[bool]) -> bool:
-    counts = Counter(facts)
-    return counts[True] > 0 and counts[True] >= _MOST * counts.total()
+    return has_first or mostly(len(each) > 1 for each in kinds.values())

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import count, islice
 from typing import TypeVar
 
 from scansift.catalogue.people.sighting import Entry
@@ -30,7 +30,7 @@ class _Person:
 def keys(entry: Entry) -> tuple[str, str | None]:
     """Return what a scan shares with any that may be its person's: a name, and a patient."""
     place, patient = entry.place, entry.patient
-    if place.by_default and (patient.id or patient.name or patient.study):
+    if _goes_by_header(entry):
         return patient.id or patient.name or patient.study or "", patient.id or patient.name
     return plain(place.name) if place.name else place.folder, patient.id or patient.name
 
@@ -45,12 +45,13 @@ def name_persons(entries: Sequence[Entry], is_taken: Callable[[str], bool]) -> l
     persons = _follow_moves(_by_header(_adopt_copies(list(_by_folder(entries)))))
     groups = [sorted(each.entries, key=lambda entry: entry.number) for each in persons]
     subjects = inherit(groups, lambda entry: entry.subject)
-    for person, group, subject in zip(persons, groups, list(subjects), strict=True):
+    used = set(subjects)
+    for person, group, subject in zip(persons, groups, subjects, strict=True):
         label = next(filter(None, (entry.place.bids_subject for entry in group)), None)
         if subject is None or (label and not subject.startswith(label)):
             fresh = _fresh_names(group, label)
-            subject = next(name for name in fresh if name not in subjects and not is_taken(name))
-            subjects.append(subject)
+            subject = next(name for name in fresh if name not in used and not is_taken(name))
+            used.add(subject)
         for entry in group:
             entry.subject, entry.note = subject, person.note
     return groups
@@ -93,6 +94,11 @@ def scan_ids(entries: Iterable[Entry]) -> set[str]:
     return {entry.sighting.id for entry in entries if entry.sighting.id}
 
 
+def _goes_by_header(entry: Entry) -> bool:
+    patient = entry.patient
+    return entry.place.by_default and bool(patient.id or patient.name or patient.study)
+
+
 def _by_folder(entries: Sequence[Entry]) -> Iterator[_Person]:
     """Sort by the name in the path. Where one name occurs in several places, weigh them."""
     for namesakes in grouped(entries, lambda entry: keys(entry)[0]).values():
@@ -102,11 +108,11 @@ def _by_folder(entries: Sequence[Entry]) -> Iterator[_Person]:
 
 def _folders_differ(one: Group, other: Group) -> str | None:
     first, second = one[0].place, other[0].place
-    if first.name is None or is_rare(first.name) or keys(one[0])[0] != plain(first.name):
+    if _goes_by_header(one[0]):
         return None
-    if first.site and second.site and first.site != second.site:
+    if _both(first.site, second.site) is False:
         return "The same name is used at another site"
-    if scan_ids(one) & scan_ids(other):
+    if first.name is None or is_rare(first.name) or scan_ids(one) & scan_ids(other):
         return None
     branches = first.branch and second.branch and first.branch != second.branch
     if branches or _visits_and_classes(one) & _visits_and_classes(other):
@@ -128,7 +134,7 @@ def _adopt_copies(folders: list[_Person]) -> list[_Person]:
     holders: defaultdict[str, set[int]] = defaultdict(set)
     for folder in sorted(folders, key=lambda each: each.entries[0].place.by_default):
         ids = scan_ids(folder.entries)
-        others = {at for id in ids for at in holders[id]}
+        others = {at for id in ids for at in islice(holders[id], 2)}
         place = folder.entries[0].place
         repeats = len(others) == 1 and (place.name is None or all(holders[id] for id in ids))
         if place.by_default and repeats:

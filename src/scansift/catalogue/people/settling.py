@@ -197,7 +197,7 @@ class People:
 
 def _warnings(noted: Counter[str], ambiguous: int) -> Iterator[str]:
     if noted["note"]:
-        yield f"The evidence conflicts on whose {counted(noted['note'])} are. See their reasons."
+        yield f"The evidence on people conflicts for {counted(noted['note'])}. See their reasons."
     if noted["unlisted"]:
         yield (
             f"The table of subjects lacks {counted(noted['unlisted'])}, which exports leave out. "

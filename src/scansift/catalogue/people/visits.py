@@ -13,7 +13,7 @@ from scansift.patient import plain
 
 Visit = TypeVar("Visit", bound=Hashable)
 
-_TELLS_NOTHING = (Sense.VISIT, Sense.WEEK, Sense.CODE)
+_HARMLESS = (Sense.VISIT, Sense.WEEK, Sense.CODE)
 
 
 def name_visits(person: Group) -> None:
@@ -23,13 +23,14 @@ def name_visits(person: Group) -> None:
         entry.session = None
     groups = list(visits.values())
     sessions = inherit(groups, lambda entry: entry.session if _stays(entry) else None)
-    for group, session in zip(groups, list(sessions), strict=True):
+    used = set(sessions)
+    for group, session in zip(groups, sessions, strict=True):
         session = group[0].place.bids_session or session
         if session is None:
             name = _fresh_name(group)
             names = (pseudonym(f"{name}{number}") if number else name for number in count())
-            session = next(each for each in names if each not in sessions)
-            sessions.append(session)
+            session = next(each for each in names if each not in used)
+            used.add(session)
         for entry in group:
             entry.session = session
 
@@ -96,7 +97,7 @@ def _visits(person: Group) -> dict[Hashable, Group]:
         if not (entries[0].place.visit_is_sure or entries[0].patient.study):  # sent again
             key = next((first_seen[id] for id in sorted(ids) if id in first_seen), key)
         visits.setdefault(key, []).extend(entries)
-        first_seen = dict.fromkeys(ids, key) | first_seen
+        first_seen |= dict.fromkeys(ids - first_seen.keys(), key)
     return visits
 
 
@@ -110,7 +111,7 @@ def _fresh_name(group: Group) -> str:
     study = next(filter(None, (entry.patient.study for entry in group)), None)
     place = next((each.place for each in group if each.place.visit_is_sure), group[0].place)
     name = place.visit or ""
-    harmless = name and all(clue.sense in _TELLS_NOTHING for clue in clues(name))
+    harmless = name and all(clue.sense in _HARMLESS for clue in clues(name))
     if place.visit_is_sure or (harmless and not study):
         return re.sub(r"^ses-|[^A-Za-z0-9]", "", name)
     return pseudonym(study or f"{place.folder}/{name}")

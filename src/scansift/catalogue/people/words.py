@@ -112,6 +112,11 @@ def clues(name: str) -> tuple[Clue, ...]:
     return tuple(found)
 
 
+def is_person(name: str) -> bool:
+    """Tell whether a name is nothing but a person's, as `P01` is."""
+    return bool(re.fullmatch(_PATTERNS[Sense.PERSON], name, re.IGNORECASE))
+
+
 @lru_cache(maxsize=1024)
 def place_in_time(visit: str) -> tuple[int, str, float] | None:
     """Give a visit's stage, and its scale and value within that. None if its name tells nothing."""
