@@ -304,6 +304,12 @@ def test_a_name_that_several_peoples_folders_bear_means_none_of_them(archive):
     assert "fit several people" in archive.said
 
 
+def test_a_table_finds_a_folder_in_another_case_and_composition(archive):
+    archive.scan("in", "Mu\u0308ller/t1.nii", table="source,subject M\u00dcLLER,A")
+
+    assert [whose.subject for whose in archive.whose.values()] == ["A"]
+
+
 def test_a_subject_cannot_lead_out_of_a_data_set(archive):
     with pytest.raises(ScansiftError, match="row 2: BIDS allows only letters and digits"):
         archive.scan("in", "a/x.nii", table="source,subject a,../../b")

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -10,6 +11,7 @@ from pathlib import Path, PurePath
 
 from scansift.catalogue.people.pattern import own_name
 from scansift.catalogue.people.sighting import Entry, Given
+from scansift.errors import ScansiftError
 from scansift.io.find.discover import absolute, outermost
 from scansift.patient import conceal, conceal_id
 from scansift.tables.cells import Row, read_table
@@ -58,6 +60,8 @@ def read_subjects(table: Path) -> dict[str, Source]:
         source = Source(given, conceal_id(text), beside if outermost(beside) else None)
         if sources.setdefault(_key(text), source).given != given:
             raise row.error("an earlier row gives this source another subject, session or site.")
+    if not sources:
+        raise ScansiftError(f"{table} has no rows under its header.")
     return sources
 
 
@@ -152,4 +156,5 @@ def _endings(path: str) -> tuple[str, ...]:
 
 
 def _key(source: str) -> str:
-    return conceal(source.casefold().encode(errors="replace"))
+    composed = unicodedata.normalize("NFC", source.casefold())  # macOS decomposes names
+    return conceal(composed.encode(errors="replace"))
