@@ -126,6 +126,8 @@ LAYOUTS = {
     "before and after": "GB01_pre/t1=a1 GB01_post/t1=a2 GB02_pre/t1=b1",
     "exams": "GB01/exam1/t1=a1 GB01/exam1/t2=a1 GB01/exam2/t1=a2 GB02/exam1/t1=b1",
     "numbered files": "scan1=a scan2=b scan3=c scan4=d scan5=e",
+    "calibration scans": "sub-01/asl_1=a sub-01/M0_2=a sub-01/t1_v2=a",
+    "month 0": "GB01/M0/t1=a1 GB01/M6/t1=a2 GB02/t1=b GB03/t1=c GB04/t1=d",
     "derivatives": "sub-01/anat/sub-01_T1w=a derivatives/fmriprep/sub-01/anat/sub-01_desc-x_T1w=a",
 }
 

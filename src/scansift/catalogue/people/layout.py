@@ -1,10 +1,10 @@
 """Infer, from a whole tree, which part of its paths names the person and which the visit."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, groupby
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -51,8 +51,14 @@ class Layout:
         self._given = len(PurePath(root).parts) - self._start
         self._outside = [clue for part in self._above.parts for clue in clues(part)]
         levels: defaultdict[Level, Holdings] = defaultdict(dict)
+        timed: defaultdict[int, Counter[bool]] = defaultdict(Counter)
         for sighting in chain(latest, others):
-            _tally(levels, self._steps(sighting), sighting)
+            steps = self._steps(sighting)
+            _tally(levels, steps, sighting)
+            for part, found in groupby(steps, lambda step: step.part):
+                timed[part][any(step.clue.sense in _VISITS for step in found)] += 1
+        # M0 is month 0 beside M3 and EOT, but a calibration scan beside the other series.
+        self._timed_parts = {part for part, counts in timed.items() if mostly(counts.elements())}
         above = {names: each for level in levels.values() for names, each in level.items()}
         self._evidence = {level: weigh(level, held, above) for level, held in levels.items()}
 
@@ -126,6 +132,7 @@ class Layout:
     ) -> tuple[str | None, bool]:
         """Return the visit's name, and whether it outranks the study in a header."""
         near = [*(step for step in before if step.part == person.part), *after]
+        near = [s for s in near if s.clue.sense is not Sense.CODE or s.part in self._timed_parts]
         above = [step for step in before if step.part < person.part]
         for steps, senses, sure in (
             (near, (Sense.VISIT, Sense.WEEK, Sense.CODE), True),
