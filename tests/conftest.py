@@ -59,10 +59,12 @@ def released(tmp_path_factory):
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as file:
         file.extractall(folder, filter="data")
 
+    own = {"PYTHONPATH": str(folder / "src"), "SCANSIFT_CACHE_DIR": str(folder / "cache")}
+
     def run(*arguments, env=None, **options):
-        own = {"PYTHONPATH": str(folder / "src"), "SCANSIFT_CACHE_DIR": str(folder / "cache")}
         command = [sys.executable, "-m", "scansift", *map(str, arguments)]
         options |= {"env": (env or os.environ) | own, "capture_output": True, "text": True}
         return subprocess.run(command, timeout=300, **options)
 
+    run.environment = own
     return run

@@ -51,11 +51,11 @@ class Service:
 
 
 @contextmanager
-def running(folder, *arguments):
+def running(folder, *arguments, env=None):
     """Run `scansift serve` or `listen` in a folder, on a free port, until the block ends."""
     (folder / "tmp").mkdir(parents=True, exist_ok=True)
     command = [sys.executable, "-m", "scansift", *map(str, arguments), "--port", "0"]
-    environment = {**os.environ, "TMPDIR": str(folder / "tmp")}
+    environment = {**os.environ, **(env or {}), "TMPDIR": str(folder / "tmp")}
     with (folder / "log").open("w") as log:
         process = subprocess.Popen(command, stdout=log, stderr=log, cwd=folder, env=environment)
     service = Service(process, folder)

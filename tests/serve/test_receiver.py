@@ -1,4 +1,6 @@
 import resource
+import signal
+import socket
 import sys
 
 import psutil
@@ -8,9 +10,21 @@ from pydicom import uid
 
 import scansift
 from scansift.api.scanning import load_model, scan_with
+from scansift.catalogue import Catalogue
 from scansift.outputs.table import json_line
 from tests.builders import PATIENT, phantom, write_dicom_series, write_enhanced_dicom, write_nifti
-from tests.services import dcmtk, eventually, json_rows, judged, running, without_paths
+from tests.services import (
+    LOOPBACK,
+    associated,
+    dask_cluster,
+    dcmtk,
+    eventually,
+    json_rows,
+    judged,
+    running,
+    send,
+    without_paths,
+)
 
 LISTEN = ("listen", "-o", "in", "--jobs", 1, "--quiet-seconds")
 PROPOSALS = {
@@ -96,6 +110,84 @@ def test_the_size_limit_holds_for_each_instance_and_not_for_their_sum(receiver, 
     assert "Refused an instance of over 8 MB" in receiver.log
     assert [row["files"] for row in rows_named(receiver, "many")][-1] == 20
     assert not rows_named(receiver, "huge")
+
+
+INCOMPLETE = "part of it may be missing"
+
+
+def read(files):
+    return [pydicom.dcmread(file) for file in files]
+
+
+def test_a_cut_series_is_held_for_review_everywhere_until_it_is_sent_again(receiver, tmp_path):
+    series = read(write_dicom_series(tmp_path, seed=21, SeriesDescription="cut"))
+    folder = receiver.folder / "in/spool" / series[0].SeriesInstanceUID
+
+    send(receiver, series, abort=True)
+    (row,) = rows_named(receiver, "cut")
+    assert row["status"] != "ok"
+    assert INCOMPLETE in row["reason"]
+    assert INCOMPLETE in scansift.scan(folder, jobs=1)[0].reason
+
+    send(receiver, series)
+    assert INCOMPLETE not in (rows_named(receiver, "cut")[0]["reason"] or "")
+
+
+def test_a_series_whose_instances_share_a_uid_is_judged_whole(receiver, tmp_path):
+    files = write_dicom_series(tmp_path, seed=22, SeriesDescription="one", SOPInstanceUID="1.2.3")
+
+    assert store(receiver, files).returncode == 0
+
+    (row,) = rows_named(receiver, "one")
+    assert (row["files"], row["shape"][2]) == (16, 16)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_stops_it_despite_stalled_senders_and_a_reading_that_hangs(tmp_path, number):
+    series = read(write_dicom_series(tmp_path / "a"))
+    usual = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # The tests may run under nohup.
+    with (
+        dask_cluster(tmp_path / "dask", workers=0) as cluster,
+        running(
+            tmp_path,
+            *(*LISTEN, 0, "--scheduler", cluster.scheduler_address),
+            env={"SCANSIFT_WORKER_WAIT_S": "3600"},
+        ) as receiver,
+        socket.create_connection((LOOPBACK, receiver.port)),
+        associated(receiver, series) as stalled,
+    ):
+        signal.signal(signal.SIGHUP, usual)
+        stalled.send_c_store(series[0])
+        stalled.dul.socket.socket.sendall(b"\x04\x00\x00\x01")
+        eventually(lambda: "has no workers" in receiver.log)
+
+        receiver.process.send_signal(number)
+
+        assert receiver.process.wait(50) == 0
+    assert "1 series will be judged at the next start" in receiver.log
+    assert not receiver.scratch
+
+
+def test_a_spool_left_by_the_first_release_opens_whole(released, tmp_path):
+    old, waiting = (write_dicom_series(tmp_path / str(seed), seed=seed) for seed in range(2))
+    with running(tmp_path, *LISTEN, 0.3, env=released.environment) as first:
+        store(first, old)
+        judged(tmp_path / "in")
+    with running(tmp_path, *LISTEN, 3600, env=released.environment) as second:
+        store(second, waiting[:9])
+        second.process.kill()
+    lines = (tmp_path / "in/results.jsonl").read_text()
+    files = {file: file.read_bytes() for file in tmp_path.glob("in/spool/*/*.dcm")}
+
+    with running(tmp_path, *LISTEN, 0.3) as receiver:
+        store(receiver, waiting[8:])
+        assert [row["files"] for row in judged(tmp_path / "in")] == [16, 16]
+        with Catalogue.open(tmp_path / "in") as catalogue:
+            eventually(lambda: [row.files for row in catalogue.rows()] == [16, 16])
+
+    assert {file: file.read_bytes() for file in files} == files
+    before, _, added = (tmp_path / "in/results.jsonl").read_text().partition(lines)
+    assert (before, read(old)[0].SeriesInstanceUID in added) == ("", False)
 
 
 def test_every_acknowledged_instance_is_judged_after_a_kill(tmp_path):

@@ -11,8 +11,9 @@ import pydicom
 import pytest
 from pydicom import uid
 
+from scansift.io import INCOMPLETE_MARKER
 from scansift.serve import senders
-from scansift.serve.spool import INCOMPLETE_MARKER, Spool
+from scansift.serve.spool import Spool
 from tests.builders import write_dicom_series
 from tests.services import LOOPBACK, associated, eventually, hang_up, send, send_part
 

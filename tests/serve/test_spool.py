@@ -3,7 +3,8 @@ import time
 import pytest
 
 from scansift.errors import ScansiftError
-from scansift.serve.spool import INCOMPLETE_MARKER, Spool, append_lines, open_spool
+from scansift.io import INCOMPLETE_MARKER
+from scansift.serve.spool import Spool, append_lines, open_spool
 from scansift.serve.transfer import Transfer
 
 

@@ -29,9 +29,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from scansift.errors import ScansiftError
+from scansift.io import INCOMPLETE_MARKER
 
 RETRY_S = 5
-INCOMPLETE_MARKER = ".scansift-incomplete"
 
 
 class Cause(StrEnum):
@@ -102,6 +102,11 @@ class Spool:
             temporary.unlink(missing_ok=True)
         return target.name, is_new
 
+    def settled(self) -> list[Path]:
+        """List the series that await no judgement."""
+        with self._lock:
+            return [each for each in self._folder.glob("[!.]*") if each.name not in self._active]
+
     def files(self, series: str) -> set[str]:
         """Name the instances' files."""
         return {each.name for each in (self._folder / series).glob("*.dcm")}
@@ -162,7 +167,7 @@ class Spool:
     def postpone(self, series: Path) -> None:
         """Leave a series alone for a while, as after a failure that may pass."""
         with self._lock:
-            self._active[series.name].last = time.monotonic() + RETRY_S
+            self._active.setdefault(series.name, _Activity()).last = time.monotonic() + RETRY_S
 
     def delete_judged(self, older_than_s: float) -> None:
         """Delete the series that were judged so long ago, have not grown since, and have no gap."""
@@ -225,6 +230,11 @@ class Spool:
             with self._lock:
                 activity.writers -= 1
                 activity.last = time.monotonic()
+
+
+def is_spool(folder: Path) -> bool:
+    """Tell whether a receiver has used this folder."""
+    return (folder / ".v1").is_dir()
 
 
 @contextmanager
