@@ -9,8 +9,8 @@ import pytest
 from pydicom import uid
 
 import scansift
-from scansift.api.scanning import load_model, scan_with
-from scansift.catalogue import Catalogue
+from scansift.api.scanning import load_model
+from scansift.catalogue import Catalogue, record
 from scansift.outputs.table import json_line
 from tests.builders import PATIENT, phantom, write_dicom_series, write_enhanced_dicom, write_nifti
 from tests.services import (
@@ -142,6 +142,18 @@ def test_a_series_whose_instances_share_a_uid_is_judged_whole(receiver, tmp_path
     assert (row["files"], row["shape"][2]) == (16, 16)
 
 
+@pytest.mark.parametrize(("ids", "seed"), [(("P1", "P1", "P2"), 30)])
+def test_people_are_told_apart_across_series(receiver, tmp_path, ids, seed):
+    for index, (patient, study) in enumerate(zip(ids, "112", strict=True)):
+        tags = {"PatientID": patient, "PatientName": patient, "SeriesDescription": f"who {seed}"}
+        tags |= {"StudyInstanceUID": f"1.{seed}.{study}", "seed": seed + index}
+        store(receiver, write_dicom_series(tmp_path / str(index), **tags))
+
+    first, second, other = (row["subject"] for row in rows_named(receiver, f"who {seed}"))
+
+    assert first == second != other
+
+
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_stops_it_despite_stalled_senders_and_a_reading_that_hangs(tmp_path, number):
     series = read(write_dicom_series(tmp_path / "a"))
@@ -235,15 +247,25 @@ def test_real_vendor_series_give_the_rows_of_their_files(shared, runner, tmp_pat
     rounds = [[name for name in folders if not any(name in each for each in repeats)], *repeats]
     model = load_model(None)
 
-    with running(tmp_path, *LISTEN, 1, "--keep-hours", 0, "--no-cache") as receiver:
+    with (
+        running(tmp_path, *LISTEN, 0.2, "--keep-hours", 0, "--no-cache") as receiver,
+        Catalogue() as catalogue,  # What is said of people depends on who came before.
+    ):
         for names in rounds:
-            sent = [send_folder(receiver, shared / "dicom" / name) for name in names]
-            rows = [row for files in sent for row in scan_with(runner, files, model)]
-            expected = json_rows("".join(f"{json_line(row)}\n" for row in rows))
+            expected = []
+            for name in names:
+                files = send_folder(receiver, shared / "dicom" / name)
+                rows = catalogue.numbered(record(runner, catalogue, files, model).numbers)
+                expected += json_rows("".join(f"{json_line(row)}\n" for row in rows))
 
-            assert without_paths(judged(tmp_path / "in")) == without_paths(expected)
+                assert comparable(judged(tmp_path / "in")) == comparable(expected), name
             eventually(lambda: not any((tmp_path / "in/spool").glob("[0-9]*")))
             (tmp_path / "in/results.jsonl").unlink()
+
+
+def comparable(rows):
+    """A patient whose id is a placeholder is named after a folder, which is not sent."""
+    return without_paths(row | {"subject": None} for row in rows)
 
 
 def send_folder(receiver, folder):

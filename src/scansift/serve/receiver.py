@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
 from pathlib import Path
 
+import scansift.io.dicom.codecs  # noqa: F401 (before pydicom)
 from scansift.api.scanning import StrPath, load_model
 from scansift.atomic import claim, prepare_folder
 from scansift.catalogue import Catalogue, is_results_folder, record
