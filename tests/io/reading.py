@@ -1,5 +1,7 @@
 """Shorthand for the tests of reading."""
 
+import tracemalloc
+
 import numpy as np
 
 from scansift.errors import ScanError
@@ -48,3 +50,12 @@ def _outcome(entry):
     except ScanError as error:
         return f"error: {error}"
     return "scan"
+
+
+def with_peak_bytes(work):
+    """Return what a function gives, and the most memory that it held."""
+    tracemalloc.start()
+    try:
+        return work(), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()

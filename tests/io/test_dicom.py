@@ -1,6 +1,9 @@
+import gzip
 import itertools
 import random
 import shutil
+import subprocess
+import sys
 import warnings
 from pathlib import Path
 
@@ -371,3 +374,69 @@ def count_agreeing_elements(path):
     if 0x5200_9229 not in theirs:  # Shared functional groups overrule the top level.
         assert [one for one, _ in pairs] == [other for _, other in pairs], path.name
     return len(pairs)
+
+
+@pytest.mark.parametrize("name", ["{}", "{}.gz", "{}.dcm", "{}.IMA.gz"])
+def test_gzipped_dicom_is_read_under_any_name(tmp_path, name):
+    for file in write_dicom_series(tmp_path, DATA):
+        packed = gzip.compress(file.read_bytes())
+        file.unlink()
+        file.with_name(name.format(file.stem)).write_bytes(packed)
+
+    assert outcome(tmp_path) == "scan"
+    with find_scans([tmp_path]) as found:
+        np.testing.assert_array_equal(voxels(open_volume(found.scans[0])), DATA)
+
+
+def test_dicom_without_a_preamble_may_be_named_img(tmp_path):
+    for file in write_dicom_series(tmp_path, DATA):
+        file.with_suffix(".img").write_bytes(file.read_bytes()[132:])
+        file.unlink()
+
+    np.testing.assert_array_equal(voxels(only(tmp_path)), DATA)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "stored", "tags", "read"),
+    [
+        ("i2", -2000, {"PixelPaddingValue": -2000}, 0),
+        ("u2", 65535, {"PixelPaddingValue": 65535}, 0),
+        ("i2", -1700, {"PixelPaddingValue": -2000, "PixelPaddingRangeLimit": -1500}, 0),
+        ("i2", -2000, {"PixelPaddingValue": -2000, "BitsStored": 12}, 0),
+        ("i2", -2000, {"PixelPaddingValue": -2000, "Modality": "CT"}, -1024),
+        ("i2", 0, {"PixelPaddingValue": 0, "Modality": "CT"}, 0),
+    ],
+)
+def test_declared_padding_is_read_as_air(tmp_path, dtype, stored, tags, read):
+    data, expected = DATA.astype(dtype), DATA.copy()
+    data[0], expected[0] = stored, read
+    write_dicom_series(tmp_path, data, **tags)
+
+    with find_scans([tmp_path]) as found:
+        np.testing.assert_array_equal(voxels(open_volume(found.scans[0])), expected)
+        np.testing.assert_array_equal(voxels(open_volume(found.scans[0], keep_padding=True)), data)
+
+
+def test_stored_voxels_depend_on_pixels_and_scale_alone(tmp_path):
+    def stored(name, data=DATA, **tags):
+        write_dicom_series(tmp_path / name, data, **tags)
+        return list(only(tmp_path / name).stored())
+
+    changed = DATA.copy()
+    changed[0, 0, 6] += 1
+
+    assert stored("a") == stored("b", PatientID="other", InstanceNumber=lambda k, _: 7 - k)
+    assert stored("c", changed) != stored("a") != stored("d", RescaleSlope=2)
+
+
+def test_compressed_dicom_is_read_beside_a_folder_named_dl(tmp_path):
+    (tmp_path / "dl").mkdir()
+    program = f"""
+from scansift import io
+with io.find_scans([{str(PYDICOM_DATA / "MR_small_jpeg_ls_lossless.dcm")!r}]) as found:
+    print(io.open_volume(found.scans[0]).read(2, [0], 0).shape)
+import dl
+"""
+    said = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+
+    assert said == "(1, 64, 64)\n"

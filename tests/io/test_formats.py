@@ -1,4 +1,6 @@
 import gzip
+import shutil
+import sys
 from io import StringIO
 from pathlib import Path
 
@@ -7,14 +9,17 @@ import nibabel
 import nrrd
 import numpy as np
 import pytest
+import SimpleITK
 from PIL import Image
 
 from scansift.io import find_scans
-from tests.builders import AXIAL, RAS_TO_LPS, phantom, truncate
-from tests.io.reading import only, outcome, outcomes, voxels
+from scansift.io.formats import blocks
+from tests.builders import AXIAL, RAS_TO_LPS, phantom, truncate, write_nifti
+from tests.io.reading import only, outcome, outcomes, voxels, with_peak_bytes
 
 NIBABEL_DATA = Path(nibabel.__file__).parent / "tests/data"
 DATA = phantom((9, 8, 7, 2))
+OBLIQUE = nibabel.affines.from_matvec(nibabel.eulerangles.euler2mat(0.3, 0.2, 1)) @ AXIAL
 PICTURE = (phantom((40, 30, 1))[..., 0] // 4).astype(np.uint8)
 
 
@@ -186,3 +191,120 @@ def test_pages_of_a_tiff_are_slices(tmp_path):
 
 def test_cifti_is_skipped():
     assert outcome(NIBABEL_DATA / "row_major.dconn.nii").startswith("skipped: This is a CIFTI")
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+@pytest.mark.parametrize("name", ["a.mha", "a.mhd", "a.nrrd", "a.nhdr"])
+@pytest.mark.parametrize("kind", ["volume", "series", "vectors"])
+def test_what_itk_writes_gives_its_voxels_and_geometry(tmp_path, name, compressed, kind):
+    data = DATA[..., 0] if kind == "volume" else DATA
+    image = SimpleITK.ReadImage(write_nifti(tmp_path / "source.nii", data, OBLIQUE))
+    if kind == "vectors":
+        image = SimpleITK.Compose([image[..., 0], image[..., 1]])
+    SimpleITK.WriteImage(image, tmp_path / name, compressed)
+
+    volume = only(tmp_path / name)
+
+    np.testing.assert_array_equal(voxels(volume), data)
+    np.testing.assert_allclose(volume.affine, OBLIQUE, atol=1e-4)
+
+
+def test_metaimage_may_be_big_endian_after_a_foreign_header(tmp_path):
+    (tmp_path / "a.raw").write_bytes(b"header" + DATA[..., 0].astype(">i2").tobytes("F"))
+    (tmp_path / "a.mhd").write_text(
+        "NDims = 3\nDimSize = 9 8 7\nElementType = MET_SHORT\nElementByteOrderMSB = True\n"
+        "ElementSize = 1 2 3\nHeaderSize = -1\nElementDataFile = a.raw\n"
+    )
+
+    volume = only(tmp_path)
+
+    np.testing.assert_array_equal(voxels(volume), DATA[..., 0])
+    assert "no orientation" in volume.assumed[0]
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_metaimage_that_is_cut_short_or_leads_elsewhere_is_an_error(tmp_path, compressed):
+    for name in "a.mha", "b.mhd":
+        SimpleITK.WriteImage(SimpleITK.GetImageFromArray(DATA[..., 0]), tmp_path / name, compressed)
+    header = tmp_path / "b.mhd"
+    header.write_text(header.read_text().replace("= b.", "= ../b."))
+
+    assert "cut short" in outcome(truncate(tmp_path / "a.mha", 0.9))
+    assert "must lie beside it" in outcome(header)
+
+
+@pytest.mark.parametrize("name", ["example4d+orig", "scaled+tlrc"])
+def test_afni_is_read_as_nibabel_reads_it(tmp_path, name):
+    for file in NIBABEL_DATA.glob(f"{name}.*"):
+        shutil.copy(file, tmp_path)
+
+    volume, reference = only(tmp_path), nibabel.load(tmp_path / f"{name}.HEAD")
+
+    np.testing.assert_allclose(voxels(volume), reference.get_fdata().squeeze(), rtol=1e-5)
+    np.testing.assert_allclose(volume.affine, reference.affine)
+
+
+@pytest.mark.parametrize("space", ["left-posterior-superior-time", "LPST"])
+def test_nrrd_in_a_space_with_time_keeps_its_orientation(tmp_path, space):
+    lps = RAS_TO_LPS @ AXIAL
+    steps = [[0, 0, 0, 2], *np.pad(lps[:3, :3].T, [(0, 0), (0, 1)])]
+    timed = {"space": space, "space directions": steps, "space origin": [*lps[:3, 3], 0]}
+
+    volume = only(write_nrrd(tmp_path / "a.nrrd", **timed))
+
+    np.testing.assert_array_equal(voxels(volume), DATA)
+    np.testing.assert_allclose(volume.affine, AXIAL)
+    assert volume.notes == ()
+
+
+def test_long_nrrd_series_is_read_some_volumes_at_a_time(tmp_path, monkeypatch):
+    data = np.zeros((64, 64, 8, 200), np.int16) + np.arange(200, dtype=np.int16)
+    path = write_nrrd(tmp_path / "a.nrrd", data, encoding="gzip")
+    monkeypatch.setattr(blocks, "KEPT_BYTES", 2**20)
+    monkeypatch.setattr(blocks, "_CHUNK_BYTES", 2**18)
+
+    corners, peak = with_peak_bytes(
+        lambda: [only(path).read(2, [3], each)[0, 0, 0] for each in (0, 199)]
+    )
+
+    assert corners == [0, 199]
+    assert peak < data.nbytes / 2
+
+
+@pytest.mark.parametrize("skipped", [b"", b"line skip: 1\n"])
+def test_nrrd_that_inflates_far_past_its_size_is_refused_in_little_memory(tmp_path, skipped):
+    header = b"NRRD0004\ntype: uchar\ndimension: 3\nsizes: 9 8 7\nencoding: gzip\n" + skipped
+    stream = gzip.compress(bytes(2**26), 1)
+    (tmp_path / "a.nrrd").write_bytes(header + b"\n" + b"a line\n" * bool(skipped) + stream)
+
+    said, peak = with_peak_bytes(lambda: outcome(tmp_path))
+
+    assert "far more data" in said
+    assert peak < 2**23
+
+
+@pytest.mark.parametrize("tail", [b"\n", b"\x1f", b"written by some script" * 9, bytes(9)])
+@pytest.mark.parametrize("name", ["a.nii.gz", "a.nrrd", "a.mgz"])
+@pytest.mark.parametrize("kept_bytes", [2**20, 1])
+def test_bytes_after_a_gzip_stream_are_ignored(tmp_path, monkeypatch, name, tail, kept_bytes):
+    monkeypatch.setattr(blocks, "KEPT_BYTES", kept_bytes)
+    path = tmp_path / name
+    write_nrrd(path) if name == "a.nrrd" else nibabel.save(nibabel.Nifti1Image(DATA, AXIAL), path)
+    path.write_bytes(path.read_bytes() + tail)
+
+    np.testing.assert_array_equal(voxels(only(path)), DATA)
+
+
+@pytest.mark.parametrize("start", [[2, 5, 4, 0], [8, 5, 0x5343, 10], [0x800, 0x500, 0x4955, 2]])
+def test_voxels_that_begin_like_dicom_are_voxels(tmp_path, start):
+    data = DATA.copy()
+    data[:4, 0, 0, 0] = start
+    nibabel.Nifti1Pair(data, AXIAL).to_filename(tmp_path / "a.hdr")
+
+    np.testing.assert_array_equal(voxels(only(tmp_path)), data)
+
+
+def test_minc_2_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "h5py", None)
+
+    assert "pip install 'scansift[minc]'" in outcome(NIBABEL_DATA / "small.mnc")

@@ -2,7 +2,6 @@ import gzip
 import struct
 import subprocess
 import sys
-import tracemalloc
 
 import nibabel
 import numpy as np
@@ -14,7 +13,7 @@ from scansift.io import image_volume
 from scansift.io.formats import blocks
 from scansift.prep.digest import voxel_digest
 from tests.builders import AXIAL, phantom, truncate, write_dicom_series, write_nifti
-from tests.io.reading import only, outcome, voxels
+from tests.io.reading import only, outcome, voxels, with_peak_bytes
 
 DATA = phantom((9, 8, 7))
 
@@ -296,11 +295,3 @@ with io.find_scans([{str(tmp_path)!r}]) as found:
 print(sorted({{"nibabel", "pydicom", "PIL", "scipy", "gdcm", "nrrd"}} & sys.modules.keys()))
 """
     assert subprocess.check_output([sys.executable, "-c", program]).split() == [b"2", b"[]"]
-
-
-def with_peak_bytes(work):
-    tracemalloc.start()
-    try:
-        return work(), tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()

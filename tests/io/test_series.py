@@ -1,0 +1,272 @@
+"""What anonymisers and re-exports do to a series, and series that are not one flat stack."""
+
+import shutil
+
+import nibabel
+import numpy as np
+import pytest
+from pydicom import dcmread, uid
+
+from scansift.io import find_scans, group, identify, open_volume, walk
+from scansift.io.find.inventory import kin
+from tests.builders import AXIAL, phantom, write_dicom_series, write_enhanced_dicom, write_mosaic
+from tests.io.reading import only, volumes, voxels
+
+DATA = phantom((6, 5, 7))
+RUN = phantom((6, 5, 3, 6))
+ONE_SERIES = {"SeriesInstanceUID": "1.2.3"}
+
+
+def per_file(*_):
+    return uid.generate_uid()
+
+
+def per_volume(_, volume):
+    return f"1.2.{volume + 1}"
+
+
+def turned(degrees, axis="x", height=0):
+    turn = nibabel.eulerangles.euler2mat(**{axis: np.radians(degrees)})
+    return nibabel.affines.from_matvec(turn, [0, 0, height]) @ AXIAL
+
+
+def resave(files, folder, **tags):
+    folder.mkdir(exist_ok=True)
+    for file in files:
+        header = dcmread(file)
+        for keyword, value in tags.items():
+            setattr(header, keyword, value(header))
+        header.save_as(folder / file.name)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"SeriesInstanceUID": per_file},
+        {"SeriesInstanceUID": per_volume},
+        {"SeriesInstanceUID": lambda _, volume: "1.2." + "122112"[volume]},
+        {"StudyInstanceUID": per_file},
+        {"SeriesInstanceUID": per_file, "StudyInstanceUID": per_file},
+        {"SeriesInstanceUID": None, "StudyInstanceUID": None, "SOPInstanceUID": "1.2"},
+        {"SeriesInstanceUID": None, "DiffusionBValue": lambda _, volume: 100.0 * volume},
+        {"SeriesInstanceUID": None, "FlipAngle": lambda _, volume: 90 - volume},
+        {"SeriesInstanceUID": per_file, "InstanceNumber": None},
+        {"SeriesInstanceUID": per_file, "SeriesNumber": None, "SeriesDescription": None},
+        {"SeriesInstanceUID": per_volume, "InstanceNumber": lambda k, _: k + 1, "SeriesTime": "09"},
+        {"SeriesDescription": lambda _, volume: f"run {volume > 2}"},
+        {"StudyTime": lambda _, volume: f"12000{volume}", "TriggerTime": lambda k, _: k},
+    ],
+)
+def test_series_whose_uids_or_names_were_changed_is_whole_again(tmp_path, damage):
+    write_dicom_series(tmp_path, RUN, **damage)
+
+    volume = only(tmp_path)
+
+    np.testing.assert_array_equal(voxels(volume), RUN)
+    assert volume.doubts == ()
+
+
+def test_mosaics_with_a_uid_each_are_one_run(tmp_path):
+    write_mosaic(tmp_path, RUN, SeriesInstanceUID=per_file)
+
+    np.testing.assert_array_equal(voxels(only(tmp_path)), RUN)
+
+
+@pytest.mark.parametrize(
+    ("folder", "other"),
+    [
+        ("a", {"SeriesNumber": 2}),
+        ("a", {"SeriesTime": "13"}),
+        ("a", {"RepetitionTime": 9}),
+        ("a", {"PatientID": "another"}),
+        ("a", {"EchoTime": 90}),
+        ("b", {}),
+    ],
+)
+def test_two_series_in_pieces_are_not_mixed(tmp_path, folder, other):
+    write_dicom_series(tmp_path / "a", DATA, SeriesInstanceUID=per_file)
+    write_dicom_series(tmp_path / folder, DATA + 1, prefix="X", SeriesInstanceUID=per_file, **other)
+
+    assert [voxels(each).tolist() for each in volumes(tmp_path)] == [
+        DATA.tolist(),
+        (DATA + 1).tolist(),
+    ]
+
+
+def test_series_that_were_given_one_uid_stay_apart(tmp_path):
+    write_dicom_series(tmp_path, DATA, **ONE_SERIES)
+    write_dicom_series(tmp_path, DATA + 1, prefix="X", SeriesNumber=2, **ONE_SERIES)
+
+    assert [each.volumes for each in volumes(tmp_path)] == [1, 1]
+
+
+def test_lone_slices_of_many_studies_in_one_folder_stay_apart(tmp_path):
+    apart = {"SeriesInstanceUID": per_file, "StudyInstanceUID": per_file}
+    write_dicom_series(tmp_path, DATA, InstanceNumber=lambda k, _: 1 + 9 * k, **apart)
+
+    assert len(volumes(tmp_path)) == 7
+
+
+def test_files_that_may_be_joined_are_kin(tmp_path):
+    write_dicom_series(tmp_path, DATA, SeriesInstanceUID=per_file, StudyInstanceUID=per_file)
+    identified = [(file, identify(file)) for file in walk([tmp_path], tmp_path)]
+
+    assert len(group(identified).scans) == 1
+    assert set.intersection(*(set(kin(*each)) for each in identified))
+
+
+@pytest.mark.parametrize("data", [DATA, RUN])
+@pytest.mark.parametrize(
+    "renewed",
+    [
+        {"SOPInstanceUID": per_file},
+        {"SOPInstanceUID": per_file, "InstanceNumber": lambda it: it.InstanceNumber + 100},
+    ],
+)
+def test_second_export_of_every_image_is_counted_as_copies(tmp_path, data, renewed):
+    files = write_dicom_series(tmp_path / "first", data)
+    resave(files, tmp_path / "again", **renewed)
+
+    with find_scans([tmp_path]) as found:
+        (scan,) = found.entries
+
+    np.testing.assert_array_equal(voxels(open_volume(scan)), data)
+    assert (len(scan.files), open_volume(scan).doubts) == (len(files), ())
+    assert found.ignored == {"copies of DICOM instances": len(files)}
+
+
+def test_image_in_two_transfer_syntaxes_is_one_image(tmp_path):
+    for file in write_dicom_series(tmp_path, DATA)[:3]:
+        header = dcmread(file)
+        header.compress(uid.RLELossless, generate_instance_uid=False)
+        header.save_as(file.with_suffix(".rle"))
+
+    np.testing.assert_array_equal(voxels(only(tmp_path)), DATA)
+
+
+def test_other_pixels_under_the_same_uid_and_numbers_are_kept_and_doubted(tmp_path):
+    for prefix, data in ("A", DATA), ("B", DATA + 1):
+        write_dicom_series(tmp_path, data, prefix=prefix, SOPInstanceUID="1.2", **ONE_SERIES)
+
+    volume = only(tmp_path)
+
+    assert volume.volumes == 2
+    assert "same position, numbers and time" in volume.doubts[0]
+
+
+def test_one_volume_that_comes_again_under_new_numbers_is_a_doubt(tmp_path):
+    files = write_dicom_series(tmp_path / "run", RUN)
+    resave(files[-3:], tmp_path / "again", InstanceNumber=lambda it: it.InstanceNumber + 3)
+
+    assert "more than once" in only(tmp_path).doubts[0]
+
+
+def test_whole_series_under_a_new_series_uid_is_a_second_row(tmp_path):
+    write_dicom_series(tmp_path / "a", DATA)
+    write_dicom_series(tmp_path / "b", DATA)
+    shutil.copytree(tmp_path / "a", tmp_path / "copy")
+
+    assert [each.shape for each in volumes(tmp_path)] == [DATA.shape] * 2
+
+
+@pytest.mark.parametrize("series", [ONE_SERIES, {"SeriesInstanceUID": per_file}])
+def test_slabs_angled_to_each_disc_are_one_row_that_cannot_be_filed(tmp_path, series):
+    for slab in range(5):
+        write_dicom_series(
+            tmp_path,
+            DATA[..., :3] + slab,
+            turned(2 * slab, height=40 * slab),
+            prefix=f"S{slab}",
+            InstanceNumber=lambda k, _, slab=slab: 3 * slab + k + 1,
+            **series,
+        )
+
+    volume = only(tmp_path)
+
+    np.testing.assert_array_equal(voxels(volume), np.dstack([DATA[..., :3] + n for n in range(5)]))
+    assert volume.doubts == volume.assumed
+    assert "differ in angle" in volume.doubts[0]
+
+
+def test_ct_whose_field_of_view_changes_is_one_row(tmp_path):
+    write_dicom_series(tmp_path, DATA, Modality="CT", PixelSpacing=lambda k, _: [3 + k / 9] * 2)
+
+    assert "pixel size" in only(tmp_path).assumed[0]
+
+
+@pytest.mark.parametrize("step", [15, 90])
+def test_rotating_projection_is_one_row_with_no_geometry(tmp_path, step):
+    for view in range(DATA.shape[2]):
+        one = {"InstanceNumber": view + 1, "prefix": f"V{9 - view}", **ONE_SERIES}
+        write_dicom_series(tmp_path, DATA[..., view : view + 1], turned(view * step / 1.01), **one)
+
+    volume = only(tmp_path)
+
+    np.testing.assert_array_equal(voxels(volume), DATA)
+    assert (volume.affine, volume.doubts) == (None, ())
+
+
+def test_rotating_projection_in_one_enhanced_file_is_one_row(tmp_path):
+    header = dcmread(path := write_enhanced_dicom(tmp_path / "a.dcm", DATA))
+    shared = header.SharedFunctionalGroupsSequence[0]
+    for view, frame in enumerate(header.PerFrameFunctionalGroupsSequence):
+        frame.PlaneOrientationSequence = [plane := type(shared)()]
+        angle = np.radians(20 * view)
+        plane.ImageOrientationPatient = [
+            f"{np.cos(angle):.5f}",
+            f"{np.sin(angle):.5f}",
+            0,
+            0,
+            0,
+            -1,
+        ]
+    header.save_as(path)
+
+    with find_scans([path]) as found:
+        (scan,) = found.entries
+
+    assert scan.files == (str(path),)
+    np.testing.assert_array_equal(voxels(open_volume(scan)), DATA)
+
+
+@pytest.mark.parametrize("start", [3, 6, 10])
+@pytest.mark.parametrize(
+    "tag",
+    [
+        {"EchoTime": (30, 35)},
+        {"RepetitionTime": (2000, 2500)},
+        {"PixelSpacing": ([3, 3], [2, 2])},
+        {"ImageOrientationPatient": ([1, 0, 0, 0, 1, 0], None)},
+        {"ImageOrientationPatient": ([1, 0, 0, 0, 1, 0], [1, 0, 0, 0, 0.96, 0.28])},
+    ],
+)
+def test_no_part_of_a_run_passes_if_its_acquisition_changes_midway(tmp_path, tag, start):
+    varied = {name: lambda k, v, it=it: it[3 * v + k >= start] for name, it in tag.items()}
+    write_dicom_series(tmp_path, RUN, **varied)
+
+    assert all(each.doubts for each in volumes(tmp_path))
+
+
+@pytest.mark.parametrize("echo_numbers", [(None, None), (1, 2)])
+@pytest.mark.parametrize(
+    "number",
+    [
+        lambda echo, k, v: 18 * echo + 3 * v + k + 1,
+        lambda echo, k, v: 6 * v + 3 * echo + k + 1,
+        lambda echo, k, v: 6 * v + 2 * k + echo + 1,
+        lambda echo, k, v: 12 * k + 6 * echo + v + 1,
+    ],
+)
+def test_echoes_pass_however_they_share_their_numbers(tmp_path, echo_numbers, number):
+    for echo in 0, 1:
+        write_dicom_series(
+            tmp_path,
+            RUN + echo,
+            prefix=f"E{echo}",
+            EchoTime=15 + 20 * echo,
+            EchoNumbers=echo_numbers[echo],
+            InstanceNumber=lambda k, v, echo=echo: number(echo, k, v),
+            **ONE_SERIES,
+        )
+
+    assert [(each.volumes, each.doubts) for each in volumes(tmp_path)] == [(6, ())] * 2
