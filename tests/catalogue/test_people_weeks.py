@@ -113,6 +113,15 @@ def test_an_anonymisers_constant_id_merges_nobody(archive, place):
     assert archive.people() == 3
 
 
+def test_folders_that_are_named_by_uids_do_not_part_a_study(archive):
+    header = {"id": "anonymous", "study": "1"}
+
+    archive.scan("spool/1.2.826.10001", {"1": header}).scan("spool/1.2.826.10002", {"1": header})
+    archive.scan("more", {"1.2.826.10003/1": header, "1.2.826.10003/2": header})
+
+    assert archive.visits() == 1
+
+
 def test_a_converted_scan_belongs_to_the_patient_whose_folder_it_lies_in(archive):
     scans = {"ann/dicom/1": ANN | {"study": "1"}, "ann/nifti/t2.nii": None, "bob/t2.nii": None}
 

@@ -27,6 +27,7 @@ from scansift.patient import plain
 
 _ENOUGH_NAMES = 2000  # of one level, to judge it by
 _TIME_POINT = re.compile(r".*[/\\]t\d(?=[/\\])", re.IGNORECASE)
+_UID = re.compile(r"\d+(\.\d+){3,}|[0-9a-f]{32}")
 _VISITS = (Sense.VISIT, Sense.WEEK, Sense.DATE, Sense.CODE)
 
 
@@ -100,6 +101,8 @@ class Layout:
         for number, part in enumerate(parts[:-1] if sighting.dicom else parts):
             if number and parts[number - 1] == "derivatives" and not part.startswith("sub-"):
                 continue  # the name of a pipeline
+            if sighting.dicom and _UID.fullmatch(part):
+                continue  # the header says what it stands for
             is_file = number == len(parts) - 1
             if self._has_time_points and not is_file and re.fullmatch(r"[tT]\d", part):
                 steps.append(Step(Clue(part, Sense.VISIT), number, None))
