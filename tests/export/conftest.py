@@ -1,6 +1,7 @@
 import pytest
 
-from scansift.export.bids import export_with
+from scansift.api.exporting import bids_with
+from scansift.catalogue import Catalogue
 from tests.export.exports import write_results
 
 
@@ -14,8 +15,22 @@ def export(runner, tmp_path):
     def run(label_of="T1w", **options):
         if label_of:
             labeller = label_of if callable(label_of) else lambda _: label_of
-            write_results(tmp_path / "in", tmp_path / "results", labeller)
-        outcomes = export_with(runner, tmp_path / "results", tmp_path / "out", **options)
+            write_results(runner, tmp_path / "in", tmp_path / "results", labeller)
+        outcomes = bids_with(runner, tmp_path / "results", tmp_path / "out", **options)
+        outcomes.sort(key=lambda each: each.path)
         return {each.path.removeprefix(f"{tmp_path}/in/"): each for each in outcomes}
+
+    return run
+
+
+@pytest.fixture
+def decide(tmp_path):
+    """Give `label` or `good` for the row whose path ends in a certain way."""
+
+    def run(ending, **decision):
+        with Catalogue.open(tmp_path / "results") as catalogue:
+            (number,) = (row.number for row in catalogue.rows() if row.path.endswith(ending))
+            fields = {"label": "labels", "good": "good"}
+            catalogue.decide(**{fields[name]: {number: value} for name, value in decision.items()})
 
     return run

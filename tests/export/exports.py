@@ -1,31 +1,43 @@
 """Export files under given labels, so that these tests do not hinge on the model."""
 
 import csv
+import itertools
 import json
 import os
 import re
 import subprocess
 import sys
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
-from scansift.io import find_scans
-from scansift.outputs.manifest import write_manifest
-from scansift.records import Result, Scan, Status
+import nibabel
+import numpy as np
+
+from scansift.catalogue import Catalogue, record
+from scansift.catalogue.rows import store_guess
+from scansift.judge.model import Model
+from scansift.records import Status
+from scansift.screening.result import ScreenResult
+from tests.builders import AXIAL, phantom, write_nifti
+
+_WRITTEN = itertools.count(100)
+_model = cache(Model.load)
 
 
-def write_results(source, folder, label_of):
-    """Store a run over `source`. `label_of(scan)` gives a label, or more fields of its row."""
-
-    def row(scan):
-        given = label_of(scan)
-        fields = {"status": Status.OK} | (given if isinstance(given, dict) else {"label": given})
-        return Result(
-            path=scan.path, subject=scan.subject, session=scan.session, scan=scan, **fields
-        )
-
-    with find_scans([source]) as found:
-        rows = [row(each) if isinstance(each, Scan) else each for each in found.entries]
-    write_manifest(rows, folder)
+def write_results(runner, source, folder, label_of):
+    """Scan `source`, but let `label_of(scan)` be the model: it gives a label, or more fields."""
+    with Catalogue.open(folder, create=True) as catalogue:
+        numbers = record(runner, catalogue, [source], _model(), thumbnails=False).numbers
+        for row in list(catalogue.numbered(numbers, scans=True)):
+            if row.id:
+                given = label_of(row.scan)
+                given = dict(given) if isinstance(given, dict) else {"label": given}
+                if given.pop("flagged", False):
+                    verdict = ScreenResult(path=row.path, status=Status.OK, id=row.id, flagged=True)
+                    catalogue.record_screening([(verdict, "It moved.")], recipe="default")
+                guess = {"status": Status.OK, "closest": given["label"], "reason": None} | given
+                store_guess(catalogue.db, row.number, replace(row, guess=None, **guess))
     return folder
 
 
@@ -53,8 +65,40 @@ def contents(folder):
     }
 
 
+def assert_same_image(file, data, affine=AXIAL):
+    found = nibabel.as_closest_canonical(nibabel.load(file))
+    wanted = nibabel.as_closest_canonical(nibabel.Nifti1Image(data, affine))
+    assert np.array_equal(found.get_fdata(), wanted.get_fdata())
+    assert np.allclose(found.affine, wanted.affine, atol=1e-3)
+
+
+def filed(dataset):
+    """The names of all filed images, without their subjects and sessions."""
+    names = (file.relative_to(dataset).as_posix() for file in dataset.glob("sub-*/**/*.nii.gz"))
+    return sorted(re.sub(r"(sub|ses)-[^/_]+[/_]|\.nii\.gz", "", name) for name in names)
+
+
 def write_json(path, **fields):
     path.write_text(json.dumps(fields))
+
+
+def write_scan(path, shape=(12, 14, 6), *, step=1, **sidecar):
+    """Write a small NIfTI file like no other, and its sidecar if it has any field."""
+    data = phantom(shape, seed=next(_WRITTEN))
+    write_nifti(path, data, pixdim=[1, 3, 3, 5, step, 1, 1, 1])
+    if sidecar:
+        write_json(path.with_name(path.name.partition(".")[0] + ".json"), **sidecar)
+    return path
+
+
+def by_name(**labels):
+    """Label each scan by the first of these words that its file or series is named with."""
+
+    def label_of(scan):
+        name = f"{Path(scan.path).name} {scan.description}".lower()
+        return next(label for word, label in labels.items() if word in name)
+
+    return label_of
 
 
 def sidecar_of(dataset, outcome):
@@ -65,7 +109,8 @@ def fill_in(dataset, values):
     """Type values into the sheet by field, as a person would."""
     sheet = dataset / "held/fill-in.csv"
     with sheet.open(encoding="utf-8-sig", newline="") as file:
-        header, *rows = csv.reader(file)
+        lines = file.readlines()
+    header, *rows = csv.reader(lines, delimiter=lines[0][len("scan")])
     filled = [[scan, field, values.get(field, value), *rest] for scan, field, value, *rest in rows]
     with sheet.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file, delimiter=";").writerows([header, *filled])

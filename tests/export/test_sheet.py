@@ -1,9 +1,10 @@
 import pytest
 
 from scansift.errors import ScansiftError
-from scansift.export.sheet import Sheet
+from scansift.export.bids.sheet import Sheet
 
-SCAN = "sub-a_id-0123456789_pet"
+KEY = "scan-0123456789"
+SCAN = f"sub-a_{KEY}_pet"
 
 
 def sheet_with(tmp_path, field, text):
@@ -27,7 +28,7 @@ def sheet_with(tmp_path, field, text):
     ],
 )
 def test_typed_values_take_the_type_that_bids_wants(tmp_path, field, text, value):
-    assert sheet_with(tmp_path, field, text).answers(SCAN) == {field: value}
+    assert sheet_with(tmp_path, field, text).answers(KEY) == {field: value}
 
 
 @pytest.mark.parametrize(
@@ -51,10 +52,11 @@ def test_a_doubtful_value_is_refused_with_its_row(tmp_path, field, text):
 
 
 def test_new_questions_keep_old_answers_and_added_columns(tmp_path):
-    sheet_with(tmp_path, "InjectionStart", "-60").ask([(SCAN, "InjectionStart"), (SCAN, "Units")])
+    sheet = sheet_with(tmp_path, "InjectionStart", "-60")
+    sheet.ask(SCAN.replace("sub-a", "sub-renamed"), ["InjectionStart", "Units"])
+    sheet.save()
 
     lines = (tmp_path / "sheet.csv").read_text().splitlines()
     assert len(lines) == 3
     assert lines[1] == f"{SCAN},InjectionStart,-60,,Physics"
-    renamed = SCAN.replace("sub-a", "sub-b")
-    assert Sheet(tmp_path / "sheet.csv").answers(renamed) == {"InjectionStart": -60}
+    assert Sheet(tmp_path / "sheet.csv").answers(KEY) == {"InjectionStart": -60}

@@ -1,10 +1,16 @@
-"""Export reviewed results as a BIDS data set."""
+"""Export the scans of a results folder: as a BIDS data set, or the best under chosen names."""
 
+from collections.abc import Iterable
+from contextlib import nullcontext
 from pathlib import Path
 
-from scansift.export.bids import export_with
-from scansift.export.filing import Exported
-from scansift.io.find.discover import StrPath
+from scansift.catalogue import Catalogue, edits
+from scansift.export import named
+from scansift.export.outcome import Exported
+from scansift.export.template import DEFAULT, Template
+from scansift.io.find.discover import StrPath, absolute
+from scansift.outputs.protocol import Protocol
+from scansift.outputs.views import publish
 from scansift.runner import Progress, Runner
 
 
@@ -19,25 +25,106 @@ def export_bids(
     cache: bool = True,
     progress: Progress | None = None,
 ) -> list[Exported]:
-    """File the `ok` and corrected scans of a run, and say what became of every row.
+    """Make a BIDS data set follow a results folder, and say what became of every row.
 
     Args:
         results: A folder that `scan -o`, `screen -o` or `write_table` wrote.
-        out: The data set: a new folder, or one to add to.
-        labels: A table of corrections, such as the report's.
-        subjects: A table that gives subjects and sessions a study's own labels.
-        dry_run: Write nothing, and return what a real run would.
+        out: The data set: a new folder, or one to bring up to date.
+        labels: A table of decisions, which the results take in first.
+        subjects: The same for a table that gives subjects and sessions a study's own names.
+        dry_run: Change nothing, and return what a real run would.
 
     Raises:
         ScansiftError: The results, a table or the output folder cannot be used.
+
+    Example:
+        >>> held = [row for row in export_bids("results/", "dataset/") if row.action == "held"]
     """
-    with Runner(jobs=jobs, cache=cache, progress=progress) as runner:
-        return export_with(
+    with Runner(jobs=jobs, cache=cache) as runner:
+        return bids_with(
             runner,
-            Path(results),
-            Path(out),
-            labels=None if labels is None else Path(labels),
-            subjects=None if subjects is None else Path(subjects),
+            results,
+            out,
+            labels=labels,
+            subjects=subjects,
             dry_run=dry_run,
             progress=progress,
         )
+
+
+def export_best(
+    results: StrPath,
+    out: StrPath,
+    *,
+    require: str | Iterable[str] | None = None,
+    name: str = DEFAULT,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> list[Exported]:
+    """Write the best scan of each class and visit as NIfTI, and say what was picked and why.
+
+    Args:
+        results: A folder that `scan -o` wrote.
+        out: A new folder, or one to bring up to date.
+        require: Write only these classes, and only for the visits that have them all.
+        name: Each file's path, from `{site}`, `{subject}`, `{session}`, `{label}` and `{id}`.
+
+    Raises:
+        ScansiftError: The results, a class, the name or the output folder cannot be used.
+
+    Example:
+        >>> export_best("results/", "handover/", require=["T1w", "FLAIR"])
+    """
+    with Runner(jobs=jobs, cache=False) as runner:
+        return best_with(runner, results, out, require=require, name=name, progress=progress)
+
+
+def bids_with(
+    runner: Runner,
+    results: StrPath,
+    out: StrPath,
+    *,
+    labels: StrPath | None = None,
+    subjects: StrPath | None = None,
+    dry_run: bool = False,
+    progress: Progress | None = None,
+) -> list[Exported]:
+    """Do what `export_bids` does, on workers that may be warm."""
+    from scansift.export.bids.run import export_with  # needs the [bids] extra
+
+    with Catalogue.open(results) as catalogue, catalogue.trial() if dry_run else nullcontext():
+        edits.take_edits(catalogue)
+        _remember_output(catalogue, out)
+        if subjects:
+            catalogue.overrule(subjects=Path(subjects))
+        if labels:
+            edits.take_table(catalogue, Path(labels))
+        if (labels or subjects) and not dry_run:
+            publish(catalogue)
+        return export_with(runner, catalogue, Path(out), dry_run=dry_run, progress=progress)
+
+
+def best_with(
+    runner: Runner,
+    results: StrPath,
+    out: StrPath,
+    *,
+    require: str | Iterable[str] | None = None,
+    name: str = DEFAULT,
+    progress: Progress | None = None,
+) -> list[Exported]:
+    """Do what `export_best` does, on workers that may be warm."""
+    template = Template(name)
+    protocol = None if require is None else Protocol.requiring(require)
+    with Catalogue.open(results) as catalogue:
+        edits.take_edits(catalogue)
+        _remember_output(catalogue, out)
+        return named.export_with(
+            runner, catalogue, Path(out), template, protocol, progress=progress
+        )
+
+
+def _remember_output(catalogue: Catalogue, out: StrPath) -> None:
+    """Keep later scans from taking an export that lies among the inputs for a delivery."""
+    if absolute(out) not in (folders := catalogue.note("exports") or []):
+        catalogue.set_note("exports", [*folders, absolute(out)])

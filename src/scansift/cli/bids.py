@@ -1,27 +1,26 @@
 """`scansift bids`: export what a scan run found."""
 
-import json
-from collections import Counter
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from scansift.cli.exports import print_outcomes
 from scansift.cli.options import Jobs, Json, NoCache
-from scansift.cli.terminal import note, print_table, progress_bar, say
+from scansift.cli.terminal import note, progress_bar
 from scansift.errors import ScansiftError
+from scansift.export.outcome import Action
 
 
 def command(
     results: Annotated[
-        Path, typer.Argument(metavar="RESULTS_DIR", help="The folder that `scan -o` wrote.")
+        Path, typer.Argument(metavar="RESULTS", help="The folder that `scan -o` wrote.")
     ],
     out: Annotated[
         Path, typer.Option("--out", "-o", metavar="DIR", help="A new data set, or one to add to.")
     ],
     labels: Annotated[
-        Path | None, typer.Option(metavar="TABLE", help="Corrections, such as the report's.")
+        Path | None, typer.Option(metavar="TABLE", help="Decisions to take in first.")
     ] = None,
     subjects: Annotated[
         Path | None,
@@ -34,16 +33,15 @@ def command(
     jobs: Jobs = None,
     no_cache: NoCache = False,
 ) -> None:
-    """Export the ok and corrected scans as a BIDS data set.
+    """File the ok and reviewed scans as a BIDS data set, each checked against its source.
 
-    Nothing is overwritten, and a second run adds only what is new. A scan that lacks a required
-    value waits in DIR/held, with a sheet to fill in.
+    A later run adds what is new, and moves what was since marked bad, relabelled or changed to
+    DIR/withdrawn. A scan that lacks a required value waits in DIR/held, with a sheet to fill in.
 
-    Example: scansift bids results/ -o dataset/ --labels corrections.csv
+    Example: scansift bids results/ -o dataset/
     """
     from scansift.api.exporting import export_bids
-    from scansift.export.dataset import SHEET
-    from scansift.export.filing import Action
+    from scansift.export.bids.dataset import SHEET
 
     with progress_bar() as progress:
         rows = export_bids(
@@ -56,23 +54,12 @@ def command(
             cache=not no_cache,
             progress=progress,
         )
-    if as_json:
-        for row in rows:
-            typer.echo(json.dumps(asdict(row)))
-    else:
-        outcomes = (" ".join(filter(None, [row.destination, row.reason])) for row in rows)
-        cells = (
-            [row.action, row.label, row.path, text]
-            for row, text in zip(rows, outcomes, strict=True)
-        )
-        print_table(["action", "label", "path", "destination and reason"], cells)
-        say()
-
-    counts = Counter(row.action for row in rows)
-    summary = ", ".join(f"{counts[action]:,} {action}" for action in Action if counts[action])
-    say(f"{'Dry run, nothing written' if dry_run else out}: {summary}.", err=as_json)
-    if counts[Action.HELD] and not dry_run:
+    heading = "Dry run, nothing written" if dry_run else out
+    counts = print_outcomes(rows, ["action", "label", "path"], heading, as_json=as_json)
+    if any(row.action is Action.HELD and row.destination for row in rows) and not dry_run:
         note(f"To file the held scans, fill in {out / SHEET} and run this again.")
     if counts.keys() <= {Action.LEFT_OUT}:
-        raise ScansiftError("No scan to export. Review them in report.html, then pass --labels.")
+        raise ScansiftError(
+            f"No scan to export. Decide on them with `scansift review {results}`, or pass --labels."
+        )
     raise typer.Exit(1 if counts[Action.ERROR] else 0)

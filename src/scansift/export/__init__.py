@@ -1,1 +1,1 @@
-"""From reviewed rows to a BIDS data set: select, convert, complete, name and store."""
+"""From the rows of a catalogue to files: one conversion, under both BIDS and named files."""

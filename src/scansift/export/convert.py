@@ -1,133 +1,196 @@
-"""Turn a scan of any format into a NIfTI file and the facts that go beside it."""
+"""The one conversion under every export: a scan of any format to a NIfTI file, with proof."""
 
-import json
-import os
-import re
-import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
-from scansift.errors import ScanError
-from scansift.export import nifti
-from scansift.export.fields import Sidecar
-from scansift.export.voxels import Voxels, holds
-from scansift.io import open_volume
-from scansift.io.faults import reading
-from scansift.io.names import split_suffix
-from scansift.records import Scan
+import numpy as np
+
+from scansift import io
+from scansift.catalogue import Catalogue
+from scansift.catalogue.reopening import CHANGED
+from scansift.errors import ScanError, ScansiftError
+from scansift.export import dicom, nifti
+from scansift.export.gradients import Gradients
+from scansift.export.outcome import Action, Refusal
+from scansift.export.proof import UnprovenError, prove_gradients, prove_voxels
+from scansift.export.sources import on_workers
+from scansift.export.timing import REPETITION_TIME, believed_times
+from scansift.io import sidecars
+from scansift.io.faults import explain, reading
+from scansift.io.formats.nifti import open_nifti
+from scansift.prep.digest import scan_id
+from scansift.records import Result, Scan, Volume
+from scansift.runner import Runner
 from scansift.tables.cells import read_table
 
-_TIME_LIMIT_S = 600
+_SHORT_SIDECAR = "dcm2niix could not convert it faithfully, so its sidecar is a short one."
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    """A row to convert.
+
+    Attributes:
+        image: Where to write it. It is compressed if this ends in `.gz`.
+        given: Sidecar values from a person, which overrule the scan's own.
+    """
+
+    row: Result
+    image: Path
+    given: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
 class Converted:
-    """A scan as NIfTI.
+    """A scan as a NIfTI file that was read back and found to be that scan.
 
     Attributes:
-        image: The input itself if that is NIfTI, else a scratch file.
-        bval: Its b-values, and `bvec` its directions, where it has them.
+        digest: See `nifti.digest`.
+        sidecar: Only fields that are known to be safe.
+        doubted: For each time that was not believed, what was found.
         volume_types: The column of an `aslcontext.tsv`.
-        entities: Those of its file name, if that is a BIDS name.
-        note: What a person should know of the conversion.
+        intended_for: The file names of the scans that its source's sidecar links it to.
+        notes: What a person should know of the conversion.
     """
 
     image: Path
-    sidecar: Sidecar
-    bval: Path | None = None
-    bvec: Path | None = None
-    volume_types: list[str] = field(default_factory=list)
-    entities: dict[str, str] = field(default_factory=dict)
-    note: str | None = None
+    digest: str
+    sidecar: dict[str, Any]
+    doubted: dict[str, str]
+    gradients: Gradients | None = None
+    volume_types: tuple[str, ...] = ()
+    intended_for: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
-def convert(scan: Scan, voxels: Voxels, scratch: Path) -> Converted:
-    """Use dcm2niix for DICOM if its output is what we read, and our own reader otherwise."""
-    first = Path(scan.files[0])
-    if scan.format == "nifti":
-        return _with_companions(first)
-    if scan.format == "dicom" and (converted := _from_dcm2niix(scan, voxels, scratch)):
-        return converted
-    image = scratch / "own.nii"
-    nifti.write_volume(open_volume(scan), image)
-    if scan.format == "dicom":
-        note = "dcm2niix could not convert it faithfully, so its sidecar is a short one."
-        return Converted(image, dict(scan.header), note=note)
-    return replace(_with_companions(first), image=image)
+def convert_all(
+    orders: Sequence[Order], catalogue: Catalogue, runner: Runner
+) -> Iterator[Converted | Refusal]:
+    """Convert on workers, and answer in order."""
+    for answer in on_workers(convert, [each.row for each in orders], orders, catalogue, runner):
+        yield Refusal(Action.ERROR, str(answer)) if isinstance(answer, ScanError) else answer
 
 
-def _from_dcm2niix(scan: Scan, voxels: Voxels, scratch: Path) -> Converted | None:
-    import dcm2niix
-
-    listing = scratch / "files.txt"
-    listing.write_bytes(b"".join(os.fsencode(file) + b"\n" for file in scan.files))
-    options = ["-g", "i", "-b", "y", "-ba", "y", "-z", "n", "-f", "x", "-s", "y"]
-    try:
-        command = [dcm2niix.bin, *options, "-o", str(scratch), str(listing)]
-        subprocess.run(command, capture_output=True, check=True, timeout=_TIME_LIMIT_S)
-    except subprocess.SubprocessError:
-        return None
-
-    outputs = sorted(scratch.glob("*.nii"))
-    described = (each for each in outputs if each.with_suffix(".json").exists())
-    resampled = next((each for each in outputs if "_Eq_" in each.name), None)
-    source = next((each for each in described if resampled or holds(each, voxels)), None)
-    if source is None:
-        return None
-    try:
-        # It writes Japanese and other character sets raw, escape codes and all.
-        text = source.with_suffix(".json").read_text("utf-8", errors="replace")
-        sidecar = json.loads(text, strict=False)
-    except ValueError:
-        sidecar = dict(scan.header)
-    names = ("SeriesDescription", "ProtocolName")
-    sidecar |= {name: scan.header[name] for name in names if name in scan.header}
-    bval, bvec = (next(_applicable(source, ending), None) for ending in (".bval", ".bvec"))
-    note = "Its slices are unevenly spaced, so dcm2niix resampled them." if resampled else None
-    return Converted(resampled or source, sidecar, bval, bvec, note=note)
-
-
-def _with_companions(image: Path) -> Converted:
-    sidecar: Sidecar = {}
-    for file in _applicable(image, ".json"):
-        sidecar = _read_sidecar(file) | sidecar
-    bval, bvec = (next(_applicable(image, ending), None) for ending in (".bval", ".bvec"))
-    context = image.with_name(re.sub("_asl$", "", _stem(image)) + "_aslcontext.tsv")
+def convert(scan: Scan, order: Order) -> Converted | Refusal:
+    """Write one scan, read it back, and hold it to the scan."""
+    volume = io.open_volume(scan, keep_padding=True)
     with reading():
-        rows = read_table(context, ["volume_type"]) if context.is_file() else []
-    types = [row["volume_type"] for row in rows]
-    return Converted(image, sidecar, bval, bvec, types, _entities(image))
-
-
-def _read_sidecar(file: Path) -> Sidecar:
-    with reading():
-        content = file.read_bytes()
+        if scan_id(volume) != order.row.id:
+            raise ScanError(CHANGED)
     try:
-        return {**json.loads(content)}
-    except (ValueError, TypeError, RecursionError):
-        raise ScanError(f"Its sidecar {file.name} is no valid JSON. Mend or remove it.") from None
+        _require_sound(volume, marked_good=bool(order.row.good))
+        with TemporaryDirectory(prefix="scansift-") as scratch:
+            from_format = _from_dicom if scan.format == "dicom" else _from_file
+            return from_format(order, scan, volume, Path(scratch))
+    except UnprovenError as error:
+        return Refusal(Action.HELD, f"Its conversion failed the proof: {error}.")
+    except Refusal as refusal:
+        return Refusal(refusal.action, refusal.reason)  # without the traceback and its pixels
+    except (OSError, EOFError) as error:
+        return Refusal(Action.ERROR, f"It could not be converted. {explain(error)}")
 
 
-def _applicable(image: Path, ending: str) -> Iterator[Path]:
-    """Yield the image's own companion file, then those that it inherits within a BIDS data set."""
-    spellings = (ending, ending.upper(), f"{ending}s")
-    own = [image.with_name(_stem(image) + spelling) for spelling in spellings]
-    yield from filter(Path.is_file, [*own, image.with_name(f"{ending[1:]}s")])  # FSL's `bvals`
-
-    folders = image.parents[:4]  # at most the data type, session, subject and root
-    roots = [at for at, each in enumerate(folders) if (each / "dataset_description.json").exists()]
-    *words, suffix = _stem(image).split("_")
-    for folder in folders[: roots[0] + 1] if roots and suffix.isalnum() else ():
-        for file in sorted(folder.glob(f"*{suffix}{ending}"), key=lambda each: -len(each.name)):
-            if {*_stem(file).split("_")} <= {*words, suffix}:
-                yield file
+def _require_sound(volume: Volume, *, marked_good: bool) -> None:
+    """A decision on a scan's class says nothing of what its files lack."""
+    if volume.affine is None:
+        raise Refusal(Action.LEFT_OUT, "It has no voxel size or orientation, which NIfTI needs.")
+    if volume.assumed:
+        found = " ".join(volume.assumed)
+        raise Refusal(Action.HELD, f"{found} No geometry is made up: mend it, and scan again.")
+    if volume.doubts and not marked_good:
+        raise Refusal(Action.HELD, f"{' '.join(volume.doubts)} Mark it good to file it as it is.")
 
 
-def _entities(image: Path) -> dict[str, str]:
-    is_bids = image.name.startswith("sub-")
-    return dict(re.findall(r"_([a-z]+)-([A-Za-z0-9+]+)(?=_)", image.name)) if is_bids else {}
+def _from_file(order: Order, scan: Scan, volume: Volume, scratch: Path) -> Converted:
+    source = Path(scan.files[0])
+    stated = sidecars.read_sidecars(source)
+    is_nifti = scan.format == "nifti"
+    step = nifti.time_step(source) if is_nifti and volume.volumes > 1 else (0, None)
+    image = source if is_nifti else _as_read(volume, scratch)
+    converted, written = _write(order, image, io.safe_fields(stated, scan), *step)
+    _require_order(prove_voxels(volume, written))
+    links = stated.get("IntendedFor", [])
+    return replace(
+        converted,
+        gradients=_gradients_beside(source, volume.volumes),
+        volume_types=_volume_types(source),
+        intended_for=tuple(Path(str(each)).name for each in np.ravel(links)),
+    )
 
 
-def _stem(file: Path) -> str:
-    return split_suffix(file.name)[0]
+def _from_dicom(order: Order, scan: Scan, volume: Volume, scratch: Path) -> Converted:
+    """Take dcm2niix's image if it is what our own reader sees, and write that otherwise."""
+    for image in dicom.images_of(scan, scratch):
+        with suppress(UnprovenError, ScanError):
+            return _from_dcm2niix(order, scan, volume, image)
+    converted, written = _write(order, _as_read(volume, scratch), io.safe_fields(scan.header, scan))
+    _require_order(prove_voxels(volume, written))
+    stated = volume.gradients
+    if stated is None or not np.isfinite(stated).all() or written.affine is None:
+        return replace(converted, notes=(_SHORT_SIDECAR,))
+    gradients = Gradients.from_patient_space(stated, written.affine)
+    return replace(converted, gradients=gradients, notes=(_SHORT_SIDECAR,))
+
+
+def _from_dcm2niix(order: Order, scan: Scan, volume: Volume, image: Path) -> Converted:
+    stated = dicom.sidecar_of(image) or dict(scan.header)
+    converted, written = _write(order, image, io.safe_fields(stated, scan))
+    dropped = volume.volumes - written.volumes if dicom.lacks_traces(image) else 0
+    numbers = prove_voxels(
+        volume, written, dropped=dropped, any_scale="PhilipsScaleSlope" in stated
+    )
+    gradients = _gradients_beside(image, written.volumes)
+    if gradients:
+        try:
+            prove_gradients(volume, written, gradients, numbers)
+        except UnprovenError as error:
+            raise Refusal(Action.HELD, f"Its gradients failed the proof: {error}.") from None
+    # Diffusion and ASL volumes are told apart by their own tables, and a time series by order.
+    elif numbers != sorted(numbers) and order.row.label != "ASL" and not order.row.good:
+        raise Refusal(
+            Action.HELD,
+            "Its headers give its volumes two different orders. Mark it good to take dcm2niix's.",
+        )
+    lost = ", ".join(str(each + 1) for each in range(volume.volumes) if each not in numbers)
+    notes = (f"The trace that the scanner computed was left out: volume {lost}.",) if lost else ()
+    return replace(converted, gradients=gradients, notes=notes)
+
+
+def _write(
+    order: Order, source: Path, sidecar: dict[str, Any], step: float = 0, unit_s: float | None = 1
+) -> tuple[Converted, Volume]:
+    """Write the image under its repetition time, and open what was written."""
+    sidecar, doubted = believed_times(sidecar, step, unit_s)
+    sidecar |= order.given
+    doubted = {name: found for name, found in doubted.items() if name not in order.given}
+    step_s = sidecar.get(REPETITION_TIME)
+    digest = nifti.repack(source, order.image, step_s if isinstance(step_s, int | float) else None)
+    return Converted(order.image, digest, sidecar, doubted), open_nifti(str(order.image))
+
+
+def _as_read(volume: Volume, scratch: Path) -> Path:
+    if volume.colour:
+        raise Refusal(Action.HELD, "Its colours would be lost in converting it.")
+    nifti.write_volume(volume, image := scratch / "read.nii")
+    return image
+
+
+def _require_order(numbers: list[int]) -> None:
+    if numbers != sorted(numbers):
+        raise UnprovenError("its volumes are in another order than the scan's")
+
+
+def _gradients_beside(image: Path, volumes: int) -> Gradients | None:
+    bval, bvec = (next(sidecars.applicable(image, ending), None) for ending in (".bval", ".bvec"))
+    return Gradients.read(bval, bvec, volumes)
+
+
+def _volume_types(image: Path) -> tuple[str, ...]:
+    for file in sidecars.applicable(image, ".tsv", suffix="aslcontext"):
+        with suppress(ScansiftError):  # They are asked for, like any that do not fit.
+            return tuple(row["volume_type"] for row in read_table(file, ["volume_type"]))
+    return ()

@@ -1,5 +1,6 @@
 """Write NIfTI under a fresh header, so that no free text or extension is carried along."""
 
+import hashlib
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,23 +12,21 @@ import nibabel
 import numpy as np
 from isal import igzip
 
+from scansift.errors import ScanError
+from scansift.io.arrays import split_shape
 from scansift.io.compression import is_gzip, open_gzip
+from scansift.io.faults import CUT_SHORT
 from scansift.io.formats.nifti_header import HEADER_BYTES, Header, parse_header
-from scansift.io.geometry import NO_ORIENTATION
 from scansift.records import Floats, Volume
 
-_SECONDS = {8: 1.0, 16: 1e-3}  # by the time bits of xyzt_units
-_LONGEST_STEP_S = 30  # Beyond it, milliseconds were written as seconds.
+_SECONDS = {8: 1.0, 16: 1e-3, 24: 1e-6}  # by the time bits of xyzt_units
 _CHUNK_BYTES = 2**20
 
 
 def write_volume(volume: Volume, target: Path) -> None:
     """Write what our own reader sees, in real units, one volume in memory at a time."""
     assert volume.affine is not None
-    header = _header((*volume.shape, volume.volumes), np.dtype(np.float32), volume.affine)
-    header.set_xyzt_units("mm")
-    if NO_ORIENTATION in volume.notes:
-        header["qform_code"] = header["sform_code"] = 0
+    header = _fresh_header(volume.shape, volume.volumes, np.dtype(np.float32), volume.affine)
     with target.open("wb") as sink:
         header.write_to(sink)
         for number in range(volume.volumes):
@@ -35,24 +34,34 @@ def write_volume(volume: Volume, target: Path) -> None:
             sink.write(voxels.transpose(0, 2, 1).astype(np.float32).tobytes())
 
 
-def repack(source: Path, target: Path, shape: tuple[int, ...], step_s: float | None) -> None:
-    """Compress a NIfTI's voxels, bit for bit, under a new shape and time step."""
+def repack(source: Path, target: Path, step_s: float | None) -> str:
+    """Copy a NIfTI's voxels bit for bit, compressed if `target` ends in `.gz`.
+
+    Returns:
+        The image's `digest`.
+    """
     old, stored = _old_header(source), read_header(source)
-    with _opened(source) as stream, target.open("wb") as file:
-        header = _header(shape, stored.dtype, stored.affine)
-        header.set_slope_inter(stored.slope, stored.intercept)
-        header["dim_info"] = old["dim_info"]
-        header["qform_code"] = header["sform_code"] = max(old["sform_code"], 0) or old["qform_code"]
-        header["pixdim"][4] = step_s or time_step_s(source) or 0
-        header.set_xyzt_units("mm", "sec")
-        stream.seek(stored.offset)
-        # No name or time goes into the gzip header either.
-        sink: BufferedIOBase = igzip.IGzipFile("", "wb", fileobj=file, mtime=0)  # type: ignore[no-untyped-call]
-        with sink:
-            header.write_to(sink)
-            size = math.prod(shape) * stored.dtype.itemsize
-            for start in range(0, size, _CHUNK_BYTES):
-                sink.write(stream.read(min(_CHUNK_BYTES, size - start)))
+    header = _fresh_header(*split_shape(stored.shape), stored.dtype, stored.affine)
+    header.set_slope_inter(stored.slope, stored.intercept)
+    header["dim_info"] = old["dim_info"]
+    header["qform_code"] = header["sform_code"] = max(old["sform_code"], 0) or old["qform_code"]
+    header["pixdim"][4] = step_s or 0
+    hashed = _hash_of(stored)
+    with _created(target) as sink:
+        header.write_to(sink)
+        for chunk in _voxel_bytes(source, stored):
+            sink.write(chunk)
+            hashed.update(chunk)
+    return hashed.hexdigest()
+
+
+def digest(image: Path) -> str:
+    """Hash an image's stored voxels, their scale and their place."""
+    stored = read_header(image)
+    hashed = _hash_of(stored)
+    for chunk in _voxel_bytes(image, stored):
+        hashed.update(chunk)
+    return hashed.hexdigest()
 
 
 def read_header(source: Path) -> Header:
@@ -61,20 +70,42 @@ def read_header(source: Path) -> Header:
         return parse_header(stream.read(HEADER_BYTES))
 
 
-def time_step_s(source: Path) -> float | None:
-    """Return the time between volumes, if the header states a credible one and its unit."""
+def time_step(source: Path) -> tuple[float, float | None]:
+    """Return the header's time between volumes, and the seconds in its unit if it names one."""
     header = _old_header(source)
-    step = float(header["pixdim"][4]) * _SECONDS.get(int(header["xyzt_units"]) & 0x38, 0)
-    return round(step, 6) if 0 < step < _LONGEST_STEP_S else None
+    return float(header["pixdim"][4]), _SECONDS.get(int(header["xyzt_units"]) & 0x38)
 
 
-def _header(shape: tuple[int, ...], dtype: np.dtype[Any], affine: Floats) -> Any:
+def _hash_of(stored: Header) -> "hashlib._Hash":
+    numbers = np.array([stored.slope, stored.intercept, *stored.affine.flat], np.float32) + 0
+    layout = repr((split_shape(stored.shape), stored.dtype.str))
+    return hashlib.sha256(layout.encode() + numbers.tobytes())
+
+
+def _voxel_bytes(source: Path, stored: Header) -> Iterator[bytes]:
+    size = math.prod(stored.shape) * stored.dtype.itemsize
+    with _opened(source) as stream:
+        stream.seek(stored.offset)
+        for start in range(0, size, _CHUNK_BYTES):
+            wanted = min(_CHUNK_BYTES, size - start)
+            if len(chunk := stream.read(wanted)) < wanted:
+                raise ScanError(CUT_SHORT)
+            yield chunk
+
+
+def _fresh_header(
+    shape: tuple[int, int, int], volumes: int, dtype: np.dtype[Any], affine: Floats
+) -> Any:
     order = ">" if dtype.byteorder == ">" else "<"
     header: Any = nibabel.Nifti1Header(endianness=order)  # type: ignore[no-untyped-call]
-    header.set_data_dtype(dtype)
-    header.set_data_shape(shape)
+    # NIfTI's colour types are known to nibabel by the names of their channels.
+    header.set_data_dtype(
+        [(name, "u1") for name in "RGBA"[: dtype.itemsize]] if dtype.names else dtype
+    )
+    header.set_data_shape((*shape, volumes) if volumes > 1 else shape)
     header.set_qform(affine, "scanner")
     header.set_sform(affine, "scanner")
+    header.set_xyzt_units("mm", "sec")
     return header
 
 
@@ -89,3 +120,14 @@ def _old_header(source: Path) -> Any:
 def _opened(source: Path) -> Iterator[BufferedIOBase]:
     with source.open("rb") as file:
         yield open_gzip(file) if is_gzip(file.peek()) else file
+
+
+@contextmanager
+def _created(target: Path) -> Iterator[BufferedIOBase]:
+    with target.open("wb") as file:
+        if target.suffix != ".gz":
+            yield file
+            return
+        # No name or time goes into the gzip header either.
+        with igzip.IGzipFile("", "wb", fileobj=file, mtime=0) as packed:  # type: ignore[no-untyped-call]
+            yield packed

@@ -1,66 +1,154 @@
-"""Decide which rows are exported and as what, given a person's corrections."""
+"""Which rows may be filed, and what has become of the scans that were."""
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
-from scansift.errors import ScanError, ScansiftError
-from scansift.io.find.discover import absolute
-from scansift.outputs.manifest import Entry
-from scansift.records import UNKNOWN, Status
-from scansift.tables.labels import Labelled, read_corrections
+from scansift.catalogue import Catalogue
+from scansift.export.ledger import VERSION, Ledger, Record, hashed
+from scansift.export.outcome import Action, Refusal
+from scansift.io import sidecars
+from scansift.records import UNKNOWN, Result
+
+_SERIES = ("SeriesNumber", "SeriesDescription", "EchoTime", "ImageType")
 
 
-def corrections_for(entries: Sequence[Entry], table: Path) -> dict[str, Labelled]:
-    """Match a label table to rows, and return its corrections by `Entry.origin`.
+def light_rows(catalogue: Catalogue) -> list[Result]:
+    """Return all rows, with no more of each scan than its header and its first file."""
+    return [
+        replace(row, scan=replace(scan, files=(), origins=scan.origins[:1], stamps=(), layouts=()))
+        if (scan := row.scan)
+        else row
+        for row in catalogue.rows(scans=True)
+    ]
 
-    A folder stands for the scans in it. A scan with no row takes that of one with the same voxels.
+
+def objection(row: Result) -> Refusal | None:
+    """Say why a scan must not be in an export, even if it is there already."""
+    if row.good is False:
+        return Refusal(Action.LEFT_OUT, "It is marked bad.")
+    if getattr(row, "flagged", None) and not row.good:
+        return Refusal(Action.LEFT_OUT, f"Screening flagged it. {row.reason or ''}".strip())
+    if row.reviewed and row.label == UNKNOWN:
+        return Refusal(Action.LEFT_OUT, "Its label is unknown.")
+    if row.whose and row.whose.doubt:
+        return Refusal(Action.HELD, row.whose.doubt)
+    return None
+
+
+def copies_among(rows: Sequence[Result]) -> list[list[Result]]:
+    """Group the rows that are one scan, in the same format or in another."""
+    firsts = {row.path: row.id for row in rows if not row.duplicate_of}
+    first_ids = {row.id for row in rows if not row.duplicate_of}
+    groups: defaultdict[object, list[Result]] = defaultdict(list)
+    for row in rows:
+        first = row.id if row.id in first_ids else firsts.get(row.duplicate_of or "", row.id)
+        groups[first if row.id else row.number].append(row)
+    return list(groups.values())
+
+
+def outside_of(folder: Path, rows: Sequence[Result]) -> list[Result]:
+    """Leave out what an export wrote, where its folder lies among the inputs and was scanned.
+
+    That such a copy seems to be another person's casts no doubt on its source.
     """
-    scans = [entry for entry in entries if entry.label]
-    by_file, by_folder = defaultdict(list), defaultdict(list)
-    for entry in entries:
-        by_file[os.path.realpath(entry.origin)].append(entry)
-    for entry in scans:
-        for folder in Path(entry.origin).parents:
-            by_folder[str(folder)].append(entry)
+    real = cache(os.path.realpath)
+    root = Path(real(folder))
+    inside = {
+        row.number: row.path
+        for row in rows
+        if row.origin and Path(real(Path(row.origin).parent)).is_relative_to(root)
+    }
+    copies = {row.duplicate_of: row.path for row in rows if row.number in inside}
 
-    own: dict[str, Labelled] = {}
-    rows = read_corrections(table, {entry.label for entry in scans if entry.label})
-    for row in sorted(rows, key=lambda row: len(row.path.parts)):  # a file outranks its folder
-        named = by_file.get(os.path.realpath(row.path)) or by_folder.get(absolute(row.path))
-        if not named:
-            raise ScansiftError(
-                f"{table}, row {row.row}: no row of these results has the path {row.path}. "
-                "Give paths as results.csv does, or delete the row."
-            )
-        own |= {entry.origin: row for entry in named if _says_more(row, entry)}
+    def cleared(row: Result) -> Result:
+        if row.whose and row.path in copies and copies[row.path] in (row.whose.doubt or ""):
+            return replace(row, whose=replace(row.whose, doubt=None))
+        return row
 
-    first_copy = {entry.origin: entry.duplicate_of or entry.path for entry in entries}
-    said = {first_copy[origin]: row for origin, row in own.items()}
-    return {origin: said[first] for origin, first in first_copy.items() if first in said} | own
+    return [cleared(row) for row in rows if row.number not in inside]
 
 
-def _says_more(row: Labelled, entry: Entry) -> bool:
-    """A row of an edited results.csv that was left as it stood confirms nothing."""
-    untouched = row.label == entry.label and row.columns.get("status", "").lower() == entry.status
-    return not untouched or row.good is not None
+def record_for(row: Result, settings: object = None) -> Record:
+    """Begin the record of a scan that is to be filed.
 
-
-def chosen_label(entry: Entry, correction: Labelled | None) -> str:
-    """Return the class to file a row under.
-
-    Raises:
-        ScanError: The row is not to be filed, and why.
+    Args:
+        settings: All else that its files depend on.
     """
-    given, good = (correction.label, correction.good) if correction else ("", None)
-    if good is False:
-        raise ScanError("It is marked bad.")
-    if entry.label is None or not (given or entry.status == Status.OK):
-        raise ScanError(f"Its status is {entry.status}. {entry.reason or ''}".strip())
-    if entry.flagged and not good:
-        raise ScanError(f"Screening flagged it. {entry.reason or ''}".strip())
-    label = given or entry.label
-    if label == UNKNOWN:
-        raise ScanError("Its label is unknown.")
-    return label
+    assert row.scan is not None
+    return Record(
+        version=VERSION,
+        id=row.id or "",
+        label=row.label or "",
+        files=(),
+        reviewed=row.reviewed,
+        source=hashed(row.scan.stamp, row.good, settings),
+        disk=_disk_state(row),
+        places=_places_of(row),
+    )
+
+
+def is_current(filed: Record, wanted: Record) -> bool:
+    """Tell whether converting a filed scan again would surely give the same files."""
+    return filed.source == wanted.source and wanted.disk in (None, filed.disk)
+
+
+def _places_of(row: Result) -> tuple[str, ...]:
+    """Hash where a scan lies: its path and, as a stack's first file may change, its series."""
+    assert row.scan is not None
+    places = [hashed(row.origin)]
+    if row.scan.format == "dicom" and row.origin:
+        series = map(row.scan.header.get, _SERIES)
+        places.append(hashed(Path(row.origin).parent, row.plane, *series))
+    return tuple(places)
+
+
+def _disk_state(row: Result) -> str | None:
+    """Hash the size and time of a scan's first file and sidecars, if it lies loose on disk."""
+    assert row.scan is not None
+    first = Path(row.scan.origins[0])
+    try:
+        files = [first] if row.scan.format == "dicom" else [first, *_describing(first)]
+        return hashed([(each.st_size, each.st_mtime_ns) for each in map(os.stat, files)])
+    except OSError:
+        return None
+
+
+def departed(
+    ledger: Ledger,
+    catalogue: Catalogue,
+    rows: Sequence[Result],
+    same_visit: Callable[[Record, Result], bool],
+) -> Iterator[tuple[Record, Result | None]]:
+    """Find the filed scans that have no row, and yet must go.
+
+    Most have none because they came with other results, and those stay.
+
+    Yields:
+        A record, and the row that took its scan's place. With none, it was rejected before it left.
+    """
+    known = {row.id for row in rows}
+    absent = {each.id: each for each in ledger.by_id.values() if each.id not in known}
+    if not absent:
+        return
+    places = {each.id: [*each.places] for each in absent.values()}
+    for scan_id, origin, rejected in catalogue.departed():
+        if scan_id in absent and rejected:
+            yield absent.pop(scan_id), None
+        elif scan_id in absent:
+            places[scan_id].append(hashed(origin))
+    successors = {place: row for row in rows if row.scan and row.id for place in _places_of(row)}
+    for record in absent.values():
+        found = (successors[place] for place in places[record.id] if place in successors)
+        # A folder that is filled anew each week holds other people, not replacements.
+        if row := next((each for each in found if same_visit(record, each)), None):
+            yield record, row
+
+
+def _describing(image: Path) -> Iterator[Path]:
+    for ending in (".json", ".bval", ".bvec"):
+        yield from sidecars.applicable(image, ending)
+    yield from sidecars.applicable(image, ".tsv", suffix="aslcontext")

@@ -1,0 +1,48 @@
+"""The parts of a BIDS file name."""
+
+import re
+from collections.abc import Mapping
+from pathlib import PurePath
+from typing import NamedTuple, Self
+
+from scansift.export.bids import schema
+
+IMAGE_ENDING = ".nii.gz"
+
+
+class Visit(NamedTuple):
+    """The labels that a scan is filed under."""
+
+    subject: str
+    session: str | None
+
+    @classmethod
+    def of(cls, image: str) -> Self:
+        """Read them from an image's path within the data set."""
+        subject, below, *_ = image.split("/")
+        return cls(subject[4:], below[4:] if below.startswith("ses-") else None)
+
+    @property
+    def parts(self) -> list[str]:
+        """The `sub-` and `ses-` that begin its paths and file names."""
+        return [f"{key}-{label}" for key, label in zip(("sub", "ses"), self, strict=True) if label]
+
+    def prefix(self, folder: str, suffix: str, entities: Mapping[str, str]) -> str:
+        """Return a scan's path up to the suffix, which all its files share."""
+        allowed = schema.entities_allowed(folder, suffix)
+        pairs = [f"{key}-{entities[key]}" for key in allowed if entities.get(key)]
+        return "/".join([*self.parts, folder, "_".join([*self.parts, *pairs, ""])])
+
+
+def parse_name(path: str) -> tuple[dict[str, str], str | None]:
+    """Return the entities that follow the subject and session in a BIDS name, and its suffix."""
+    name = PurePath(path).name
+    if not name.startswith("sub-"):
+        return {}, None
+    pairs = re.findall(r"_(?!ses-)([a-z]+)-([A-Za-z0-9+]+)(?=_)", name)
+    return dict(pairs), name.partition(".")[0].rpartition("_")[2]
+
+
+def alphanumeric(text: str) -> str:
+    """Keep what BIDS allows in a label."""
+    return re.sub("[^A-Za-z0-9]", "", text)[:40]

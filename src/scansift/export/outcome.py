@@ -1,0 +1,67 @@
+"""What an export says of each row."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from scansift.records import Result
+
+
+class Action(StrEnum):
+    """What an export did with a row, or would do in a dry run."""
+
+    FILED = "filed"
+    PRESENT = "present"
+    HELD = "held"
+    WITHDRAWN = "withdrawn"
+    LEFT_OUT = "left out"
+    ERROR = "error"
+
+
+@dataclass(frozen=True, slots=True)
+class Exported:
+    """The fate of one row.
+
+    Attributes:
+        path: As in the results. None for a scan that a visit lacks.
+        destination: The image's path within the output folder, if it is there.
+    """
+
+    path: str | None
+    action: Action
+    label: str | None = None
+    destination: str | None = None
+    reason: str | None = None
+    id: str | None = None
+    site: str | None = None
+    subject: str | None = None
+    session: str | None = None
+
+
+class Refusal(Exception):  # noqa: N818
+    """One scan is not to be filed. The run goes on, and the message becomes that row's reason."""
+
+    def __init__(self, action: Action, reason: str) -> None:
+        super().__init__(action, reason)
+        self.action = action
+        self.reason = reason
+
+
+def sentences(*parts: str | None) -> str | None:
+    """Join those reasons that there are."""
+    return " ".join(dict.fromkeys(filter(None, parts))) or None
+
+
+def outcome_of(
+    row: Result, action: Action, reason: str | None = None, destination: str | None = None
+) -> Exported:
+    """Say what became of a row."""
+    whose = {"site": row.site, "subject": row.subject, "session": row.session}
+    return Exported(row.path, action, row.label, destination, reason, row.id, **whose)
+
+
+def after_withdrawal(outcome: Exported, moved: str | None) -> Exported:
+    """Add that a row's old files were moved aside, if they were."""
+    if moved is None:
+        return outcome
+    action = Action.WITHDRAWN if outcome.action is Action.LEFT_OUT else outcome.action
+    return replace(outcome, action=action, reason=sentences(outcome.reason, moved))

@@ -1,0 +1,51 @@
+"""Decide which of a scan's stated times can be believed."""
+
+import math
+from typing import Any
+
+REPETITION_TIME = "RepetitionTime"
+
+# Beyond these, milliseconds were written as seconds.
+_LONGEST_S = {REPETITION_TIME: 30, "EchoTime": 2, "InversionTime": 10}
+_DEFAULT_STEP = 1  # ITK, nibabel and FSL write it when they know none
+_SAME_TIME = 0.01
+
+
+def believed_times(
+    sidecar: dict[str, Any], step: float = 0, unit_s: float | None = None
+) -> tuple[dict[str, Any], dict[str, str]]:
+    """Set a sidecar against the time step of its image's header.
+
+    Returns:
+        The sidecar with only credible times in it, and what was found of each that it lacks.
+    """
+    found = {
+        name: f"Its sidecar gives {name} {sidecar[name]:g} s, which is too long to be true."
+        for name, longest in _LONGEST_S.items()
+        if isinstance(sidecar.get(name), int | float) and sidecar[name] > longest
+    }
+    stated = sidecar.get(REPETITION_TIME)
+    has_step = 0 < step < math.inf and step != _DEFAULT_STEP
+    step_s = round(step * (unit_s or 1), 6)
+    if isinstance(stated, int | float):
+        # Headers often name the wrong unit, and then still bear the sidecar out.
+        readings = (step_s, step, step / 1000)
+        if has_step and not any(math.isclose(stated, s, rel_tol=_SAME_TIME) for s in readings):
+            found[REPETITION_TIME] = (
+                f"Its sidecar gives a repetition time of {stated:g} s, and its header {step_s:g} s."
+            )
+    elif stated is not None and stated != "n/a":
+        found[REPETITION_TIME] = f"Its sidecar gives {stated!r} for the repetition time."
+    elif "VolumeTiming" not in sidecar and step:
+        if has_step and unit_s and 0.01 < step_s <= _LONGEST_S[REPETITION_TIME]:
+            return _without(sidecar, found) | {REPETITION_TIME: step_s}, found
+        cause = (
+            "what programs write when they know none" if step == _DEFAULT_STEP else "not credible"
+        )
+        cause = cause if unit_s else "in no stated unit"
+        found[REPETITION_TIME] = f"The time step of {step:g} in its header is {cause}."
+    return _without(sidecar, found), found
+
+
+def _without(sidecar: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
+    return {name: value for name, value in sidecar.items() if name not in names}

@@ -1,0 +1,260 @@
+"""The data set follows the decisions, week after week."""
+
+import shutil
+
+import pytest
+
+from scansift.api.exporting import bids_with
+from tests.builders import phantom, write_dicom_series, write_nifti, write_zip
+from tests.export.exports import (
+    by_name,
+    contents,
+    filed,
+    fill_in,
+    tail,
+    validator_errors,
+    write_results,
+    write_scan,
+)
+
+FLAGGED = {"label": "T1w", "flagged": True}
+
+
+def kept_bytes(dataset):
+    return {
+        data
+        for path, (data, _) in contents(dataset).items()
+        if "sub-" in path and "code/" not in path
+    }
+
+
+def write_diffusion(path):
+    write_scan(path, (9, 9, 9, 2)).with_suffix(".bval").write_text("0 1000")
+    path.with_suffix(".bvec").write_text("0 1\n0 0\n0 0\n")
+
+
+def test_a_scan_that_is_marked_bad_is_moved_aside_and_can_come_back(export, decide, tmp_path):
+    out = tmp_path / "out"
+    for name in ("sub-01/ses-a/t1.nii", "sub-01/ses-b/t1.nii", "sub-02/ses-a/t1.nii"):
+        write_scan(tmp_path / "in" / name)
+    export()
+    (out / "participants.tsv").write_text("participant_id\tage\nsub-01\t50\nsub-02\t71\n")
+    before = kept_bytes(out)
+
+    decide("sub-02/ses-a/t1.nii", good=False)
+    decide("sub-01/ses-b/t1.nii", good=False)
+    found = export(None)
+
+    assert [each.action for each in found.values()] == ["present", "withdrawn", "withdrawn"]
+    assert "withdrawn/1/" in found["sub-02/ses-a/t1.nii"].reason
+    assert kept_bytes(out) >= before
+    assert (out / "participants.tsv").read_text() == "participant_id\tage\nsub-01\t50\n"
+    assert "71" in (out / "withdrawn/1/participants.tsv").read_text()
+    assert validator_errors(out) == []
+    assert export(None)["sub-02/ses-a/t1.nii"].action == "left out"
+
+    decide("sub-02/ses-a/t1.nii", good=True)
+    assert export(None)["sub-02/ses-a/t1.nii"].action == "filed"
+
+
+def test_a_dry_run_foretells_a_withdrawal_and_moves_nothing(export, decide, tmp_path):
+    write_scan(tmp_path / "in/p/a.nii")
+    export()
+    decide("a.nii", label="T2w")
+    before = contents(tmp_path / "out")
+
+    plan = export(None, dry_run=True)
+
+    assert contents(tmp_path / "out") == before
+    assert export(None) == plan
+    assert filed(tmp_path / "out") == ["anat/T2w"]
+
+
+def test_only_a_good_mark_overrules_a_flag(export, decide, tmp_path):
+    write_scan(tmp_path / "in/a.nii")
+    export()
+    decide("a.nii", label="T1w")
+
+    assert export(lambda _: FLAGGED)["a.nii"].action == "withdrawn"
+    decide("a.nii", good=True)
+    assert export(None)["a.nii"].action == "filed"
+
+
+def test_a_new_doubt_withdraws_only_what_rested_on_a_decision(export, decide, tmp_path):
+    doubted = {"label": "T2w", "status": "review"}
+    for name in "ab":
+        write_scan(tmp_path / f"in/{name}/x.nii")
+    export()
+    decide("b/x.nii", label="T1w")
+    export(None)
+    decide("b/x.nii", label=None)
+
+    assert [each.action for each in export(lambda _: doubted).values()] == ["present", "withdrawn"]
+
+
+@pytest.mark.parametrize("fresh_results", [False, True])
+def test_a_replaced_scan_gives_way_to_its_successor(export, decide, tmp_path, fresh_results):
+    write_nifti(tmp_path / "in/sub-01/t2.nii", seed=1)
+    export("T2w")
+    before = kept_bytes(tmp_path / "out")
+    write_nifti(tmp_path / "in/sub-01/t2.nii", seed=2)
+    assert "Scan it again" in export(None)["sub-01/t2.nii"].reason
+    if fresh_results:
+        shutil.rmtree(tmp_path / "results")
+
+    outcome = export("FLAIR")["sub-01/t2.nii"]
+
+    assert filed(tmp_path / "out") == ["anat/FLAIR"]
+    assert "T2w.nii.gz was moved" in outcome.reason
+    assert kept_bytes(tmp_path / "out") > before
+
+
+def test_a_folder_that_holds_another_patient_each_week_withdraws_no_one(export, tmp_path):
+    for seed, patient in enumerate(["A-100", "B-200"]):
+        write_dicom_series(tmp_path / "in/drop", seed=seed, PatientID=patient, PatientName=patient)
+        export()
+
+    assert filed(tmp_path / "out") == ["anat/T1w"] * 2
+
+
+def test_a_bad_scan_is_withdrawn_even_if_its_file_was_deleted(export, decide, tmp_path):
+    bad, gone, _ = (write_scan(tmp_path / f"in/sub-0{number}/t1.nii") for number in "123")
+    export()
+    decide("sub-01/t1.nii", good=False)
+    bad.unlink()
+    gone.unlink()
+
+    export()
+
+    assert [each.name for each in sorted((tmp_path / "out").glob("sub-*"))] == ["sub-02", "sub-03"]
+
+
+@pytest.mark.parametrize("rescan", [None, "DWI"])
+def test_a_mended_bvec_is_filed_under_the_old_name(export, tmp_path, rescan):
+    for name in "ab":
+        write_diffusion(tmp_path / f"in/sub-01/{name}.nii")
+    first = export("DWI")
+    (tmp_path / "in/sub-01/a.bvec").write_text("0 0\n0 -1\n0 0\n")
+
+    found = export(rescan)
+
+    assert [each.action for each in found.values()] == ["filed", "present"]
+    assert [*map(tail, found.values())] == [*map(tail, first.values())]
+    new, old = sorted((tmp_path / "out").rglob("*run-1_dwi.bvec"))
+    assert (new.read_text(), old.read_text()) == ("0 0\n0 -1\n0 0\n", "0 1\n0 0\n0 0\n")
+
+
+def test_a_corrected_answer_is_filed_anew(export, tmp_path):
+    write_scan(tmp_path / "in/a.nii", (9, 9, 9, 3), step=2)
+    export("BOLD")
+    for task in ("rest", "motor"):
+        fill_in(tmp_path / "out", {"TaskName": task})
+        export(None)
+
+    assert filed(tmp_path / "out") == ["func/task-motor_bold"]
+
+
+def test_touching_zipping_or_removing_the_sources_changes_nothing(export, tmp_path):
+    path = write_scan(tmp_path / "in/sub-01/t1.nii", FlipAngle=8)
+    export()
+    before = {k: v for k, v in contents(tmp_path / "out").items() if "code/" not in k}
+
+    path.chmod(0o400)
+    path.touch()
+    found = [*export(None).values()]
+    write_zip(tmp_path / "site.zip", tmp_path / "in").rename(tmp_path / "in/site.zip")
+    shutil.rmtree(path.parent)
+    found += [*export(None).values(), *export().values()]
+
+    assert [(each.action, each.reason) for each in found] == [("present", None)] * 3
+    assert {k: v for k, v in contents(tmp_path / "out").items() if "code/" not in k} == before
+
+
+def test_one_scan_under_two_people_is_filed_for_neither(export, decide, tmp_path):
+    source = write_scan(tmp_path / "in/sub-01/t2.nii")
+    export()
+    shutil.copytree(source.parent, tmp_path / "in/sub-02")
+
+    assert [each.action for each in export().values()] == ["held", "held"]
+    assert filed(tmp_path / "out") == []
+
+    decide("sub-01/t2.nii", good=False)
+    assert export(None)["sub-02/t2.nii"].destination.startswith("sub-02/")
+
+
+def test_people_keep_their_subjects_after_a_move_and_under_another_key(
+    runner, tmp_path, monkeypatch
+):
+    def week(folder):
+        results = write_results(runner, tmp_path / folder, tmp_path / f"{folder}-results", labels)
+        return [each.action for each in bids_with(runner, results, tmp_path / "out")]
+
+    labels = by_name(t1="T1w", t2="T2w")
+    for person in ("p1", "p2"):
+        write_scan(tmp_path / "in" / person / "t1.nii")
+    week("in")
+    (tmp_path / "in").rename(tmp_path / "moved")
+    write_scan(tmp_path / "moved/p1/t2.nii")
+    write_scan(tmp_path / "other/p3/t2.nii")
+    monkeypatch.setenv("SCANSIFT_PSEUDONYM_KEY", "a colleague's")
+
+    assert week("moved") == ["present", "filed", "present"]
+    assert week("other") == ["held"]
+    assert len(list((tmp_path / "out").glob("sub-*"))) == 2
+
+
+def test_sessions_are_listed_in_order_without_dates(export, tmp_path):
+    for seed, date in enumerate(["20230301", "20190704", "20210102"]):
+        study = {"StudyDate": date, "StudyInstanceUID": f"1.2.{seed}"}
+        write_dicom_series(tmp_path / f"in/{seed}", phantom((20, 24, 6), seed), **study)
+
+    sessions = [each.destination.split("/")[1] for each in export().values()]
+
+    (table,) = (tmp_path / "out").glob("sub-*/*_sessions.tsv")
+    assert table.read_text().splitlines() == [
+        "session_id\tvisit_order",
+        *(f"{sessions[at]}\t{order}" for order, at in enumerate([1, 2, 0], 1)),
+    ]
+
+
+def test_a_released_data_set_opens_whole_and_is_followed(released, runner, tmp_path, monkeypatch):
+    out, folder = tmp_path / "out", tmp_path / "in/p1"
+    write_dicom_series(tmp_path / "in/p2", seed=1, SeriesDescription="t1")
+    write_scan(folder / "t2.nii")
+    write_scan(folder / "flair.nii")
+    write_diffusion(folder / "dwi.nii")
+    write_scan(folder / "bold.nii", (9, 9, 9, 3), step=2)
+    write_scan(folder / "rest.nii", (9, 9, 9, 3), SeriesDescription="rest", RepetitionTime="2.5")
+    names = {"t2": "T2w", "flair": "FLAIR", "dwi": "DWI", "bold": "BOLD", "rest": "BOLD"}
+    rows = [f"in/p1/{name}.nii,{label}" for name, label in names.items()]
+    (tmp_path / "labels.csv").write_text("\n".join(["path,label", "in/p2,T1w", *rows]))
+    released("scan", "in", "-o", "old", "--jobs", "1", cwd=tmp_path)
+    done = released("bids", "old", "-o", out, "--labels", "labels.csv", "-j", "1", cwd=tmp_path)
+    assert "5 filed, 1 held" in done.stdout, done.stderr
+    fill_in(out, {"TaskName": "motor"})
+    before, subjects = contents(out), sorted(out.glob("sub-*"))
+
+    (tmp_path / "in").rename(tmp_path / "moved")
+    monkeypatch.setenv("SCANSIFT_PSEUDONYM_KEY", "another")
+    labels = by_name(**names | {"t1": "T1w", "flair": {"label": "FLAIR", "flagged": True}})
+    results = write_results(runner, tmp_path / "moved", tmp_path / "new", labels)
+    found = {each.path.rpartition("/")[2]: each for each in bids_with(runner, results, out)}
+
+    assert {name: each.action for name, each in found.items()} == {
+        "IM0001.dcm": "present",
+        "t2.nii": "present",
+        "dwi.nii": "present",
+        "flair.nii": "withdrawn",
+        "bold.nii": "filed",
+        "rest.nii": "filed",  # The release gave it a repetition time of 1 s.
+    }
+    assert filed(out) == [
+        *("anat/T1w", "anat/T2w", "dwi/dwi", "func/task-motor_bold", "func/task-rest_bold")
+    ]
+    assert sorted(out.glob("sub-*")) == subjects
+    after = contents(out)
+    changed = [
+        path for path in before if path.startswith("sub-") and after.get(path) != before[path]
+    ]
+    assert {path.rpartition("_")[2].partition(".")[0] for path in changed} == {"FLAIR", "bold"}
+    assert [file.name for file in (out / "held").iterdir()] == ["fill-in.csv"]
