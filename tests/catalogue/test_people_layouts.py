@@ -144,6 +144,19 @@ def test_one_reading_finds_the_people_and_visits_of_a_tree(layout, root):
     assert [bool(each.session) for each in found] == [len(each) > 1 for each in truths]
 
 
+@pytest.mark.parametrize(
+    ("paths", "pattern"),
+    [
+        ("0001 0002", "{subject}"),
+        ("t1_smith t2_smith t1_jones t2_jones", "*_{subject}"),
+        ("x/P01_V1_t1 x/P01_V2_t1", "*/{subject}_{session}_*"),
+        ("visit1/P01/t1 visit2/P01/t1", "{session}/{subject}"),
+    ],
+)
+def test_the_reading_is_said_as_a_pattern_would_be(paths, pattern):
+    assert f"'{pattern}'" in settle(paths.split())[1][0]
+
+
 def test_files_that_are_named_one_by_one_are_read_together():
     people = People(sqlite3.connect(":memory:"))
     files = [f"/data/in/{name}.nii" for name in ("0001", "0002", "0003")]

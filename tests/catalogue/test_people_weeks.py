@@ -273,12 +273,6 @@ def test_a_malformed_pattern_is_refused(pattern):
         check_pattern(pattern)
 
 
-def test_the_reading_is_said_as_a_pattern_would_be(archive):
-    archive.scan("in", "leeds/P01/M3/t1.nii leeds/P02/M3/t1.nii")
-
-    assert "'*/{subject}/{session}' (2 scans)" in archive.said
-
-
 def test_a_table_names_people_by_id_folder_or_file_and_is_remembered(archive):
     scans = {"dicom/1": {"id": "ID-7741"}}
     scans |= dict.fromkeys(["Ann/baseline/x.nii", "Ann/week12/x.nii", "Bob/x.nii=b", "Cy/x.nii"])

@@ -91,7 +91,7 @@ class Layout:
             visit=visit,
             visit_is_sure=sure,
         )
-        return place, self._describe(steps, person, visit, last)
+        return place, self._describe(steps, person, visit)
 
     def _steps(self, sighting: Sighting) -> list[Step]:
         parts = parts_below(self._above, sighting.origin)
@@ -150,17 +150,14 @@ class Layout:
         step = next(unnamed, None) or next(dated, None)
         return step.clue.text if step else None, False
 
-    def _describe(self, steps: Sequence[Step], person: Step, visit: str | None, last: int) -> str:
+    def _describe(self, steps: Sequence[Step], person: Step, visit: str | None) -> str:
         """Spell the reading as a value of `--pattern` would."""
-        roles: defaultdict[int, list[str]] = defaultdict(list)
-        for step in steps:
-            if step is person:
-                roles[step.part].append("{subject}")
-            elif visit and step.clue.text == visit.split("_")[0]:
-                roles[step.part].append("{session}")
-                visit = None
-        below = range(self._given, max(roles) + 1)
-        parts = ("_".join([*roles[part], *["*"] * (part == last)]) or "*" for part in below)
+        session = next((s for s in steps if s.clue.text == visit and s is not person), person)
+        roles = {session: "{session}", person: "{subject}"}
+        parts = []
+        for part in range(self._given, max(person.part, session.part) + 1):
+            found = (roles.get(step, "*") for step in steps if step.part == part)
+            parts.append("_".join(role for role, _ in groupby(found)) or "*")
         return "/".join(parts)
 
 
