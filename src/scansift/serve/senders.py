@@ -76,7 +76,7 @@ class _Sender:
         if message and (instance := message.command_set.get("AffectedSOPInstanceUID")):
             for context in self.association.accepted_contexts:
                 if context.context_id == message.context_id:
-                    series = _series_uid(message.data_set, context.transfer_syntax[0])
+                    series = _salvage_series(message.data_set, context.transfer_syntax[0])
                     self._transfer.lose(series, str(instance))
         if doubted := self._transfer.end(released=released):
             log.warning("A transfer was cut short, so %d series may be incomplete.", doubted)
@@ -98,27 +98,26 @@ class _Sender:
         self._received, self.heard_at = 0, time.monotonic()
 
     def _store(self, event: evt.Event) -> int:
-        request = cast(C_STORE, event.request)
-        instance = str(request.AffectedSOPInstanceUID)
-        series = _series_uid(request.DataSet, event.context.transfer_syntax)
         self.heard_at = math.inf  # Our disk's time is not the sender's.
         try:
-            status = self._keep(event, series or instance, instance)
+            return self._keep(event, cast(C_STORE, event.request))
         finally:
             self.heard_at = time.monotonic()
-        if status != SUCCESS:
-            self._transfer.lose(series, instance)
-        return status
 
-    def _keep(self, event: evt.Event, series: str, instance: str) -> int:
+    def _keep(self, event: evt.Event, request: C_STORE) -> int:
+        instance = str(request.AffectedSOPInstanceUID)
         try:
-            len(event.dataset)
+            element = event.dataset.get_item(_SERIES_UID)
+            series = _uid(element.value) if element and element.value else ""
         except Exception:  # pydicom raises many kinds, and their text may quote the header
+            syntax = event.context.transfer_syntax
+            self._transfer.lose(_salvage_series(request.DataSet, syntax), instance)
             log.warning("Refused an instance that is not valid DICOM.")
             return CANNOT_UNDERSTAND
         try:
-            self._transfer.store(series, instance, event.encoded_dataset())
+            self._transfer.store(series or instance, instance, event.encoded_dataset())
         except OSError as error:
+            self._transfer.lose(series, instance)
             log.error("Refused an instance that could not be written: %s.", error.strerror)
             return OUT_OF_RESOURCES
         return SUCCESS
@@ -232,8 +231,8 @@ def receiving(entity: AE, host: str, port: int, spool: Spool, limit_mb: int) -> 
         watcher.join(ANSWER_S)
 
 
-def _series_uid(data_set: BytesIO | None, syntax: UID) -> str | None:
-    """Find an instance's series, even if it is cut short or damaged further on."""
+def _salvage_series(data_set: BytesIO | None, syntax: UID) -> str | None:
+    """Find the series of an instance that is cut short, or damaged further on."""
     if data_set is None:
         return None
     with suppress(Exception):  # pydicom raises many kinds
@@ -242,12 +241,16 @@ def _series_uid(data_set: BytesIO | None, syntax: UID) -> str | None:
             inflate = zlib.decompressobj(-zlib.MAX_WBITS).decompress
             stream = BytesIO(inflate(stream.getvalue(), _HEADER_BYTES))
         layout = syntax.is_implicit_VR, syntax.is_little_endian
-        # Raw bytes: converting a faulty value would make pydicom print it.
         for element in data_element_generator(stream, *layout, lambda tag, *_: tag > _SERIES_UID):
             value = cast(bytes, element.value)
             if element.tag == _SERIES_UID and len(value) == cast(Any, element).length:
-                return value.decode("latin-1").strip("\0 ")
+                return _uid(value)
     return None
+
+
+def _uid(raw: bytes) -> str:
+    """pydicom would print a faulty value as it converted it."""
+    return raw.decode("latin-1").strip("\0 ")
 
 
 def _note_refusal(event: evt.Event) -> None:

@@ -184,7 +184,7 @@ class Spool:
 
     def _load_gaps(self) -> None:
         """Transfers that were under way when the last receiver died have been cut."""
-        for file in self._gap_files.glob("*_*_*"):
+        for file in self._gap_files.glob("[!.]*"):
             series, cause, name = file.name.split("_")
             gaps = self.gaps(series) | {Gap(Cause(cause), name)}
             self._gaps[series] = self._saved_gaps[series] = gaps
