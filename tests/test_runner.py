@@ -161,5 +161,5 @@ class TestWithTheCache:
 
     def test_another_version_of_the_code_reads_everything_again(self, run, monkeypatch):
         run()
-        monkeypatch.setattr("scansift.cache._code_digest", lambda: b"next version")
+        monkeypatch.setattr("scansift.cache.code_digest", lambda: b"next version")
         assert run() == ([1, 2, 3], [1, 2, 3])

@@ -15,6 +15,9 @@ Plane = Literal["sagittal", "coronal", "axial"]
 
 Siblings = Literal["", "contrasts", "planes"]
 
+Progress = Callable[[str, int, int | None], None]
+"""Is told the stage, how much of it is done, and the total if that is known."""
+
 PLANES: tuple[Plane, Plane, Plane] = ("sagittal", "coronal", "axial")
 """The plane that each RAS axis is normal to."""
 
@@ -48,6 +51,7 @@ class Scan:
         stamp: Changes whenever one of its files does, or a file joins or leaves it.
         origins: The absolute paths of `files` as they were found, which may lead into archives.
         stamps: The `File.stamp` of each of them.
+        image: The image itself, if it was given in memory. It then has no files.
         layouts: For DICOM, where this scan's frames lie in each file. Only `io` looks inside.
         siblings: What the other stacks of its series hold, if there are any.
         doubts: Those of `Volume.doubts` that only its neighbours or its source show.
@@ -64,6 +68,7 @@ class Scan:
     stamp: str = ""
     origins: tuple[str, ...] = field(default=(), repr=False)
     stamps: tuple[str, ...] = field(default=(), repr=False)
+    image: Any = field(default=None, repr=False, compare=False)
     layouts: tuple[str, ...] = field(default=(), repr=False)
     siblings: Siblings = field(default="", repr=False)
     doubts: tuple[str, ...] = field(default=(), repr=False)

@@ -6,23 +6,19 @@ import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import partial
 from itertools import chain
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, Self, TypeVar
 
 from scansift import io
 from scansift.cache import Cache, cache_file
 from scansift.errors import ScanError, ScansiftError
+from scansift.records import Progress as Progress
 from scansift.records import Scan, Volume
 from scansift.workers.task import Pool, Task, WorkerLostError, time_limit_s
 
 Answer = TypeVar("Answer")
-
-Progress = Callable[[str, int, int | None], None]
-"""Is told the stage, how much of it is done, and the total if that is known."""
 
 MEAN_FILES_PER_BATCH = 64
 BATCHES_PER_WORKER = 3
@@ -58,7 +54,7 @@ class Runner:
         self._scheduler = scheduler
         self._time_limit_s = time_limit_s()
         self._cache = Cache(cache_file()) if cache else None
-        self._progress = progress or (lambda stage, done, total: None)
+        self.progress = progress or (lambda stage, done, total: None)
         self._lock = threading.Lock()
         self._started: Pool | None = None
         if scheduler:
@@ -78,23 +74,11 @@ class Runner:
         """How many scans are read at once."""
         return self._pool().size
 
-    @contextmanager
-    def find(self, paths: Iterable[str | os.PathLike[str]]) -> Iterator[io.Inventory]:
-        """Find the scans under some paths. Those in archives can be read until the block ends."""
-        with TemporaryDirectory(prefix="scansift-") as scratch:
-            runs, listed = [], 0
-            for run in _runs_of(io.walk(paths, Path(scratch))):
-                runs.append(run)
-                self._progress("Listing files", listed := listed + len(run), None)
-            if self._scheduler:
-                self._check_shared_storage(chain(*runs))
-            task = Task("identify", io.identify, self._time_limit_s)
-            answers = self._answers(task, map(_file_batch, runs), str)
-            identities = (
-                io.unreadable(str(answer)) if isinstance(answer, ScanError) else answer
-                for answer in self._counting("Reading headers", answers, listed)
-            )
-            yield io.group(zip(chain(*runs), identities, strict=True))
+    def find(
+        self, paths: Iterable[object], listings: io.Listings | None = None
+    ) -> AbstractContextManager[io.Found]:
+        """Do as `io.find_scans` does, but read the headers on the workers."""
+        return io.find_scans(paths, listings, self._identities, self.progress)
 
     def map(
         self,
@@ -103,7 +87,7 @@ class Runner:
         *,
         key: str,
         returns: type[Answer] | None = None,
-        stage: str = "Reading scans",
+        stage: str | None = "Reading scans",
     ) -> Iterator[Answer | ScanError]:
         """Call a function on each scan's volume, and yield the answers in order.
 
@@ -111,12 +95,16 @@ class Runner:
             function: Must pickle. It may carry a model: each worker is sent it once per key.
             key: Names everything that an answer depends on, besides the scan and our own code.
             returns: The type of an answer. Answers are cached only if it is given.
+            stage: What progress is told. With None it is told nothing.
         """
         task = Task(key, partial(_on_volume, function), self._time_limit_s)
-        if not all(scan.stamp for scan in scans):  # nothing would tell a stale answer
+        on_disk = [scan for scan in scans if scan.image is None]
+        if not all(scan.stamp for scan in on_disk):  # nothing would tell a stale answer
             returns = None
-        batches = (_Batch([scan], scan.stamp) for scan in scans)
-        return self._counting(stage, self._answers(task, batches, returns), len(scans))
+        read = self._answers(task, (_Batch([scan], scan.stamp) for scan in on_disk), returns)
+        # An image may exist only in this process's memory, so it is read here and never cached.
+        answers = (next(read) if s.image is None else [_on_image(function, s)] for s in scans)
+        return self._counting(stage, answers, len(scans))
 
     def each(
         self, function: Callable[[Any], Answer], items: Sequence[Any], *, key: str, stage: str
@@ -125,6 +113,12 @@ class Runner:
         task = Task(key, function, self._time_limit_s)
         batches = (_Batch([item], "") for item in items)
         return self._counting(stage, self._answers(task, batches, None), len(items))
+
+    def _identities(self, files: Iterable[io.File]) -> Iterator[str]:
+        task = Task("identify", io.identify, self._time_limit_s)
+        batches = map(_file_batch, _runs_of(self._on_shared_storage(files)))
+        for answer in chain.from_iterable(self._answers(task, batches, str)):
+            yield io.unreadable(str(answer)) if isinstance(answer, ScanError) else answer
 
     def _answers(
         self, task: Task, batches: Iterable[_Batch], kind: type[Any] | None
@@ -179,22 +173,28 @@ class Runner:
                 self._started = LocalPool(self._jobs)
             return self._started
 
-    def _check_shared_storage(self, files: Iterable[io.File]) -> None:
+    def _on_shared_storage(self, files: Iterable[io.File]) -> Iterator[io.File]:
         """Try one file in place and one from an archive, lest every row become an error."""
-        samples = {file.location == file.origin: file.location for file in files if file.stamp}
         task = Task("exists", os.path.exists, self._time_limit_s)
-        for location in samples.values():
-            if self._pool().submit(task, [location]).result() != [True]:
-                raise ScansiftError(
-                    f"The cluster's workers cannot see {location}. Keep the scans on storage that "
-                    "they share, and for archives set TMPDIR to a folder there."
-                )
+        untried = {True, False} if self._scheduler else set()
+        for file in files:
+            if file.stamp and (file.location == file.origin) in untried:
+                untried.remove(file.location == file.origin)
+                if self._pool().submit(task, [file.location]).result() != [True]:
+                    raise ScansiftError(
+                        f"The cluster's workers cannot see {file.location}. Keep the scans on "
+                        "storage that they share, and for archives set TMPDIR to a folder there."
+                    )
+            yield file
 
-    def _counting(self, stage: str, batches: Iterable[list[Any]], total: int) -> Iterator[Any]:
+    def _counting(
+        self, stage: str | None, batches: Iterable[list[Any]], total: int
+    ) -> Iterator[Any]:
         """Join the answers of batches, and report progress after each batch."""
-        self._progress(stage, done := 0, total)
-        for answers in batches:
-            self._progress(stage, done := done + len(answers), total)
+        done = 0
+        for answers in chain([[]], batches):
+            if stage:
+                self.progress(stage, done := done + len(answers), total)
             yield from answers
 
 
@@ -225,3 +225,10 @@ def _lasts(answer: object) -> bool:
 
 def _on_volume(function: Callable[[Volume], Answer], scan: Scan) -> Answer:
     return function(io.open_volume(scan))
+
+
+def _on_image(function: Callable[[Volume], Answer], scan: Scan) -> Answer | ScanError:
+    try:
+        return function(io.image_volume(scan.image))
+    except ScanError as error:
+        return error

@@ -1,22 +1,34 @@
-"""The scans that a label table, or a folder with one subfolder per class, names."""
+"""The scans that a label table, a results folder, or a folder of class folders names."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 from scansift import io
+from scansift.catalogue import Catalogue, is_results_folder, reopen
+from scansift.catalogue.edits import TABLE
+from scansift.catalogue.rows import decided_scans
+from scansift.classes import proper_label
 from scansift.errors import ScanError, ScansiftError
-from scansift.records import Result, Scan, Status
-from scansift.tables.labels import Labelled, proper_label, read_labels
+from scansift.records import Embedding, Result, Scan, Status
+from scansift.runner import Runner
+from scansift.tables.cells import Table
+from scansift.tables.labels import Labelled, read_labels
 
 
 @dataclass(frozen=True)
 class LabelledScan:
-    """A scan, and the row of the table that names it."""
+    """A scan, and the row of the table that names it.
+
+    Attributes:
+        embedding: What a results folder kept of it. Its files may then be gone.
+    """
 
     scan: Scan
     row: Labelled
+    embedding: Embedding | None = None
 
     @property
     def person(self) -> str:
@@ -39,18 +51,37 @@ class LabelledScan:
 
 
 def labelled_scans(
-    source: str | Path, classes: Iterable[str] = ()
+    source: Table,
+    classes: Iterable[str] = (),
+    *,
+    runner: Runner | None = None,
+    encoder: str | None = None,
 ) -> AbstractContextManager[list[LabelledScan]]:
-    """Find the scans of a table, or of a folder with a subfolder for each class."""
-    is_folder = Path(source).is_dir()
-    rows = _class_folders(Path(source), classes) if is_folder else read_labels(source, classes)
-    return scans_named(rows)
+    """Find the scans of a table, of a folder with a subfolder for each class, or of results.
+
+    Of a results folder, or its `results.csv`, only the classes that people decided count.
+
+    Args:
+        runner: Reads the headers. By default this process does.
+        encoder: A model's `digest`. Results give the embeddings that they have from it.
+    """
+    if not isinstance(source, str | os.PathLike):
+        return scans_named(read_labels(source, classes), runner=runner)
+    path = Path(source)
+    folder = path.parent if path.name == TABLE else path
+    if is_results_folder(folder):
+        return _decided(folder, encoder, runner)
+    rows = _class_folders(path, classes) if path.is_dir() else read_labels(path, classes)
+    return scans_named(rows, runner=runner)
 
 
 @contextmanager
-def scans_named(rows: Sequence[Labelled]) -> Iterator[list[LabelledScan]]:
+def scans_named(
+    rows: Sequence[Labelled], *, runner: Runner | None = None
+) -> Iterator[list[LabelledScan]]:
     """Find every labelled scan, once. Those in archives can be read until the block ends."""
-    with io.scans_at([str(row.path) for row in rows]) as found:
+    find = runner.find if runner else io.find_scans
+    with io.scans_at([str(row.path) for row in rows], find) as found:
         scans: dict[str, LabelledScan] = {}
         for row, entries in zip(rows, found, strict=True):
             for each in _scans_of(row, entries):
@@ -60,6 +91,30 @@ def scans_named(rows: Sequence[Labelled]) -> Iterator[list[LabelledScan]]:
                         f"{each.scan.path} is labelled both {first.row.label} and {row.label}."
                     )
         yield list(scans.values())
+
+
+@contextmanager
+def _decided(
+    folder: Path, encoder: str | None, runner: Runner | None
+) -> Iterator[list[LabelledScan]]:
+    with Catalogue.open(folder) as catalogue:
+        decided = list(decided_scans(catalogue.db, encoder))
+    if not decided:
+        raise ScansiftError(
+            f"Nobody has chosen or confirmed a class in {folder} yet. Run: scansift review {folder}"
+        )
+    unread = [row for row in decided if row.embedding is None]
+    with nullcontext(runner) if runner else Runner() as workers, reopen(unread, workers) as scans:
+        reopened = iter(scans)
+        labelled = []
+        for row in decided:
+            scan = row.scan if row.scan and row.embedding else next(reopened)
+            if isinstance(scan, ScanError):
+                raise _unreadable(row.path, str(scan))
+            columns = {"subject": row.subject or ""}
+            line = Labelled(Path(row.path), row.label or "", row.good, 0, columns, row.id)
+            labelled.append(LabelledScan(scan, line, row.embedding))
+        yield labelled
 
 
 def _class_folders(root: Path, classes: Iterable[str]) -> list[Labelled]:

@@ -6,24 +6,27 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import Any, TypeVar
+
+import numpy as np
 
 from scansift import io
 from scansift.catalogue import Catalogue, record
+from scansift.catalogue.recording import check_call
 from scansift.catalogue.recording import error_row as error_row
 from scansift.errors import ScanError, ScansiftError
 from scansift.judge.model import Model
 from scansift.judge.pixels import embed
-from scansift.judge.rows import judge
 from scansift.outputs.views import publish
 from scansift.prep.digest import voxel_digest
-from scansift.records import Embedding, Result, Scan, Status
+from scansift.records import Embedding, Floats, Result, Scan, Status
 from scansift.runner import Progress, Runner
-
-if TYPE_CHECKING:
-    from nibabel.spatialimages import SpatialImage
+from scansift.tables.cells import Table
 
 StrPath = str | os.PathLike[str]
+Input = Any
+"""A path, or an image of nibabel, SimpleITK, TorchIO, MONAI or NumPy. None is imported for it."""
+Inputs = Input | Iterable[Input]
 Row = TypeVar("Row", bound=Result)
 
 
@@ -45,6 +48,27 @@ class Results(list[Row]):
         self.ignored = ignored or Counter()
         self.readings = list(readings)
 
+    @property
+    def embeddings(self) -> Floats:
+        """Shape (rows, dimensions): the mean over each scan's slices, or NaN for a row without."""
+        means = {
+            at: row.embedding.vectors.mean(axis=0) for at, row in enumerate(self) if row.embedding
+        }
+        width = max(map(len, means.values()), default=0)
+        stacked = np.full((len(self), width), np.nan, np.float32)
+        for at, mean in means.items():
+            stacked[at] = mean
+        return stacked
+
+    def to_pandas(self) -> Any:
+        """Return the rows as a DataFrame with the columns of `results.csv`."""
+        import pandas  # type: ignore[import-untyped]
+
+        rows = [each.row() | {"status": each.status.value} for each in self]
+        return pandas.DataFrame(
+            rows, columns=None if rows else [*Result(path="", status=Status.OK).row()]
+        )
+
 
 @dataclass(frozen=True)
 class Recorded:
@@ -64,12 +88,12 @@ class Recorded:
 
 
 def scan(
-    paths: "StrPath | Iterable[StrPath] | SpatialImage",
+    paths: Inputs,
     *,
     model: Model | StrPath | None = None,
     pixels_only: bool = False,
     pattern: str | None = None,
-    subjects: StrPath | None = None,
+    subjects: Table | None = None,
     jobs: int | None = None,
     cache: bool = True,
     scheduler: str | None = None,
@@ -79,7 +103,8 @@ def scan(
     """Say what each scan is.
 
     Args:
-        paths: One or more files, folders or archives; or a nibabel image.
+        paths: One or more files, folders or archives; or images of nibabel, SimpleITK, TorchIO or
+            MONAI, or arrays shaped (slices, rows, columns).
         model: A taught or trained model, or its file. By default, the shipped one.
         pixels_only: Judge by pixels and geometry, and pay no heed to headers and names.
         pattern: Reads people from the start of each path, as `{site}/{subject}/{session}` does.
@@ -102,8 +127,6 @@ def scan(
         ...     print(result.path, result.status, result.label)
     """
     model = load_model(model)
-    if not isinstance(paths, str | os.PathLike | Iterable):
-        return Results([_judge_image(paths, model, thumbnails)])
     with Runner(jobs=jobs, cache=cache, scheduler=scheduler, progress=progress) as runner:
         return scan_with(
             runner,
@@ -118,12 +141,12 @@ def scan(
 
 def scan_with(
     runner: Runner,
-    paths: Iterable[StrPath],
+    paths: Iterable[Input],
     model: Model,
     *,
     pixels_only: bool = False,
     pattern: str | None = None,
-    subjects: StrPath | None = None,
+    subjects: Table | None = None,
     thumbnails: bool = False,
 ) -> Results[Result]:
     """Do what `scan` does, on workers that stay warm from call to call."""
@@ -143,13 +166,13 @@ def scan_with(
 
 
 def scan_into(
-    paths: StrPath | Iterable[StrPath],
+    paths: Inputs,
     out: StrPath,
     *,
     model: Model | StrPath | None = None,
     pixels_only: bool = False,
     pattern: str | None = None,
-    subjects: StrPath | None = None,
+    subjects: Table | None = None,
     jobs: int | None = None,
     cache: bool = True,
     scheduler: str | None = None,
@@ -162,7 +185,8 @@ def scan_into(
     Example:
         >>> doubtful = [row for row in scan_into("week2/", "results/") if row.status != "ok"]
     """
-    given = as_paths(paths)
+    given, chosen = as_paths(paths), model and load_model(model)
+    check_call(given, pattern, subjects)
     with (
         Runner(jobs=jobs, cache=cache, scheduler=scheduler, progress=progress) as runner,
         Catalogue.open(out, create=True) as catalogue,
@@ -171,7 +195,7 @@ def scan_into(
             runner,
             catalogue,
             given,
-            load_model(model or catalogue.note("model")),
+            chosen or load_model(catalogue.note("model")),
             pixels_only=pixels_only,
             pattern=pattern,
             subjects=subjects,
@@ -189,7 +213,7 @@ def embed_scans(
     return runner.map(function, scans, key=f"embed {model.digest} {thumbnails}", returns=Embedding)
 
 
-def results_for(runner: Runner, found: io.Inventory, outcomes: Iterable[Result]) -> Results[Result]:
+def results_for(runner: Runner, found: io.Found, outcomes: Iterable[Result]) -> Results[Result]:
     """Put a row for each found scan among the rows of the other files, and mark duplicates."""
     judged = iter(_mark_duplicates(runner, list(outcomes)))
     rows = (next(judged) if isinstance(entry, Scan) else entry for entry in found.entries)
@@ -201,27 +225,14 @@ def load_model(model: Model | StrPath | None) -> Model:
     return model if isinstance(model, Model) else Model.load(model)
 
 
-def as_paths(paths: StrPath | Iterable[StrPath]) -> list[str]:
-    """Accept one path or many."""
-    given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+def as_paths(paths: Inputs) -> list[Input]:
+    """Accept one path or image, or many."""
+    is_one = isinstance(paths, str | os.PathLike) or io.is_image(paths)
+    given = list(paths) if isinstance(paths, Iterable) and not is_one else [paths]
     for each in given:
-        if not isinstance(each, str | os.PathLike):
-            raise ScansiftError(f"Expected a path, not {type(each).__name__}.")
-    return [os.fspath(each) for each in given]
-
-
-def _judge_image(image: "SpatialImage", model: Model, thumbnails: bool) -> Result:
-    """An image may exist only in this process's memory, so it is read here and never cached."""
-    from nibabel.spatialimages import SpatialImage
-
-    if not isinstance(image, SpatialImage):
-        raise ScansiftError(f"Expected paths or a nibabel image, not {type(image).__name__}.")
-    name = image.get_filename() or "<image>"
-    each = Scan(path=name, files=(name,), format="nibabel")
-    try:
-        return judge(each, embed(io.image_volume(image), model, thumbnails=thumbnails), model)
-    except ScanError as error:
-        return error_row(each, error)
+        if not isinstance(each, str | os.PathLike) and not io.is_image(each):
+            raise ScansiftError(f"Expected a path or an image, not {type(each).__name__}.")
+    return [os.fspath(each) if isinstance(each, os.PathLike) else each for each in given]
 
 
 def _mark_duplicates(runner: Runner, rows: list[Result]) -> list[Result]:

@@ -39,18 +39,6 @@ def copies_of(db: Database, ids: Sequence[str]) -> list[Copy]:
     return sorted(map(Copy._make, db.run(select, ids)))
 
 
-def link_twin(db: Database, scan_id: str, voxels: str) -> None:
-    """Note the digest of a scan's decoded voxels. Scans that share one share their decisions."""
-    db.run("UPDATE scans SET voxels = ? WHERE id = ?", [voxels, scan_id])
-    db.run(
-        "UPDATE scans SET"
-        " label = coalesce(label, (SELECT min(label) FROM scans WHERE voxels = ?1)),"
-        " good = coalesce(good, (SELECT min(good) FROM scans WHERE voxels = ?1))"
-        " WHERE voxels = ?1",
-        [voxels],
-    )
-
-
 def follow_moves(db: Database, people: People) -> None:
     """Let each row that has just arrived take over from one that its scan has left."""
     arrivals = "FROM unsettled CROSS JOIN rows USING (number) WHERE arrived"

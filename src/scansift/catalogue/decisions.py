@@ -1,22 +1,33 @@
 """What people have decided of each scan's class and quality, and how to take it back."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 
 from scansift.catalogue.copies import copies_of, mark_copies, twins
 from scansift.catalogue.database import Database
 from scansift.errors import ScansiftError
 
+Target = int | str
+"""A row's number, or the id of a scan that may have no row."""
 
-def decide(db: Database, labels: Mapping[int, str | None], good: Mapping[int, bool | None]) -> None:
-    """Record decisions on rows as one step. None takes a decision away."""
+
+def decide(
+    db: Database,
+    labels: Iterable[tuple[Target, str | None]],
+    good: Iterable[tuple[Target, bool | None]],
+) -> None:
+    """Record decisions as one step. None takes a decision away."""
     with db.transaction():
         step = 1 + max(_last_step(db, undone=False), _last_step(db, undone=True))
-        ids = {number: _id_of(db, number) for number in {*labels, *good}}
-        for number, label in labels.items():
-            for scan_id in twins(db, ids[number]):
+        for target, label in labels:
+            for scan_id in twins(db, _id_of(db, target)):
                 _change(db, step, scan_id, "label", label)
-        _mark_quality(db, step, good, ids)
-        mark_copies(db, {ids[number] for number in good})
+        marks: dict[tuple[str, ...], dict[Target, bool | None]] = defaultdict(dict)
+        for target, mark in good:
+            marks[tuple(twins(db, _id_of(db, target)))][target] = mark
+        for group, marked in marks.items():
+            _mark_quality(db, step, group, marked)
+        mark_copies(db, [group[0] for group in marks])
 
 
 def undo(db: Database) -> bool:
@@ -35,21 +46,23 @@ def undo(db: Database) -> bool:
 
 
 def _mark_quality(
-    db: Database, step: int, good: Mapping[int, bool | None], ids: Mapping[int, str]
+    db: Database, step: int, group: Sequence[str], marked: Mapping[Target, bool | None]
 ) -> None:
     """A bad mark on a spare copy, or on one under the wrong person, rejects that copy alone."""
-    for group in {tuple(twins(db, ids[number])) for number in good}:
-        copies = copies_of(db, group)
-        marked = {each: good[each.number] for each in copies if each.number in good}
-        others_stay = any(not each.dropped and marked.get(each) is not False for each in copies)
-        verdicts = set()
-        for each, mark in marked.items():
-            spare = others_stay and bool(each.duplicate_of or each.copy_doubt)
-            _change(db, step, each.number, "dropped", mark is False and spare)
-            if mark or not (spare if mark is False else each.dropped):
-                verdicts.add(mark)
-        for scan_id in group if verdicts else ():
-            _change(db, step, scan_id, "good", min(verdicts - {None}, default=None))  # type: ignore[type-var]
+    copies = {each.number: each for each in copies_of(db, group)}
+    others_stay = any(not each.dropped and marked.get(n) is not False for n, each in copies.items())
+    verdicts = set()
+    for target, mark in marked.items():
+        if isinstance(target, int):
+            copy = copies[target]
+            drop = mark is False and others_stay and bool(copy.duplicate_of or copy.copy_doubt)
+            _change(db, step, target, "dropped", drop)
+            if drop or (copy.dropped and mark is None):
+                continue
+        verdicts.add(mark)
+    for scan_id in group if verdicts else ():
+        worst = next(each for each in (False, True, None) if each in verdicts)
+        _change(db, step, scan_id, "good", worst)
 
 
 def _change(db: Database, step: int, target: str | int, field: str, after: object) -> None:
@@ -76,10 +89,12 @@ def _last_step(db: Database, *, undone: bool) -> int:
     return int(db.value("SELECT max(step) FROM history WHERE undone = ?", [undone]) or 0)
 
 
-def _id_of(db: Database, number: int) -> str:
-    scan_id: str | None = db.value("SELECT id FROM rows WHERE number = ?", [number])
+def _id_of(db: Database, target: Target) -> str:
+    if isinstance(target, str):
+        return target
+    scan_id: str | None = db.value("SELECT id FROM rows WHERE number = ?", [target])
     if scan_id is None:
         raise ScansiftError(
-            f"Row {number} is no scan that could be read, or has been replaced since it was shown."
+            f"Row {target} is no scan that could be read, or has been replaced since it was shown."
         )
     return scan_id

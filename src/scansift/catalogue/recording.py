@@ -6,23 +6,24 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
+from itertools import count, filterfalse, islice
 from pathlib import Path
 from typing import NamedTuple
 
+from scansift import io
 from scansift.cache import code_digest, unpack
-from scansift.catalogue import copies, rows
+from scansift.catalogue import rows
 from scansift.catalogue.people import check_pattern, read_subjects
-from scansift.catalogue.reopening import reopen
 from scansift.catalogue.store import Catalogue, sightings
+from scansift.catalogue.twins import link_twins
 from scansift.describe import Described, Examination, describe
 from scansift.errors import ScanError
-from scansift.io.find.discover import StrPath, absolute
+from scansift.io.find.discover import absolute, resolve
 from scansift.judge.model import Model
 from scansift.judge.rows import judge
-from scansift.prep.digest import voxel_digest
-from scansift.records import Embedding, Guess, Result, Scan, Status
+from scansift.records import Embedding, Result, Scan, Status
 from scansift.runner import Runner
+from scansift.tables.cells import Table
 
 ENTRIES_AT_ONCE = 512
 COMMIT_EVERY_S = 0.2
@@ -46,12 +47,12 @@ class Delivery(NamedTuple):
 def record(
     runner: Runner,
     catalogue: Catalogue,
-    paths: Iterable[StrPath],
+    paths: Iterable[object],
     model: Model,
     *,
     pixels_only: bool = False,
     pattern: str | None = None,
-    subjects: StrPath | None = None,
+    subjects: Table | None = None,
     thumbnails: bool = True,
     examination: Examination | None = None,
 ) -> Delivery:
@@ -62,22 +63,30 @@ def record(
 
     The other arguments are those of `scan`.
     """
-    paths, table = list(paths), None if subjects is None else Path(subjects)
-    if pattern is not None:
-        check_pattern(pattern)
-    if table:
-        read_subjects(table)
-    roots = {absolute(path) for path in paths}
+    paths = list(paths)
+    check_call(paths, pattern, subjects)
+    roots = {absolute(path) for path in paths if isinstance(path, str | os.PathLike)}
     run = _Run(runner, catalogue, model, roots, pixels_only, thumbnails, examination)
     people = run.people
-    with runner.find(paths) as found:
-        numbers = run.store(found.entries)
-        run.link_twins()
+    with runner.find(paths, catalogue.listings() if catalogue.folder else None) as found:
+        numbers = run.store(found)
+    link_twins(runner, catalogue)
     with catalogue.db.transaction():
         run.retire_others(numbers)
-        people.overrule(pattern, table)
+        people.overrule(pattern, subjects)
         catalogue.settle(people)
     return Delivery(numbers, found.ignored, people.readings)
+
+
+def check_call(paths: Iterable[object], pattern: str | None, subjects: Table | None) -> None:
+    """Refuse a wrong path, pattern or table before anything is read or written."""
+    for path in paths:
+        if isinstance(path, str | os.PathLike):
+            resolve(os.fspath(path))
+    if pattern is not None:
+        check_pattern(pattern)
+    if subjects is not None:
+        read_subjects(subjects)
 
 
 def error_row(scan: Scan, error: ScanError) -> Result:
@@ -107,17 +116,23 @@ class _Run:
     def __post_init__(self) -> None:
         self.db = self.catalogue.db
         self.people = self.catalogue.people()
+        exports = (each + os.sep for each in self.catalogue.note("exports") or ())
+        asked = [root + os.sep for root in self.roots]
+        self._exports = tuple(it for it in exports if not any(r.startswith(it) for r in asked))
+        self._images = count()
 
-    def store(self, entries: Iterable[Scan | Result]) -> list[int]:
+    def store(self, found: io.Found) -> list[int]:
         """Give each entry its row, and return their numbers."""
         numbers: list[int] = []
         waiting: list[tuple[Result, bytes | None]] = []
-        written = 0.0
-        remaining = iter(entries)
+        written, total = 0.0, len(found)
+        remaining = filterfalse(self._is_exported, found)
+        self.runner.progress("Reading scans", 0, total)
         try:
             while some := list(islice(remaining, ENTRIES_AT_ONCE)):
-                for finished in self._rows(some):
+                for finished in self._rows(some, found):
                     waiting.append(finished)
+                    self.runner.progress("Reading scans", len(numbers) + len(waiting), total)
                     if time.monotonic() - written > COMMIT_EVERY_S:
                         numbers += self._write(waiting)
                         waiting, written = [], time.monotonic()
@@ -125,41 +140,13 @@ class _Run:
             numbers += self._write(waiting)
         return numbers
 
-    def link_twins(self) -> None:
-        """Decode every voxel, but only of scans whose ids differ while their samples are equal."""
-        numbers = self.db.column(
-            "SELECT min(number) FROM scans JOIN rows USING (id) WHERE voxels IS NULL"
-            " AND fingerprint IN ("
-            "  SELECT own.fingerprint FROM unsettled CROSS JOIN rows USING (number)"
-            "  CROSS JOIN scans AS own USING (id) WHERE EXISTS ("
-            "   SELECT * FROM scans WHERE fingerprint = own.fingerprint AND id != own.id)"
-            " ) GROUP BY id"
-        )
-        for start in range(0, len(numbers), ENTRIES_AT_ONCE):
-            some = numbers[start : start + ENTRIES_AT_ONCE]
-            suspects = list(self.catalogue.numbered(some, scans=True))
-            with reopen(suspects, self.runner) as scans:
-                pairs = zip(suspects, scans, strict=True)
-                readable = [(row, scan) for row, scan in pairs if isinstance(scan, Scan)]
-                digests = self.runner.map(
-                    voxel_digest,
-                    [scan for _, scan in readable],
-                    key="voxels",
-                    returns=str,
-                    stage="Comparing scans",
-                )
-                answers = list(zip(readable, digests, strict=True))
-            with self.db.transaction():
-                for (row, _), digest in answers:
-                    self._link(row, digest)
-
     def retire_others(self, numbers: Sequence[int]) -> None:
         """Take out the rows whose scans are no longer under the paths that were scanned."""
         if not numbers:  # A share that is not mounted looks like an empty folder.
             return
         found = set(numbers)
         for root in map(os.fsencode, self.roots):
-            for number in self.db.column(_BELOW, [root, *_bounds(root)]):
+            for number in rows.numbers_below(self.db, root):
                 if number not in found and not self._is_out_of_reach(number, found):
                     rows.retire(self.db, self.people, number)
 
@@ -169,11 +156,20 @@ class _Run:
         failed = "SELECT number FROM rows WHERE origin = ? AND status = 'error'"
         return any(self.db.value(failed, [bytes(each)]) in found for each in Path(origin).parents)
 
-    def _rows(self, entries: Sequence[Scan | Result]) -> Iterator[tuple[Result, bytes | None]]:
+    def _is_exported(self, entry: Scan | Result) -> bool:
+        """What was exported from these results is no new delivery, wherever it was put."""
+        return bool(self._exports) and absolute(entry.path).startswith(self._exports)
+
+    def _rows(
+        self, entries: Sequence[Scan | Result], found: io.Found
+    ) -> Iterator[tuple[Result, bytes | None]]:
         """Yield each entry's row, and its traits if they were taken."""
-        known = [self._known(each) if isinstance(each, Scan) else None for each in entries]
+        known = [
+            self._known(each) or found.ready(each) if isinstance(each, Scan) else None
+            for each in entries
+        ]
         pairs = list(zip(entries, known, strict=True))
-        unread = [each for each, kept in pairs if isinstance(each, Scan) and not kept]
+        unread = [each for each in known if isinstance(each, Scan)]
         examination = self.examination
         answers = self.runner.map(
             partial(
@@ -182,11 +178,14 @@ class _Run:
             unread,
             key=f"describe {self.model.digest} {self.thumbnails} {examination and examination.key}",
             returns=Described,
+            stage=None,
         )
         for entry, kept in pairs:
             if isinstance(entry, Result):
                 yield entry, None
-            elif isinstance(answer := kept or next(answers), ScanError):
+                continue
+            answer = kept if isinstance(kept, Described | ScanError) else next(answers)
+            if isinstance(answer, ScanError):
                 yield error_row(entry, answer), None
             else:
                 row = judge(entry, answer.embedding, self.model, pixels_only=self.pixels_only)
@@ -194,6 +193,8 @@ class _Run:
 
     def _known(self, scan: Scan) -> Described | None:
         """Return what was read before, if neither the files nor the way of reading has changed."""
+        if scan.image is not None:
+            return None
         for scan_id, embedding in self.db.run(
             "SELECT id, embedding FROM rows JOIN readings USING (number) WHERE origin = ?"
             " AND stamp = ? AND encoder = ? AND code = ? AND (thumbnails IS NOT NULL OR NOT ?)",
@@ -210,7 +211,8 @@ class _Run:
         numbers = []
         with self.db.transaction():
             for row, traits in finished:
-                origin = absolute(row.path)
+                in_memory = row.scan and row.scan.image is not None
+                origin = f"<{next(self._images)} {row.id}>" if in_memory else absolute(row.path)
                 row = replace(row, origin=origin, root=self._root_of(origin))
                 encoder, plain = self.model.digest, self.pixels_only
                 numbers.append(
@@ -227,26 +229,3 @@ class _Run:
         while above := above.rpartition(os.sep)[0]:
             root = above if above in self.roots else root
         return root
-
-    def _link(self, row: Result, digest: str | ScanError) -> None:
-        assert row.id is not None
-        assert row.number is not None
-        if isinstance(digest, str):
-            copies.link_twin(self.db, row.id, digest)
-            return
-        # The fault lies in a slice that was not sampled.
-        status, label, reason = row.guess or (row.status, row.label, row.reason)
-        sentence = f"Some of its slices could not be read. {digest}"
-        if sentence not in (reason or ""):
-            status = Status.REVIEW if status is Status.OK else status
-            guess = Guess(status, label, f"{reason or ''} {sentence}".strip())
-            rows.store_guess(self.db, row.number, replace(row, guess=guess))
-
-
-_BELOW = "SELECT number FROM rows WHERE origin = ? OR (origin >= ? AND origin < ?)"
-
-
-def _bounds(folder: bytes) -> tuple[bytes, bytes]:
-    """Return the limits between which all the paths below a folder sort."""
-    stem, separator = folder.rstrip(os.fsencode(os.sep)), ord(os.sep)
-    return stem + bytes([separator]), stem + bytes([separator + 1])

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
@@ -25,7 +26,6 @@ _PEOPLE = ("site", "subject", "session")
 _SHOWN = (*_JUDGED, *_PEOPLE, "number", "origin", "root", "id", "duplicate_of")
 _SHOWN += ("reviewed", "good")
 _FACTS = [each.name for each in fields(Result) if each.compare and each.name not in _SHOWN]
-_FACTS += ["probabilities"]
 _SCREENED = fields(ScreenResult)[len(fields(Result)) :]
 _ACQUISITION = ("RepetitionTime", "EchoTime", "InversionTime", "FlipAngle", "Manufacturer")
 _ACQUISITION += ("ManufacturersModelName", "MagneticFieldStrength")
@@ -54,6 +54,8 @@ def store(
     db.run(
         "UPDATE rows SET root = ?, pixels_only = ? WHERE number = ?", [root, pixels_only, number]
     )
+    if arrived and row.id:
+        db.run("INSERT OR REPLACE INTO places VALUES (?, ?, ?)", [origin, row.id, time.time()])
     db.run("INSERT OR IGNORE INTO unsettled VALUES (?, ?)", [number, arrived])
     store_guess(db, number, row)
     _store_reading(db, number, row, encoder)
@@ -71,7 +73,8 @@ def store_guess(db: Database, number: int, row: Result) -> None:
     columns = ", ".join(f"{name} = ?" for name in (*_JUDGED, "protocol"))
     values = [*(getattr(row, name) for name in _JUDGED), protocol_of(row), number]
     db.run(f"UPDATE rows SET {columns} WHERE number = ?", values)
-    facts = _json({name: getattr(row, name) for name in _FACTS})
+    chances = {label: float(f"{chance:.7g}") for label, chance in row.probabilities.items()}
+    facts = _json({name: getattr(row, name) for name in _FACTS} | {"probabilities": chances})
     db.run("UPDATE readings SET facts = ? WHERE number = ?", [facts, number])
 
 
@@ -89,12 +92,14 @@ def store_whose(db: Database, origin: str, whose: Whose) -> None:
     db.run("INSERT OR IGNORE INTO unsettled (number) VALUES (?)", [number])
 
 
-def store_verdict(db: Database, row: ScreenResult, doubt: str | None, recipe: str | None) -> None:
+def store_verdict(
+    db: Database, row: ScreenResult, doubt: str | None, recipe: str | None, *, held: bool
+) -> None:
     """Replace what screening said of a row's scan."""
     db.run(
-        "UPDATE scans SET screened = 1, flagged = ?, score = ?, threshold = ?, doubt = ?"
+        "UPDATE scans SET screened = 1, flagged = ?, score = ?, threshold = ?, doubt = ?, held = ?"
         " WHERE id = ?",
-        [row.flagged, row.score, row.threshold, doubt, row.id],
+        [row.flagged, row.score, row.threshold, doubt, held, row.id],
     )
     facts, pictures = (
         {each.name: getattr(row, each.name) for each in _SCREENED if each.compare is is_column}
@@ -122,6 +127,14 @@ def retire(db: Database, people: People, number: int) -> None:
     db.run("DELETE FROM unsettled WHERE number = ?", [number])
 
 
+def numbers_below(db: Database, origin: bytes) -> list[int]:
+    """Return the rows at an absolute path, or within that folder or archive."""
+    stem, separator = origin.rstrip(os.fsencode(os.sep)), ord(os.sep)
+    bounds = stem + bytes([separator]), stem + bytes([separator + 1])
+    select = "SELECT number FROM rows WHERE origin = ? OR (origin >= ? AND origin < ?)"
+    return db.column(select, [origin, *bounds])
+
+
 def load(
     db: Database, numbers: Sequence[int], *, scans: bool, embeddings: bool, pictures: bool
 ) -> Iterator[Result]:
@@ -141,8 +154,37 @@ def load(
     return (_result(by_number[number]) for number in numbers if number in by_number)
 
 
-def load_scan(packed: bytes) -> Scan:
-    """Undo the packing of a row's scan."""
+def decided_scans(db: Database, encoder: str | None) -> Iterator[Result]:
+    """Yield once each scan that a person gave a class and that nobody has marked bad.
+
+    Each has its embedding if this encoder made it. Then it counts even after its files are gone.
+    """
+    seen = set()
+    for scan_id, twin, label, subject, scan, embedding in db.run(
+        "SELECT id, coalesce(voxels, id), scans.label, subject, scan,"
+        " CASE WHEN encoder = ?1 THEN embedding END FROM scans JOIN ("
+        "  SELECT number, id, subject, 0 AS gone FROM rows"
+        "  UNION ALL SELECT number, id, NULL, 1 FROM former"
+        " ) USING (id) JOIN readings USING (number)"
+        " WHERE scans.label IS NOT NULL AND good IS NOT 0 AND scan IS NOT NULL"
+        " AND (encoder = ?1 OR NOT gone) ORDER BY gone, number",
+        [encoder],
+    ):
+        if twin not in seen:
+            seen.add(twin)
+            found = _unpack_scan(scan)
+            yield Result(
+                path=found.path,
+                status=Status.OK,
+                label=label,
+                subject=subject or found.subject,
+                id=scan_id,
+                scan=found,
+                embedding=embedding and unpack(embedding, Embedding),
+            )
+
+
+def _unpack_scan(packed: bytes) -> Scan:
     return msgspec.convert(json.loads(zlib.decompress(packed)), Scan)
 
 
@@ -150,9 +192,10 @@ def _store_reading(db: Database, number: int, row: Result, encoder: str | None) 
     scan, embedding = row.scan, row.embedding
     if scan:
         # Scratch files are gone by the time that anyone looks.
-        packed = zlib.compress(_json(replace(scan, files=scan.origins or scan.files)).encode(), 1)
+        lasting = replace(scan, files=scan.origins or scan.files, image=None)
+        packed = zlib.compress(_json(lasting).encode(), 1)
         db.run("UPDATE readings SET scan = ? WHERE number = ?", [packed, number])
-    if scan and embedding:
+    if embedding:
         vectors = embedding.vectors
         centre = vectors.mean(axis=0, dtype=np.float32).tobytes() if len(vectors) else None
         bare = pack(replace(embedding, thumbnails=()))
@@ -160,7 +203,7 @@ def _store_reading(db: Database, number: int, row: Result, encoder: str | None) 
         db.run(
             "UPDATE readings SET stamp = ?, encoder = ?, code = ?, centre = ?, embedding = ?,"
             " thumbnails = coalesce(?, thumbnails) WHERE number = ?",
-            [scan.stamp, encoder, code_digest().hex(), centre, bare, thumbnails, number],
+            [scan and scan.stamp, encoder, code_digest().hex(), centre, bare, thumbnails, number],
         )
 
 
@@ -175,20 +218,20 @@ def _result(values: Sequence[Any]) -> Result:
     row["good"] = None if row["good"] is None else bool(row["good"])
     if (status, label, reason) != (row["status"], row["label"], row["reason"]):
         row["guess"] = Guess(Status(status), label, reason)
-    row |= _typed(json.loads(facts) | json.loads(verdict or "{}"))
+    row |= typed(json.loads(facts) | json.loads(verdict or "{}"))
     if whose:
         row["whose"] = msgspec.convert(json.loads(whose) | {"doubt": conflict}, Whose)
     if scan:
-        row["scan"] = load_scan(scan)
+        row["scan"] = _unpack_scan(scan)
     if embedding:
         jpegs = unpack(thumbnails, tuple[bytes, ...]) if thumbnails else ()
         row["embedding"] = replace(unpack(embedding, Embedding), thumbnails=jpegs)
     if pictures:
-        row |= _typed(unpack(pictures, dict))
+        row |= typed(unpack(pictures, dict))
     return (ScreenResult if verdict else Result)(**row)
 
 
-def _typed(values: dict[str, Any]) -> dict[str, Any]:
+def typed(values: dict[str, Any]) -> dict[str, Any]:
     """Give stored fields their types again, and pass over any that a row no longer has."""
     types = _field_types()
     return {

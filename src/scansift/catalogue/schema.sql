@@ -55,6 +55,11 @@ CREATE TABLE former (
 CREATE INDEX former_by_id ON former (id);
 CREATE INDEX former_by_origin ON former (origin);
 
+-- Every scan that each path has held, so that a table of paths can be read as it was meant.
+CREATE TABLE places (origin BLOB, id TEXT, since REAL NOT NULL, PRIMARY KEY (origin, id));
+-- The scan that each line of a label table was first taken to mean.
+CREATE TABLE taken (line TEXT PRIMARY KEY, id TEXT NOT NULL);
+
 -- Rows that were stored, but whose people and copies are not yet settled.
 CREATE TABLE unsettled (number INTEGER PRIMARY KEY, arrived INTEGER NOT NULL DEFAULT 0);
 
@@ -69,7 +74,8 @@ CREATE TABLE scans (
     flagged INTEGER,
     score REAL,
     threshold REAL,
-    doubt TEXT
+    doubt TEXT,
+    held INTEGER NOT NULL DEFAULT 0 -- the doubt turns `ok` into `review`
 ) WITHOUT ROWID;
 CREATE INDEX scans_by_fingerprint ON scans (fingerprint);
 CREATE INDEX scans_by_voxels ON scans (voxels) WHERE voxels IS NOT NULL;
@@ -116,7 +122,7 @@ SELECT
         WHEN scans.label = 'unknown' THEN 'unknown'
         WHEN scans.label IS NOT NULL THEN 'ok'
         WHEN status = 'ok' AND (
-            coalesce(people_doubt, copy_doubt) IS NOT NULL OR (doubt IS NOT NULL AND good IS NOT 1)
+            coalesce(people_doubt, copy_doubt) IS NOT NULL OR (held AND good IS NOT 1)
         ) THEN 'review'
         ELSE status
     END AS status,

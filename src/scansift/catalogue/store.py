@@ -3,24 +3,29 @@
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 from scansift.atomic import claim, prepare_folder
+from scansift.cache import code_digest
 from scansift.catalogue import copies, decisions, rows
 from scansift.catalogue.database import NAME, Database
 from scansift.catalogue.people import People, Sighting
 from scansift.errors import ScansiftError
+from scansift.io import Listings
 from scansift.io.find.discover import absolute
 from scansift.judge.model import Model
 from scansift.judge.rows import judge
 from scansift.records import Result, Status
 from scansift.screening.result import ScreenResult
+from scansift.tables.cells import Table
 
 ROWS_AT_ONCE = 256
 VIEWS = ("results.csv", "results.jsonl", "report.html")
+
+_MANIFEST_START = b'{"version": 1, "rows": ['
 
 
 class Catalogue:
@@ -42,7 +47,7 @@ class Catalogue:
 
     @classmethod
     def open(cls, folder: str | os.PathLike[str], *, create: bool = False) -> Self:
-        """Open a results folder.
+        """Open a results folder, of any release, and take in the edits to its table.
 
         Raises:
             ScansiftError: It is none, and `create` was not asked for.
@@ -55,9 +60,15 @@ class Catalogue:
             raise ScansiftError(
                 f"{folder} is no folder of results. Write one with: scansift scan PATH -o DIR"
             )
-        catalogue = cls(Path(folder))
-        if catalogue.db.value("SELECT 1 FROM unsettled LIMIT 1"):  # A run was stopped midway.
-            catalogue.settle(catalogue.people())
+        from scansift.catalogue import edits, first_release  # Both work on an open catalogue.
+
+        with ExitStack() as stack:
+            catalogue = stack.enter_context(cls(Path(folder)))
+            first_release.migrate(catalogue)
+            if catalogue.db.value("SELECT 1 FROM unsettled LIMIT 1"):  # A run was stopped midway.
+                catalogue.settle(catalogue.people())
+            edits.take_edits(catalogue)
+            stack.pop_all()
         return catalogue
 
     def query(self, statement: str, values: Sequence[Any] = ()) -> list[Any]:
@@ -113,7 +124,9 @@ class Catalogue:
                 elif row.whose or not row.subject:
                     people.see(sightings([row]))
                 if isinstance(row, ScreenResult) and row.id:
-                    rows.store_verdict(self.db, row, _screening_doubt(row), None)
+                    doubt = _screening_doubt(row)
+                    held = bool(doubt) and row.status is Status.REVIEW
+                    rows.store_verdict(self.db, row, doubt, None, held=held)
             self.settle(people)
         return numbers
 
@@ -132,7 +145,7 @@ class Catalogue:
             copies.mark_copies(self.db, self.db.column(ids))
             self.db.run("DELETE FROM unsettled")
 
-    def overrule(self, *, subjects: Path) -> list[str]:
+    def overrule(self, *, subjects: Table) -> list[str]:
         """Name people by a table from now on, and return what is to be said of it."""
         with self.db.transaction():
             people = self.people()
@@ -158,7 +171,13 @@ class Catalogue:
         A decision holds for the scan wherever it lies. Only a bad mark on a spare copy, or on a
         copy under the wrong person, stays with that copy.
         """
-        decisions.decide(self.db, labels or {}, good or {})
+        decisions.decide(self.db, (labels or {}).items(), (good or {}).items())
+
+    def classes(self) -> list[str]:
+        """Return every label in use, by the models or by people."""
+        return self.db.column(
+            "SELECT label FROM rows WHERE label > '' UNION SELECT label FROM scans WHERE label > ''"
+        )
 
     def undo(self) -> bool:
         """Take back the last step of decisions, and say whether there was one."""
@@ -168,18 +187,41 @@ class Catalogue:
         """Forget, when the block ends, all that was stored within it."""
         return self.db.transaction(keep=False)
 
-    def judge_again(self, model: Model) -> int:
-        """Judge from stored embeddings the rows that this model's encoder read, and count them."""
+    def judged_by(self, model: Model) -> Iterator[tuple[Result, Result]]:
+        """Yield each row that this model's encoder read, and the row that the model would give."""
         plain = set(self.db.column("SELECT number FROM rows WHERE pixels_only"))
         read = "number IN (SELECT number FROM readings WHERE encoder = ?)"
+        for row in self.rows(read, [model.digest], scans=True, embeddings=True):
+            if row.scan and row.embedding:
+                guess = judge(row.scan, row.embedding, model, pixels_only=row.number in plain)
+                yield row, replace(guess, model=model.version)
+
+    def judge_again(self, model: Model) -> int:
+        """Store what `judged_by` gives, and count the rows. No scan is read."""
         count = 0
         with self.db.transaction():
-            for row in self.rows(read, [model.digest], scans=True, embeddings=True):
-                if row.number and row.scan and row.embedding:
-                    guess = judge(row.scan, row.embedding, model, pixels_only=row.number in plain)
-                    rows.store_guess(self.db, row.number, replace(guess, model=model.version))
-                    count += 1
+            for row, guess in self.judged_by(model):
+                assert row.number is not None
+                rows.store_guess(self.db, row.number, guess)
+                count += 1
         return count
+
+    def listings(self) -> Listings:
+        """Return what is known of the archives that were scanned."""
+        code = code_digest().hex()
+
+        def get(origin: str, stamp: str) -> bytes | None:
+            select = "SELECT files FROM listings WHERE archive = ? AND version = ?"
+            files: bytes | None = self.db.value(select, [os.fsencode(origin), stamp + code])
+            return files
+
+        def put(listings: Mapping[str, tuple[str, bytes]]) -> None:
+            with self.db.transaction():
+                for origin, (stamp, files) in listings.items():
+                    values = [os.fsencode(origin), stamp + code, files]
+                    self.db.run("INSERT OR REPLACE INTO listings VALUES (?, ?, ?)", values)
+
+        return Listings(get, put)
 
     def traits(self, scan_id: str, key: str) -> bytes | None:
         """Return what screening kept of a scan under this key."""
@@ -199,6 +241,7 @@ class Catalogue:
         *,
         recipe: str,
         warnings: Sequence[str] = (),
+        hold_unjudged: bool = True,
     ) -> None:
         """Replace the verdicts on these rows' scans.
 
@@ -206,11 +249,13 @@ class Catalogue:
             verdicts: Each row, and the sentence that is to lead its reason and to turn `ok` into
                 `review`, or None. Of the row only `id` and screening's own fields are taken.
             warnings: What was wrong with the references. They become the note `screening`.
+            hold_unjudged: If not, only a flagged scan loses its `ok`.
         """
         with self.db.transaction():
             for row, doubt in verdicts:
                 if row.id:
-                    rows.store_verdict(self.db, row, doubt, recipe)
+                    held = bool(doubt) and (hold_unjudged or bool(row.flagged))
+                    rows.store_verdict(self.db, row, doubt, recipe, held=held)
             self.set_note("screening", list(warnings))
 
     def note(self, name: str) -> Any:
@@ -223,9 +268,9 @@ class Catalogue:
 
 
 def sightings(results: Iterable[Result]) -> Iterator[Sighting]:
-    """Give what tells whose each scan is. A file that is no scan is nobody's."""
+    """Give what tells whose each scan is. An image in memory has no path or header to tell."""
     for row in results:
-        if row.status is not Status.SKIPPED:
+        if row.status is not Status.SKIPPED and not (row.scan and row.scan.format == "memory"):
             origin, scan = row.origin or absolute(row.path), row.scan
             dicom = scan is not None and scan.format == "dicom"
             patient = scan.patient if scan else None
@@ -245,4 +290,11 @@ def _screening_doubt(row: ScreenResult) -> str | None:
 
 def is_results_folder(path: str | os.PathLike[str]) -> bool:
     """Tell whether `-o` wrote to this folder."""
-    return os.path.isfile(Path(path, NAME))  # noqa: PTH113 (never raises)
+    return os.path.isfile(Path(path, NAME)) or has_manifest(Path(path))  # noqa: PTH113
+
+
+def has_manifest(folder: Path) -> bool:
+    """Tell the first release's `manifest.json` from any other file of that name."""
+    with suppress(OSError), (folder / "manifest.json").open("rb") as file:
+        return file.read(len(_MANIFEST_START)) == _MANIFEST_START
+    return False

@@ -2,8 +2,10 @@
 
 from scansift.io.find.contents import identify, is_unreadable, unreadable
 from scansift.io.find.discover import INCOMPLETE_MARKER, File, walk
+from scansift.io.find.engine import Found, find_scans
 from scansift.io.find.inventory import Inventory, group
-from scansift.io.find.lookup import find_scans, scans_at
+from scansift.io.find.listings import Listings
+from scansift.io.find.lookup import scans_at
 from scansift.io.find.sources import Sources
 from scansift.io.formats.in_memory import is_image
 from scansift.io.sidecars import safe_fields
@@ -13,7 +15,9 @@ from scansift.io.volumes import image_volume, open_volume
 __all__ = [
     "INCOMPLETE_MARKER",
     "File",
+    "Found",
     "Inventory",
+    "Listings",
     "Sources",
     "find_scans",
     "group",

@@ -1,12 +1,14 @@
-"""Read CSV, TSV and xlsx tables as people save and type them."""
+"""Read CSV, TSV and xlsx tables as people save and type them, and DataFrames."""
 
 import csv
 import io
+import os
 import re
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Protocol
 
 from scansift.errors import ScansiftError
 
@@ -20,6 +22,18 @@ _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 _INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u202a-\u202e\u2060\x1a]")
 
 _Grid = list[list[str]]
+
+
+class DataFrame(Protocol):
+    """What is used of one from pandas."""
+
+    index: Any
+
+    def to_csv(self, *, index: bool) -> str:
+        """Spell it as text."""
+
+
+Table = str | os.PathLike[str] | DataFrame
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,12 +60,12 @@ class Row:
 
 
 def read_table(
-    table: str | Path, required: Sequence[str], *, aliases: Mapping[str, str] | None = None
+    table: Table, required: Sequence[str], *, aliases: Mapping[str, str] | None = None
 ) -> list[Row]:
     """Read the rows under the first row that names all the required columns.
 
     Args:
-        table: A CSV, TSV or xlsx file, known by its content.
+        table: A CSV, TSV or xlsx file, known by its content; or a DataFrame.
         required: The columns that mark the header.
         aliases: Other names for columns, such as `{"file": "path"}`. One counts only where the
             table lacks the column that it stands for.
@@ -59,13 +73,13 @@ def read_table(
     Raises:
         ScansiftError: The table is unreadable, lacks a column or has a malformed row.
     """
-    table = Path(table)
-    try:
-        _check_size(table, table.stat().st_size)
-        data = table.read_bytes()
-    except OSError as error:
-        raise ScansiftError(f"Cannot read the table {table}: {error.strerror}.") from error
-    wanted = _Header(table, [_column_name(name) for name in required], aliases or {})
+    if isinstance(table, str | os.PathLike):
+        file, data = Path(table), _read_file(Path(table))
+    elif hasattr(table, "to_csv"):
+        file, data = Path("DataFrame"), table.to_csv(index=any(table.index.names)).encode()
+    else:
+        raise ScansiftError(f"Expected a table's file or a DataFrame, not {type(table).__name__}.")
+    wanted = _Header(file, [_column_name(name) for name in required], aliases or {})
     read = _read_workbook if data.startswith(b"PK\x03\x04") else _read_text
     return list(_rows(read(data, wanted), wanted))
 
@@ -99,6 +113,14 @@ class _Header:
             f"{self.table} has no header row with the columns {' and '.join(self.required)}. "
             "Add one, and save the table as xlsx, or as CSV or TSV in UTF-8."
         )
+
+
+def _read_file(table: Path) -> bytes:
+    try:
+        _check_size(table, table.stat().st_size)
+        return table.read_bytes()
+    except OSError as error:
+        raise ScansiftError(f"Cannot read the table {table}: {error.strerror}.") from error
 
 
 def _read_text(data: bytes, wanted: _Header) -> _Grid:

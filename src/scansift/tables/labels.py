@@ -7,43 +7,25 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from scansift.classes import CORE as CLASSES  # noqa: F401
+from scansift.classes import proper_label as proper_label
 from scansift.errors import ScansiftError
 from scansift.io.find.discover import outermost
 from scansift.records import UNKNOWN, Status
-from scansift.tables.cells import Row, read_table
+from scansift.tables.cells import Row, Table, read_table
 
 _ALIASES = {
     **dict.fromkeys(("file", "filename", "file_name", "filepath", "file_path", "scan"), "path"),
     **dict.fromkeys(("labels", "class", "type", "scan_type", "sequence", "modality"), "label"),
 }
 
+_ID = re.compile("[0-9a-fA-F]{32}")  # A column of this name may as well number the patients.
+
 _MARKS = {
     "": None,
     **dict.fromkeys(("yes", "y", "true", "1", "1.0", "good"), True),
     **dict.fromkeys(("no", "n", "false", "0", "0.0", "bad"), False),
 }
-
-# Spellings are folded as `_fold` folds them.
-_SPELLINGS = {
-    "T1w": "t1(w|wi|weighted)?(pre|precontrast|native)?",
-    "T1w-post": r"t1(w|wi|weighted)?\+?(c|ce|gd|gad|gado|post|contrast|post(contrast|gd|gad))"
-    "|(ce|cegad|post|postcontrast)t1w?",
-    "T2w": "t2(w|wi|weighted)?",
-    "FLAIR": "(t2w?)?flair",
-    "PD": "(pd|protondensity)(w|weighted)?",
-    "ASL": "(p|c|pc)?asl",
-    "MRA": "mra|tof|tofmra|mratof",
-    "CT": "ct",
-    "FDG-PET": "(18f)?fdg(pet)?|petfdg",
-    "DWI": "dwi|dti|dmri|diffusion(weighted)?",
-    "ADC": "adc(map)?",
-    "BOLD": "bold|fmri",
-    "SWI": r"swi|t2(\*|star)(w|weighted)?",
-    UNKNOWN: UNKNOWN,
-}
-
-CLASSES = tuple(label for label in _SPELLINGS if label != UNKNOWN)
-"""The classes whose usual spellings are known."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +38,7 @@ class Labelled:
         good: That mark, if there is one.
         row: The row's number as a spreadsheet shows it.
         columns: Every cell of the row, by column name in lower case.
+        id: The scan's id, if the row gives it. It outranks the path.
     """
 
     path: Path
@@ -63,84 +46,109 @@ class Labelled:
     good: bool | None
     row: int
     columns: Mapping[str, str]
+    id: str | None = None
 
 
-def read_labels(table: str | Path, classes: Iterable[str] = ()) -> list[Labelled]:
+def read_labels(table: Table, classes: Iterable[str] = ()) -> list[Labelled]:
     """Read the scans to learn from: those with a label that are not marked bad.
 
     Args:
-        table: A CSV, TSV or xlsx file with the columns `path` and `label`.
+        table: A CSV, TSV or xlsx file, or a DataFrame, with the columns `path` and `label`.
         classes: A model's classes, so that taught ones are known in any letter case too.
 
     Raises:
-        ScansiftError: As `read_corrections` does, or no such scan is left.
+        ScansiftError: As `read_corrections` does, or a path names no file, or no scan is left.
     """
-    rows = [row for row in read_corrections(table, classes) if row.label and row.good is not False]
-    if not rows:
-        raise ScansiftError(f"{table} has no labelled rows under its header.")
-    return rows
+    rows = read_table(table, ("path", "label"), aliases=_ALIASES)
+    by_number = {row.number: row for row in rows}
+    wanted = [each for each in _corrections(rows, classes) if each.label and each.good is not False]
+    for each in wanted:
+        if not _exists(each.path):
+            raise by_number[each.row].error(
+                f"there is no {each.columns['path']!r}. Give a full path, or one relative to the "
+                "table's folder. If its letters look wrong here, save the table as UTF-8."
+            )
+    if not wanted:
+        name = table if isinstance(table, str | os.PathLike) else "The DataFrame"
+        untouched = " The model's own guesses do not count." if any(map(guess_in, rows)) else ""
+        raise ScansiftError(f"{name} has no labelled rows under its header.{untouched}")
+    return wanted
 
 
-def read_corrections(table: str | Path, classes: Iterable[str] = ()) -> list[Labelled]:
-    """Read every row that gives a label or a mark in the column `good`, once for each path.
+def read_corrections(table: Table, classes: Iterable[str] = ()) -> list[Labelled]:
+    """Read every row that gives a label, or a mark in the column `good`, once for each path.
+
+    In a table of results, a label that is still the model's guess is read as empty.
 
     Raises:
-        ScansiftError: A row lacks its path or label, names no file, or contradicts another.
+        ScansiftError: A row lacks its path or label, or contradicts another.
     """
+    rows = read_table(table, ("path",), aliases=_ALIASES)
+    if rows and not rows[0].cells.keys() & {"label", "good"}:
+        raise rows[0].error("there is no column named label or good. Add one.")
+    return _corrections(rows, classes)
+
+
+def guess_in(row: Row) -> str | None:
+    """Return what the model called the scan, if this is a row of results."""
+    if not (row["closest"] and row["status"]):
+        return None
+    return UNKNOWN if row["status"].casefold() == Status.UNKNOWN else row["closest"]
+
+
+def label_in(row: Row, classes: Iterable[str]) -> str:
+    """Return a row's label in its proper spelling."""
+    if any(unicodedata.category(character) == "Cc" for character in row["label"]):
+        raise row.error(f"the label {row['label']!r} holds a line break or control character.")
+    return row["label"] and proper_label(row["label"], classes)
+
+
+def mark_in(row: Row, column: str) -> bool | None:
+    """Return a cell's yes or no."""
+    if row[column].casefold() not in _MARKS:
+        raise row.error(f"{column} is {row[column]!r}. Write yes or no, or leave it empty.")
+    return _MARKS[row[column].casefold()]
+
+
+def _corrections(rows: Iterable[Row], classes: Iterable[str]) -> list[Labelled]:
     known = dict.fromkeys(classes)
-    found: dict[Path, Labelled] = {}
-    for row in read_table(table, ("path", "label"), aliases=_ALIASES):
+    found: dict[tuple[Path, str | None], Labelled] = {}
+    for row in rows:
         if not row["label"] and row["status"] in (Status.SKIPPED, Status.ERROR):
             continue  # an edited results.csv also lists files that are no scans
         this = _labelled(row, known)
         known[this.label] = None
-        first = found.setdefault(this.path, this)
+        first = found.setdefault((this.path, this.id), this)
         if (first.label, first.good) != (this.label, this.good):
             raise row.error(f"row {first.row} says something else of {row['path']}. Keep one.")
     return list(found.values())
-
-
-def proper_label(typed: str, classes: Iterable[str] = ()) -> str:
-    """Return the class that a typed label means, or the label itself if it is a new one.
-
-    `t1`, `T1W` and `T1-weighted` all mean `T1w`. One of `classes` wins over a usual spelling.
-    """
-    folded = _fold(typed)
-    own = (label for label in classes if _fold(label) == folded)
-    usual = (label for label, pattern in _SPELLINGS.items() if re.fullmatch(pattern, folded))
-    return next(own, None) or next(usual, None) or " ".join(typed.split())
 
 
 def _labelled(row: Row, classes: Iterable[str]) -> Labelled:
     if not row["path"] or not (row["label"] or row["good"]):
         empty = "label" if row["path"] else "path"
         raise row.error(f"the {empty} is empty. Fill it in, or delete the row.")
-    if any(unicodedata.category(character) == "Cc" for character in row["label"]):
-        raise row.error(f"the label {row['label']!r} holds a line break or control character.")
-    if row["good"].casefold() not in _MARKS:
-        raise row.error(f"good is {row['good']!r}. Write yes or no, or leave it empty.")
     # Programs write a column of whole numbers as 12.0 once it has a gap: still subject 12.
     columns = {name: re.sub(r"^(\d+)\.0$", r"\1", cell) for name, cell in row.cells.items()}
-    label = proper_label(row["label"], classes)
-    return Labelled(_locate(row), label, _MARKS[row["good"].casefold()], row.number, columns)
-
-
-def _fold(label: str) -> str:
-    """Drop case, spaces and dashes, but keep the signs that tell T2* from T2."""
-    return re.sub(r"[\s_\-\u2010-\u2015()]", "", unicodedata.normalize("NFKC", label).casefold())
+    label = label_in(row, classes)
+    if label == guess_in(row) and not mark_in(row, "reviewed"):
+        label = ""
+    scan_id = row["id"].lower() if _ID.fullmatch(row["id"]) else None
+    return Labelled(_locate(row), label, mark_in(row, "good"), row.number, columns, scan_id)
 
 
 def _locate(row: Row) -> Path:
     """Find a row's path beside its table, or else from here, as results.csv writes it."""
-    typed = row["path"]
+    paths = (path for base in (row.table.parent, Path()) for path in spellings(row["path"], base))
+    return next(filter(_exists, paths), None) or spellings(row["path"], row.table.parent)[0]
+
+
+def spellings(typed: str, base: Path) -> list[Path]:
+    """List the absolute paths that a typed one may mean from a folder."""
     portable = typed.replace("\\", "/")
-    spellings = [typed, *(unicodedata.normalize(form, portable) for form in ("NFC", "NFD"))]
-    for base in (row.table.parent, Path()):
-        for spelling in spellings:
-            path = (base / os.path.expanduser(spelling)).absolute()  # noqa: PTH111 (never raises)
-            if outermost(re.sub(r"#\d+$", "", str(path))) or os.path.lexists(path):
-                return path
-    raise row.error(
-        f"there is no {typed!r}. Give a full path, or one relative to the table's folder. "
-        "If its letters look wrong here, save the table as UTF-8."
-    )
+    forms = [typed, *(unicodedata.normalize(form, portable) for form in ("NFC", "NFD"))]
+    return [(base / os.path.expanduser(each)).absolute() for each in dict.fromkeys(forms)]  # noqa: PTH111 (never raises)
+
+
+def _exists(path: Path) -> bool:
+    return bool(outermost(str(path))) or os.path.lexists(path)

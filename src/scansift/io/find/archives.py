@@ -71,6 +71,11 @@ def is_archive(name: str) -> bool:
     return name.lower().endswith(_SUFFIXES)
 
 
+def is_single(name: str) -> bool:
+    """Tell an archive that is one compressed image."""
+    return name.lower().endswith(_SINGLES)
+
+
 def unpack(location: str, scratch: Path, allowance: Allowance) -> list[Member]:
     """Write an archive's regular files under `scratch`, and list them by name.
 
@@ -79,7 +84,7 @@ def unpack(location: str, scratch: Path, allowance: Allowance) -> list[Member]:
     """
     folder = Path(tempfile.mkdtemp(dir=scratch))
     name = location.lower()
-    extract = _tar if name.endswith(_TARS) else _single if name.endswith(_SINGLES) else _zip
+    extract = _tar if name.endswith(_TARS) else _single if is_single(name) else _zip
     members: list[Member] = []
     try:
         with Path(location).open("rb") as file:

@@ -1,8 +1,9 @@
 """List every file under the paths that a user gives, without opening any but archives."""
 
 import os
+import re
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from typing import NamedTuple
 from scansift.errors import ScansiftError
 from scansift.io import limits
 from scansift.io.faults import ANNEXED, explain
-from scansift.io.find.archives import Allowance, is_archive, unpack
+from scansift.io.find.archives import Allowance, is_archive, is_single, unpack
 from scansift.io.names import companion_suffixes, is_system_file, split_suffix, without_stack_number
 
 StrPath = str | os.PathLike[str]
@@ -24,7 +25,9 @@ _CUT = "Not all of its archive could be unpacked, so some of its images may be m
 # git-annex keeps a second copy of every scan under .git.
 _UNENTERED = frozenset({".git", ".datalad", ".svn", INCOMPLETE_MARKER})
 # Results may be written into the folder that is scanned.
-_RESULTS = frozenset({"catalogue.sqlite", "catalogue.sqlite-journal", "report-pictures", "lessons"})
+_RESULTS = frozenset(
+    {"catalogue.sqlite", "catalogue.sqlite-journal", "report-pictures", "lessons", "edited"}
+)
 
 
 class File(NamedTuple):
@@ -38,6 +41,9 @@ class File(NamedTuple):
         named: Whether the user gave this very file.
         problem: Why it cannot be opened.
         incomplete: Why files that belong with it may be missing.
+        beside: Whether it was not asked for, but may belong to a stack that was.
+        archive: The origin and stamp of the archive on disk that holds it, and its count of files.
+        identity: What `identify` once said of it. It has then not been unpacked.
     """
 
     path: str
@@ -47,37 +53,44 @@ class File(NamedTuple):
     named: bool = False
     problem: str | None = None
     incomplete: str | None = None
+    beside: bool = False
+    archive: tuple[str, str, int] | None = None
+    identity: str | None = None
 
 
-def walk(paths: Iterable[StrPath], scratch: Path) -> Iterator[File]:
+Recall = Callable[[File], list[File] | None]
+"""Gives the members of an archive that is known already."""
+
+
+def walk(
+    paths: Iterable[StrPath], scratch: Path, recall: Recall = lambda _: None
+) -> Iterator[File]:
     """Yield each file once, in order of name, following links and unpacking archives.
 
     Args:
-        paths: Files, folders and archives. A path may lead into an archive.
+        paths: Files, folders and archives. A path may lead into an archive, whose other members
+            then come last, marked `beside`.
         scratch: A private folder that lasts for as long as the files are in use.
 
     Raises:
         ScansiftError: A path does not exist. Nothing has been yielded by then.
     """
-    roots = [_resolve(os.fspath(path)) for path in paths]
-    if len(roots) == 1:  # Nothing can repeat, so no path need be remembered.
-        yield from _reach(roots, scratch)
+    roots = [resolve(os.fspath(path)) for path in paths]
+    if len(roots) == 1 and roots[0][1] == roots[0][2]:  # Nothing can repeat.
+        yield from _reach(roots, scratch, recall)
         return
     named, seen = {origin for _, _, origin in roots}, set()
-    for file in _reach(roots, scratch):
+    for file in _reach(roots, scratch, recall):
         if file.origin not in seen:
             seen.add(file.origin)
             yield file._replace(named=True) if file.origin in named else file
 
 
-def files_under(folder: Path, *, deep: bool = True) -> Iterator[File]:
-    """Yield a folder's files as `walk` would, but leave its archives closed."""
-    return _tree(File(str(folder), str(folder), str(folder), named=True), set(), deep)
-
-
-def unpacked(archive: str, scratch: Path) -> Iterator[File]:
-    """Yield the members of the archive at an absolute path, or its own file if it is unreadable."""
-    return _reach([(archive, archive, archive)], scratch)
+def files_under(folder: Path, shown: str, scratch: Path, *, deep: bool = True) -> Iterator[File]:
+    """Yield a folder's files, marked `beside`. Only archives of a single image are unpacked."""
+    for file in _tree(File(shown, str(folder), str(folder), named=True), set(), deep):
+        for each in _expand(file, scratch) if is_single(file.origin) else [file]:
+            yield each._replace(beside=True)
 
 
 def stamp_of(facts: os.stat_result) -> str:
@@ -101,7 +114,7 @@ def outermost(origin: str) -> str | None:
     return next(chain(own, filter(os.path.isfile, archives)), None)
 
 
-def _resolve(path: str) -> tuple[str, str, str]:
+def resolve(path: str) -> tuple[str, str, str]:
     """Return the path as shown, what is on disk, and the origin."""
     origin = absolute(path)
     if not path or (outer := outermost(origin)) is None:
@@ -111,12 +124,13 @@ def _resolve(path: str) -> tuple[str, str, str]:
     return without_stack_number(path), outer, without_stack_number(origin)
 
 
-def _reach(roots: list[tuple[str, str, str]], scratch: Path) -> Iterator[File]:
+def _reach(roots: list[tuple[str, str, str]], scratch: Path, recall: Recall) -> Iterator[File]:
     entered: set[object] = set()
     members: dict[str, list[File]] = {}
     for path, outer, origin in roots:
-        files = _tree(File(path, outer, outer, named=True), entered)
-        found = (each for file in files for each in _expand(file, scratch))
+        shown = path if outer == origin else path.removesuffix(origin[len(outer) :])
+        files = _tree(File(shown, outer, outer, named=True), entered)
+        found = (each for file in files for each in _members(file, scratch, recall))
         if outer == origin:
             yield from found
             for companion in _on_disk(_companions(path, origin)):
@@ -124,14 +138,30 @@ def _reach(roots: list[tuple[str, str, str]], scratch: Path) -> Iterator[File]:
         else:
             members[outer] = members.get(outer) or list(found)
             yield from _within(members[outer], path, origin)
+    for each in chain(*members.values()):
+        yield each._replace(beside=True)
+
+
+def _members(file: File, scratch: Path, recall: Recall) -> list[File]:
+    if not is_archive(file.origin) or file.problem:
+        return [file]
+    if known := recall(file):
+        return known
+    members = list(_expand(file, scratch))
+    return [each._replace(archive=(file.origin, file.stamp, len(members))) for each in members]
 
 
 def _companions(path: str, origin: str) -> list[File]:
     """A named image brings its sidecar and its other half, in either letter case."""
     stem, suffix = split_suffix(origin)
-    cased = str.upper if origin.endswith(suffix.upper()) else str.lower
-    suffixes = [(cased(each), cased(each).swapcase()) for each in companion_suffixes(suffix)]
-    return [File(split_suffix(path)[0] + end, stem + end, stem + end) for end in chain(*suffixes)]
+    ends: list[str] = []
+    for lower in companion_suffixes(suffix):
+        mixed = re.sub(r"^\.\w+", lambda first: first[0].upper(), lower)  # as AFNI's X.BRIK.gz
+        cases = [lower, mixed, lower.upper()]
+        ends += cases[::-1] if origin.endswith(suffix.upper()) else cases
+    return [
+        File(split_suffix(path)[0] + end, stem + end, stem + end) for end in dict.fromkeys(ends)
+    ]
 
 
 def _on_disk(candidates: list[File]) -> Iterable[File]:
@@ -221,7 +251,8 @@ def _expand(
         tail = name and os.sep + name.replace("/", os.sep)
         stamp = "" if problem else f"{file.stamp}/{number}"
         place = location or file.location
+        named = file.named and not name
         member = File(
-            file.path + tail, file.origin + tail, place, stamp, False, problem, incomplete
+            file.path + tail, file.origin + tail, place, stamp, named, problem, incomplete
         )
         yield from _expand(member, scratch, allowance, depth + 1)

@@ -8,7 +8,7 @@ from typing import Self
 
 from scansift.errors import ScanError
 from scansift.io.find.archives import is_archive
-from scansift.io.find.discover import File, outermost, stamp_of, unpacked
+from scansift.io.find.discover import File, outermost, stamp_of, walk
 from scansift.records import Scan
 
 GONE = "Its files have been moved or deleted. Scan the place where they are now."
@@ -19,6 +19,7 @@ class Sources:
 
     def __init__(self) -> None:
         self._scratch = TemporaryDirectory(prefix="scansift-")
+        self.scratch = Path(self._scratch.name)
         self._archives: dict[str, dict[str, File]] = {}
 
     def __enter__(self) -> Self:
@@ -51,7 +52,7 @@ class Sources:
         if outer not in self._archives:
             if outer == origin and not is_archive(origin):
                 return File(origin, origin, origin, stamp_of(Path(origin).stat()))
-            members = unpacked(outer, Path(self._scratch.name))
+            members = walk([outer], self.scratch)
             self._archives[outer] = {member.origin: member for member in members}
         members_by_origin = self._archives[outer]
         file = members_by_origin.get(origin) or members_by_origin.get(outer)
