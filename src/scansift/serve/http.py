@@ -4,15 +4,12 @@ import json
 import logging
 import os
 import secrets
-import socket
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
-import uvicorn
 from fastapi import Depends, FastAPI, HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
@@ -26,27 +23,25 @@ from scansift.judge.model import Model
 from scansift.outputs.report import write_report
 from scansift.records import Result
 from scansift.runner import Runner
-from scansift.serve.service import binding, is_loopback, on_stop, tally
-from scansift.serve.uploads import save_upload
+from scansift.serve.places import RETRY, Places
+from scansift.serve.server import run_app
+from scansift.serve.service import is_loopback, tally
+from scansift.serve.uploads import MAX_FILES, save_upload
 
 log = logging.getLogger(__name__)
 
-GRACE_S = 30
-"""How long the uploads in hand may take after a request to stop."""
-
-_RETRY = {"Retry-After": "2"}
 _REFUSALS: dict[int | str, dict[str, Any]] = {
     400: {"description": "The multipart body is malformed or cut short."},
     401: {"description": "The token is missing or wrong."},
-    408: {"description": "The upload stalled."},
+    408: {"description": "The upload stalled, or came too slowly."},
     413: {"description": "The upload is over the size limit."},
     415: {"description": "The body is not multipart/form-data."},
     422: {"description": "The upload holds no readable scan."},
     503: {"description": "The server is busy. Try again after Retry-After seconds."},
     507: {"description": "The server's disk is full."},
 }
-_FILES = {"file": {"type": "array", "items": {"type": "string", "format": "binary"}}}
-_FORM = {"schema": {"type": "object", "required": ["file"], "properties": _FILES}}
+_FILES = {"type": "array", "items": {"type": "string", "format": "binary"}}
+_FORM = {"schema": {"type": "object", "properties": {"file": _FILES, "tree": _FILES}}}
 _UPLOAD = {"requestBody": {"required": True, "content": {"multipart/form-data": _FORM}}}
 
 
@@ -68,7 +63,8 @@ def serve(
         port: 0 takes a free one, which the log names.
         token: What clients must send as `Authorization: Bearer TOKEN`.
         max_upload_mb: The largest request.
-        max_uploads: How many requests may be in hand at once. Further ones get 503.
+        max_uploads: How many requests may be in hand at once. A further one takes the place of
+            an upload that lags, or else gets 503.
         model: In place of the shipped one.
         jobs: Worker processes, by default one per core.
         scheduler: A Dask scheduler whose workers see this process's temporary folder.
@@ -78,22 +74,10 @@ def serve(
             f"Other machines can reach {host!r}, so a token is needed. Set SCANSIFT_TOKEN."
         )
     loaded = load_model(model)
-    with binding(host, port):
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family)
     # Uploads are not cached: nothing of them may outlast the request.
-    with listener, Runner(jobs=jobs, cache=False, scheduler=scheduler) as runner:
-        app = _build_app(_Desk(runner, loaded, max_upload_mb, max_uploads), token)
-        # An access log would keep whatever a client put into its URL.
-        config = uvicorn.Config(
-            app, log_config=None, access_log=False, timeout_graceful_shutdown=GRACE_S
-        )
-        server = uvicorn.Server(config)
-        # uvicorn raises the signal again once it has stopped, which would end us untidily.
-        with on_stop(lambda: setattr(server, "should_exit", True)):
-            shown = f"[{host}]" if ":" in host else host
-            log.info("Serving on http://%s:%d", shown, listener.getsockname()[1])
-            server.run([listener])
+    with Runner(jobs=jobs, cache=False, scheduler=scheduler) as runner:
+        app = _build_app(_Desk(runner, loaded, max_upload_mb, Places(max_uploads)), token)
+        run_app(app, host, port, lambda address: log.info("Serving on %s", address))
     log.info("Stopped.")
 
 
@@ -104,12 +88,12 @@ class _Desk:
     runner: Runner
     model: Model
     max_upload_mb: int
-    room: int
+    places: Places
 
     async def answer(self, request: Request, render: Callable[[list[Path], Path], str]) -> str:
-        async with self._folder() as folder:
-            files = await save_upload(request, folder, self.max_upload_mb)
-            return await run_in_threadpool(render, files, folder)
+        with self.places.take() as place, TemporaryDirectory(prefix="scansift-upload-") as folder:
+            files = await save_upload(request, Path(folder), self.max_upload_mb, place)
+            return await run_in_threadpool(render, files, Path(folder))
 
     def rows(self, files: list[Path], folder: Path) -> str:
         return json.dumps([result.row() for result in self._scan(files, folder, thumbnails=False)])
@@ -119,24 +103,12 @@ class _Desk:
         with TemporaryDirectory(dir=folder) as out:
             return write_report(results, out).read_text(encoding="utf-8")
 
-    @asynccontextmanager
-    async def _folder(self) -> AsyncIterator[Path]:
-        # Only the event loop's thread counts, so no lock is needed.
-        if not self.room:
-            raise HTTPException(503, "The server is busy. Try again shortly.", _RETRY)
-        self.room -= 1
-        try:
-            with TemporaryDirectory(prefix="scansift-upload-") as folder:
-                yield Path(folder)
-        finally:
-            self.room += 1
-
     def _scan(self, files: Sequence[Path], folder: Path, *, thumbnails: bool) -> list[Result]:
         try:
             found = scan_with(self.runner, files, self.model, thumbnails=thumbnails)
         except ScansiftError as error:  # The fault is ours, such as a cluster that has gone.
             log.error("An upload could not be scanned: %s", error)
-            raise HTTPException(503, "The server cannot scan now. See its log.", _RETRY) from error
+            raise HTTPException(503, "The server cannot scan now. See its log.", RETRY) from error
         results = [_as_uploaded(result, folder) for result in found]
         log.info("Upload: %s", tally(results))
         if not any(result.label for result in results):
@@ -190,8 +162,11 @@ def _build_app(desk: _Desk, token: str | None) -> FastAPI:
     @app.get("/docs", response_class=HTMLResponse, include_in_schema=False)
     def page() -> str:
         templates = Environment(loader=PackageLoader("scansift.serve"), autoescape=True)
-        return templates.get_template("page.html").render(
-            api=app.openapi(), needs_token=bool(token), max_upload_mb=desk.max_upload_mb
+        return templates.get_template("drop.html").render(
+            api=app.openapi(),
+            needs_token=bool(token),
+            max_upload_mb=desk.max_upload_mb,
+            max_files=MAX_FILES,
         )
 
     return app

@@ -1,6 +1,5 @@
 """Stream the files of a multipart request into a folder."""
 
-import asyncio
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path, PureWindowsPath
@@ -11,16 +10,19 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 from starlette.requests import ClientDisconnect
 
+from scansift.serve.places import Place
+
 MAX_FILES = 20_000
-IDLE_LIMIT_S = 60
 
 _MAX_NAME_BYTES = 255
+_MAX_DEPTH = 32
 _HOW = "Send the scan as the multipart field `file`, as in: curl -F file=@scan.nii.gz URL"
 
 
-async def save_upload(request: Request, folder: Path, max_mb: int) -> list[Path]:
-    """Write each part named `file` into a folder as it arrives, and return their paths.
+async def save_upload(request: Request, folder: Path, max_mb: int, place: Place) -> list[Path]:
+    """Write a request's files into a folder as they arrive, and return the paths to scan.
 
+    A part named `file` loses the folders in its name, and one named `tree` keeps them.
     Starlette's own form parser would set no limit and write every byte twice.
 
     Raises:
@@ -32,13 +34,15 @@ async def save_upload(request: Request, folder: Path, max_mb: int) -> list[Path]
     _check_size(int(request.headers.get("content-length", 0)), max_mb)
     parts = _Parts(folder)
     try:
-        await _feed(parts.parser(options[b"boundary"]), request, max_mb)
+        await _feed(parts.parser(options[b"boundary"]), request, max_mb, place)
     except FormParserError as error:
         raise HTTPException(400, f"The body is not valid multipart data. {_HOW}") from error
     except ClientDisconnect as error:
         raise HTTPException(400, "The client left before the upload was complete.") from error
     except TimeoutError as error:
-        raise HTTPException(408, f"The upload stalled for {IDLE_LIMIT_S} s.") from error
+        raise HTTPException(408, "The upload stalled, or came too slowly.") from error
+    except (FileExistsError, NotADirectoryError) as error:
+        raise HTTPException(422, "Two files or folders have the same name.") from error
     except OSError as error:
         raise HTTPException(507, f"The upload cannot be stored: {error.strerror}.") from error
     finally:
@@ -51,13 +55,13 @@ async def save_upload(request: Request, folder: Path, max_mb: int) -> list[Path]
     return sorted(parts.paths, key=lambda path: (len(path.parts), path))
 
 
-async def _feed(parser: MultipartParser, request: Request, max_mb: int) -> None:
+async def _feed(parser: MultipartParser, request: Request, max_mb: int, place: Place) -> None:
     size = 0
-    async with asyncio.timeout(IDLE_LIMIT_S) as idle:
+    async with place.receiving():
         async for chunk in request.stream():
             _check_size(size := size + len(chunk), max_mb)
             parser.write(chunk)
-            idle.reschedule(asyncio.get_running_loop().time() + IDLE_LIMIT_S)
+            place.received(len(chunk))
 
 
 def _check_size(size: int, max_mb: int) -> None:
@@ -69,7 +73,7 @@ class _Parts:
     """Takes the parser's events, and keeps the files."""
 
     def __init__(self, folder: Path) -> None:
-        self.paths: list[Path] = []
+        self.paths: set[Path] = set()
         self.complete = False
         self._folder = folder
         self._names: Counter[str] = Counter()
@@ -106,27 +110,34 @@ class _Parts:
 
     def _open_file(self) -> None:
         options, self._disposition = self._disposition, {}
-        if options.get(b"name") != b"file" or b"filename" not in options:
+        field = options.get(b"name")
+        if field not in (b"file", b"tree") or b"filename" not in options:
             return
-        if len(self.paths) == MAX_FILES:
+        if self._names.total() == MAX_FILES:
             raise HTTPException(413, f"The upload has over {MAX_FILES:,} files. Send an archive.")
-        name = _safe_name(options[b"filename"])
+        given = PureWindowsPath(options[b"filename"].decode(errors="replace"))
+        names = _safe_names(given if field == b"tree" else PureWindowsPath(given.name))
         # Series from several folders often share names such as IM0001.
-        self._names[name.casefold()] += 1
-        copy = self._names[name.casefold()]
-        path = self._folder / (f"({copy})" if copy > 1 else "") / name
-        path.parent.mkdir(exist_ok=True)
+        self._names[key := "/".join(names).casefold()] += 1
+        root = self._folder / (f"({self._names[key]})" if self._names[key] > 1 else "")
+        path = root.joinpath(*names)
+        path.parent.mkdir(parents=True, exist_ok=True)
         self._file = path.open("xb")
-        self.paths.append(path)
+        self.paths.add(root / names[0])
 
     def _write(self, data: bytes, start: int, end: int) -> None:
         if self._file:
             self._file.write(memoryview(data)[start:end])
 
 
-def _safe_name(given: bytes) -> str:
-    """Keep the last part of a client's file name, which tells the format, and no folder of it."""
-    name = PureWindowsPath(given.decode(errors="replace")).name
-    if name in ("", "..") or "\0" in name or len(name.encode()) > _MAX_NAME_BYTES:
+def _safe_names(given: PureWindowsPath) -> tuple[str, ...]:
+    """Return the parts of a client's file name, which cannot lead out of the upload's folder."""
+    names = given.parts
+    if (
+        given.anchor
+        or not 0 < len(names) <= _MAX_DEPTH
+        or any(name == ".." or "\0" in name or PureWindowsPath(name).drive for name in names)
+        or any(len(name.encode()) > _MAX_NAME_BYTES for name in names)
+    ):
         raise HTTPException(422, "A file's name is empty, too long or not valid. Rename it.")
-    return name
+    return names

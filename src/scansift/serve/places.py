@@ -1,0 +1,74 @@
+"""Share a server's room for uploads, so that slow clients cannot hold it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+
+from starlette.exceptions import HTTPException
+
+SLOWEST_BYTES_PER_S = 16_000
+LONGEST_LAG_S = 60
+"""An upload is ended once it has fallen this far behind the slowest rate."""
+
+LONGEST_LAG_WHEN_FULL_S = 2
+RETRY = {"Retry-After": str(LONGEST_LAG_WHEN_FULL_S)}
+
+
+class Place:
+    """One request's place, and whether its upload keeps pace."""
+
+    def __init__(self) -> None:
+        self._now = asyncio.get_running_loop().time
+        self._paid_until = self._now()
+        self._timeout: asyncio.Timeout | None = None
+
+    @property
+    def lag_s(self) -> float:
+        """How far behind the upload is. Nothing, once it has all come."""
+        return self._now() - self._paid_until if self._timeout else 0
+
+    @asynccontextmanager
+    async def receiving(self) -> AsyncIterator[None]:
+        """Raise `TimeoutError` in the block if the upload lags too long or is evicted."""
+        try:
+            async with asyncio.timeout(LONGEST_LAG_S) as self._timeout:
+                yield
+        finally:
+            self._timeout = None
+
+    def received(self, size: int) -> None:
+        """Bytes make up for lost time, but a fast start buys no later stall."""
+        self._paid_until = min(self._now(), self._paid_until + size / SLOWEST_BYTES_PER_S)
+        self._end_at(self._paid_until + LONGEST_LAG_S)
+
+    def evict(self) -> None:
+        """End the upload now."""
+        self._end_at(self._now())
+        self._timeout = None
+
+    def _end_at(self, when: float) -> None:
+        if self._timeout and not self._timeout.expired():
+            self._timeout.reschedule(when)
+
+
+class Places:
+    """The requests in hand. Only the event loop's thread uses it, so it needs no lock."""
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self._taken: set[Place] = set()
+
+    @contextmanager
+    def take(self) -> Iterator[Place]:
+        """Give a free place, or else that of the upload that lags most."""
+        if len(self._taken) >= self._count:
+            slowest = max(self._taken, key=lambda place: place.lag_s)
+            if slowest.lag_s < LONGEST_LAG_WHEN_FULL_S:
+                raise HTTPException(503, "The server is busy. Try again shortly.", RETRY)
+            slowest.evict()
+            self._taken.remove(slowest)
+        self._taken.add(place := Place())
+        try:
+            yield place
+        finally:
+            self._taken.discard(place)

@@ -1,0 +1,62 @@
+"""Run a web application on a port until it is told to stop."""
+
+import asyncio
+import socket
+from collections.abc import Callable
+from typing import Any
+
+import uvicorn
+from starlette.types import ASGIApp
+from uvicorn.protocols.http.auto import AutoHTTPProtocol
+
+from scansift.serve.service import binding, on_stop
+
+GRACE_S = 30
+"""How long the requests in hand may take after a request to stop."""
+
+IDLE_S = 5
+"""A connection that brings no request is closed after between one and two such periods."""
+
+
+def run_app(app: ASGIApp, host: str, port: int, ready: Callable[[str], None]) -> None:
+    """Answer requests until SIGTERM or Ctrl-C. `ready` is told the address once it is open."""
+    is_ipv6 = ":" in host
+    with binding(host, port):
+        family = socket.AF_INET6 if is_ipv6 else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
+    # Connections inherit this. Without it, a small answer waits 40 ms behind its own headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    config = uvicorn.Config(
+        app,
+        http=_Connection,
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        access_log=False,  # It would keep whatever a client put into its URL.
+        timeout_graceful_shutdown=GRACE_S,
+    )
+    server = uvicorn.Server(config)
+    # uvicorn raises the signal again once it has stopped, which would end us untidily.
+    with listener, on_stop(lambda: setattr(server, "should_exit", True)):
+        ready(f"http://{f'[{host}]' if is_ipv6 else host}:{listener.getsockname()[1]}")
+        server.run([listener])
+
+
+class _Connection(AutoHTTPProtocol):  # type: ignore[misc,valid-type]
+    """uvicorn waits for ever on a client that never ends its headers, or never reads."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:
+        super().connection_made(transport)
+        self._watch(None)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._watchdog.cancel()
+        super().connection_lost(exc)
+
+    def _watch(self, before: tuple[Any, ...] | None) -> None:
+        in_hand = self.cycle is not None and not self.cycle.response_complete
+        now = (self.cycle, in_hand, self.transport.get_write_buffer_size())
+        if now == before and not in_hand:
+            self.transport.abort()
+        else:
+            self._watchdog = self.loop.call_later(IDLE_S, self._watch, now)
