@@ -1,76 +1,140 @@
-"""Time the report on many scans: writing it, then using it in headless Chromium.
+"""Time `scansift review` on many scans in headless Chromium, and the writing of report.html.
 
-python -m benchmarks.report [SCANS]
+python -m benchmarks.report WORK [SCANS]
+
+WORK keeps the made-up results for the next run.
 """
 
 import sys
 import time
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from statistics import median
 
 import numpy as np
-from playwright.sync_api import sync_playwright
 
 import scansift
 from scansift.api.demo import sample_files
+from scansift.catalogue import Catalogue
+from scansift.classes import CORE
+from scansift.outputs.report import write_catalogue_report
+from scansift.outputs.views import publish
 from scansift.records import Status
-from scansift.tables.labels import CLASSES
-from tests.browser import LAPTOP, launch
+from tests.browser import launched
+from tests.services import running
 
-# Resolves once every card has decoded pictures and a frame has been drawn.
-SETTLED = """async () => {
-  const frame = () => new Promise(requestAnimationFrame);
-  while (document.querySelector(".card .strip:empty")) await frame();
-  await Promise.all([...document.images].map((image) => image.decode()));
-  await frame();
-}"""
+DOUBTFUL = 0.05
+ROUNDS = 5
+KEYS = 20
+
+# Each script resolves, with the milliseconds taken, once a frame has shown the outcome.
+UNTIL = """const until = async (test) => {
+  do await new Promise(requestAnimationFrame); while (!test());
+  await new Promise(setTimeout);
+};
+const one = (selector) => document.querySelector(selector);
+"""
+OPENED = UNTIL + "return until(() => one('.card img')?.naturalWidth).then(() => performance.now())"
+ON_KEY = (
+    UNTIL
+    + """const shown = () => one("#headline").textContent + one(".card[aria-current]")?.textContent;
+const before = shown();
+window.answered = new Promise((done) => addEventListener("keydown", async ({ timeStamp }) => {
+  await until(() => shown() !== before);
+  done(performance.now() - timeStamp);
+}, { once: true, capture: true }));"""
+)
+ON_VIEW = (
+    UNTIL
+    + """const start = performance.now();
+one(`#views [name=${arguments[0]}]`).click();
+return until(() => one(arguments[1])).then(() => performance.now() - start);"""
+)
 
 
-def made_up_results(count):
-    """Rows of five scans a subject, with the pictures of the demo's sample that has the most."""
+def made_up_rows(count):
+    """Five scans a subject. The doubtful ones have a demo sample's pictures, to spare the disk."""
     samples = [each for each in scansift.scan(sample_files(), thumbnails=True) if each.embedding]
     sample = max(samples, key=lambda each: sum(map(len, each.embedding.thumbnails)))
     random = np.random.default_rng(0)
-    centres = random.normal(size=(len(CLASSES), sample.embedding.vectors.shape[1]))
-    for number, kind in enumerate(random.integers(len(CLASSES), size=count)):
-        confidence = random.beta(8, 1)
-        yield replace(
-            sample,
-            path=f"archive/{number // 5:05}/series{number % 5}.nii.gz",
-            status=Status.OK if confidence > 0.8 else Status.REVIEW,
-            label=CLASSES[kind],
-            confidence=confidence,
-            subject=None,
-            embedding=replace(sample.embedding, vectors=random.normal(centres[[kind]], 0.4)),
+    centres = random.normal(size=(5, sample.embedding.vectors.shape[1]))
+    for number in range(count):
+        path = f"/archive/sub-{number // 5:05}/series{number % 5}.nii.gz"
+        is_doubtful = random.random() < DOUBTFUL
+        embedding = replace(
+            sample.embedding,
+            vectors=random.normal(centres[[number % 5]], 0.4),
+            features=np.empty(0, np.float16),
+            fingerprint=str(number),
+            thumbnails=sample.embedding.thumbnails if is_doubtful else (),
+        )
+        yield scansift.Result(
+            path=path,
+            root="/archive",
+            id=f"{number:032x}",
+            status=Status.REVIEW if is_doubtful else Status.OK,
+            label=CORE[number % 5],
+            closest=CORE[number % 5],
+            confidence=round(random.beta(8, 1), 3),
+            reason="Probably this class, but it could be another." if is_doubtful else None,
+            description=f"made-up protocol {number % 200}",
+            shape=sample.shape,
+            scan=replace(sample.scan, path=path, files=(path,), origins=(), patient=None),
+            embedding=embedding,
         )
 
 
-def main(count):
-    results = list(made_up_results(count))
-    with TemporaryDirectory() as folder, sync_playwright() as playwright:
-        start = time.perf_counter()
-        report = scansift.write_report(results, folder)
-        print(f"{'Write':<20}{time.perf_counter() - start:6.2f} s")
-        sizes = [file.stat().st_size for file in Path(folder).glob("*/*")]
-        print(f"Page {report.stat().st_size / 1e6:.1f} MB; {sum(sizes) / 1e6:.0f} MB beside it")
+def lay_out(folder, count):
+    rows = made_up_rows(count)
+    with Catalogue.open(folder, create=True) as catalogue:
+        while some := list(islice(rows, 5000)):
+            catalogue.add(some)
+        publish(catalogue)
 
-        page = launch(playwright).new_page(viewport=LAPTOP, offline=True)
-        steps = {
-            "Open": lambda: page.goto(report.as_uri()),
-            "Mark a scan": lambda: [page.keyboard.press(key) for key in ("ArrowRight", "g")],
-            "Next page": lambda: page.click("#next"),
-            "Sort by path": lambda: page.select_option("#order", "path"),
-            "Search": lambda: page.fill("#search", "series"),
-            "Subject table": lambda: page.click("[data-view=subjects]"),
-            "Map": lambda: page.click("[data-view=map]"),
-        }
-        for name, step in steps.items():
+
+def press(page, key):
+    page.run(ON_KEY)
+    page.press(key)
+    return page.run("return answered") / 1000
+
+
+def main(work, count):
+    results = work / f"results-{count}"
+    if not results.exists():
+        lay_out(results, count)
+    times = {}
+
+    def note(name, seconds):
+        times.setdefault(name, []).append(seconds)
+
+    with launched("chromium", work) as page:
+        page.driver.set_script_timeout(600)
+        for _ in range(ROUNDS):
             start = time.perf_counter()
-            step()
-            page.evaluate(SETTLED)
-            print(f"{name:<20}{time.perf_counter() - start:6.2f} s")
+            with running(work, "review", results) as server:
+                started = time.perf_counter() - start
+                page.open(server.log.split()[0])
+                note("From the command to the first pictures", started + page.run(OPENED) / 1000)
+                for _ in range(KEYS):
+                    note("A key that moves", press(page, "n"))
+                    note("A key that decides", press(page, "c"))
+                for _ in range(KEYS):
+                    note("A key that undoes", press(page, "z"))
+                note("The Map view", page.run(ON_VIEW, "map", ".map") / 1000)
+                note("The Subjects view", page.run(ON_VIEW, "subjects", "table") / 1000)
+                page.open("about:blank")
+    with Catalogue.open(results) as catalogue:
+        for _ in range(ROUNDS):
+            start = time.perf_counter()
+            report = write_catalogue_report(catalogue)
+            note("Writing report.html", time.perf_counter() - start)
+
+    print(f"{count:,} scans; report.html is {report.stat().st_size / 1e6:.1f} MB\n")
+    print("| Step | Times | Median, s | Longest, s |\n|---|---|---|---|")
+    for name, each in times.items():
+        print(f"| {name} | {len(each)} | {median(each):.3f} | {max(each):.3f} |")
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 10_000)
+    main(Path(sys.argv[1]).resolve(), int(sys.argv[2]) if sys.argv[2:] else 100_000)

@@ -1,21 +1,20 @@
-"""Remake report.png: simulate a small archive, scan it, and photograph the report.
+"""Remake report.png: simulate a small archive, scan it, and photograph its review.
 
 python -m docs.images.report
 """
 
 import contextlib
-import io
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import nibabel
 import numpy as np
 from PIL import Image
-from playwright.sync_api import sync_playwright
 from scipy.ndimage import uniform_filter
 
-import scansift
-from tests.browser import launch
+from scansift.api.scanning import scan_into
+from tests.browser import launched
+from tests.services import running
 
 HERE = Path(__file__).resolve().parent
 HEADS = HERE.parents[2] / "shared/heads"
@@ -62,17 +61,19 @@ def simulate(folder):
 
 
 def main():
-    with (
-        TemporaryDirectory() as scratch,
-        contextlib.chdir(scratch),
-        sync_playwright() as playwright,
-    ):
+    with TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         simulate(Path("archive"))
-        results = scansift.scan("archive", cache=False, thumbnails=True)
-        page = launch(playwright).new_page(viewport={"width": 1366, "height": 712}, offline=True)
-        page.goto(scansift.write_report(results, "results").resolve().as_uri())
-        page.keyboard.press("ArrowRight")
-        picture = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
+        scan_into("archive", "results", cache=False)
+        with (
+            running(Path(scratch), "review", "results") as server,
+            launched("chromium", scratch) as page,
+        ):
+            page.resize((1366, 712))
+            page.open(server.log.split()[0])
+            page.find(".cards:last-child .card:nth-child(3) img")
+            page.press("Right")
+            page.find(".card[aria-current]")
+            picture = page.photograph()
     small = picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1, dither=Image.Dither.NONE)
     small.save(HERE / "report.png", optimize=True)
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from scansift.outputs.charts import flatten, histogram
+from scansift.outputs.charts import flatten
 
 
 def test_the_map_keeps_thirteen_equidistant_classes_apart():
@@ -21,17 +21,6 @@ def test_few_or_equal_scans_still_lie_on_the_map(vectors):
 
     assert points.shape == (len(vectors), 2)
     assert np.abs(points - 0.5).max() <= 0.5001
-
-
-@pytest.mark.parametrize("thresholds", [[2.0] * 5, [2.0, 0.5, 2.0, 2.0, 7.0]])
-def test_bars_count_every_score_on_its_own_side_of_the_threshold(thresholds):
-    chart = histogram(np.array([0.0, 0.4, 2.0, 2.001, 500.0]), np.array(thresholds))
-
-    assert sum(bar.count for bar in chart.bars if bar.flagged) == 2
-    assert sum(bar.count for bar in chart.bars) == 5
-    for bar in chart.bars:
-        assert (bar.left >= chart.threshold_left) == bar.flagged
-        assert 0 <= bar.left <= 100 - bar.width
 
 
 def test_a_rare_kind_among_thousands_gets_a_place_of_its_own():

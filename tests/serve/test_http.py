@@ -1,5 +1,5 @@
 import resource
-import shutil
+import select
 import socket
 import sys
 from contextlib import ExitStack
@@ -89,6 +89,29 @@ def test_a_file_name_cannot_choose_a_folder(client, scan, tmp_path, name):
     assert not (tmp_path / "up.nii.gz").exists()
 
 
+def test_files_of_a_tree_keep_their_folders(client, scan):
+    files = [("tree", (name, scan)) for name in ("trial/P1/a.nii.gz", "trial/P2/a.nii.gz")]
+
+    rows = client.post("/scan", files=files).json()
+
+    assert [row["path"] for row in rows] == ["trial/P1/a.nii.gz", "trial/P2/a.nii.gz"]
+
+
+@pytest.mark.parametrize("name", ["../up.nii.gz", "a/../../up.nii.gz", "{}/up.nii.gz", "a/C:b"])
+def test_a_tree_stays_within_the_upload(client, scan, tmp_path, name):
+    response = client.post("/scan", files={"tree": (name.format(tmp_path), scan)})
+
+    assert (response.status_code, list(tmp_path.glob("up*"))) == (422, [])
+
+
+def test_loose_scans_are_not_taken_for_one_person(client, tmp_path):
+    files = [write_nifti(tmp_path / f"{name}.nii.gz", seed=n) for n, name in enumerate("ab")]
+
+    rows = client.post("/scan", files=[("file", (f.name, f.read_bytes())) for f in files]).json()
+
+    assert rows[0]["subject"] is None or rows[0]["subject"] != rows[1]["subject"]
+
+
 def test_no_path_that_a_client_names_is_read(client, tmp_path):
     private = write_nifti(tmp_path / "private.nii.gz")
     nrrd.write(str(tmp_path / "a.nhdr"), phantom(), {"encoding": "raw"})
@@ -109,6 +132,7 @@ def test_no_path_that_a_client_names_is_read(client, tmp_path):
         ({"files": {"file": ("..", b"x")}}, 422, "name is empty"),
         ({"files": {"file": ("a" * 300, b"x")}}, 422, "too long"),
         ({"files": {"file": ("notes.docx", b"text")}}, 422, "no readable scan"),
+        ({"files": [("tree", (name, b"x")) for name in ("a", "a/b")]}, 422, "same name"),
         ({"content": b"junk", "headers": FORM}, 400, "multipart"),
         ({"content": PART % b"a.nii" + b"cut", "headers": FORM}, 400, "ends before"),
         ({"files": {"file": ("a.nii", bytes(2**20))}}, 413, "limit of 1 MB"),
@@ -159,6 +183,39 @@ def test_overload_is_told_to_retry_and_ends_when_clients_leave(server, client, s
     assert client.post("/scan", files={"file": ("a.nii.gz", scan)}).status_code == 200
 
 
+def test_trickling_uploads_give_way_to_another(server, client, scan):
+    with ExitStack() as stack:
+        slow = [stack.enter_context(begin_upload(server, 10**5)) for _ in range(2)]
+        for connection in slow:
+            connection.sendall(PART % b"a.nii")
+        eventually(lambda: len(server.scratch) == 2)
+
+        def is_answered():
+            for connection in slow:
+                connection.sendall(b"x")
+            return client.post("/scan", files={"file": ("a.nii.gz", scan)}).status_code == 200
+
+        eventually(is_answered, seconds=50)
+        [evicted], *_ = select.select(slow, [], [], 50)
+        assert evicted.makefile().readline().split()[1] == "408"
+
+
+def test_connections_that_bring_no_whole_request_are_closed(server):
+    with ExitStack() as stack:
+        _, unfinished, kept_alive = connections = [
+            stack.enter_context(socket.create_connection((LOOPBACK, server.port), 60))
+            for _ in range(3)
+        ]
+        unfinished.sendall(b"GET /health HTTP/1.1\r\nHost")
+        kept_alive.sendall(b"GET /health HTTP/1.1\r\nHost: x\r\n\r\nGET /hea")
+
+        assert [each.makefile("rb").read()[:12] for each in connections] == [
+            b"",
+            b"",
+            b"HTTP/1.1 200",
+        ]
+
+
 def test_sigterm_lets_an_upload_in_hand_finish(tmp_path, scan):
     body = PART % b"a.nii.gz" + scan + END
     with running(tmp_path, "serve") as server, begin_upload(server, len(body)) as connection:
@@ -169,21 +226,3 @@ def test_sigterm_lets_an_upload_in_hand_finish(tmp_path, scan):
         assert connection.makefile().readline().split()[1] == "200"
         assert server.process.wait(120) == 0
         assert not server.scratch
-
-
-def test_a_file_chosen_on_the_page_shows_its_report(server, tmp_path):
-    from playwright.sync_api import expect, sync_playwright
-
-    chromium = shutil.which("chromium") or pytest.skip("needs Chromium")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
-        page.goto(server.url)
-        page.set_input_files("#files", write_nifti(tmp_path / "<b>head.nii.gz"))
-        expect(page.locator("#status")).to_contain_text("token is missing", timeout=60_000)
-
-        page.fill("#token", TOKEN)
-        page.set_input_files("#files", tmp_path / "<b>head.nii.gz")
-
-        report = page.frame_locator("#report")
-        expect(report.locator("#view")).to_contain_text("<b>head.nii.gz", timeout=60_000)
-        expect(report.locator("#view img").first).to_be_visible()

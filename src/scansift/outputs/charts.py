@@ -1,6 +1,4 @@
-"""The geometry of the report's charts. The page only draws it."""
-
-from dataclasses import dataclass
+"""Lay out the report's map. The page only draws it."""
 
 import numpy as np
 
@@ -8,8 +6,6 @@ from scansift.records import Floats
 
 LANDMARKS = 400
 """How many scans shape the map. The rest are placed among them, so the cost grows linearly."""
-
-BINS = 40
 
 _NEIGHBOURS = 12
 _STEPS = 250
@@ -83,58 +79,3 @@ def _affinities(squares: Floats, neighbours: int) -> Floats:
 
 def _squared_distances(a: Floats, b: Floats) -> Floats:
     return np.asarray(np.maximum((a**2).sum(axis=1)[:, None] + (b**2).sum(axis=1) - 2 * a @ b.T, 0))
-
-
-@dataclass(frozen=True, slots=True)
-class Bar:
-    """One bin. `left` and `width` are percentages of the chart; `height` runs from 0 to 1."""
-
-    left: float
-    width: float
-    height: float
-    count: int
-    flagged: bool
-
-
-@dataclass(frozen=True, slots=True)
-class Histogram:
-    """Screening scores on a logarithmic axis, where a gross fault leaves room for the rest."""
-
-    title: str
-    bars: list[Bar]
-    ticks: list[tuple[float, str]]
-    threshold: float
-    threshold_left: float
-
-
-def histogram(scores: Floats, thresholds: Floats) -> Histogram:
-    """Bin scores so that the threshold is an edge, and no bar mixes flagged scans with others.
-
-    Where kinds of scan have thresholds of their own, each score is drawn as a multiple of its own.
-    """
-    shared = np.ptp(thresholds) == 0
-    threshold = float(thresholds[0]) if shared else 1.0
-    logs = np.log(np.clip(scores / np.maximum(thresholds, 1e-9), 1e-2, 1e4))
-    low, high = min(logs.min(), -0.2), max(logs.max(), 0.2)
-    step = (high - low) / (BINS - 2)
-    bins = np.ceil(logs / step).astype(int)  # bin n ends at n * step
-    start = np.ceil(low / step) - 1
-
-    def left(edge: float) -> float:
-        return round(float(100 * (edge - start) / BINS), 2)
-
-    numbers, counts = np.unique(bins, return_counts=True)
-    # Square roots keep a lone outlier visible beside a bar of thousands.
-    heights = np.maximum(np.sqrt(counts / counts.max()), 0.04)
-    bars = [
-        Bar(left(number - 0.95), 90 / BINS, round(float(height), 3), int(count), bool(number > 0))
-        for number, count, height in zip(numbers, counts, heights, strict=True)
-    ]
-    edges = start + np.arange(2, BINS, 6)
-    ticks = [(left(edge), _short(threshold * np.exp(edge * step))) for edge in edges]
-    title = "Scores" if shared else "Scores, as multiples of each kind's threshold"
-    return Histogram(title, bars, ticks, threshold, left(0))
-
-
-def _short(number: float) -> str:
-    return np.format_float_positional(number, precision=2, fractional=False, trim="-")

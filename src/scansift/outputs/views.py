@@ -6,8 +6,7 @@ from scansift.outputs.table import write_tables
 
 def publish(catalogue: Catalogue) -> None:
     """Rewrite `results.csv`, `results.jsonl` and `report.html`."""
-    from scansift.outputs.report import write_report
+    from scansift.outputs.report import write_catalogue_report
 
-    assert catalogue.folder is not None
     write_tables(catalogue)
-    write_report(list(catalogue.rows(scans=True, pictures=True)), catalogue.folder)
+    write_catalogue_report(catalogue)

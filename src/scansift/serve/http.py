@@ -20,7 +20,7 @@ import scansift
 from scansift.api.scanning import load_model, scan_with
 from scansift.errors import ScansiftError
 from scansift.judge.model import Model
-from scansift.outputs.report import write_report
+from scansift.outputs.report import report_of
 from scansift.records import Result
 from scansift.runner import Runner
 from scansift.serve.places import RETRY, Places
@@ -99,9 +99,7 @@ class _Desk:
         return json.dumps([result.row() for result in self._scan(files, folder, thumbnails=False)])
 
     def report(self, files: list[Path], folder: Path) -> str:
-        results = self._scan(files, folder, thumbnails=True)
-        with TemporaryDirectory(dir=folder) as out:
-            return write_report(results, out).read_text(encoding="utf-8")
+        return "".join(report_of(self._scan(files, folder, thumbnails=True)))
 
     def _scan(self, files: Sequence[Path], folder: Path, *, thumbnails: bool) -> list[Result]:
         try:
@@ -123,6 +121,7 @@ def _as_uploaded(result: Result, folder: Path) -> Result:
     return replace(
         result,
         path=result.path.removeprefix(prefix),
+        origin=None,
         duplicate_of=result.duplicate_of and result.duplicate_of.removeprefix(prefix),
         reason=result.reason and result.reason.replace(prefix, ""),
     )

@@ -1,0 +1,68 @@
+// The source of report.html, which holds its scans. Changes made in it stay in the browser until
+// they are downloaded.
+
+const UNDO_KEY = `scansift:undo:${data.name}`;
+const held = data.rows.map(asScan);
+const steps = tabShelf.get(UNDO_KEY) ?? [];
+const markKey = (scan) => `scansift:2:${scan.id && !scan.duplicate_of ? scan.id : `${scan.id} ${scan.origin}`}`;
+const decisionOf = ({ chosen, good }) => ({ chosen, good });
+const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
+const recorded = new Map(held.map((scan) => [scan.key, decisionOf(scan)]));
+const isChangedHere = (scan) => !same(decisionOf(scan), recorded.get(scan.key));
+let marksAreKept = true;
+
+function storeMark(scan) {
+  const mark = isChangedHere(scan) ? { was: recorded.get(scan.key), now: decisionOf(scan) } : null;
+  return (marksAreKept = browserShelf.set(markKey(scan), mark));
+}
+
+// The first release kept {label, good} under a scan's path.
+function adoptOldMark(scan) {
+  const key = `scansift:1:${scan.origin}`;
+  const old = browserShelf.get(key);
+  if (!old || isDecided(scan)) return;
+  Object.assign(scan, { chosen: old.label ?? null, good: old.good ?? null });
+  if (storeMark(scan)) browserShelf.set(key, null);
+}
+
+// A mark lapses once the results record another decision than the one that it replaced.
+function restoreMarks() {
+  for (const scan of held) {
+    const was = recorded.get(scan.key);
+    const mark = browserShelf.get(markKey(scan));
+    Object.assign(scan, same(mark?.was, was) ? mark.now : was);
+    adoptOldMark(scan);
+  }
+}
+
+function apply(changes) {
+  for (const [key, fields] of changes) storeMark(Object.assign(byKey.get(key), fields));
+  tabShelf.set(UNDO_KEY, steps);
+  return changes.map(([key]) => key);
+}
+
+const source = {
+  async scans() {
+    restoreMarks();
+    return held;
+  },
+  details: async (scan) => JSON.parse(byId(`scan-${scan.key}`)?.textContent ?? "{}"),
+  visits: async () => data.visits,
+  points: async () => data.points,
+
+  async save(changes) {
+    steps.push(changes.map(([key]) => [key, decisionOf(byKey.get(key))]));
+    apply(changes);
+  },
+  undo: async () => ({ keys: apply(steps.pop() ?? []) }),
+
+  stack: () => Promise.reject(new Error("This copy holds a few slices. scansift review shows every slice and volume.")),
+
+  keeping() {
+    const count = scans.filter(isChangedHere).length;
+    const where = marksAreKept ? "browser" : "tab";
+    return count ? `${counted(count, "change")} only in this ${where}: download to keep.` : "";
+  },
+};
+
+window.onstorage = () => inTurn(restoreMarks);

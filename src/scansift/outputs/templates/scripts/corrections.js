@@ -1,0 +1,67 @@
+// corrections.csv: how decisions leave a copy of the report, and enter another.
+
+const FORMULA = /^('*\s*[=+\-@]|'*[\t\r])/; // a spreadsheet would run such a cell
+const VERDICTS = new Map([
+  ...["yes", "y", "true", "1", "good"].map((word) => [word, true]),
+  ...["no", "n", "false", "0", "bad"].map((word) => [word, false]),
+]);
+
+const csvCell = (text) => `"${(FORMULA.test(text) ? `'${text}` : text).replaceAll('"', '""')}"`;
+
+function downloadCorrections() {
+  const lines = scans
+    .filter(isDecided)
+    .sort((a, b) => natural(a.origin, b.origin))
+    .map(({ origin, chosen, good, label, description, id }) =>
+      [origin, chosen, { true: "yes", false: "no" }[good], label, description, id].map((cell) => csvCell(cell ?? "")),
+    );
+  if (lines.length === 0) return toast("There are no corrections yet.");
+  const table = ["\ufeffpath,label,good,was,description,id", ...lines, ""].join("\r\n");
+  const href = URL.createObjectURL(new Blob([table], { type: "text/csv" }));
+  el("a", { href, download: "corrections.csv" }).click();
+}
+
+// Gives each line as an object. A spreadsheet may have saved it with another separator.
+function parseCorrections(text) {
+  const heading = /^"?path"?([,;\t])"?label"?\1"?good\b/im.exec(text);
+  if (!heading) throw new Error("Its columns do not begin path, label, good.");
+  const cells = new RegExp(`(?:"((?:[^"]|"")*)"|([^${heading[1]}\\r\\n]*))(${heading[1]}|\\r\\n?|\\n|$)`, "g");
+  const lines = [[]];
+  for (const [, quoted, bare, end] of text.slice(heading.index).matchAll(cells)) {
+    const cell = quoted?.replaceAll('""', '"') ?? bare;
+    lines.at(-1).push((cell[0] === "'" && FORMULA.test(cell) ? cell.slice(1) : cell).trim());
+    if (end !== heading[1]) lines.push([]);
+  }
+  const [names, ...rows] = lines.filter((line) => line.some(Boolean));
+  return rows.map((row) => Object.fromEntries(names.map((name, at) => [name.toLowerCase(), row[at] ?? ""])));
+}
+
+function correction({ path, label, good }) {
+  const verdict = VERDICTS.get(good.toLowerCase());
+  if (good && verdict === undefined) throw new Error(`For ${path}, good is “${good}”. Write yes or no.`);
+  return { ...(label && { chosen: properLabel(label) }), ...(good && { good: verdict }) };
+}
+
+async function loadCorrections(file) {
+  try {
+    const lines = parseCorrections(await file.text());
+    const byContent = grouped(scans, (scan) => scan.id);
+    const byPath = grouped(scans, (scan) => scan.origin);
+    const scanOf = ({ id, path }) => {
+      const copies = (id ? byContent.get(id) : byPath.get(path)) ?? [];
+      return copies.find((scan) => scan.origin === path) ?? copies.find((scan) => !scan.duplicate_of);
+    };
+    const found = lines.filter(scanOf);
+    const fields = new Map(found.map((line) => [scanOf(line), correction(line)]));
+    const strangers = found.length < lines.length ? ` Not in this report: ${number(lines.length - found.length)}.` : "";
+    decide([...fields.keys()], (scan) => fields.get(scan), (count) => `${counted(count, "scan")} changed.${strangers}`);
+  } catch (error) {
+    toast(`${file.name} was not loaded. ${error.message}`);
+  }
+}
+
+byId("download").onclick = downloadCorrections;
+byId("load").onclick = () => byId("table").click();
+byId("table").onchange = ({ target }) => loadCorrections(target.files[0]).then(() => (target.value = ""));
+byId("forget").onclick = () =>
+  decide(scans, (scan) => recorded.get(scan.key), (count) => `${counted(count, "change")} cleared.`);

@@ -1,0 +1,108 @@
+"""The report, live: a server on loopback that saves each decision to the catalogue."""
+
+import os
+import secrets
+import webbrowser
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Thread
+
+import msgspec
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, PlainTextResponse, Response
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from scansift.catalogue import Catalogue
+from scansift.errors import ScanError, ScansiftError
+from scansift.serve.review_desk import Change, Desk
+from scansift.serve.review_guard import Guard
+from scansift.serve.server import run_app
+
+
+def review(
+    results: str | os.PathLike[str],
+    *,
+    port: int = 0,
+    browser: bool = True,
+    ready: Callable[[str], None] | None = None,
+) -> None:
+    """Serve a results folder's report until SIGTERM or Ctrl-C. Call it from the main thread.
+
+    Args:
+        port: 0 takes a free one.
+        browser: Whether to open the page in the user's browser.
+        ready: Is told the page's address, which holds the secret that admits to it.
+    """
+    secret = secrets.token_urlsafe(24)
+
+    def announce(server: str) -> None:
+        address = f"{server}/{secret}/"
+        if ready:
+            ready(address)
+        if browser:
+            _open_browser(address, Path(private))
+
+    with (
+        Catalogue.open(results) as catalogue,
+        closing(Desk(catalogue)) as desk,
+        TemporaryDirectory(prefix="scansift-review-") as private,
+    ):
+        run_app(_build_app(desk, secret), "127.0.0.1", port, announce)
+
+
+def _open_browser(address: str, private: Path) -> None:
+    """Go by way of a file, since every user can read a browser's command line."""
+    file = private / "review.html"
+    file.write_text(f'<meta http-equiv="refresh" content="0; url={address}">', encoding="ascii")
+    Thread(target=webbrowser.open, args=[file.as_uri()], daemon=True).start()
+
+
+class _Place(msgspec.Struct):
+    plane: str
+    slice: int
+    volume: int
+
+
+def _build_app(desk: Desk, secret: str) -> ASGIApp:
+    def page(_: Request) -> Response:
+        return HTMLResponse(desk.page().encode(errors="replace"))
+
+    def slice_(request: Request) -> Response:
+        place = msgspec.convert(dict(request.query_params), _Place, strict=False)
+        number = request.path_params["number"]
+        return Response(desk.slice(number, place.plane, place.slice, place.volume))
+
+    async def decide(request: Request) -> Response:
+        changes = msgspec.json.decode(await request.body(), type=list[tuple[int, Change]])
+        return _json(await run_in_threadpool(desk.decide, dict(changes)))
+
+    def answer(method: Callable[..., str]) -> Callable[[Request], Response]:
+        return lambda request: _json(method(**request.path_params))
+
+    def refuse(_: Request, error: Exception) -> Response:
+        status = 400 if isinstance(error, msgspec.DecodeError) else 409
+        return PlainTextResponse(str(error).encode(errors="replace"), status)
+
+    routes = [
+        Route("/", page),
+        Route("/scans", answer(desk.rows)),
+        Route("/scans/{number:int}", answer(desk.details)),
+        Route("/scans/{number:int}/stack", answer(desk.stack)),
+        Route("/scans/{number:int}/slice", slice_),
+        Route("/visits", answer(desk.visits)),
+        Route("/points", answer(desk.points)),
+        Route("/decisions", decide, methods=["POST"]),
+        Route("/teach", answer(desk.teach), methods=["POST"]),
+        Route("/undo", answer(desk.undo), methods=["POST"]),
+    ]
+    refusals = dict.fromkeys((ScansiftError, ScanError, msgspec.DecodeError), refuse)
+    return Guard(Starlette(routes=routes, exception_handlers=refusals), secret)
+
+
+def _json(text: str) -> Response:
+    return Response(text.encode(errors="replace"), media_type="application/json")

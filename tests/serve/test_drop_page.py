@@ -1,0 +1,91 @@
+import csv
+
+import pytest
+
+from tests.browser import PHONE, browser, page  # noqa: F401 (fixtures)
+from tests.builders import write_dicom_series, write_nifti
+from tests.services import running
+
+# ruff: noqa: F811
+
+TOKEN = "s3cret"
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    options = ("--token", TOKEN, "--jobs", 1, "--max-upload-mb", 1)
+    with running(tmp_path_factory.mktemp("serve"), "serve", *options) as service:
+        yield service
+
+
+@pytest.fixture
+def door(page, server):
+    page.open(server.url)
+    page.find("#token").send_keys(TOKEN)
+    return page
+
+
+def choose(page, field, *paths):
+    page.driver.switch_to.default_content()
+    page.driver.find_element("id", field).send_keys("\n".join(map(str, paths)))
+
+
+def expect_report(page, *paths):
+    page.driver.switch_to.default_content()
+    page.driver.switch_to.frame(page.find("#report"))
+    for path in paths:
+        page.find(".card .path", path)
+    page.find(".card img")
+    assert len(page.seen(".card .path")) == len(paths)
+
+
+def test_the_token_is_asked_for_plainly_and_enter_sends_again(page, server, tmp_path):
+    page.resize(PHONE)
+    page.open(server.url)
+
+    choose(page, "files", write_nifti(tmp_path / "<b>head.nii.gz"))
+    page.find("#status", "This server needs a token.")
+    page.press("wrong Enter")
+    page.find("#status", "That is not the token.")
+    page.press(f"{TOKEN} Enter")
+
+    expect_report(page, "<b>head.nii.gz")
+
+
+def test_a_second_upload_is_seen_like_the_first(door, tmp_path):
+    for seed, name in enumerate(("first.nii.gz", "second.nii.gz")):
+        choose(door, "files", write_nifti(tmp_path / name, seed=seed))
+        expect_report(door, name)
+
+
+def test_corrections_name_files_as_they_were_sent_and_can_be_cleared(door, tmp_path):
+    choose(door, "files", write_nifti(tmp_path / "head.nii.gz"))
+    expect_report(door, "head.nii.gz")
+
+    door.click(".card button", "Bad")
+    door.find(".badge", "bad")
+    door.click("#download")
+    with door.downloaded(tmp_path / "c.csv").open(encoding="utf-8-sig") as file:
+        assert [(e["path"], e["good"]) for e in csv.DictReader(file)] == [("head.nii.gz", "no")]
+    door.click("#forget")
+    door.expect(".badge.bad", [])
+
+
+def test_a_folder_is_chosen_and_another_dropped_on_its_report(door, tmp_path):
+    write_dicom_series(tmp_path / "week1/P1/t1")
+    write_nifti(tmp_path / "week2/P2/a.nii.gz", seed=1)
+    write_nifti(tmp_path / "week2/P3/a.nii.gz", seed=2)
+
+    choose(door, "folder", tmp_path / "week1")
+    expect_report(door, "week1/P1/t1/IM0001.dcm")
+    door.drop(tmp_path / "week2")
+
+    expect_report(door, "week2/P2/a.nii.gz", "week2/P3/a.nii.gz")
+
+
+def test_too_large_an_upload_is_refused_before_it_is_sent(door, tmp_path):
+    (tmp_path / "big.nii").write_bytes(bytes(3 * 2**20))
+
+    choose(door, "files", tmp_path / "big.nii")
+
+    door.find("#status", "That is 3 MB, and this server takes 1 MB.")

@@ -1,0 +1,137 @@
+import csv
+import os
+import sys
+from dataclasses import replace
+
+import httpx
+import numpy as np
+import pytest
+
+from scansift.catalogue import Catalogue
+from scansift.outputs import report
+from scansift.records import Status, Volume
+from scansift.serve import review_slices
+from tests.serve.reviews import decisions, lay_out_trial, reviewing
+from tests.services import eventually
+
+BAD = [[1, {"good": False}]]
+
+
+@pytest.fixture(scope="module")
+def rows(tmp_path_factory, runner):
+    return lay_out_trial(tmp_path_factory.mktemp("trial"), runner)
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory, rows):
+    with reviewing(tmp_path_factory.mktemp("review"), rows) as service:
+        yield service
+
+
+@pytest.fixture
+def client(server):
+    with httpx.Client(base_url=server.address, timeout=120, trust_env=False) as client:
+        yield client
+    assert decisions(server.folder) == {}
+
+
+@pytest.mark.parametrize("start", ["", "/guess", "/%C3%A9"])
+def test_nothing_is_shown_or_changed_without_the_secret(server, client, start):
+    answers = [client.get(f"{server.url}{start}/{path}") for path in ("", "scans", "scans/1")]
+    answers.append(client.post(f"{server.url}{start}/decisions", json=BAD))
+
+    assert [answer.status_code for answer in answers] == [403] * 4
+    assert client.get("scans").status_code == 200
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "rebound.example"},
+        {"Host": "localhost.example"},
+        {"Origin": "https://page.example"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": "null"},
+    ],
+)
+def test_another_web_page_is_refused_even_with_the_secret(client, headers):
+    assert client.get("scans", headers=headers).status_code == 403
+    assert client.post("decisions", json=BAD, headers=headers).status_code == 403
+
+
+@pytest.mark.parametrize(
+    ("changes", "status"),
+    [
+        ([[1, {"good": "perhaps"}]], 400),
+        ([[1, {"chosen": "=1+1"}]], 400),
+        ([[1, {"chosen": "T1w\n"}]], 400),
+        ([*BAD, [999, {"good": True}]], 409),
+    ],
+)
+def test_a_faulty_decision_changes_nothing(client, changes, status):
+    assert client.post("decisions", json=changes).status_code == status
+
+
+def test_a_slice_that_does_not_exist_is_refused(client):
+    place = {"plane": "axial", "slice": 0, "volume": 0}
+    wrongs = [{}, {"plane": "oblique"}, {"slice": -1}, {"slice": 16}, {"volume": 9}]
+
+    answers = [client.get("scans/1/slice", params=place | wrong) for wrong in wrongs]
+
+    assert [answer.status_code for answer in answers] == [200, 409, 409, 409, 409]
+
+
+def test_the_tables_follow_in_a_pause_and_kill_9_loses_no_decision(tmp_path, rows):
+    def marks():
+        with (tmp_path / "results/results.csv").open(encoding="utf-8") as file:
+            return [line["good"] for line in csv.DictReader(file) if line["good"]]
+
+    with reviewing(tmp_path, rows) as server:
+        httpx.post(f"{server.address}decisions", json=BAD, trust_env=False, timeout=120)
+        assert eventually(marks) == ["false"]
+        changes = [[2, {"chosen": "t2 flair"}]]
+        httpx.post(f"{server.address}decisions", json=changes, trust_env=False, timeout=120)
+        server.process.kill()
+
+    assert list(decisions(tmp_path).values()) == [(None, False), ("FLAIR", None)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs any bytes in a name")
+def test_a_name_that_is_valid_in_no_encoding_is_listed(tmp_path, rows):
+    name = os.fsdecode(b"caf\xe9.nii")
+    with reviewing(tmp_path, [replace(rows[0], path=name, origin=f"/{name}")]) as server:
+        [row] = httpx.get(f"{server.address}scans", trust_env=False, timeout=120).json()
+
+    assert row[1] == "caf?.nii"
+
+
+def test_the_copy_of_a_large_catalogue_holds_the_urgent_rows_and_says_so(
+    tmp_path, rows, monkeypatch
+):
+    monkeypatch.setattr(report, "MOST_ROWS", 5)
+    monkeypatch.setattr(report, "ROWS_OF_MORE", 4)
+    with Catalogue.open(tmp_path, create=True) as catalogue:
+        catalogue.add(rows)
+        text = report.write_catalogue_report(catalogue).read_text(encoding="utf-8")
+
+    assert "only the 4 most urgent of 6 rows" in text
+    assert [row.path in text for row in rows] == [row.status is Status.REVIEW for row in rows]
+
+
+@pytest.mark.parametrize("most_held", [0, 10**6])
+def test_slices_are_upright_in_every_plane(monkeypatch, most_held):
+    monkeypatch.setattr(review_slices, "MOST_VOXELS_HELD", most_held)
+    voxels = np.zeros((4, 5, 6), np.float32)
+    voxels[0, 4, 5] = 7  # right, front and top, as the columns run to the left
+
+    def read(axis, indices, _):
+        return np.moveaxis(voxels, axis, 0)[list(indices)]
+
+    slices = review_slices.Slices(Volume((4, 5, 6), np.diag([-1.0, 1, 2, 1]), read))
+
+    planes = slices.describe()["planes"]
+    for name, plane in planes.items():
+        last = np.frombuffer(slices.read(name, plane["slices"] - 1, 0), "<f4")
+        assert (last[0], last.size) == (7, plane["rows"] * plane["columns"])
+    assert planes["axial"]["positions"] == [0, 2, 4, 6, 8, 10]
+    assert planes["coronal"]["aspect"] == 4 / 12

@@ -1,0 +1,150 @@
+import shutil
+
+import pytest
+
+from scansift.api.exporting import export_best
+from scansift.api.scanning import scan_into
+from tests.browser import KEYS, PHONE, browser, page  # noqa: F401 (fixtures)
+from tests.builders import write_nifti
+from tests.serve.reviews import decisions, lay_out_trial, reviewing
+from tests.services import eventually
+
+# ruff: noqa: F811
+
+
+@pytest.fixture(scope="module")
+def rows(tmp_path_factory, runner):
+    return lay_out_trial(tmp_path_factory.mktemp("trial"), runner)
+
+
+@pytest.fixture
+def server(page, tmp_path, rows):
+    with reviewing(tmp_path, rows) as service:
+        page.open(service.address)
+        page.expect("#headline", ["6 scans, 4 to look at"])
+        yield service
+
+
+def go_to(page, path):
+    page.press(f"/ {path} Enter")
+    page.find(".card[aria-current]", path)
+
+
+def expect_middle(page, value):
+    """Wait until the middle of the picture is as grey as this value is in the window shown."""
+
+    def is_shown():
+        black, white = map(float, page.texts(".readout")[0].split("window ")[1].split(" to "))
+        picture = page.photograph("#panes")
+        grey = picture.getpixel((picture.width // 2, picture.height // 2))[0]
+        return abs(grey - 255 * min(1, (value - black) / (white - black))) < 2
+
+    eventually(is_shown, seconds=30)
+
+
+def test_decisions_by_keyboard_alone_reach_the_copy_and_the_export(page, server, tmp_path):
+    page.press("n l flair Enter")
+    page.expect("#headline", ["6 scans, 3 to look at"])
+    page.press("n b")
+    page.find(".card:nth-child(3)", "1 more of this protocol")
+    page.press("n a")
+    page.find("#confirm-all", "Confirm all 2")
+    page.press("y")
+    page.expect("#headline", ["6 scans, none to look at"])
+    assert server.stop() == 0
+
+    page.open(tmp_path / "results/report.html")
+    page.expect(".card .badge", ["✕ bad", "✓ corrected", "✓ confirmed", "✓ confirmed"])
+    export_best(tmp_path / "results", tmp_path / "out", name="{label}-{subject}.nii.gz", jobs=1)
+    names = sorted(file.name.split(".")[0] for file in (tmp_path / "out").glob("[FT]*.nii.gz"))
+    assert names == ["FLAIR-1", "T1w-1", "T1w-3", "T1w-4"]
+
+
+def test_steps_are_undone_in_turn_even_after_a_reload(page, server, tmp_path):
+    go_to(page, "sub-1/x")
+    page.press("l pd Enter c g")
+    page.find(".good[aria-pressed=true]")
+    page.driver.refresh()
+    page.find(".card[aria-current]", "PD")
+
+    page.press("z")
+    page.find(".good[aria-pressed=false]")
+    assert decisions(tmp_path) == {"sub-1/x.nii.gz": ("PD", None)}
+    page.click("#undo")
+    page.find(".card .label", "T2w")
+    page.press("z")
+    page.find("#toast", "nothing to undo")
+    assert decisions(tmp_path) == {}
+
+
+def test_every_slice_and_volume_can_be_seen_zoomed_windowed_and_compared(page, server):
+    go_to(page, "series")
+
+    page.press("Enter")
+    page.find(".readout", "Slice 9 of 16, volume 1 of 3")
+    expect_middle(page, 190)
+    page.press("Up Up Up . .")
+    page.find(".readout", "Slice 12 of 16, volume 3 of 3")
+    expect_middle(page, 420)
+    before = page.texts(".readout")
+    page.find("#width").send_keys(KEYS["Left"] * 8)
+    eventually(lambda: page.texts(".readout") != before)
+    expect_middle(page, 420)
+    width = page.find(".pane canvas").rect["width"]
+    page.press("+ +")
+    measure = "return arguments[0].getBoundingClientRect().width"
+    eventually(lambda: page.run(measure, page.find(".pane canvas")) > 1.9 * width)
+    page.press("0 s")
+    page.expect(".pane figcaption", ["series.nii.gz", "T2w: x.nii.gz"])
+    page.find(".pane:last-child .readout", "Slice 12 of 16")
+    page.press("p")
+    page.find(".pane:last-child .readout", "of 60")
+
+
+def test_a_finger_reviews_a_scan_in_an_archive_and_the_visits_follow(page, server, tmp_path):
+    page.resize(PHONE)
+    page.tap("#views button", "Subjects")
+    page.expect(".cell", ["doubtful", "doubtful", "doubtful", "✓"])
+
+    page.tap("tr:nth-child(3) .cell")
+    page.tap(".strip")
+    page.find(".readout", "Slice 9 of 16")
+    page.tap("#panes", drag=(0, -160))
+    page.find(".readout", "Slice 16 of 16")
+    page.tap("#viewer button", "Bad")
+    page.tap("#close")
+    page.tap("#views button", "Subjects")
+
+    page.expect(".cell", ["doubtful", "doubtful", "bad", "✓"])
+    assert decisions(tmp_path) == {"sub-4.zip/t1.nii.gz": (None, False)}
+
+
+def test_a_decision_that_cannot_be_saved_is_not_shown_as_made(page, server):
+    server.stop()
+
+    page.press("n b")
+
+    page.find("#toast", "Nothing was changed. scansift review has stopped.")
+    assert page.seen(".badge.bad") == []
+
+
+def test_teaching_settles_the_rest_and_can_be_undone(page, tmp_path):
+    for seed in range(7):
+        write_nifti(tmp_path / f"in/{seed}.nii.gz", seed=seed)
+    scan_into(tmp_path / "in", tmp_path / "results", jobs=1)
+    shutil.rmtree(tmp_path / "in")  # neither teaching nor the pictures need them
+    with reviewing(tmp_path) as server:
+        page.open(server.address)
+        page.find(".card")
+        page.press("Right l QSM Enter " * 5)
+        page.find(".filter", "QSM 5")
+
+        page.click("#teach")
+        page.find("#toast", "Learnt from 5 scans.")
+        page.find(".filter", "QSM 7")
+        page.click("#toast button", "Undo")
+        page.find(".filter", "QSM 5")
+
+        page.press("Right Enter")
+        page.find(".readout", "Picture")
+        assert page.find("#trouble").text
