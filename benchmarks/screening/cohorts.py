@@ -4,15 +4,15 @@ import csv
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
-from itertools import compress
+from functools import lru_cache
+from itertools import chain, compress, cycle
 from pathlib import Path
 
 import nibabel
 import numpy as np
 
 from benchmarks.screening import faults
-from benchmarks.screening.faults import Stack
+from benchmarks.screening.faults import Voxels
 
 GOOD = "good"
 REAL_MOTION = "real_motion"
@@ -20,19 +20,31 @@ FAULTS = (*faults.GROSS, *faults.MILD, *faults.FURTHER)
 COPIES = 10
 """How many scans of a cohort each fault is put into."""
 
+SETTLED_ON = ("motion", "hippocampus", "pooled-T1w", "Cheng")
+"""The cohorts on which limits were set. The others only report."""
+
 
 @dataclass(frozen=True)
 class Case:
     person: str
     fault: str
-    load: Callable[[], Stack]
+    path: Path
+    inject: Callable | None = None
+    seed: int = 0
+
+    def load(self):
+        scan = load(self.path)
+        return self.inject(scan, np.random.default_rng(self.seed)) if self.inject else scan
 
 
 @dataclass(frozen=True)
 class Cohort:
+    """`copies` has a noisy or a ghosted copy of every good scan, to spoil half the cohort with."""
+
     name: str
     references: int
     cases: list[Case]
+    copies: list[Case]
 
 
 def read_rows(folder):
@@ -40,24 +52,24 @@ def read_rows(folder):
         return [row | {"path": folder / row["path"]} for row in csv.DictReader(table)]
 
 
-@cache
+@lru_cache(maxsize=100)
 def load(path):
     """Read a scan with its darkest value at zero, as a magnitude image has it."""
     image = nibabel.as_closest_canonical(nibabel.load(path))
     voxels = image.get_fdata(dtype=np.float32)
-    return Stack(voxels - min(voxels.min(), 0), tuple(map(float, image.header.get_zooms())))
+    return Voxels(voxels - min(voxels.min(), 0), tuple(map(float, image.header.get_zooms())))
 
 
 def is_axial(row):
     return load(row["path"]).axis == 2
 
 
-def load_with(fault, path, seed):
-    return fault(load(path), np.random.default_rng(seed))
+def injected(row, fault, rng):
+    return Case(row["subject"], fault.__name__, row["path"], fault, int(rng.integers(2**32)))
 
 
 def real(rows, fault):
-    return [Case(row["subject"], fault, partial(load, row["path"])) for row in rows]
+    return [Case(row["subject"], fault, row["path"]) for row in rows]
 
 
 def with_faults(name, rows, seed, references=20, without=(), **real_faults):
@@ -73,16 +85,18 @@ def with_faults(name, rows, seed, references=20, without=(), **real_faults):
             cases += real(chosen, fault.__name__)
             continue
         for row in chosen:
-            injected = partial(load_with, fault, row["path"], rng.integers(2**32))
-            cases.append(Case(row["subject"], fault.__name__, injected))
-    return Cohort(name, references, cases)
+            cases.append(injected(row, fault, rng))
+    rng = np.random.default_rng([seed, zlib.crc32(name.encode()), 1])
+    in_turn = zip(rng.permutation(len(rows)), cycle([faults.noise, faults.ghosting]))
+    copies = [injected(rows[index], fault, rng) for index, fault in in_turn]
+    return Cohort(name, references, cases, copies)
 
 
 def one_protocol(shared: Path, seed):
     """Yield the cohorts whose good scans share a protocol."""
     rows = read_rows(shared / "cohorts/ds003639-motion")
     still, moved = ([row for row in rows if row["good"] == good] for good in ("yes", "no"))
-    yield Cohort("motion", 15, real(still, GOOD) + real(moved, REAL_MOTION))
+    yield Cohort("motion", 15, real(still, GOOD) + real(moved, REAL_MOTION), [])
     yield with_faults("spine", read_rows(shared / "cohorts/spine-myosegmentum"), seed)
     yield with_faults("hippocampus", read_rows(shared / "cohorts/hippocampus-msd"), seed)
     corpus = read_rows(shared / "corpus")
@@ -114,3 +128,7 @@ def clinical(shared: Path, seed):
     axial = list(filter(is_axial, cheng))
     turned = [row for row in cheng if row not in axial]
     yield with_faults("Cheng", axial, seed, without=[faults.blank_slab], wrong_plane=turned)
+
+
+def every(shared: Path, seed):
+    return chain(one_protocol(shared, seed), clinical(shared, seed))

@@ -1,54 +1,71 @@
-"""The default method, with references given and with none."""
+"""The default method: with references that are good or partly bad, and with none."""
+
+import hashlib
+from dataclasses import replace
 
 from benchmarks.screening import draws, faults
 from benchmarks.screening.cohorts import REAL_MOTION
 from scansift.judge.model import Model
+from scansift.judge.pixels import embed
 from scansift.judge.rows import judge
 from scansift.records import Scan
 from scansift.screening.findings import assess, assess_archive
-from scansift.screening.kinds import Member, find_kinds, given_kind, usable
+from scansift.screening.groups import find_groups, given_groups
+from scansift.screening.peer import Peer
 from scansift.screening.recipe import ScreenRecipe
-from scansift.screening.traits import look
+from scansift.screening.traits import examine
 
 RECIPE = ScreenRecipe.load()
+RATE = RECIPE.false_alarm_rate
+
+
+def peer_of(volume, model, name):
+    """Describe a scan as `screen` does, with nothing but its pixels and geometry to go by."""
+    row = judge(Scan("", (), ""), embedding := embed(volume, model), model)
+    row = replace(row, id=hashlib.sha256(name.encode()).hexdigest())
+    return Peer.of(row, examine(volume, embedding, model, RECIPE))
 
 
 def measure(cohort, seed):
     """Yield the cohort's tests by name, each with its draws."""
     model = Model.load()
-    seen = [look(case.load().volume, model, RECIPE) for case in cohort.cases]
-    members = [Member.of(each, judge(Scan("", (), ""), each.embedding, model)) for each in seen]
-    yield from tests(cohort, members, seed)
+    peers = {
+        case: peer_of(case.load().volume, model, f"{case.path.name} {case.seed}")
+        for case in (*cohort.cases, *cohort.copies)
+    }
+    yield from trials(cohort, peers, seed)
 
 
-def tests(cohort, members, seed):
-    every = range(draws.DRAWS)
-    yield cohort.name, [with_references(cohort, members, seed, draw) for draw in every]
+def trials(cohort, peers, seed, count=draws.DRAWS):
+    every = range(count)
+
+    def given(references, scored):
+        groups = given_groups([peers[case] for case in references], RATE).groups
+        return verdicts(scored, assess([peers[case] for case in scored], groups))
+
+    def found(folder):
+        present = [peers[case] for case in folder]
+        return verdicts(folder, assess_archive(present, find_groups(present, RATE).groups))
+
+    yield cohort.name, [given(*draws.with_references(cohort, seed, draw)) for draw in every]
     for group in (faults.GROSS, faults.MILD, [REAL_MOTION]):
         names = {getattr(fault, "__name__", fault) for fault in group}
-        if any(case.fault in names for case in cohort.cases):
+        if draws.with_fault(cohort, *names):
             folders = [draws.one_in_ten_bad(cohort, seed, draw, names) for draw in every]
-            results = [without_references(cohort, members, folder) for folder in folders]
-            yield f"{cohort.name}/{min(names)}", results
+            yield f"{cohort.name}/tenth/{min(names)}", list(map(found, folders))
+    for fault in sorted({case.fault for case in cohort.copies} or {REAL_MOTION}):
+        sets = [draws.a_sixth_bad(cohort, seed, draw, fault) for draw in every]
+        yield f"{cohort.name}/clean/{fault}", [given(good, rest) for good, _, rest in sets]
+        yield f"{cohort.name}/sixth/{fault}", [given(good + bad, rest) for good, bad, rest in sets]
+        folders = [draws.half_bad(cohort, seed, draw, fault) for draw in every]
+        yield f"{cohort.name}/half/{fault}", list(map(found, folders))
 
 
-def with_references(cohort, members, seed, draw):
-    references, scored = draws.with_references(cohort, seed, draw)
-    kind = given_kind(usable([members[index] for index in references]), RECIPE.false_alarm_rate)
-    return verdicts(cohort, scored, assess([members[index] for index in scored], [kind]))
-
-
-def without_references(cohort, members, folder):
-    present = [members[index] for index in folder]
-    kinds = find_kinds(present, RECIPE.false_alarm_rate)
-    return verdicts(cohort, folder, assess_archive(present, kinds))
-
-
-def verdicts(cohort, indices, findings):
+def verdicts(cases, findings):
     """A scan that was not judged counts as missed, with the lowest score."""
     return [
-        (cohort.cases[index].fault, found.score, found.flagged, found.fault.value)
+        (case.fault, found.score, found.flagged, found.fault.value)
         if found
-        else (cohort.cases[index].fault, 0.0, None, None)
-        for index, found in zip(indices, findings, strict=True)
+        else (case.fault, 0.0, None, None)
+        for case, found in zip(cases, findings, strict=True)
     ]

@@ -1,4 +1,4 @@
-"""Faults to put into good scans. Each takes an RAS stack and draws its own strength."""
+"""Faults to put into good scans. Each takes an RAS scan and draws its own strength."""
 
 from dataclasses import dataclass, replace
 
@@ -10,18 +10,18 @@ from scansift.records import PLANES, Volume
 
 
 @dataclass(frozen=True)
-class Stack:
+class Voxels:
     """Voxels in RAS order, and their size."""
 
-    voxels: np.ndarray
+    values: np.ndarray
     spacing_mm: tuple[float, ...]
 
     @property
     def volume(self):
         def read(axis, indices, _volume):
-            return np.moveaxis(self.voxels, axis, 0)[list(indices)]
+            return np.moveaxis(self.values, axis, 0)[list(indices)]
 
-        return Volume(self.voxels.shape, np.diag([*self.spacing_mm, 1]), read)
+        return Volume(self.values.shape, np.diag([*self.spacing_mm, 1]), read)
 
     @property
     def axis(self):
@@ -35,26 +35,26 @@ class Stack:
 
     @property
     def bright(self):
-        return np.percentile(self.voxels, 99)
+        return np.percentile(self.values, 99)
 
     def holding(self, voxels):
-        return replace(self, voxels=voxels.astype(np.float32))
+        return replace(self, values=voxels.astype(np.float32))
 
 
 def resized(voxels, shape):
     return ndimage.zoom(voxels, np.divide(shape, voxels.shape), order=1)
 
 
-def wrong_plane(stack, rng):
+def wrong_plane(scan, rng):
     """Slices of another plane: half the time the header says so, half the time it does not."""
-    other = int(rng.choice(stack.in_plane))
-    shape = stack.voxels.shape
-    if rng.random() < 0.5 or max(stack.spacing_mm) < 1.5 * min(stack.spacing_mm):
-        return stack.holding(resized(stack.voxels.swapaxes(stack.axis, other), shape))
-    spacing = list(stack.spacing_mm)
-    spacing[stack.axis], spacing[other] = spacing[other], spacing[stack.axis]
-    new_shape = np.round(np.multiply(shape, stack.spacing_mm) / spacing)
-    return Stack(resized(stack.voxels, new_shape), tuple(spacing))
+    other = int(rng.choice(scan.in_plane))
+    shape = scan.values.shape
+    if rng.random() < 0.5 or max(scan.spacing_mm) < 1.5 * min(scan.spacing_mm):
+        return scan.holding(resized(scan.values.swapaxes(scan.axis, other), shape))
+    spacing = list(scan.spacing_mm)
+    spacing[scan.axis], spacing[other] = spacing[other], spacing[scan.axis]
+    new_shape = np.round(np.multiply(shape, scan.spacing_mm) / spacing)
+    return Voxels(resized(scan.values, new_shape), tuple(spacing))
 
 
 def rician(voxels, sigma, rng):
@@ -62,76 +62,76 @@ def rician(voxels, sigma, rng):
     return np.hypot(voxels + real, imaginary)
 
 
-def no_anatomy(stack, rng):
+def no_anatomy(scan, rng):
     """Receiver noise alone, white or smoothed."""
-    noise = rician(np.zeros_like(stack.voxels), 0.1 * stack.bright, rng)
-    return stack.holding(ndimage.gaussian_filter(noise, rng.choice([0, 1]), axes=stack.in_plane))
+    noise = rician(np.zeros_like(scan.values), 0.1 * scan.bright, rng)
+    return scan.holding(ndimage.gaussian_filter(noise, rng.choice([0, 1]), axes=scan.in_plane))
 
 
-def out_of_view(stack, rng):
+def out_of_view(scan, rng):
     """The anatomy moved by 35 to 50% of the field of view."""
-    axis = rng.choice(stack.in_plane)
+    axis = rng.choice(scan.in_plane)
     shift = np.zeros(3)
-    shift[axis] = rng.choice([-1, 1]) * rng.uniform(0.35, 0.5) * stack.voxels.shape[axis]
-    return stack.holding(ndimage.shift(stack.voxels, shift.round(), order=0))
+    shift[axis] = rng.choice([-1, 1]) * rng.uniform(0.35, 0.5) * scan.values.shape[axis]
+    return scan.holding(ndimage.shift(scan.values, shift.round(), order=0))
 
 
-def with_lines_scaled(stack, axis, gains):
-    k_space = np.fft.fft(stack.voxels, axis=axis)
+def with_lines_scaled(scan, axis, gains):
+    k_space = np.fft.fft(scan.values, axis=axis)
     gains = np.expand_dims(gains, [other for other in range(3) if other != axis])
-    return stack.holding(np.abs(np.fft.ifft(k_space * gains, axis=axis)))
+    return scan.holding(np.abs(np.fft.ifft(k_space * gains, axis=axis)))
 
 
-def ghosting(stack, rng):
+def ghosting(scan, rng):
     """Every second to sixth line of k-space weakened by 30 to 60%, but for the centre."""
-    axis = rng.choice(stack.in_plane)
-    gains = np.ones(stack.voxels.shape[axis], np.float32)
+    axis = rng.choice(scan.in_plane)
+    gains = np.ones(scan.values.shape[axis], np.float32)
     lines = np.fft.fftfreq(len(gains), 1 / len(gains)).round()
     gains[(lines % rng.integers(2, 7) == 0) & (lines != 0)] = rng.uniform(0.4, 0.7)
-    return with_lines_scaled(stack, axis, gains)
+    return with_lines_scaled(scan, axis, gains)
 
 
-def motion(stack, rng):
+def motion(scan, rng):
     """A third of the outer lines of k-space taken with the body up to 4 mm away."""
-    axis = rng.choice(stack.in_plane)
-    cycles_per_mm = np.fft.fftfreq(stack.voxels.shape[axis], stack.spacing_mm[axis])
+    axis = rng.choice(scan.in_plane)
+    cycles_per_mm = np.fft.fftfreq(scan.values.shape[axis], scan.spacing_mm[axis])
     moved = (rng.random(len(cycles_per_mm)) < 1 / 3) & (np.abs(cycles_per_mm) > 0.02)
     shifts_mm = moved * rng.uniform(-4, 4, len(moved))
-    return with_lines_scaled(stack, axis, np.exp(-2j * np.pi * cycles_per_mm * shifts_mm))
+    return with_lines_scaled(scan, axis, np.exp(-2j * np.pi * cycles_per_mm * shifts_mm))
 
 
-def blur(stack, rng):
+def blur(scan, rng):
     """A Gaussian of 1 to 2 pixels."""
     sigma = rng.uniform(1, 2)
-    return stack.holding(ndimage.gaussian_filter(stack.voxels, sigma, axes=stack.in_plane))
+    return scan.holding(ndimage.gaussian_filter(scan.values, sigma, axes=scan.in_plane))
 
 
-def noise(stack, rng):
+def noise(scan, rng):
     """Rician noise of 5 to 10% of the 99th percentile."""
-    return stack.holding(rician(stack.voxels, rng.uniform(0.05, 0.1) * stack.bright, rng))
+    return scan.holding(rician(scan.values, rng.uniform(0.05, 0.1) * scan.bright, rng))
 
 
-def upside_down(stack, rng):
+def upside_down(scan, rng):
     """Each slice turned over, or head and feet exchanged. The header stays."""
-    axis = 2 if stack.voxels.shape[2] > 1 and rng.random() < 0.5 else stack.in_plane[1]
-    return stack.holding(np.flip(stack.voxels, axis))
+    axis = 2 if scan.values.shape[2] > 1 and rng.random() < 0.5 else scan.in_plane[1]
+    return scan.holding(np.flip(scan.values, axis))
 
 
-def blank_slab(stack, rng):
+def blank_slab(scan, rng):
     """5 to 20% of the slices zeroed, somewhere in the middle three fifths of the stack."""
-    count = stack.voxels.shape[stack.axis]
+    count = scan.values.shape[scan.axis]
     width = max(1, round(rng.uniform(0.05, 0.2) * count))
     start = round(rng.uniform(0.2 * count, 0.8 * count - width))
-    voxels = stack.voxels.copy()
-    np.moveaxis(voxels, stack.axis, 0)[start : start + width] = 0
-    return stack.holding(voxels)
+    voxels = scan.values.copy()
+    np.moveaxis(voxels, scan.axis, 0)[start : start + width] = 0
+    return scan.holding(voxels)
 
 
-def another_contrast(stack, rng):
+def another_contrast(scan, rng):
     """Dark and bright tissue exchanged, with the air left dark."""
-    level = np.clip(stack.voxels / stack.bright, 0, 1)
+    level = np.clip(scan.values / scan.bright, 0, 1)
     air = rng.uniform(0.1, 0.2)
-    return stack.holding(stack.bright * np.interp(level, [0, air, 2 * air, 1], [0, air, 1, 0.3]))
+    return scan.holding(scan.bright * np.interp(level, [0, air, 2 * air, 1], [0, air, 1, 0.3]))
 
 
 GROSS = (wrong_plane, no_anatomy, out_of_view)

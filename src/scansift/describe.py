@@ -19,7 +19,7 @@ class Examination(NamedTuple):
     """
 
     key: str
-    examine: Callable[[Volume], bytes]
+    examine: Callable[[Volume, Embedding], bytes]
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,5 +36,5 @@ def describe(
 ) -> Described:
     """Read a scan."""
     embedding = embed(volume, model, thumbnails=thumbnails)
-    traits = examination.examine(volume) if examination else None
+    traits = examination.examine(volume, embedding) if examination else None
     return Described(scan_id(volume), embedding, traits)

@@ -16,7 +16,7 @@ def trial(tmp_path_factory):
     for person in range(15):
         write(folder / "good" / f"{person:02}.nii", head(person))
     blank = head(50)
-    blank.voxels[..., 8] = 0
+    blank.values[..., 8] = 0
     write(folder / "new/blank.nii", blank)
     write(folder / "new/fine.nii", head(51))
     write(folder / "new/noisy.nii", spoiled(faults.noise))
@@ -35,7 +35,11 @@ def test_new_scans_are_judged_against_references_and_then_against_their_profile(
     assert noisy.picture[:2] == noisy.reference_picture[:2] == b"\xff\xd8"
     profile = Profile.load(tmp_path / "p", model())
     (alone,) = screen_with(runner, [trial / "new/noisy.nii"], model(), profile)
-    assert alone.row() == noisy.row() | {"score": pytest.approx(noisy.score)}
+    assert alone.row() == noisy.row() | {
+        "score": pytest.approx(noisy.score),
+        "nearest_reference": None,
+    }
+    assert "/good/" in noisy.nearest_reference
 
 
 def test_outlying_and_unreadable_references_are_warned_of(trial, tmp_path):
@@ -53,15 +57,17 @@ def test_outlying_and_unreadable_references_are_warned_of(trial, tmp_path):
 
 
 def test_too_few_scans_are_not_passed(trial):
-    results = screen(trial / "new")
+    blank, fine = screen([trial / "new/blank.nii", trial / "new/fine.nii"])
 
-    assert [(each.flagged, each.score) for each in results] == [(None, None)] * 3
-    assert all("too few" in each.reason and each.status != "ok" for each in results)
+    assert (blank.flagged, blank.kind) == (True, None)
+    assert (fine.flagged, fine.score) == (None, None)
+    assert "too few" in fine.reason
+    assert fine.status != "ok"
 
 
 def test_too_few_references_are_refused(trial):
     with pytest.raises(ScansiftError, match="Too few references"):
-        screen(trial / "good", trial / "new")
+        screen(trial / "new/fine.nii", sorted((trial / "good").iterdir())[:4])
 
 
 @pytest.mark.parametrize(
@@ -122,4 +128,4 @@ def test_real_head_motion_outranks_still_scans(shared):
     results = screen(rest, [row["path"] for row in references])
 
     still, moved = ([r.score for r in results if rest[r.path] == good] for good in ("yes", "no"))
-    assert sum(bad > good for bad in moved for good in still) > 0.9 * len(moved) * len(still)
+    assert sum(bad > good for bad in moved for good in still) > 0.95 * len(moved) * len(still)

@@ -1,16 +1,20 @@
 """Small invented scans that differ from person to person, as a cohort's do."""
 
+import hashlib
+from dataclasses import replace
 from functools import cache
 
 import nibabel
 import numpy as np
 from scipy import ndimage
 
-from benchmarks.screening.faults import Stack, rician
+from benchmarks.screening.faults import Voxels, rician
 from scansift.judge.model import Model
-from scansift.screening.kinds import Member
+from scansift.judge.pixels import embed
+from scansift.screening.peer import Peer
+from scansift.screening.protocol import Protocol
 from scansift.screening.recipe import ScreenRecipe
-from scansift.screening.traits import look
+from scansift.screening.traits import examine
 
 RECIPE = ScreenRecipe(size_px=96, slices=3)
 model = cache(Model.load)
@@ -29,14 +33,14 @@ def head(person, shape=(64, 72, 20)):
     voxels += 0.4 * ball((0, -0.4, -0.3), (0.35, 0.25, 0.4)) - 0.3 * ball((0, 0.3, 0.2), 0.3)
     voxels *= 1 + 0.4 * ndimage.gaussian_filter(rng.standard_normal(shape), 1.5)
     voxels = rician(ndimage.gaussian_filter(voxels, (0.6, 0.6, 0)), 0.01, rng)
-    return Stack((1000 * voxels).astype(np.float32), tuple(np.divide((192, 216, 120), shape)))
+    return Voxels((1000 * voxels).astype(np.float32), tuple(np.divide((192, 216, 120), shape)))
 
 
 def stripes(person):
     """Another body part."""
-    stack = head(person)
-    return stack.holding(
-        stack.voxels * (1.2 + np.sin(np.arange(72) * 0.9))[:, None] + 300 * (stack.voxels < 100)
+    scan = head(person)
+    return scan.holding(
+        scan.values * (1.2 + np.sin(np.arange(72) * 0.9))[:, None] + 300 * (scan.values < 100)
     )
 
 
@@ -44,17 +48,30 @@ def spoiled(fault, person=99, seed=0):
     return fault(head(person), np.random.default_rng(seed))
 
 
-def member(stack, label="unknown", trusted=False):
+def peer(scan, label="unknown", **facts):
     """Describe a scan. Its label is given, so no test hinges on what a phantom is taken for."""
-    return Member(look(stack.volume, model(), RECIPE).traits, label, trusted)
+    volume = getattr(scan, "volume", scan)
+    traits = examine(volume, embed(volume, model()), model(), RECIPE)
+    name = hashlib.sha256(traits.texture.tobytes() + traits.measures.tobytes()).hexdigest()
+    return Peer(name, traits, Protocol(traits.plane), label, label != "unknown", **facts)
+
+
+def labelled(peers, label, **facts):
+    return [replace(each, label=label, sure=True, **facts) for each in peers]
+
+
+@cache
+def copies(fault, count):
+    """Scans of other people than `heads`, all with one fault."""
+    return tuple(peer(spoiled(fault, 50 + number, number)) for number in range(count))
 
 
 @cache
 def heads(count=20):
-    return tuple(member(head(person)) for person in range(count))
+    return tuple(peer(head(person)) for person in range(count))
 
 
-def write(path, stack):
+def write(path, scan):
     path.parent.mkdir(parents=True, exist_ok=True)
-    nibabel.save(nibabel.Nifti1Image(stack.voxels, stack.volume.affine), path)
+    nibabel.save(nibabel.Nifti1Image(scan.values, scan.volume.affine), path)
     return path

@@ -7,23 +7,22 @@ import pytest
 from benchmarks.screening import faults
 from scansift.io import image_volume
 from scansift.screening.findings import assess
-from scansift.screening.kinds import Member, given_kind
+from scansift.screening.groups import given_groups
 from scansift.screening.result import Fault
-from scansift.screening.traits import look
-from tests.screening.phantoms import RECIPE, head, heads, member, model, spoiled
+from tests.screening.phantoms import RECIPE, head, heads, peer, spoiled
 
 
 @pytest.fixture(scope="module")
-def kind():
-    return given_kind(heads(), 0.01)
+def group():
+    return given_groups(heads(), 0.01).groups[0]
 
 
-def judged(stack, kind):
-    return assess([member(stack)], [kind])[0]
+def judged(scan, group):
+    return assess([peer(scan)], [group])[0]
 
 
-def test_good_scans_pass(kind):
-    findings = assess([member(head(person)) for person in range(100, 130)], [kind])
+def test_good_scans_pass(group):
+    findings = assess([peer(head(person)) for person in range(100, 130)], [group])
 
     assert sum(finding.flagged for finding in findings) <= 1
 
@@ -42,75 +41,75 @@ def test_good_scans_pass(kind):
         (faults.noise, Fault.NOISE),
     ],
 )
-def test_each_fault_is_flagged_by_its_name(kind, fault, name, seed):
-    finding = judged(spoiled(fault, seed=seed), kind)
+def test_each_fault_is_flagged_by_its_name(group, fault, name, seed):
+    finding = judged(spoiled(fault, seed=seed), group)
 
     assert finding.flagged
     assert finding.fault is name
 
 
-def test_other_tissue_brightness_is_another_contrast(kind):
-    stack = head(99)
-    finding = judged(stack.holding(np.interp(stack.voxels, [0, 500, 900], [0, 800, 900])), kind)
+def test_other_tissue_brightness_is_another_contrast(group):
+    scan = head(99)
+    finding = judged(scan.holding(np.interp(scan.values, [0, 500, 900], [0, 800, 900])), group)
 
     assert (finding.flagged, finding.fault) == (True, Fault.ANOTHER_CONTRAST)
 
 
-def test_noise_is_found_inside_a_masked_background(kind):
-    mask = head(99).voxels > 200
+def test_noise_is_found_inside_a_masked_background(group):
+    mask = head(99).values > 200
 
-    assert judged(head(99).holding(spoiled(faults.noise).voxels * mask), kind).fault is Fault.NOISE
+    assert judged(head(99).holding(spoiled(faults.noise).values * mask), group).fault is Fault.NOISE
 
 
 @pytest.mark.parametrize("lost", [np.s_[:, :, 12:], np.s_[:, 30:36], np.s_[:, :, 7]])
-def test_blank_part_is_found_wherever_it_lies(kind, lost):
-    stack = head(99)
-    stack.voxels[lost] = 0
+def test_blank_part_is_found_wherever_it_lies(group, lost):
+    scan = head(99)
+    scan.values[lost] = 0
 
-    assert judged(stack, kind).fault is Fault.BLANK_SLICES
+    assert judged(scan, group).fault is Fault.BLANK_SLICES
 
 
 @pytest.mark.parametrize("shape", [(64, 72, 20), (1, 1, 1), (2, 2, 2), (300, 3, 1), (40, 40, 1)])
 @pytest.mark.parametrize("value", [0, -7, 1e30])
-def test_constant_volume_of_any_shape_has_no_anatomy(kind, shape, value):
-    finding = judged(head(0).holding(np.full(shape, value)), kind)
+def test_constant_volume_of_any_shape_has_no_anatomy(group, shape, value):
+    finding = judged(head(0).holding(np.full(shape, value)), group)
 
     assert (finding.flagged, finding.fault) == (True, Fault.NO_ANATOMY)
     assert np.isfinite(finding.score)
 
 
-def test_storage_order_and_units_do_not_change_the_score(kind):
-    stack = head(99)
-    image = nibabel.Nifti1Image(stack.voxels * 30 + 500, stack.volume.affine)
+def test_storage_order_and_units_do_not_change_the_score(group):
+    scan = head(99)
+    image = nibabel.Nifti1Image(scan.values * 30 + 500, scan.volume.affine)
     stored = image_volume(image.as_reoriented([[2, -1], [0, 1], [1, -1]]))
-    other = Member(look(stored, model(), RECIPE).traits, "unknown", False)
+    other = peer(stored)
 
-    assert assess([other], [kind])[0].score == pytest.approx(judged(stack, kind).score, abs=0.2)
+    assert assess([other], [group])[0].score == pytest.approx(judged(scan, group).score, abs=0.2)
 
 
-def test_reference_is_scored_as_if_it_were_not_one(kind):
-    first, *others = kind.references.traits
-    without = replace(kind, references=replace(kind.references, traits=others))
-    scan = [Member(first, "unknown", False)]
+def test_reference_is_scored_as_if_it_were_not_one(group):
+    first, *others = group.references.peers
+    without = replace(group, references=replace(group.references, peers=others))
+    scan = [first]
 
-    (own,), (outside,) = assess(scan, [kind]), assess(scan, [without])
+    (own,), (outside,) = assess(scan, [group]), assess(scan, [without])
 
     assert own.score == pytest.approx(outside.score, abs=0.3)
     assert own.nearest is not first
 
 
-def test_worst_slice_is_the_spoiled_one(kind):
-    stack = head(99)
-    stack.voxels[..., 12:] = spoiled(faults.noise).voxels[..., 12:]
+def test_worst_slice_is_the_spoiled_one(group):
+    scan = head(99)
+    scan.values[..., 12:] = spoiled(faults.noise).values[..., 12:]
 
-    assert judged(stack, kind).worst == RECIPE.slices - 1
+    assert judged(scan, group).worst == RECIPE.slices - 1
 
 
 def test_fine_3d_scan_has_no_wrong_plane_to_be_in():
-    voxels = head(0, (64, 72, 60)).voxels
+    voxels = head(0, (64, 72, 60)).values
 
     def plane(*spacing_mm):
-        return member(faults.Stack(voxels, spacing_mm)).traits.plane
+        return peer(faults.Voxels(voxels, spacing_mm)).traits.plane
 
     assert plane(1.5, 0.9, 0.9) == "axial"
     assert plane(4, 0.9, 0.9) == "sagittal"

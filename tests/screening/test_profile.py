@@ -7,14 +7,14 @@ import pytest
 from benchmarks.screening import faults
 from scansift.errors import ScansiftError
 from scansift.screening.findings import assess
-from scansift.screening.kinds import given_kind
+from scansift.screening.groups import given_groups
 from scansift.screening.profile import Profile
-from tests.screening.phantoms import RECIPE, heads, member, model, spoiled
+from tests.screening.phantoms import RECIPE, heads, model, peer, spoiled
 
 
 @pytest.fixture(scope="module")
 def profile():
-    return Profile(model().encoder_digest, RECIPE, (given_kind(heads(), RECIPE.false_alarm_rate),))
+    return Profile(model().encoder_digest, RECIPE, tuple(given_groups(heads(), 0.01).groups))
 
 
 @pytest.fixture
@@ -24,9 +24,9 @@ def file(profile, tmp_path):
 
 
 def test_saved_profile_gives_the_same_findings(profile, file):
-    scans = [heads()[0], member(spoiled(faults.noise))]
+    scans = [heads()[0], peer(spoiled(faults.noise))]
 
-    before, after = (assess(scans, each.kinds) for each in (profile, Profile.load(file, model())))
+    before, after = (assess(scans, each.groups) for each in (profile, Profile.load(file, model())))
 
     assert [(f.score, f.threshold) for f in after] == [(f.score, f.threshold) for f in before]
 
@@ -38,10 +38,10 @@ def test_profile_of_another_encoder_is_refused(profile, file):
         Profile.load(file, model())
 
 
-def test_profile_of_another_version_is_refused(tmp_path):
+def test_profile_of_a_later_version_is_refused(tmp_path):
     np.savez(tmp_path / "new.npz", manifest=json.dumps({"format": 99}))
 
-    with pytest.raises(ScansiftError, match="another version"):
+    with pytest.raises(ScansiftError, match="newer scansift"):
         Profile.load(tmp_path / "new.npz", model())
 
 

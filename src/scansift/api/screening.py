@@ -1,48 +1,50 @@
 """Find the bad scans."""
 
+import os
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from functools import partial
+from contextlib import nullcontext
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from scansift import io
-from scansift.api.scanning import Results, StrPath, as_paths, error_row, load_model, results_for
-from scansift.atomic import prepare_folder
-from scansift.errors import ScanError, ScansiftError
+from scansift.api.scanning import Recorded, Results, StrPath, as_paths, load_model
+from scansift.api.screener import Screener
+from scansift.atomic import claim
+from scansift.catalogue import Catalogue, Delivery, is_results_folder
+from scansift.errors import ScansiftError
 from scansift.judge.model import Model
-from scansift.judge.rows import judge
-from scansift.papers.detector import Slices
-from scansift.records import Result, Scan, Status
+from scansift.outputs.views import publish
 from scansift.runner import Progress, Runner
 from scansift.screening import rows
-from scansift.screening.baselines import fit_baseline, read_slices
-from scansift.screening.findings import Finding, assess, assess_archive
-from scansift.screening.kinds import Kind, Member, find_kinds, given_kind, usable
-from scansift.screening.profile import Profile
+from scansift.screening.profile import Profile, is_profile
 from scansift.screening.recipe import ScreenRecipe
-from scansift.screening.references import FEWEST_REFERENCES
 from scansift.screening.result import ScreenResult
-from scansift.screening.traits import Seen, look
-from scansift.screening.typical import majority
+
+Scans = StrPath | Iterable[StrPath]
 
 
 class ReferenceWarning(UserWarning):
     """A scan that was given as a reference cannot be read, or does not look good."""
 
 
-@dataclass(frozen=True)
-class _Read:
-    scan: Scan
-    row: Result
-    seen: Seen
-    member: Member
+class Screened(Results[ScreenResult]):
+    """The rows of `screen`. `warnings` names each reference that is unreadable or set aside."""
+
+    warnings: Sequence[str] = ()
+
+
+class ScreenedInto(Recorded):
+    """The rows of `screen_into`."""
+
+    def __iter__(self) -> Iterator[ScreenResult]:
+        return map(rows.screened, super().__iter__())
 
 
 def screen(
-    paths: StrPath | Iterable[StrPath],
-    references: StrPath | Iterable[StrPath] | None = None,
+    paths: Scans,
+    references: Scans | None = None,
     *,
     profile: StrPath | None = None,
     save: StrPath | None = None,
@@ -53,12 +55,13 @@ def screen(
     scheduler: str | None = None,
     progress: Progress | None = None,
     thumbnails: bool = False,
-) -> Results[ScreenResult]:
+) -> Screened:
     """Score each scan by how unlike the good ones it is, and flag the bad.
 
     Args:
-        paths: One or more files, folders or archives.
-        references: Good scans; about twenty. By default, the typical ones of each kind in `paths`.
+        paths: Files, folders, archives or images in memory. Or one results folder, whose scans
+            are then screened, and in which the verdicts are recorded.
+        references: Good scans; about twenty. By default, the best of each class and protocol.
         profile: A file of references that `save` wrote, in place of `references` and `recipe`.
         save: A file in which to keep the references.
         recipe: The method: a shipped recipe's name, or a TOML file.
@@ -72,35 +75,53 @@ def screen(
         ScansiftError: There are too few references, or the profile does not fit the model.
 
     Warns:
-        ReferenceWarning: A reference is unreadable or is itself an outlier.
+        ReferenceWarning: A reference is unreadable or was set aside.
 
     Example:
         >>> bad = [result for result in screen("cohort/", "good/") if result.flagged]
     """
-    model = load_model(model)
-    if profile and (references is not None or recipe):
-        raise ScansiftError("A profile has its own references and recipe. Give it or them.")
-    kept = Profile.load(profile, model) if profile else None
-    if not isinstance(recipe, ScreenRecipe):
-        recipe = kept.recipe if kept else ScreenRecipe.load(recipe or "default")
-    if save:
-        _check_can_save(Path(save), recipe)
+    call = _Call.of(paths, references, profile, save, recipe, model)
+    with (
+        Runner(jobs=jobs, cache=cache, scheduler=scheduler, progress=progress) as runner,
+        Catalogue.open(call.results) if call.results else Catalogue() as catalogue,
+    ):
+        delivery, said = call.run(runner, catalogue, thumbnails or call.results is not None)
+        return _screened(catalogue, delivery, said)
 
-    runner = Runner(jobs=jobs, cache=cache, scheduler=scheduler, progress=progress)
-    with runner, ExitStack() as stack:
-        run = _Run(runner, model, recipe, thumbnails)
-        found = stack.enter_context(runner.find(as_paths(paths)))
-        given: list[_Read] = []
-        kinds: Sequence[Kind] | None = kept.kinds if kept else None
-        if references is not None:
-            given, kind = run.given(stack.enter_context(runner.find(as_paths(references))))
-            kinds = (kind,)
-        results, kinds = run.screen(found, kinds, given)
-    if save:
-        if not kinds:
-            raise ScansiftError(f"Nothing was saved to {save}: too few scans to find references.")
-        Profile(model.encoder_digest, recipe, tuple(kinds)).save(save)
-    return results
+
+def screen_into(
+    paths: Scans,
+    out: StrPath,
+    references: Scans | None = None,
+    *,
+    profile: StrPath | None = None,
+    save: StrPath | None = None,
+    recipe: ScreenRecipe | StrPath | None = None,
+    model: Model | StrPath | None = None,
+    pattern: str | None = None,
+    subjects: StrPath | None = None,
+    jobs: int | None = None,
+    cache: bool = True,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> ScreenedInto:
+    """Add scans and their verdicts to a results folder, and rewrite its tables and report.
+
+    The marks that people made there count, and without references so do the scans that were
+    screened there before. The arguments are those of `screen` and `scan`.
+
+    Example:
+        >>> bad = [row for row in screen_into("week2/", "results/", "good/") if row.flagged]
+    """
+    call = _Call.of(paths, references, profile, save, recipe, model)
+    if call.results and Path(call.results).resolve() != Path(out).resolve():
+        raise ScansiftError(f"The verdicts on {call.results} are recorded there. Leave out -o.")
+    with (
+        Runner(jobs=jobs, cache=cache, scheduler=scheduler, progress=progress) as runner,
+        Catalogue.open(out, create=True) as catalogue,
+    ):
+        delivery, _ = call.run(runner, catalogue, True, pattern=pattern, subjects=subjects)
+    return ScreenedInto(Path(out), *delivery)
 
 
 def screen_with(
@@ -108,122 +129,104 @@ def screen_with(
     paths: Iterable[StrPath],
     model: Model,
     profile: Profile,
+    catalogue: Catalogue | None = None,
     *,
     thumbnails: bool = False,
-) -> Results[ScreenResult]:
-    """Screen any number of scans against a loaded profile, on workers that stay warm."""
-    profile.check_made_with(model)
-    with runner.find(paths) as found:
-        return _Run(runner, model, profile.recipe, thumbnails).screen(found, profile.kinds)[0]
+) -> Screened:
+    """Screen scans against a loaded profile, on workers that stay warm. Threads may share them.
+
+    Args:
+        catalogue: Where to record the scans and their verdicts. Its tables are not rewritten.
+    """
+    with nullcontext(catalogue) if catalogue else Catalogue() as record:
+        screener = Screener(runner, record, model, profile.recipe, thumbnails or bool(catalogue))
+        screener.take_profile(profile)
+        delivery = screener.read(list(paths))
+        screener.judge(delivery.numbers)
+        return _screened(record, delivery, screener.warnings)
 
 
-def _check_can_save(path: Path, recipe: ScreenRecipe) -> None:
-    if recipe.method != "checks":
-        raise ScansiftError(f"The {recipe.method} method cannot be saved. Use the default recipe.")
-    prepare_folder(path.parent)
+def results_folder(paths: Sequence[object]) -> StrPath | None:
+    """Return the results folder, if that is what the paths name."""
+    folders = [p for p in paths if isinstance(p, str | os.PathLike) and is_results_folder(p)]
+    if folders and len(paths) > 1:
+        raise ScansiftError(
+            f"{folders[0]} is a results folder, which is screened alone. "
+            f"To add scans to it: scansift screen PATH -o {folders[0]}"
+        )
+    return folders[0] if folders else None
 
 
 @dataclass(frozen=True)
-class _Run:
-    runner: Runner
-    model: Model
+class _Call:
+    """Arguments that have been checked, as far as that takes no reading of scans."""
+
+    paths: Sequence[Any]
+    results: StrPath | None
+    references: Sequence[Any] | None
+    profile: Profile | None
+    save: Path | None
     recipe: ScreenRecipe
-    thumbnails: bool
+    model: Model | StrPath | None
 
-    def given(self, found: io.Inventory) -> tuple[list[_Read], Kind]:
-        """Read the user's references, and warn of each that is unreadable or odd."""
-        answers = list(self._read(found.scans, "Reading references"))
-        for entry in (*found.entries, *answers):
-            if isinstance(entry, Result) and entry.status is Status.ERROR:
-                _warn(entry, f"cannot be read, so it was left out. {entry.reason}")
-        given = [each for each in answers if isinstance(each, _Read)]
-        members = usable([each.member for each in given])
-        if len(members) < FEWEST_REFERENCES:
+    @classmethod
+    def of(
+        cls,
+        paths: Scans,
+        references: Scans | None,
+        profile: StrPath | None,
+        save: StrPath | None,
+        recipe: ScreenRecipe | StrPath | None,
+        model: Model | StrPath | None,
+    ) -> "_Call":
+        if profile and (references is not None or recipe):
+            raise ScansiftError("A profile has its own references and recipe. Give it or them.")
+        kept = Profile.load(profile) if profile else None
+        if not isinstance(recipe, ScreenRecipe):
+            recipe = kept.recipe if kept else ScreenRecipe.load(recipe or "default")
+        if save and recipe.method != "checks":
             raise ScansiftError(
-                f"Too few references to judge by: {len(members)} different scans that can be read "
-                f"and show anatomy. Give at least {FEWEST_REFERENCES}; about 20 is best."
+                f"The {recipe.method} method cannot be saved. Use the default recipe."
             )
-        kind = given_kind(members, self.recipe.false_alarm_rate)
-        core = given_kind(members, self.recipe.false_alarm_rate, majority)
-        for each, finding in zip(given, assess([g.member for g in given], [core]), strict=True):
-            kept, central = (
-                each.seen.traits.identity in k.references.positions for k in (kind, core)
-            )
-            if finding.flagged and not (kept and central):
-                fate = "but was kept, as others are like it" if kept else "so it was left out"
-                fault = rows.explain(each.row, each.seen, finding)
-                _warn(each.row, f"is itself an outlier, {fate}. {fault}")
-        return given, kind
+        file = claim(save, inputs=[profile], ours=is_profile) if save else None
+        given = None if references is None else as_paths(references)
+        scans = as_paths(paths)
+        return cls(scans, results_folder(scans), given, kept, file, recipe, model)
 
-    def screen(
-        self, found: io.Inventory, kinds: Sequence[Kind] | None, given: Sequence[_Read] = ()
-    ) -> tuple[Results[ScreenResult], Sequence[Kind]]:
-        """Return the rows, and the kinds: those that were given, or else those that were found."""
-        answers = list(self._read(found.scans, "Reading scans"))
-        read = [each for each in answers if isinstance(each, _Read)]
-        members = [each.member for each in read]
-        findings: Sequence[Finding | None]
-        if kinds is None:
-            kinds = find_kinds(members, self.recipe.false_alarm_rate)
-            findings = assess_archive(members, kinds)
-        else:
-            findings = assess(members, kinds)
-        if self.recipe.method != "checks":
-            for kind in kinds:
-                findings = self._rescored(kind, given or read, read, findings)
-
-        known = {each.seen.traits.identity: each.seen for each in (*given, *read)}
-        judged = (
-            rows.screened(each.row, each.seen, finding, known)
-            if finding
-            else rows.unjudged(each.row)
-            for each, finding in zip(read, findings, strict=True)
-        )
-        outcomes = (next(judged) if isinstance(each, _Read) else each for each in answers)
-        every = results_for(self.runner, found, outcomes)
-        alike = (row if isinstance(row, ScreenResult) else rows.unscreened(row) for row in every)
-        return Results(alike, every.ignored), kinds
-
-    def _read(self, scans: Sequence[Scan], stage: str) -> Iterator[_Read | Result]:
-        """Yield each scan as it was read, or its error row."""
-        # Another method reads for itself. This reading then only labels, groups and explains.
-        recipe = self.recipe if self.recipe.method == "checks" else ScreenRecipe.load()
-        function = partial(look, model=self.model, recipe=recipe, pictures=self.thumbnails)
-        key = f"look {self.model.digest} {recipe.size_px} {recipe.slices} {self.thumbnails}"
-        answers = self.runner.map(function, scans, key=key, returns=Seen, stage=stage)
-        for scan, seen in zip(scans, answers, strict=True):
-            if isinstance(seen, ScanError):
-                yield error_row(scan, seen)
+    def run(
+        self, runner: Runner, catalogue: Catalogue, pictures: bool, **people: Any
+    ) -> tuple[Delivery, Sequence[str]]:
+        """Screen into a catalogue. Return the rows' numbers, and the warnings that were given."""
+        model = load_model(self.model or catalogue.note("model"))
+        screener = Screener(runner, catalogue, model, self.recipe, pictures)
+        with Catalogue() as apart:
+            if self.profile:
+                screener.take_profile(self.profile)
+            elif self.references is not None:
+                screener.take_references(self.references, apart)
+            if self.results:
+                every = catalogue.query("SELECT number FROM results ORDER BY origin")
+                delivery = Delivery([number for (number,) in every], Counter(), ())
             else:
-                row = judge(scan, seen.embedding, self.model)
-                yield _Read(scan, row, seen, Member.of(seen, row))
-
-    def _rescored(
-        self,
-        kind: Kind,
-        candidates: Sequence[_Read],
-        read: Sequence[_Read],
-        findings: Sequence[Finding | None],
-    ) -> list[Finding | None]:
-        """Give one kind's scans the score and threshold of the paper's method or its baseline."""
-        scans = {each.seen.traits.identity: each.scan for each in candidates}
-        references = [scans[identity] for identity in kind.references.positions]
-        baseline = fit_baseline(list(self._stacks(references)), self.recipe)
-        own = {i: each for i, each in enumerate(findings) if each and each.kind is kind}
-        rescored = list(findings)
-        for index, stack in zip(own, self._stacks([read[i].scan for i in own]), strict=True):
-            score = baseline.score(stack)
-            rescored[index] = replace(own[index], score=score, threshold=baseline.threshold)
-        return rescored
-
-    def _stacks(self, scans: Sequence[Scan]) -> Iterator[Slices]:
-        function = partial(read_slices, recipe=self.recipe)
-        stacks = self.runner.map(function, scans, key=f"stack {self.recipe}", stage="Scoring")
-        for scan, stack in zip(scans, stacks, strict=True):
-            if isinstance(stack, ScanError):
-                raise ScansiftError(f"{scan.path} could not be read a second time. {stack}")
-            yield stack
+                delivery = screener.read(self.paths, **people)
+            try:
+                screener.judge(delivery.numbers, archive=self.results is not None)
+            finally:
+                for sentence in screener.warnings:
+                    warnings.warn(sentence, ReferenceWarning, stacklevel=3)
+                if catalogue.folder and delivery.numbers:
+                    publish(catalogue)
+        if self.save:
+            if not screener.groups:
+                raise ScansiftError(
+                    f"Nothing was saved to {self.save}: too few scans to find references."
+                )
+            Profile(model.encoder_digest, self.recipe, tuple(screener.groups)).save(self.save)
+        return delivery, screener.warnings
 
 
-def _warn(reference: Result, trouble: str) -> None:
-    warnings.warn(f"The reference {reference.path} {trouble}", ReferenceWarning, stacklevel=4)
+def _screened(catalogue: Catalogue, delivery: Delivery, said: Sequence[str]) -> Screened:
+    every = catalogue.numbered(delivery.numbers, scans=True, pictures=True)
+    results = Screened(map(rows.screened, every), delivery.ignored, delivery.readings)
+    results.warnings = tuple(said)
+    return results

@@ -2,30 +2,42 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from scansift.atomic import prepare_folder
-from scansift.cli.options import Jobs, Json, ModelFile, NoCache, OutDir, Paths, Scheduler
+from scansift.cli.options import (
+    Jobs,
+    Json,
+    ModelFile,
+    NoCache,
+    OutDir,
+    Pattern,
+    Scheduler,
+    Subjects,
+)
 from scansift.cli.terminal import note, print_table, progress_bar, say
+from scansift.errors import ScansiftError
 
 if TYPE_CHECKING:
     from scansift.screening.result import ScreenResult
 
 
 def command(
-    paths: Paths,
+    paths: Annotated[
+        list[str],
+        typer.Argument(metavar="PATH", help="Files, folders or archives; or a results folder."),
+    ],
     references: Annotated[
         list[str] | None,
         typer.Option(
             "--reference",
             "-r",
             metavar="PATH",
-            help="Good scans, about twenty; may be repeated. Default: each kind's typical scans.",
+            help="Good scans, about twenty; may be repeated. Default: each protocol's best.",
         ),
     ] = None,
     save: Annotated[
@@ -43,28 +55,39 @@ def command(
     out: OutDir = None,
     as_json: Json = False,
     model: ModelFile = None,
+    pattern: Pattern = None,
+    subjects: Subjects = None,
     jobs: Jobs = None,
     no_cache: NoCache = False,
     scheduler: Scheduler = None,
 ) -> None:
     """Find the bad scans, by how unlike a few good ones they are.
 
+    Given a results folder, it screens the scans there and records the verdicts.
+
     Exits with 0 when done, whether or not a scan was flagged, 1 if some file could not be read,
     and 2 if the call was wrong or no scan was found.
 
     Example: scansift screen cohort/ --reference good/ --save trial.profile -o results/
     """
-    from scansift.api.screening import ReferenceWarning, screen
+    from scansift.api.screening import ReferenceWarning, results_folder, screen, screen_into
     from scansift.cli.rows import deliver
 
-    if out:
-        prepare_folder(out)
+    recorded = results_folder(paths)
+    if (pattern or subjects) and (recorded or not out):
+        raise ScansiftError("--pattern and --subjects go with scans, and with -o.")
+    out = out or (Path(recorded) if recorded else None)
+    function = (
+        partial(screen_into, out=out, pattern=pattern, subjects=subjects)
+        if out
+        else partial(screen)
+    )
     with progress_bar() as progress, warnings.catch_warnings():
         warnings.simplefilter("always", ReferenceWarning)
         warnings.showwarning = lambda message, *_: note(f"Warning: {message}")
-        results = screen(
+        results = function(
             paths,
-            references or None,
+            references=references or None,
             profile=profile,
             save=save,
             recipe=recipe,
@@ -73,22 +96,17 @@ def command(
             cache=not no_cache,
             scheduler=scheduler,
             progress=progress,
-            thumbnails=out is not None,
         )
     if not references and not profile:
-        _note_references(results)
+        counts = Counter(row.kind for row in results if row.reference)
+        for kind, count in counts.items():
+            note(f"Took {count} typical scans as references for {kind}; their rows are marked.")
     if save:
         note(f"Saved the references to {save}")
     deliver(results, out=out, as_json=as_json, show=partial(_show, table=out is None))
 
 
-def _note_references(results: Sequence["ScreenResult"]) -> None:
-    counts = Counter(result.kind for result in results if result.reference)
-    for kind, count in counts.items():
-        note(f"Took {count} typical scans as references for {kind}; their rows are marked.")
-
-
-def _show(results: Sequence["ScreenResult"], *, table: bool) -> None:
+def _show(results: Iterable["ScreenResult"], *, table: bool) -> None:
     """Print the rows, the most suspect first, and count the verdicts."""
     if table:
         headers = ["verdict", "score", "threshold", "kind", "path", "reason"]
@@ -108,7 +126,7 @@ def _suspicion(result: "ScreenResult") -> float:
 
 def _verdict(result: "ScreenResult") -> str:
     if result.flagged is None:
-        return "not screened" if result.label else result.status
+        return "not judged" if result.label else result.status
     return "flagged" if result.flagged else "reference" if result.reference else "passed"
 
 

@@ -29,7 +29,7 @@ class Twin(nn.Module):
     def forward(self, scan: Slices) -> Tensor:
         """Pool each slice's maps by their mean, and the slices by their maximum."""
         grey = (torch.tensor(scan, dtype=torch.float32) - self.mean) / self.deviation
-        *earlier, last = grey.split(SLICES_AT_ONCE)
+        *earlier, last = torch.split(grey, SLICES_AT_ONCE)
         # The maps of every slice of a 3D scan would not fit in memory, so they are made again.
         pooled = [checkpoint(self._pooled, each, use_reentrant=False) for each in earlier]
         return torch.cat([*pooled, self._pooled(last)]).amax(dim=0).sigmoid()

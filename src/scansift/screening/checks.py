@@ -1,6 +1,6 @@
 """Comparing scans with references. Every check gives one number a scan; larger is more suspect."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations, permutations
@@ -8,11 +8,9 @@ from itertools import combinations, permutations
 import numpy as np
 
 from scansift.records import Floats
-from scansift.screening.measures import MEASURES
+from scansift.screening.measures import AIR_NOISE, BLUR, GHOSTING, MEASURES
+from scansift.screening.peer import Peer, Peers
 from scansift.screening.result import Fault
-from scansift.screening.traits import Traits
-
-Scans = Sequence[Traits]
 
 # Added to the references' variance in every direction, as a share of their total variance.
 RIDGE = 0.1
@@ -29,12 +27,14 @@ class Check:
     Attributes:
         least_spread: Good scans are taken to vary this much, however alike the references are.
         vague: Whether other faults fail it too, so that it names a fault only if they are absent.
+        tail: How far good scans stray, beside a normal curve of the same deviation.
     """
 
     fault: Fault
     least_spread: float
-    of: Callable[[Scans, Scans], Floats]
+    of: Callable[[Peers, Peers], Floats]
     vague: bool = False
+    tail: float = 1
 
 
 def spread(references: Floats) -> Floats:
@@ -70,51 +70,65 @@ def novelty(vectors: Floats, references: Floats) -> Floats:
     return np.log(np.maximum(squared, 1e-6)) / 2
 
 
-def shakiness(scans: Scans, references: Scans) -> Floats:
+def shakiness(scans: Peers, references: Peers) -> Floats:
     """How far the texture has gone the way that motion takes the references', where 1 is all of it.
 
     This is Fisher's discriminant between the references and their shaken copies.
     """
-    vectors, known = (np.array([t.texture.mean(axis=0) for t in s]) for s in (scans, references))
-    tremor = np.mean([each.tremor for each in references], axis=0)
+    vectors, known = (np.array([t.texture for t in s]) for s in (scans, references))
+    tremor = np.mean([each.traits.tremor for each in references], axis=0)
     direction = precision_times(tremor[None], known)[0]
     shares: Floats = (vectors - known.mean(axis=0)) @ direction / (tremor @ direction + 1e-12)
     return shares
 
 
-def other_contrast(scans: Scans, references: Scans) -> Floats:
+def motion(scans: Peers, _references: Peers) -> Floats:
+    """The shipped gauge of motion, or zeros with an encoder that has none."""
+    return np.array([each.traits.motion or 0.0 for each in scans])
+
+
+def other_contrast(scans: Peers, references: Peers) -> Floats:
     """How far the embedding's direction is from the nearest references'."""
-    vectors, known = (np.array([t.contrast for t in s]) for s in (scans, references))
-    vectors, known = (v / (np.linalg.norm(v, axis=1)[:, None] + 1e-9) for v in (vectors, known))
+    vectors, known = (np.array([t.direction for t in s]) for s in (scans, references))
     distances = np.sqrt(np.maximum(2 - 2 * vectors @ known.T, 0))
     nearest: Floats = np.sort(distances, axis=1)[:, :NEIGHBOURS].mean(axis=1)
     return nearest
 
 
-def _novelty_of(trait: Callable[[Traits], Floats], scans: Scans, references: Scans) -> Floats:
+def _novelty_of(trait: Callable[[Peer], Floats], scans: Peers, references: Peers) -> Floats:
     vectors, known = (np.array([trait(each).ravel() for each in s]) for s in (scans, references))
     return novelty(vectors, known)
 
 
-def _measure(index: int, scans: Scans, _references: Scans) -> Floats:
-    return np.array([each.measures[index] for each in scans])
+def _measure(index: int, scans: Peers, _references: Peers) -> Floats:
+    return np.array([each.traits.measures[index] for each in scans])
 
 
-def other_plane(scans: Scans, references: Scans) -> Floats:
+def _visible(index: int, floor: float, scans: Peers, references: Peers) -> Floats:
+    """Sites differ widely in what is too faint to see, which would hide what can be seen."""
+    return np.maximum(_measure(index, scans, references), floor)
+
+
+def _unlikeness(fault: Fault, least_spread: float, of: Callable[[Peers, Peers], Floats]) -> Check:
+    """Anatomy and disease make some good scans unlike all others."""
+    return Check(fault, least_spread, of, vague=True, tail=1.35)
+
+
+def other_plane(scans: Peers, references: Peers) -> Floats:
     """1 where the geometry gives a plane that no reference has."""
-    planes = {each.plane for each in references} | {None}
-    return np.array([len(planes) > 1 and each.plane not in planes for each in scans], float)
+    planes = {each.traits.plane for each in references} | {None}
+    return np.array([len(planes) > 1 and each.traits.plane not in planes for each in scans], float)
 
 
-def turned_over(scans: Scans, references: Scans) -> Floats:
+def turned_over(scans: Peers, references: Peers) -> Floats:
     """How much better the pixels match the references with top and bottom exchanged."""
     flips: list[tuple[int, ...]] = [(1,), (1, 2)]
-    if references[0].plane == "axial":
+    if references[0].traits.plane == "axial":
         flips += [(0,), (0, 1)]
     return _gain_from([((0, 1, 2), axes) for axes in flips], scans, references)
 
 
-def resliced(scans: Scans, references: Scans) -> Floats:
+def resliced(scans: Peers, references: Peers) -> Floats:
     """How much better the pixels match the references when cut in another plane."""
     orders = [order for order in permutations(range(3)) if order[0] != 0]
     flips = [axes for count in range(4) for axes in combinations(range(3), count)]
@@ -122,14 +136,14 @@ def resliced(scans: Scans, references: Scans) -> Floats:
 
 
 def _gain_from(
-    turns: Iterable[tuple[tuple[int, ...], tuple[int, ...]]], scans: Scans, references: Scans
+    turns: Iterable[tuple[tuple[int, ...], tuple[int, ...]]], scans: Peers, references: Peers
 ) -> Floats:
     """The log ratio of the mismatch as each scan lies to that after the best of some turns.
 
     A turn counts for less if it still matches worse than the references match each other.
     """
-    cubes = np.stack([each.sketch for each in scans], axis=-1)
-    known = np.array([each.sketch.ravel() for each in references])
+    cubes = np.stack([each.traits.sketch for each in scans], axis=-1)
+    known = np.array([each.traits.sketch.ravel() for each in references])
 
     def mismatch(columns: Floats, itself: int = 0) -> Floats:
         correlations = np.sort(known @ columns.reshape(known.shape[1], -1), axis=0)[::-1]
@@ -148,17 +162,21 @@ CHECKS = (
         for index, measure in enumerate(MEASURES)
     ),
     Check(Fault.WRONG_PLANE, 0.05, other_plane),
-    Check(Fault.WRONG_PLANE, 0.05, resliced),
+    Check(Fault.WRONG_PLANE, 0.07, resliced),
     Check(Fault.UPSIDE_DOWN, 0.05, turned_over),
-    Check(Fault.GHOSTING_OR_BLUR, 0.03, shakiness, vague=True),
-    Check(Fault.ANOTHER_CONTRAST, 0.06, other_contrast, vague=True),
-    Check(Fault.ANOTHER_CONTRAST, 0.1, partial(_novelty_of, lambda t: t.contrast), vague=True),
-    Check(Fault.ANOTHER_CONTRAST, 0.3, partial(_novelty_of, lambda t: t.levels), vague=True),
-    Check(Fault.UNLIKE, 0.1, partial(_novelty_of, lambda t: t.texture.mean(axis=0)), vague=True),
-    Check(Fault.UNLIKE, 0.15, partial(_novelty_of, lambda t: t.layout), vague=True),
+    Check(Fault.GHOSTING_OR_BLUR, 0.035, shakiness, vague=True),
+    Check(Fault.GHOSTING_OR_BLUR, 0.2, motion, vague=True),
+    _unlikeness(Fault.ANOTHER_CONTRAST, 0.06, other_contrast),
+    _unlikeness(Fault.ANOTHER_CONTRAST, 0.1, partial(_novelty_of, lambda t: t.traits.contrast)),
+    _unlikeness(Fault.ANOTHER_CONTRAST, 0.3, partial(_novelty_of, lambda t: t.traits.levels)),
+    _unlikeness(Fault.UNLIKE, 0.1, partial(_novelty_of, lambda t: t.texture)),
+    _unlikeness(Fault.UNLIKE, 0.15, partial(_novelty_of, lambda t: t.traits.layout)),
+    Check(Fault.NOISE, 0.1, partial(_visible, AIR_NOISE, -4.1)),
+    Check(Fault.GHOSTING_OR_BLUR, 0.11, partial(_visible, GHOSTING, -3.5), tail=0.85),
+    Check(Fault.GHOSTING_OR_BLUR, 0.15, partial(_visible, BLUR, 0)),
 )
 
 
-def run_checks(scans: Scans, references: Scans) -> Floats:
+def run_checks(scans: Peers, references: Peers) -> Floats:
     """Return every check of every scan, shaped (scans, checks)."""
     return np.stack([check.of(scans, references) for check in CHECKS], axis=1)

@@ -1,37 +1,46 @@
-"""Judging scans against the kinds: how suspect each is, why, and in which slice."""
+"""Judging scans, alone and against their groups: how suspect each is, why, and in which slice."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from scansift.classes import CORE
 from scansift.records import UNKNOWN, Floats
 from scansift.screening.checks import CHECKS, Check, novelty
-from scansift.screening.kinds import Kind, Member
-from scansift.screening.measures import shows_nothing
+from scansift.screening.defect import Defect
+from scansift.screening.groups import Group, nearest_class
+from scansift.screening.peer import Peer, Peers
+from scansift.screening.protocol import named_plane
+from scansift.screening.references import TAILS
 from scansift.screening.result import Fault
-from scansift.screening.traits import Traits
 
-# A folder with no more than this share of other classes is meant to hold one class alone.
-STRAY_SHARE = 0.25
+LONE_THRESHOLD = 3.5
+"""Puts the score of a scan that has no references on about the scale of the others'."""
+
+SCANS_AT_ONCE = 256
+_CONTRASTS = np.array([check.fault is Fault.ANOTHER_CONTRAST for check in CHECKS])
 
 
 @dataclass(frozen=True)
 class Finding:
-    """One scan against its kind.
+    """What was found of one scan.
 
     Attributes:
         fault: The likeliest fault, should it be flagged.
+        defect: The fault in more detail, if it takes no references to see.
         worst: Which row of its texture is least like the references'.
         nearest: The most similar reference, other than itself.
     """
 
-    kind: Kind
     score: float
     threshold: float
     fault: Fault
     worst: int
-    nearest: Traits
+    defect: Defect | None = None
+    group: Group | None = None
+    nearest: Peer | None = None
 
     @property
     def flagged(self) -> bool:
@@ -39,84 +48,148 @@ class Finding:
         return self.score > self.threshold
 
 
-def assess(members: Sequence[Member], kinds: Sequence[Kind]) -> list[Finding]:
-    """Judge each scan against the kind of its class and plane, or else the nearest kind."""
-    homes = [_home(each, kinds) for each in members]
-    best: dict[int, tuple[float, Finding]] = {}
-    for kind in kinds:
-        indices = [index for index, home in enumerate(homes) if home is None or home is kind]
-        compared = _compare([members[index] for index in indices], kind) if indices else []
-        for index, (distance, finding) in zip(indices, compared, strict=True):
-            if index not in best or distance < best[index][0]:
-                best[index] = distance, finding
-    return [best[index][1] for index in range(len(members))]
+def assess(scans: Peers, groups: Sequence[Group]) -> list[Finding | None]:
+    """Judge scans that are meant to be like some group, so that being otherwise is a fault.
 
-
-def assess_archive(members: Sequence[Member], kinds: Sequence[Kind]) -> list[Finding | None]:
-    """Judge scans against kinds found among them. None marks a scan with too few of its like.
-
-    A lone CT is a stray in a folder of T1w scans, but nothing is wrong with it in an archive.
+    None marks a scan that cannot be judged.
     """
-    if not kinds:
-        return [None] * len(members)
-    findings = assess(members, kinds)
-    covered = {kind.labels[0] for kind in kinds}
-    strangers = [
-        finding.flagged and each.trusted and each.label not in covered
-        for each, finding in zip(members, findings, strict=True)
+    return _judged(scans, lambda scan: own_group(scan, groups) or _meant_for(scan, groups))
+
+
+def assess_archive(scans: Peers, groups: Sequence[Group]) -> list[Finding | None]:
+    """Judge each scan against its like only. Nothing is wrong with a lone CT in an archive."""
+    findings = _judged(scans, lambda scan: own_group(scan, groups) or _misplaced(scan, groups))
+    pairs = zip(scans, findings, strict=True)
+    return [None if _is_only_another_class(each, finding) else finding for each, finding in pairs]
+
+
+def _is_only_another_class(scan: Peer, finding: Finding | None) -> bool:
+    """A scan whose class was in doubt may turn out to be what its label says."""
+    if finding is None or finding.group is None or finding.group.is_given:
+        return False
+    other = scan.label not in (*finding.group.labels, UNKNOWN)
+    return other and finding.flagged and finding.fault is Fault.ANOTHER_CONTRAST
+
+
+def own_group(scan: Peer, groups: Sequence[Group]) -> Group | None:
+    """Given references speak for their class, and found ones for their class and protocol."""
+    alike = [g for g in groups if g.is_class_of(scan) and scan.traits.plane in g.planes]
+    tiers = (
+        [g for g in groups if scan.id in g.references.positions],
+        [g for g in alike if g.is_given and (scan.sure or _shares_protocol(scan, g))],
+        [g for g in alike if g.protocol and g.protocol.matches(scan.protocol)],
+        [g for g in alike if not g.protocol and (scan.label == g.labels[0] or scan.label in CORE)],
+    )
+    return nearest_class(scan, next(filter(None, tiers), []))
+
+
+def _meant_for(scan: Peer, groups: Sequence[Group]) -> Group | None:
+    """A series that is named for its plane was not meant to be like references in another."""
+    group = nearest_class(scan, list(groups))
+    plane = scan.traits.plane
+    return None if group and plane not in group.planes and _is_named(scan) else group
+
+
+def _misplaced(scan: Peer, groups: Sequence[Group]) -> Group | None:
+    """Return the group that a scan in another plane was evidently meant to be in."""
+    wanted = named_plane(scan.name)
+    if _is_named(scan):
+        return None
+    meant = [
+        group
+        for group in groups
+        if group.is_class_of(scan)
+        and scan.label in (*group.labels, *CORE)
+        and scan.traits.plane not in group.planes
+        and (wanted == group.planes[0] or group.is_given)
     ]
-    if len(covered) == 1 and sum(strangers) <= STRAY_SHARE * len(members):
-        return list(findings)
-    return [None if alone else each for each, alone in zip(findings, strangers, strict=True)]
+    return nearest_class(scan, meant)
 
 
-def _home(member: Member, kinds: Sequence[Kind]) -> Kind | None:
-    alike = (k for k in kinds if k.labels[0] == member.label and k.plane == member.traits.plane)
-    return next(alike, None) if member.trusted else None
+def _is_named(scan: Peer) -> bool:
+    return scan.traits.plane is not None and named_plane(scan.name) == scan.traits.plane
 
 
-def _compare(members: Sequence[Member], kind: Kind) -> list[tuple[float, Finding]]:
-    """Return each scan's overall distance from a kind, with its finding there."""
-    scans, references = [each.traits for each in members], kind.references
-    textures, known = (np.array([each.texture for each in s]) for s in (scans, references.traits))
+def _shares_protocol(scan: Peer, group: Group) -> bool:
+    return any(each.protocol.matches(scan.protocol) for each in group.references.peers)
+
+
+def _judged(scans: Peers, group_of: Callable[[Peer], Group | None]) -> list[Finding | None]:
+    members = defaultdict(list)
+    for each in scans:
+        if group := group_of(each):
+            members[group].append(each)
+    compared: dict[Peer, Finding] = {}
+    for group, every in members.items():
+        for start in range(0, len(every), SCANS_AT_ONCE):
+            some = every[start : start + SCANS_AT_ONCE]
+            compared |= zip(some, _compare(some, group), strict=True)
+    return [_with_defect(each, compared.get(each)) for each in scans]
+
+
+def _with_defect(scan: Peer, finding: Finding | None) -> Finding | None:
+    """Let a fault that needs no references flag the scan, whatever they say."""
+    defect = scan.defect(finding.group.references.by_design if finding and finding.group else ())
+    if defect is None:
+        return finding
+    finding = finding or Finding(0, LONE_THRESHOLD, defect.fault, len(scan.traits.texture) // 2)
+    score = max(finding.score, defect.severity * finding.threshold)
+    # A scan in the wrong plane or upside down looks cut off, and a noisy one looks shaken.
+    if finding.flagged and defect.may_be_meant and _is_definite(finding.fault):
+        return replace(finding, score=score)
+    return replace(finding, score=score, fault=defect.fault, defect=defect)
+
+
+def _is_definite(fault: Fault) -> bool:
+    return fault not in (Fault.UNLIKE, Fault.ANOTHER_CONTRAST)
+
+
+def _compare(scans: Peers, group: Group) -> list[Finding]:
+    references = group.references
+    textures, known = (np.array([p.traits.texture for p in s]) for s in (scans, references.peers))
     per_slice = [novelty(textures[:, row], known[:, row]) for row in range(known.shape[1])]
-    compared = []
-    for member, excesses, worst in zip(
-        members, references.excesses(scans), np.argmax(per_slice, axis=0), strict=True
-    ):
-        finding = Finding(
-            kind=kind,
+    every = references.excesses(scans)
+    # Where the label says so too, another contrast gets no benefit of the doubt.
+    strangers = np.array([_is_stranger(each, group) for each in scans])
+    every[np.ix_(strangers, _CONTRASTS)] *= TAILS[_CONTRASTS]
+    return [
+        Finding(
             score=float(excesses.max()),
             threshold=references.threshold,
-            fault=_fault(excesses, member, kind),
+            fault=_fault(excesses, scan, group),
             worst=int(worst),
-            nearest=_nearest(member.traits, references.traits),
+            group=group,
+            nearest=_nearest(scan, references.peers),
         )
-        compared.append((float(np.linalg.norm(excesses.clip(0))), finding))
-    return compared
+        for scan, excesses, worst in zip(scans, every, np.argmax(per_slice, axis=0), strict=True)
+    ]
 
 
-def _nearest(scan: Traits, references: Sequence[Traits]) -> Traits:
-    others = (each for each in references if each.identity != scan.identity)
-    return max(others, key=lambda each: float(np.vdot(each.sketch, scan.sketch)))
+def _is_stranger(scan: Peer, group: Group) -> bool:
+    return scan.sure and scan.label not in group.labels and not group.is_class_of(scan)
 
 
-def _fault(excesses: Floats, member: Member, kind: Kind) -> Fault:
+def _nearest(scan: Peer, references: Peers) -> Peer:
+    others = (each for each in references if each.id != scan.id)
+    return max(others, key=lambda each: float(np.vdot(each.traits.sketch, scan.traits.sketch)))
+
+
+def _fault(excesses: Floats, scan: Peer, group: Group) -> Fault:
     """Name the fault of the most telling check that fails."""
-    if shows_nothing(member.traits.measures):
-        return Fault.NO_ANATOMY
     failed = [
         (_precedence(check), excess, check.fault)
         for check, excess in zip(CHECKS, excesses, strict=True)
-        if excess > kind.references.threshold
+        if excess > group.references.threshold
     ]
     precedence, _, fault = max(failed, default=(0, 0, Fault.UNLIKE))
-    other_class = member.trusted and member.label not in kind.labels and kind.labels[0] != UNKNOWN
+    other_class = scan.sure and scan.label not in group.labels and group.labels[0] != UNKNOWN
     return Fault.ANOTHER_CONTRAST if other_class and precedence <= 1 else fault
 
 
 def _precedence(check: Check) -> int:
     """A gross fault fails the finer checks too, so the grosser check names it."""
     if check.fault in (Fault.NO_ANATOMY, Fault.BLANK_SLICES):
+        return 4
+    if check.fault in (Fault.WRONG_PLANE, Fault.UPSIDE_DOWN):
         return 3
     return 0 if check.fault is Fault.UNLIKE else 1 if check.vague else 2

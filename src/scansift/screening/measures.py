@@ -7,18 +7,15 @@ from functools import partial
 import numpy as np
 
 from scansift.records import Floats
-from scansift.screening.glance import Glance, resized
+from scansift.screening.excerpt import Excerpt, resized
 from scansift.screening.result import Fault
 
-# Larger matrices are mostly interpolated, so grain and edges are measured at no more than this.
-COMMON_PX = 224
 NOISE_BLOCK_PX = 8
 # Less grain or echo than this cannot be seen. Added before the logarithm, it makes a masked
 # background and a quiet one alike.
 FAINT_GRAIN, FAINT_ECHO = 0.007, 0.01
 TISSUE = 0.2
 BLANK = 0.25
-SHAPELESS = 2.0
 TINY = 1e-6
 
 
@@ -32,69 +29,69 @@ class Measure:
 
     fault: Fault
     least_spread: float
-    of: Callable[[Glance], float]
+    of: Callable[[Excerpt], float]
 
 
-def shapelessness(glance: Glance) -> float:
+def shapelessness(excerpt: Excerpt) -> float:
     """The log ratio of all variation in the slices to its coarse part, which is the anatomy."""
-    slices = glance.slices.clip(0, 1)
+    slices = excerpt.slices.clip(0, 1)
     coarse = resized(slices, 6, 6)
     return float(np.log((_deviation(slices) + 0.01) / (_deviation(coarse) + 0.001)))
 
 
-def gap(glance: Glance, axis: int) -> float:
+def gap(excerpt: Excerpt, axis: int) -> float:
     """How nearly the emptiest slice between two fuller ones is blank, from 0 to 1."""
-    return float(_gaps(_content(glance, axis)).max())
+    return float(_gaps(_content(excerpt, axis)).max())
 
 
-def cliff(glance: Glance) -> float:
+def cliff(excerpt: Excerpt) -> float:
     """How full a slice is that lies next to a blank one, as where a volume's end was lost.
 
     Rows and columns are not checked so, since good scans are often padded with zeros.
     """
-    return float(_cliffs(_content(glance, 0)).max())
+    return float(_cliffs(excerpt).max())
 
 
-def blank_slice(glance: Glance) -> int | None:
+def blank_slice(excerpt: Excerpt) -> int | None:
     """Return the slice that `gap` or `cliff` finds, if either finds one."""
-    content = _content(glance, 0)
-    blankness = np.maximum(_gaps(content), _cliffs(content))
+    blankness = np.maximum(_gaps(_content(excerpt, 0)), _cliffs(excerpt))
     return int(blankness.argmax()) if blankness.max() > BLANK else None
 
 
-def shift(glance: Glance, axis: int, side: int) -> float:
+def shift(excerpt: Excerpt, axis: int, side: int) -> float:
     """How far to one side the anatomy's centre lies, as a share of the field of view."""
-    areas = _areas(glance, axis)
-    positions = (np.arange(len(areas)) + 0.5) / len(areas) - 0.5
-    return side * float(positions @ areas / areas.sum())
+    sections = areas(excerpt, axis)
+    positions = (np.arange(len(sections)) + 0.5) / len(sections) - 0.5
+    return side * float(positions @ sections / sections.sum())
 
 
-def cut(glance: Glance, axis: int, side: int) -> float:
+def cut(excerpt: Excerpt, axis: int, side: int) -> float:
     """How much of the anatomy's widest section one face of the field of view cuts through."""
-    areas = _areas(glance, axis)
-    return float(areas[0 if side < 0 else -1] / areas.max())
+    sections = areas(excerpt, axis)
+    return float(sections[0 if side < 0 else -1] / sections.max())
 
 
-def noise(glance: Glance, above: float) -> float:
+def noise(excerpt: Excerpt, above: float) -> float:
     """The log grain of the smoother blocks, by Immerkær's filter, which ignores straight edges.
 
     Args:
         above: Only blocks brighter than this count, if there are any.
     """
-    slices = _common(glance)
+    slices = excerpt.common
     grain = np.abs(np.diff(np.diff(slices, 2, axis=1), 2, axis=2)) / 6
     rows, columns = (side // NOISE_BLOCK_PX for side in slices.shape[1:])
     blocks, bright = resized(grain, rows, columns), resized(slices, rows, columns) > above
     return float(np.log(np.quantile(blocks[bright] if bright.any() else blocks, 0.3) + FAINT_GRAIN))
 
 
-def ghosting(glance: Glance) -> float:
+def ghosting(excerpt: Excerpt) -> float:
     """The log strength of the strongest echo along rows or columns.
 
     A shifted copy of the image ripples its log spectrum, so it is a peak of the cepstrum.
     """
-    slices = glance.slices - glance.slices.mean(axis=(1, 2), keepdims=True)
-    power = np.abs(np.fft.fft2(slices)) ** 2
+    slices = excerpt.slices - excerpt.slices.mean(axis=(1, 2), keepdims=True)
+    spectrum = np.fft.fft2(slices)
+    power = spectrum.real**2 + spectrum.imag**2
     log_power = np.log(power + TINY * (power.mean() + TINY))
     peaks = []
     for lines in (log_power.mean(axis=(0, 2)), log_power.mean(axis=(0, 1))):
@@ -104,9 +101,9 @@ def ghosting(glance: Glance) -> float:
     return float(np.log(max(peaks) + FAINT_ECHO))
 
 
-def blur(glance: Glance) -> float:
+def blur(excerpt: Excerpt) -> float:
     """The log ratio of slopes over four pixels to slopes over one, in the softer direction."""
-    slices = _common(glance)
+    slices = excerpt.common
     ratios = (
         (np.square(rows[:, 4:] - rows[:, :-4]).mean() + TINY)
         / (np.square(np.diff(rows, axis=1)).mean() + TINY)
@@ -116,17 +113,13 @@ def blur(glance: Glance) -> float:
     return float(np.log(ratio / (16 - ratio)))
 
 
-def _common(glance: Glance) -> Floats:
-    return resized(glance.slices, *(min(side, COMMON_PX) for side in glance.slices.shape[1:]))
-
-
 def _deviation(slices: Floats) -> float:
     return float(slices.std(axis=(1, 2)).mean())
 
 
-def _content(glance: Glance, axis: int) -> Floats:
+def _content(excerpt: Excerpt, axis: int) -> Floats:
     """Each slice's contrast, as a share of the fullest one's."""
-    content: Floats = np.moveaxis(glance.overview, axis, 0).std(axis=(1, 2))
+    content: Floats = np.moveaxis(excerpt.overview, axis, 0).std(axis=(1, 2))
     return content / (float(content.max()) + TINY)
 
 
@@ -136,14 +129,16 @@ def _gaps(content: Floats) -> Floats:
     return shortfall**2
 
 
-def _cliffs(content: Floats) -> Floats:
-    padded = np.pad(content, 1)
+def _cliffs(excerpt: Excerpt) -> Floats:
+    content, sections = _content(excerpt, 0), areas(excerpt, 0)
+    padded = np.pad(np.minimum(content, sections / sections.max()), 1)
     return np.where(content < 0.001, np.maximum(padded[:-2], padded[2:]) ** 2, 0)
 
 
-def _areas(glance: Glance, axis: int) -> Floats:
-    areas: Floats = np.moveaxis(glance.anatomy, axis, 0).sum(axis=(1, 2)) + TINY
-    return areas
+def areas(excerpt: Excerpt, axis: int) -> Floats:
+    """The area of the anatomy in each section across an axis."""
+    sections: Floats = np.moveaxis(excerpt.anatomy, axis, 0).sum(axis=(1, 2)) + TINY
+    return sections
 
 
 _FACES = [(axis, side) for axis in range(3) for side in (-1, 1)]
@@ -152,15 +147,14 @@ MEASURES = (
     Measure(Fault.NO_ANATOMY, 0.2, shapelessness),
     Measure(Fault.BLANK_SLICES, 0.05, partial(gap, axis=0)),
     *(Measure(Fault.BLANK_SLICES, 0.13, partial(gap, axis=axis)) for axis in (1, 2)),
-    Measure(Fault.BLANK_SLICES, 0.18, cliff),
+    Measure(Fault.BLANK_SLICES, 0.24, cliff),
     *(Measure(Fault.OUT_OF_VIEW, 0.035, partial(shift, axis=a, side=s)) for a, s in _FACES),
     *(Measure(Fault.OUT_OF_VIEW, 0.2, partial(cut, axis=a, side=s)) for a, s in _FACES),
     *(Measure(Fault.NOISE, 0.1, partial(noise, above=level)) for level in (-np.inf, TISSUE)),
-    Measure(Fault.GHOSTING_OR_BLUR, 0.15, ghosting),
-    Measure(Fault.GHOSTING_OR_BLUR, 0.15, blur),
+    Measure(Fault.GHOSTING_OR_BLUR, 0.11, ghosting),
+    Measure(Fault.GHOSTING_OR_BLUR, 0.18, blur),
 )
 
-
-def shows_nothing(measures: Floats) -> bool:
-    """Whether a scan is plainly blank or noise, which takes no reference to tell."""
-    return bool(measures[0] > SHAPELESS)
+# Where some of them are.
+SHAPELESSNESS, SLICE_GAP, ROW_GAP, COLUMN_GAP, CLIFF = range(5)
+AIR_NOISE, TISSUE_NOISE, GHOSTING, BLUR = range(len(MEASURES) - 4, len(MEASURES))

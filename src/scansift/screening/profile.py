@@ -3,10 +3,10 @@
 The file is a NumPy archive of each reference's traits, with a JSON manifest. Never pickle.
 """
 
-import json
 import zipfile
 import zlib
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -17,15 +17,21 @@ import numpy as np
 from scansift.atomic import atomic_write
 from scansift.errors import ScansiftError
 from scansift.judge.model import Model
-from scansift.screening.kinds import Kind
+from scansift.records import Floats, Plane
+from scansift.screening.groups import Group
+from scansift.screening.motion import motion_odds
+from scansift.screening.peer import Peer
+from scansift.screening.protocol import Protocol
 from scansift.screening.recipe import ScreenRecipe
 from scansift.screening.references import References
+from scansift.screening.result import Fault
+from scansift.screening.selection import too_degraded
 from scansift.screening.traits import Traits
 
-FORMAT = 1
-"""Raise this when the file's layout changes, or what any trait means."""
+FORMAT = 2
+"""Format 1 has the same arrays, but of each reference only its plane."""
 
-_ARRAYS = [each.name for each in fields(Traits) if each.name != "plane"]
+_ARRAYS = ("measures", "texture", "tremor", "layout", "sketch", "contrast", "levels")
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, msgspec.DecodeError),
     *(EOFError, LookupError, ValueError, TypeError),
@@ -33,17 +39,43 @@ _DAMAGE = (
 _REMAKE = "Make it again with `scansift screen --save`."
 
 
+class _Reference(msgspec.Struct):
+    id: str
+    label: str
+    protocol: Protocol
+
+
+class _Group(msgspec.Struct):
+    name: str
+    labels: tuple[str, ...]
+    planes: list[Plane | None]
+    references: list[_Reference] | None = None
+    protocol: Protocol | None = None
+    excused: tuple[str, ...] = ()
+    by_design: tuple[Fault, ...] = ()
+
+
+class _Version(msgspec.Struct):
+    format: int
+
+
+class _Manifest(_Version):
+    encoder: str
+    recipe: ScreenRecipe
+    groups: list[_Group] = msgspec.field(name="kinds")
+
+
 @dataclass(frozen=True)
 class Profile:
-    """The references of each kind of scan. It holds no paths, header fields or pictures.
+    """The references of each group of scans. It holds no paths, names or pictures.
 
     Attributes:
-        encoder: The digest of the model that described the references.
+        encoder: The digest of the encoder that described the references.
     """
 
     encoder: str
     recipe: ScreenRecipe
-    kinds: tuple[Kind, ...]
+    groups: tuple[Group, ...]
 
     def check_made_with(self, model: Model) -> None:
         """Refuse a model whose numbers would mean something else."""
@@ -55,49 +87,72 @@ class Profile:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the profile, whole or not at all."""
-        manifest = {
-            "format": FORMAT,
-            "encoder": self.encoder,
-            "recipe": msgspec.to_builtins(self.recipe),
-            "kinds": [
-                {
-                    "name": k.name,
-                    "labels": k.labels,
-                    "planes": [t.plane for t in k.references.traits],
-                }
-                for k in self.kinds
-            ],
-        }
-        arrays: dict[str, Any] = {
-            f"{number}.{name}": [getattr(each, name) for each in kind.references.traits]
-            for number, kind in enumerate(self.kinds)
-            for name in _ARRAYS
-        }
+        manifest = _Manifest(FORMAT, self.encoder, self.recipe, list(map(_entry, self.groups)))
+        arrays: dict[str, Any] = {}
+        for number, group in enumerate(self.groups):
+            peers = group.references.peers
+            for name in _ARRAYS:
+                arrays[f"{number}.{name}"] = [getattr(each.traits, name) for each in peers]
         with atomic_write(Path(path)) as temporary, temporary.open("wb") as file:
-            np.savez(file, manifest=json.dumps(manifest), **arrays)
+            np.savez(file, manifest=msgspec.json.encode(manifest).decode(), **arrays)
 
     @classmethod
-    def load(cls, path: str | PathLike[str], model: Model) -> Self:
-        """Read a profile that was made with this model's encoder."""
+    def load(cls, path: str | PathLike[str], model: Model | None = None) -> Self:
+        """Read a profile of any format up to `FORMAT`, and check that it fits the model."""
         try:
             with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
-                manifest = json.loads(str(stored["manifest"]))
-                if manifest["format"] != FORMAT:
-                    raise ScansiftError(f"{path} is from another version of scansift. {_REMAKE}")
-                recipe = msgspec.convert(manifest["recipe"], ScreenRecipe)
-                kinds = tuple(
-                    _kind(entry, [stored[f"{number}.{name}"] for name in _ARRAYS], recipe)
-                    for number, entry in enumerate(manifest["kinds"])
-                )
-                profile = cls(manifest["encoder"], recipe, kinds)
+                text = str(stored["manifest"])
+                if msgspec.json.decode(text, type=_Version).format > FORMAT:
+                    raise ScansiftError(f"{path} is from a newer scansift. Upgrade scansift.")
+                manifest = msgspec.json.decode(text, type=_Manifest)
+                groups = (_group(manifest, n, stored) for n in range(len(manifest.groups)))
+                profile = cls(manifest.encoder, manifest.recipe, tuple(groups))
         except OSError as error:
             raise ScansiftError(f"Cannot open the profile {path}: {error.strerror}.") from error
         except _DAMAGE as error:
             raise ScansiftError(f"{path} is damaged or is no profile. {_REMAKE}") from error
-        profile.check_made_with(model)
+        if model:
+            profile.check_made_with(model)
         return profile
 
 
-def _kind(entry: dict[str, Any], arrays: list[Any], recipe: ScreenRecipe) -> Kind:
-    traits = [Traits(*each) for each in zip(entry["planes"], *arrays, strict=True)]
-    return Kind(entry["name"], tuple(entry["labels"]), References(traits, recipe.false_alarm_rate))
+def is_profile(path: Path) -> bool:
+    """Tell by its content whether `save` wrote this file."""
+    try:
+        Profile.load(path)
+    except ScansiftError:
+        return False
+    return True
+
+
+def _entry(group: Group) -> _Group:
+    references = group.references
+    return _Group(
+        group.name,
+        group.labels,
+        [each.traits.plane for each in references.peers],
+        [_Reference(each.id, each.label, each.protocol) for each in references.peers],
+        group.protocol,
+        tuple(sorted(references.excused)),
+        tuple(sorted(references.by_design)),
+    )
+
+
+def _group(manifest: _Manifest, number: int, stored: Mapping[str, Floats]) -> Group:
+    entry, recipe = manifest.groups[number], manifest.recipe
+    known = entry.references or [
+        _Reference(f"saved {number}.{index}", entry.labels[0], Protocol(plane))
+        for index, plane in enumerate(entry.planes)
+    ]
+    columns = (stored[f"{number}.{name}"] for name in _ARRAYS)
+    peers = []
+    for each, plane, *values in zip(known, entry.planes, *columns, strict=True):
+        arrays: dict[str, Any] = dict(zip(_ARRAYS, values, strict=True))
+        motion = motion_odds(arrays["texture"], manifest.encoder, recipe.size_px)
+        traits = Traits(plane, **arrays, motion=motion)
+        peers.append(Peer(each.id, traits, each.protocol, each.label))
+    rate = recipe.false_alarm_rate
+    # Nothing kept moved or noisy scans out of a profile of format 1.
+    excused = entry.excused if entry.references else too_degraded(peers, rate)
+    references = References(peers, rate, frozenset(excused), frozenset(entry.by_design))
+    return Group(entry.name, entry.labels, references, entry.protocol)

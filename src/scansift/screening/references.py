@@ -7,14 +7,18 @@ from statistics import NormalDist
 import numpy as np
 
 from scansift.records import Floats
-from scansift.screening.checks import CHECKS, Scans, run_checks
-from scansift.screening.traits import Identity
+from scansift.screening.checks import CHECKS, run_checks
+from scansift.screening.peer import Peers
+from scansift.screening.result import Fault
 
 FEWEST_REFERENCES = 5
 # The checks are many, but some go together and others hardly move among good scans. The
 # false-alarm rate is shared out as if there were this many independent ones.
 INDEPENDENT_CHECKS = 8
 LEAST_SPREADS = np.array([check.least_spread for check in CHECKS])
+TAILS = np.array([check.tail for check in CHECKS])
+DEGRADING = np.array([each.fault in (Fault.NOISE, Fault.GHOSTING_OR_BLUR) for each in CHECKS])
+"""Which checks measure what it is never better to have more of."""
 
 
 def prediction_limit(count: int, rate: float) -> float:
@@ -31,49 +35,56 @@ def prediction_limit(count: int, rate: float) -> float:
 
 @dataclass(frozen=True)
 class References:
-    """Good scans, no two of them the same."""
+    """Good scans, no two of them the same.
 
-    traits: Scans
+    Attributes:
+        excused: The ids of those that count as good although they have more noise, ghosting or
+            motion than the rest. They do not widen how much of that passes.
+        by_design: The faults that nearly all of them would have if they stood alone.
+    """
+
+    peers: Peers
     false_alarm_rate: float
-
-    @property
-    def threshold(self) -> float:
-        """The score that a good scan exceeds at the false-alarm rate."""
-        return prediction_limit(len(self.traits), self.false_alarm_rate / INDEPENDENT_CHECKS)
+    excused: frozenset[str] = frozenset()
+    by_design: frozenset[Fault] = frozenset()
 
     @cached_property
-    def positions(self) -> dict[Identity, int]:
-        """Where each reference is among `traits`."""
-        return {each.identity: index for index, each in enumerate(self.traits)}
+    def threshold(self) -> float:
+        """The score that a good scan exceeds at the false-alarm rate."""
+        return prediction_limit(len(self.peers), self.false_alarm_rate / INDEPENDENT_CHECKS)
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """Where each reference's id is among `peers`."""
+        return {each.id: index for index, each in enumerate(self.peers)}
 
     @cached_property
     def held_out(self) -> Floats:
         """Each reference's checks against all the others, shaped (references, checks)."""
         return np.vstack(
             [
-                run_checks([each], [*self.traits[:index], *self.traits[index + 1 :]])
-                for index, each in enumerate(self.traits)
+                run_checks([each], [*self.peers[:index], *self.peers[index + 1 :]])
+                for index, each in enumerate(self.peers)
             ]
         )
 
-    def excesses(self, scans: Scans) -> Floats:
+    def excesses(self, scans: Peers) -> Floats:
         """By how many deviations each check exceeds its held-out values: (scans, checks).
 
         A scan's score is its largest excess. A reference is set against the others only.
         """
-        excesses = _standardised(run_checks(scans, self.traits), self.held_out)
+        excused = np.array([each.id in self.excused for each in self.peers])
+        usual = np.where(excused[:, None] & DEGRADING, np.nan, self.held_out)
+        excesses = _standardised(run_checks(scans, self.peers), usual)
         for row, each in zip(excesses, scans, strict=True):
-            if (index := self.positions.get(each.identity)) is not None:
-                row[:] = _standardised(self.held_out[index], np.delete(self.held_out, index, 0))
+            if (index := self.positions.get(each.id)) is not None:
+                row[:] = _standardised(self.held_out[index], np.delete(usual, index, 0))
         return excesses
-
-    def scores(self, scans: Scans) -> Floats:
-        """Larger is more suspect."""
-        scores: Floats = self.excesses(scans).max(axis=1)
-        return scores
 
 
 def _standardised(values: Floats, usual: Floats) -> Floats:
-    spreads = np.hypot(usual.std(axis=0, ddof=1), LEAST_SPREADS)
-    excesses: Floats = (values - usual.mean(axis=0)) / spreads
+    """Every check is one-sided, so references that are better than usual widen nothing."""
+    centres = np.nanmedian(usual, axis=0)
+    deviations = np.sqrt(2 * np.nanmean(np.maximum(usual - centres, 0) ** 2, axis=0))
+    excesses: Floats = (values - centres) / np.hypot(deviations, LEAST_SPREADS) / TAILS
     return excesses

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from scansift.records import Result
+from scansift.records import Plane, Result
 
 
 class Fault(StrEnum):
@@ -33,10 +33,11 @@ class ScreenResult(Result):
         flagged: None where the row could not be judged, which is not a pass.
         fault: What is wrong with a flagged scan. `reason` says it in a sentence.
         worst_slice: The most suspect slice, counted from 1 at the left, back or bottom.
+        worst_plane: The plane in which that slice is counted.
         worst_volume: The faulty volume of a series, counted from 1.
         kind: Names the references that the scan was compared with, such as "T1w axial".
         reference: Whether the scan is itself one of them. It is then scored against the others.
-        set_aside: Why it is none, though it was given as one or marked good.
+        set_aside: Why it is none, though it was given as one.
         nearest_reference: The path of the most similar reference. Saved profiles have none.
         picture: The worst slice as an upright JPEG.
         reference_picture: The matching slice of the nearest reference.
@@ -47,6 +48,7 @@ class ScreenResult(Result):
     flagged: bool | None = None
     fault: Fault | None = None
     worst_slice: int | None = None
+    worst_plane: Plane | None = None
     worst_volume: int | None = None
     kind: str | None = None
     reference: bool = False

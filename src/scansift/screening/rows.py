@@ -1,17 +1,16 @@
 """Putting a finding into a scan's row, in words."""
 
-from collections.abc import Mapping
-from dataclasses import fields
-from typing import Any
+from dataclasses import fields, replace
 
-from scansift.records import UNKNOWN, Result, Status
+from scansift.records import UNKNOWN, Result
 from scansift.screening.findings import Finding
-from scansift.screening.kinds import FEWEST_SCANS
+from scansift.screening.groups import FEWEST_SCANS
+from scansift.screening.peer import Peer
 from scansift.screening.result import Fault, ScreenResult
-from scansift.screening.traits import Identity, Seen
+from scansift.screening.traits import Pictures
 
 TOO_FEW = (
-    f"Not screened: too few scans of its kind to judge. It takes {FEWEST_SCANS}, "
+    f"Not judged: too few scans of its class and protocol. It takes {FEWEST_SCANS}, "
     "or references given with --reference."
 )
 _SIGNS = {
@@ -25,54 +24,66 @@ _SIGNS = {
     Fault.ANOTHER_CONTRAST: "its tissues are not as bright or dark as the references'",
     Fault.UNLIKE: "no single cause stands out, so look for motion or another artefact",
 }
-
-
-def unscreened(row: Result) -> ScreenResult:
-    """Return a skipped or unreadable file's row."""
-    return ScreenResult(**_fields(row))
+_MOST_NAMED = 5
 
 
 def unjudged(row: Result) -> ScreenResult:
-    """Return the row of a scan that has nothing to be compared with."""
-    return ScreenResult(**_fields(row, doubt=TOO_FEW))
+    """Return a row with no verdict."""
+    return ScreenResult(**{each.name: getattr(row, each.name) for each in fields(Result)})
 
 
-def screened(
-    row: Result, seen: Seen, finding: Finding, known: Mapping[Identity, Seen]
-) -> ScreenResult:
-    """Return a judged scan's row. `known` holds this run's scans, for a reference's picture."""
-    worst = seen.indices[finding.worst]
-    if finding.fault is Fault.BLANK_SLICES and seen.blank is not None:
-        worst = seen.blank
-    nearest = known.get(finding.nearest.identity)
-    return ScreenResult(
-        **_fields(row, doubt=explain(row, seen, finding) if finding.flagged else None),
+def screened(row: Result) -> ScreenResult:
+    """Give the fields of screening to a row that lacks them, as a file that is no scan does."""
+    return row if isinstance(row, ScreenResult) else unjudged(row)
+
+
+def judged(row: Result, scan: Peer, finding: Finding, pictures: Pictures) -> ScreenResult:
+    """Return a row with its verdict."""
+    traits, defect, group = scan.traits, finding.defect, finding.group
+    worst = traits.indices[finding.worst]
+    if finding.fault is Fault.BLANK_SLICES and traits.blank is not None:
+        worst = traits.blank
+    result = replace(
+        unjudged(row),
         score=finding.score,
         threshold=finding.threshold,
         flagged=finding.flagged,
         fault=finding.fault if finding.flagged else None,
         worst_slice=worst + 1,
-        kind=finding.kind.name,
-        reference=seen.traits.identity in finding.kind.references.positions,
-        picture=seen.pictures.get(worst),
-        reference_picture=nearest.pictures.get(nearest.indices[finding.worst]) if nearest else None,
+        worst_plane=traits.plane,
+        kind=group.name if group else None,
+        reference=group is not None and scan.id in group.references.positions,
+        picture=pictures.slices.get(worst),
+    )
+    if defect is None or defect.volume is None:
+        return result
+    return replace(
+        result,
+        worst_slice=(defect.slice or 0) + 1,
+        worst_plane=row.plane,
+        worst_volume=defect.volume + 1,
+        picture=pictures.in_series,
     )
 
 
-def explain(row: Result, seen: Seen, finding: Finding) -> str:
+def explain(scan: Peer, finding: Finding) -> str:
     """Say in a sentence what is wrong with a flagged scan."""
-    fault, kind, plane = finding.fault, finding.kind, seen.traits.plane
+    fault, group, plane = finding.fault, finding.group, scan.traits.plane
+    if finding.defect:
+        return f"{fault.capitalize()}: {finding.defect.sign}.{_other_volumes(scan)}"
+    assert group is not None
     sign = _SIGNS[fault]
-    if fault is Fault.WRONG_PLANE and plane and kind.plane not in (plane, None):
-        sign = f"it is {plane} and the references are {kind.plane}"
-    elif fault is Fault.ANOTHER_CONTRAST and row.label not in (*kind.labels, UNKNOWN):
-        sign = f"it looks like {row.label}, and the references do not"
+    if fault is Fault.WRONG_PLANE and plane and group.planes[0] not in (plane, None):
+        sign = f"it is {plane} and the references are {group.planes[0]}"
+    elif fault is Fault.ANOTHER_CONTRAST and scan.label not in (*group.labels, UNKNOWN):
+        sign = f"it looks like {scan.label}, and the references do not"
     return f"{fault.capitalize()}: {sign}."
 
 
-def _fields(row: Result, doubt: str | None = None) -> dict[str, Any]:
-    values = {each.name: getattr(row, each.name) for each in fields(Result)}
-    if doubt:
-        values["status"] = Status.REVIEW if row.status is Status.OK else row.status
-        values["reason"] = f"{doubt} {row.reason or ''}".strip()
-    return values
+def _other_volumes(scan: Peer) -> str:
+    """Name a series' faulty volumes, but for the first, which is described."""
+    numbers = sorted(d.volume + 1 for d in scan.defects[1:] if d.volume is not None)
+    if not numbers:
+        return ""
+    more = f" and {len(numbers) - _MOST_NAMED} more" if len(numbers) > _MOST_NAMED else ""
+    return f" Also faulty: volume {', '.join(map(str, numbers[:_MOST_NAMED]))}{more}."

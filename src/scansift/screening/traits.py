@@ -1,19 +1,23 @@
-"""All that screening keeps of a scan. It is computed on a worker, and cached."""
+"""All that screening keeps of a scan's pixels. It is computed on a worker, and stored."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from scansift.judge.model import Model
-from scansift.judge.pixels import embed
+from scansift.prep.orient import View, acquired_plane
 from scansift.prep.prepare import jpeg
 from scansift.records import Embedding, Floats, Plane, Volume
-from scansift.screening.glance import Glance, resized
+from scansift.screening.defect import Defect
+from scansift.screening.excerpt import Excerpt, resized
+from scansift.screening.lone import lone_defects
 from scansift.screening.measures import MEASURES, blank_slice
+from scansift.screening.motion import motion_odds
 from scansift.screening.recipe import ScreenRecipe
+from scansift.screening.series import series_defects
 
-Identity = tuple[Plane | None, bytes, bytes]
+VERSION = 1
+"""Raise this when any trait or defect changes, so that results folders take them again."""
 
 SLICES = 5
 GRID = 3
@@ -24,8 +28,23 @@ PICTURE_PX = 224
 
 
 @dataclass(frozen=True)
+class Pictures:
+    """What may be shown of a bad scan, as JPEG files.
+
+    Attributes:
+        slices: Of the first volume, by their index.
+        in_series: Of the plainest fault that lies in one volume.
+    """
+
+    slices: dict[int, bytes] = field(default_factory=dict)
+    in_series: bytes | None = None
+
+
+@dataclass(frozen=True)
 class Traits:
     """The numbers by which scans are compared.
+
+    A profile keeps the arrays, so what they mean cannot change without a migration.
 
     Attributes:
         measures: One for each of `MEASURES`.
@@ -35,6 +54,10 @@ class Traits:
         sketch: The anatomy as a tiny cube, of zero mean and unit length.
         contrast: The recognition network's embedding, which ignores site and scanner.
         levels: Quantiles of the anatomy's brightness.
+        motion: The log odds that it moved, if the encoder has a gauge for that.
+        indices: The slice behind each row of `texture`.
+        blank: A blank slice beside full ones, if there is one.
+        defects: What would be wrong with it alone, if it is of a class that they apply to.
     """
 
     plane: Plane | None
@@ -45,57 +68,51 @@ class Traits:
     sketch: Floats
     contrast: Floats
     levels: Floats
-
-    @cached_property
-    def identity(self) -> Identity:
-        """Is equal for copies of one scan."""
-        return self.plane, self.measures.tobytes(), self.sketch.tobytes()
-
-
-@dataclass(frozen=True)
-class Seen:
-    """A scan's traits, and what its row shows.
-
-    Attributes:
-        indices: The slice behind each row of `traits.texture`.
-        blank: A blank slice beside full ones, if there is one.
-        pictures: Those slices as JPEG files, by their index, if they were asked for.
-    """
-
-    embedding: Embedding
-    traits: Traits
-    indices: tuple[int, ...]
-    blank: int | None
-    pictures: dict[int, bytes]
+    motion: float | None = None
+    indices: tuple[int, ...] = ()
+    blank: int | None = None
+    defects: tuple[Defect, ...] = ()
+    pictures: Pictures = field(default_factory=Pictures)
 
 
-def look(volume: Volume, model: Model, recipe: ScreenRecipe, *, pictures: bool = False) -> Seen:
-    """Read and describe a scan."""
-    embedding = embed(volume, model, thumbnails=pictures)
-    glance = Glance.of(volume, recipe.slices or SLICES, recipe.size_px)
-    stages = model.encoder.stages(glance.framed)
-    texture, middle = _texture(stages), len(glance.framed) // 2
-    shaken = _texture(model.encoder.stages(_shaken(glance.framed[middle], glance.zoom)))
-    inside = glance.overview[glance.anatomy > 0]
-    traits = Traits(
-        plane=glance.plane,
-        measures=np.array([measure.of(glance) for measure in MEASURES], np.float32),
+def examine(
+    volume: Volume,
+    embedding: Embedding,
+    model: Model,
+    recipe: ScreenRecipe,
+    *,
+    pictures: bool = False,
+) -> Traits:
+    """Read a scan's first volume closely, and the others in outline."""
+    excerpt = Excerpt.of(volume, recipe.slices or SLICES, recipe.size_px)
+    stages = model.encoder.stages(excerpt.framed)
+    texture, middle = texture_of(stages), len(excerpt.framed) // 2
+    shaken = texture_of(model.encoder.stages(_shaken(excerpt.framed[middle], excerpt.zoom)))
+    inside = excerpt.overview[excerpt.anatomy > 0]
+    measures = np.array([measure.of(excerpt) for measure in MEASURES], np.float32)
+    motion = motion_odds(texture, model.encoder_digest, recipe.size_px)
+    blank = blank_slice(excerpt)
+    series = View.of(volume, acquired_plane(volume))
+    in_series = series_defects(series)
+    return Traits(
+        plane=excerpt.plane,
+        measures=measures,
         texture=texture,
         tremor=shaken.mean(axis=0) - texture[middle],
         layout=resized(stages[len(stages) // 2].mean(axis=0), GRID, GRID),
-        sketch=_sketch(glance),
+        sketch=_sketch(excerpt),
         contrast=embedding.vectors.mean(axis=0),
         levels=np.quantile(inside if inside.size else [0], np.linspace(0.05, 0.95, LEVELS)),
+        motion=motion,
+        indices=excerpt.indices,
+        blank=blank,
+        defects=(*in_series, *lone_defects(excerpt, measures, motion)),
+        pictures=_pictures(excerpt, blank, series, in_series) if pictures else Pictures(),
     )
-    blank = blank_slice(glance)
-    shown = dict(zip(glance.indices, glance.slices, strict=True))
-    if blank is not None:
-        shown[blank] = glance.overview[blank]
-    jpegs = {index: _picture(pixels, glance.aspect) for index, pixels in shown.items() if pictures}
-    return Seen(embedding, traits, glance.indices, blank, jpegs)
 
 
-def _texture(stages: list[Floats]) -> Floats:
+def texture_of(stages: list[Floats]) -> Floats:
+    """Average each channel of the encoder's maps over each slice."""
     return np.hstack([maps.mean(axis=(2, 3)) for maps in stages])
 
 
@@ -108,20 +125,38 @@ def _shaken(square: Floats, zoom: float) -> Floats:
     return np.stack([across, down.T])
 
 
-def _picture(pixels: Floats, aspect: float) -> bytes:
-    """Show the whole field of view, since a crop would hide anatomy that is off its centre."""
-    sides = (max(round(PICTURE_PX * min(share, 1)), 1) for share in (1 / aspect, aspect))
-    return jpeg((resized(pixels[None], *sides)[0].clip(0, 1) * 255).astype(np.uint8))
-
-
-def _sketch(glance: Glance) -> Floats:
+def _sketch(excerpt: Excerpt) -> Floats:
     box = []
     for axis in range(3):
-        areas = np.moveaxis(glance.anatomy, axis, 0).sum(axis=(1, 2))
+        areas = np.moveaxis(excerpt.anatomy, axis, 0).sum(axis=(1, 2))
         filled = np.flatnonzero(areas >= 0.1 * areas.max())
         box.append(slice(filled[0], filled[-1] + 1))
-    slices = resized(glance.overview[tuple(box)], SKETCH_PX, SKETCH_PX)
+    slices = resized(excerpt.overview[tuple(box)].copy(), SKETCH_PX, SKETCH_PX)
     cube = resized(slices.swapaxes(0, 1), SKETCH_PX, SKETCH_PX).swapaxes(0, 1)
     cube -= cube.mean()
     cube /= np.linalg.norm(cube) + 1e-6
     return cube
+
+
+def _pictures(excerpt: Excerpt, blank: int | None, series: View, faults: list[Defect]) -> Pictures:
+    shown = dict(zip(excerpt.indices, excerpt.slices, strict=True))
+    if blank is not None:
+        shown[blank] = excerpt.overview[blank]
+    jpegs = {index: _picture(pixels, *excerpt.extent_mm[1:]) for index, pixels in shown.items()}
+    return Pictures(jpegs, _series_picture(series, faults[0]) if faults else None)
+
+
+def _series_picture(view: View, defect: Defect) -> bytes:
+    """Window the faulty slice together with another volume's, so that a dark one looks dark."""
+    index, number = [defect.slice or 0], defect.volume or 0
+    faulty, other = (view.read(index, each)[0] for each in (number, 0 if number else 1))
+    black, white = min(faulty.min(), other.min()), np.quantile([faulty, other], 0.995)
+    extent_mm = np.multiply(view.shape, view.spacing_mm)
+    return _picture((faulty - black) / (white - black + 1e-6), *extent_mm[1:])
+
+
+def _picture(pixels: Floats, height_mm: float, width_mm: float) -> bytes:
+    """Show the whole field of view, since a crop would hide anatomy that is off its centre."""
+    per_mm = PICTURE_PX / max(height_mm, width_mm)
+    sides = (max(round(side * per_mm), 1) for side in (height_mm, width_mm))
+    return jpeg((resized(pixels[None], *sides)[0].clip(0, 1) * 255).astype(np.uint8))

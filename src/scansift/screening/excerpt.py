@@ -1,10 +1,10 @@
 """What screening reads of a scan: all of it coarsely, and a few slices in full."""
 
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
-from PIL import Image
 
 from scansift.prep.intensity import Window, coarsen
 from scansift.prep.orient import SLAB_RATIO, THICK_RATIO, View, sharpest_plane
@@ -13,6 +13,8 @@ from scansift.records import PLANES, Floats, Plane, Volume
 
 OVERVIEW_PX = 64
 LEAST_PX = 16
+# Larger matrices are mostly interpolated, so grain and edges are measured at no more than this.
+COMMON_PX = 224
 # Values beyond this, such as a hot pixel or metal, would swamp every measurement.
 RANGE = (-0.5, 2.0)
 SLICES_PER_READ = 16
@@ -22,11 +24,11 @@ MARGIN = 0.15
 
 
 @dataclass(frozen=True)
-class Glance:
+class Excerpt:
     """A scan in its sharpest plane, with black at 0 and white at 1.
 
     Attributes:
-        aspect: The field of view's width over its height.
+        extent_mm: The field of view across slices, rows and columns.
         overview: Every slice, shrunk but not cropped: (slices, rows, columns).
         anatomy: Which voxels of the overview are not background.
         indices: The chosen slices, ascending. A short stack repeats some.
@@ -36,7 +38,7 @@ class Glance:
     """
 
     plane: Plane | None
-    aspect: float
+    extent_mm: tuple[float, ...]
     overview: Floats
     anatomy: Floats
     indices: tuple[int, ...]
@@ -59,7 +61,7 @@ class Glance:
         framed = frame.cut(slices, size_px, window.background)
         return cls(
             plane=plane,
-            aspect=view.shape[2] * view.spacing_mm[2] / (view.shape[1] * view.spacing_mm[1]),
+            extent_mm=tuple(np.multiply(view.shape, view.spacing_mm).tolist()),
             overview=whole.scale(overview).clip(0, 1),
             anatomy=anatomy,
             indices=indices,
@@ -70,11 +72,27 @@ class Glance:
             framed=window.scale(framed).clip(0, 1),
         )
 
+    @cached_property
+    def common(self) -> Floats:
+        """The chosen slices at no more than `COMMON_PX`."""
+        return resized(self.slices, *(min(side, COMMON_PX) for side in self.slices.shape[1:]))
+
 
 def resized(slices: Floats, rows: int, columns: int) -> Floats:
     """Resample slices (n, any, any), averaging where they shrink."""
-    pictures = (Image.fromarray(np.ascontiguousarray(one, np.float32)) for one in slices)
-    return np.array([one.resize((columns, rows), Image.Resampling.BILINEAR) for one in pictures])
+    result: Floats = np.asarray(slices, np.float32)
+    if columns != result.shape[2]:
+        result = np.ascontiguousarray(result) @ _weights(result.shape[2], columns).T
+    return _weights(result.shape[1], rows) @ result if rows != result.shape[1] else result
+
+
+@lru_cache(maxsize=64)
+def _weights(old: int, new: int) -> Floats:
+    """Return the triangle filter, shaped (new, old), that Pillow calls bilinear."""
+    step = old / new
+    distances = np.abs(np.arange(old) + 0.5 - (np.arange(new)[:, None] + 0.5) * step)
+    weights = np.maximum(1 - distances / max(step, 1), 0)
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)
 
 
 def _plane(volume: Volume) -> Plane | None:

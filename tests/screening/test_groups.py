@@ -1,0 +1,177 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from benchmarks.screening import faults
+from scansift.screening.findings import assess, assess_archive
+from scansift.screening.groups import find_groups, given_groups
+from scansift.screening.protocol import Protocol, named_plane
+from scansift.screening.result import Fault
+from tests.screening.phantoms import copies, head, heads, labelled, peer, spoiled
+
+THIN, THICK = Protocol("axial", (1, 1, 1)), Protocol("axial", (1, 1, 5))
+DEGRADATIONS = [faults.noise, faults.ghosting, faults.motion, faults.blur]
+
+
+def screened(peers):
+    return assess_archive(peers, find_groups(peers, 0.01).groups)
+
+
+def flags(findings):
+    return [finding and finding.flagged for finding in findings]
+
+
+def other_class(label, count):
+    return labelled(copies(faults.another_contrast, count), label)
+
+
+def sagittal(**facts):
+    return peer(faults.Voxels(head(99).values.swapaxes(0, 2), (6, 3, 3)), "T1w", **facts)
+
+
+@pytest.mark.parametrize("fault", DEGRADATIONS)
+def test_spoiled_half_of_a_cohort_does_not_vouch_for_itself(fault):
+    findings = screened([*heads()[:10], *copies(fault, 10)])
+
+    assert flags(findings[10:]) == [True] * 10
+    assert flags(findings[:10]).count(False) >= 9
+
+
+@pytest.mark.parametrize("fault", DEGRADATIONS)
+def test_worse_references_are_set_aside_and_widen_nothing(fault):
+    bad, arrivals = copies(fault, 10)[:3], copies(fault, 10)[3:]
+
+    grouping = given_groups([*heads()[:15], *bad], 0.01)
+
+    assert set(grouping.set_aside) == {each.id for each in bad}
+    assert flags(assess(arrivals, grouping.groups)) == [True] * 7
+
+
+def test_a_site_with_a_protocol_of_its_own_may_be_grainier():
+    rng = np.random.default_rng(0)
+    grainy = [peer(head(n).holding(faults.rician(head(n).values, 25, rng))) for n in range(50, 56)]
+    good = labelled(heads()[:14], "T1w", protocol=THIN)
+
+    def passes(protocol):
+        *site, arrival = labelled(grainy, "T1w", protocol=protocol)
+        return not assess([arrival], given_groups(good + site, 0.01).groups)[0].flagged
+
+    assert (passes(THICK), passes(THIN)) == (True, False)
+
+
+def test_archive_is_screened_by_class_and_protocol():
+    thin, thick = (labelled(heads()[n::2], "T1w", protocol=p) for n, p in enumerate([THIN, THICK]))
+
+    findings = screened(thin + thick + labelled(other_class("CT", 10), "CT", protocol=THIN))
+
+    groups = [{each.group for each in findings[start : start + 10]} for start in (0, 10, 20)]
+    assert [len(each) for each in groups] == [1, 1, 1]
+    assert {group.name for (group,) in groups} == {"T1w axial", "T1w axial #2", "CT axial"}
+
+
+@pytest.mark.parametrize("sure", [True, False])
+def test_ct_is_never_the_reference_of_a_pd_however_alike_they_look(sure):
+    pd = replace(heads()[0], label="PD", sure=sure)
+
+    assert screened([pd, *labelled(heads()[1:], "CT")])[0] is None
+
+
+def test_scan_of_a_rare_protocol_is_not_judged_until_there_are_enough_to_pool():
+    common = labelled(heads()[:10], "T1w", protocol=THIN)
+    rare = [
+        replace(each, protocol=Protocol("axial", (1, 1, 1.3**number)))
+        for number, each in enumerate(labelled(heads()[10:], "T1w"), 1)
+    ]
+
+    assert screened(common + rare[:3])[10:] == [None] * 3
+    assert {each.group.name for each in screened(common + rare)[10:]} == {"T1w axial, mixed"}
+
+
+def test_timings_tell_protocols_apart_and_unknown_ones_match_any():
+    short, long = (replace(THIN, timings=(3, tr, 0.01, 0)) for tr in (0.5, 2.0))
+
+    assert not short.matches(long)
+    assert short.matches(replace(short, timings=(3, 0.55, 0.011, 0)))
+    assert short.matches(THIN)
+
+
+def test_another_plane_is_wrong_only_if_it_was_not_meant():
+    cohort = labelled(heads(), "T1w")
+    given = given_groups(cohort, 0.01).groups
+    unnamed, meant, misplaced = (sagittal(name=name) for name in ("7.nii", "T1 SAG", "AX T1"))
+
+    assert [screened([*cohort, each])[-1] for each in (unnamed, meant)] == [None, None]
+    assert assess([meant], given) == [None]
+    assert screened([*cohort, misplaced])[-1].fault is Fault.WRONG_PLANE
+    assert assess([unnamed], given)[0].fault is Fault.WRONG_PLANE
+
+
+@pytest.mark.parametrize(
+    ("name", "plane"),
+    [
+        ("t1_se_sag", "sagittal"),
+        ("3DSagT1", "sagittal"),
+        ("COR FLAIR", "coronal"),
+        ("t2_tse_tra", "axial"),
+        ("SAG reformat of AX", None),
+        ("corrected_max_trace", None),
+    ],
+)
+def test_plane_is_read_from_whole_words(name, plane):
+    assert named_plane(name) == plane
+
+
+def test_order_of_the_scans_changes_nothing():
+    scans = [*heads(), *copies(faults.noise, 10)[:4]]
+    order = np.random.default_rng(0).permutation(len(scans))
+
+    first, shuffled = screened(scans), screened([scans[index] for index in order])
+
+    assert [each.score for each in shuffled] == pytest.approx([first[n].score for n in order], 1e-4)
+
+
+def test_few_scans_are_not_judged_however_often_they_are_copied():
+    assert screened(heads()[:7] * 3) == [None] * 21
+
+
+def test_blank_scans_do_not_vouch_for_each_other():
+    noise = np.random.default_rng(0).random((9, 64, 72, 20))
+
+    findings = screened([peer(head(0).holding(each)) for each in noise])
+
+    assert {(each.fault, each.flagged, each.group) for each in findings} == {
+        (Fault.NO_ANATOMY, True, None)
+    }
+
+
+def test_references_of_two_classes_each_speak_for_their_own():
+    *cts, ct = other_class("CT", 10)
+
+    groups = given_groups(labelled(heads(), "T1w") + cts, 0.01).groups
+
+    assert assess([ct], groups)[0].group.name == "given CT"
+
+
+def test_scan_marked_good_is_a_reference_but_its_noise_excuses_no_other():
+    *marked, arrival = copies(faults.noise, 10)[:5]
+    marked = [replace(each, good=True) for each in marked]
+    rejected = replace(heads()[0], good=False)
+
+    (group,) = given_groups(heads(), 0.01, [*marked, rejected]).groups
+
+    assert set(group.references.positions) == {each.id for each in [*heads()[1:], *marked]}
+    assert assess([arrival], [group])[0].flagged
+
+
+def test_cut_that_a_whole_protocol_has_is_no_fault():
+    slabs = [peer(head(n).holding(head(n).values[..., :12]), "T1w") for n in range(10)]
+
+    assert screened(slabs[:1])[0].fault is Fault.OUT_OF_VIEW
+    assert flags(screened(slabs)).count(False) >= 9
+
+
+def test_reference_that_is_far_from_the_rest_is_set_aside():
+    turned = peer(spoiled(faults.upside_down))
+
+    assert list(given_groups([*heads(), turned], 0.01).set_aside) == [turned.id]
