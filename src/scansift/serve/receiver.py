@@ -109,8 +109,7 @@ def _reader(model: Model | StrPath | None, profile: StrPath | None) -> _Reader:
         lesson = None if model else catalogue.note("model")
         latest = _load_lesson(lesson, Path(lesson).stat().st_mtime_ns) if lesson else loaded
         if references:
-            catalogue.add(rows := screen_with(runner, [series], latest, references))
-            return rows
+            return screen_with(runner, [series], latest, references, catalogue)
         return list(catalogue.numbered(record(runner, catalogue, [series], latest).numbers))
 
     return read
