@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from pydicom import uid
 
 from scansift.io import find_scans, open_volume
-from scansift.io.dicom import elements, tags
+from scansift.io.dicom import files, tags
 from tests.builders import (
     AXIAL,
     dataset,
@@ -366,7 +366,7 @@ def test_elements_of_vendor_files_are_those_that_pydicom_parses(shared):
 
 
 def count_agreeing_elements(path):
-    ours = elements.parse(path.read_bytes()).elements
+    ours = files.parse(path.read_bytes()).elements
     with warnings.catch_warnings(action="ignore"):
         theirs = pydicom.dcmread(path, force=True, stop_before_pixels=True)
     raw = [theirs.get_item(tag) for tag in theirs.keys() & tags.KEPT]
@@ -440,3 +440,32 @@ import dl
     said = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
 
     assert said == "(1, 64, 64)\n"
+
+
+@pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian])
+def test_a_header_is_the_same_whatever_was_parsed_before_it(tmp_path, syntax):
+    def sometimes(value, *slices):
+        return lambda k, _: value if k in slices else None
+
+    paths = write_dicom_series(
+        tmp_path,
+        phantom((4, 3, 30)),
+        TransferSyntaxUID=syntax,
+        EchoTime=lambda k, _: 10 ** (k // 9),
+        InversionTime=sometimes(900, 5, 6, 7, 12),
+        FlipAngle=sometimes(9, 13, 20),
+        SliceLocation=lambda k, _: k,
+        DetectorInformationSequence=lambda k, _: (
+            [dataset(ImagePositionPatient=[0, 0, k // 27])] if k > 21 else None
+        ),
+    )
+
+    def parsed(path):
+        data_set = files.parse(path.read_bytes())
+        return data_set.elements.values, data_set.start, data_set.end
+
+    def parsed_afresh(path):
+        parsed(PYDICOM_DATA / "CT_small.dcm")
+        return parsed(path)
+
+    assert list(map(parsed, paths)) == list(map(parsed_afresh, paths))

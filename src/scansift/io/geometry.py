@@ -11,7 +11,6 @@ NO_VOXEL_SIZE = doubt("The header lacks a voxel size, which is shown as 1 mm.", 
 UNORIENTED = note(
     "The header gives no orientation, so the slices were assumed to be axial.", assumed=True
 )
-NO_ORIENTATION = UNORIENTED.notes[0]
 
 _VOXEL_MM = (1e-6, 1e6)
 _FLAT = 1e-3  # The volume that three unit axes span when they lie in one plane, or nearly.

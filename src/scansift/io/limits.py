@@ -26,10 +26,11 @@ UNPACKED_FLOOR_BYTES = GIB
 
 def check_shape(shape: Sequence[int], volumes: int = 1) -> None:
     """Refuse an image's size before anything is allocated for it."""
-    size = " x ".join(map(str, shape))
     if min(*shape, volumes) < 1:
+        size = " x ".join(map(str, shape))
         raise ScanError(f"The header gives an empty image: {volumes} volumes of {size} voxels.")
     if math.prod(shape) > VOLUME_VOXELS or math.prod(sorted(shape)[-2:]) > SLICE_PIXELS:
+        size = " x ".join(map(str, shape))
         raise ScanError(
             f"The header claims {size} voxels, past the limit of {VOLUME_VOXELS:,} in a volume "
             f"and {SLICE_PIXELS:,} in a slice."

@@ -9,8 +9,8 @@ from typing import Any
 from scansift.errors import ScanError
 from scansift.io import limits
 from scansift.io.acquisition import facts, identifiers
-from scansift.io.dicom.elements import map_file, parse
 from scansift.io.dicom.facts import fields_of
+from scansift.io.dicom.files import content_of, parse
 from scansift.io.faults import reading
 from scansift.io.fields import keep_safe, tidy
 from scansift.io.names import split_suffix
@@ -26,7 +26,7 @@ def safe_fields(sidecar: Mapping[str, Any], scan: Scan) -> dict[str, Any]:
     source: Mapping[str, Any] = {}
     if scan.format == "dicom":
         with reading():
-            source = fields_of(parse(map_file(scan.files[0])).elements)
+            source = fields_of(parse(content_of(scan.files[0])).elements)
         # Converters respell these, and misread them in other character sets.
         sidecar = {**sidecar, **{name: scan.header[name] for name in _TYPED if name in scan.header}}
     return keep_safe(sidecar, identifiers({**sidecar, **source}))

@@ -15,7 +15,8 @@ from pydicom.uid import UID, JPEG2000TransferSyntaxes, JPEGExtended12Bit
 
 from scansift.errors import ScanError
 from scansift.io.arrays import Stored
-from scansift.io.dicom.elements import UNDEFINED, DataSet
+from scansift.io.dicom.elements import UNDEFINED
+from scansift.io.dicom.files import DataSet
 from scansift.io.dicom.layout import Storage
 from scansift.io.dicom.tags import Tag
 

@@ -6,16 +6,14 @@ wanted, and so runs several times as fast as pydicom. The tests hold it to pydic
 
 import math
 import mmap
-import re
 import struct
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass, field
-from functools import lru_cache
-
-from isal import isal_zlib
+from functools import lru_cache, wraps
+from typing import Concatenate, ParamSpec, TypeVar
 
 from scansift.errors import ScanError
 from scansift.io import limits
-from scansift.io.compression import is_gzip
 from scansift.io.dicom.tags import (
     CREATORS,
     FLOAT_PIXEL_DATA,
@@ -24,32 +22,33 @@ from scansift.io.dicom.tags import (
     MERGED,
     PIXEL_DATA,
     Private,
-    Tag,
 )
 
 Buffer = bytes | mmap.mmap
+Rest = ParamSpec("Rest")
+Answer = TypeVar("Answer")
 
-IMPLICIT_LITTLE = "1.2.840.10008.1.2"
-EXPLICIT_LITTLE = "1.2.840.10008.1.2.1"
-EXPLICIT_BIG = "1.2.840.10008.1.2.2"
-DEFLATED = "1.2.840.10008.1.2.1.99"
 UNDEFINED = 0xFFFF_FFFF
 
-_PREAMBLE_BYTES = 132
 _ITEM, _ITEM_END, _SEQUENCE_END = 0xFFFE_E000, 0xFFFE_E00D, 0xFFFE_E0DD
+# A tag is read as one integer, and so is a VR: that saves a tenth of the loop's time.
 _HEADS = {
-    order: (struct.Struct(f"{order}HH2sH").unpack_from, struct.Struct(f"{order}HHI").unpack_from)
+    order: (struct.Struct(f"{order}IHH").unpack_from, struct.Struct(f"{order}II").unpack_from)
     for order in "<>"
 }
 _PIXELS = frozenset({PIXEL_DATA, *FLOAT_PIXEL_DATA})
 _CREATOR = -1
-_GZIP_WINDOW = 16 + isal_zlib.MAX_WBITS
 _SHORT_VRS = frozenset(b"AE AS AT CS DA DS DT FD FL IS LO LT PN SH SL SS ST TM UI UL US".split())
 _LONG_VRS = frozenset(b"OB OD OF OL OV OW SQ SV UC UN UR UT UV".split())
-# With no preamble, a file opens with a short, early element of group 2 or 8.
-_BARE_START = re.compile(
-    rb"[\x02\x08]\0[\0-\x16]\0(UL|CS|UI|OB|DA|[\x02-\x7e]\0\0\0)|\0\x08\0[\0-\x16](UL|CS|UI|DA)"
-)
+VRS = _SHORT_VRS | _LONG_VRS
+_HEAD_BYTES = {
+    order: {
+        struct.unpack(f"{order}H", vr)[0]: size
+        for size, vrs in ((8, _SHORT_VRS), (12, _LONG_VRS))
+        for vr in vrs
+    }
+    for order in "<>"
+}
 _DAMAGED = "The DICOM header is damaged."
 
 
@@ -63,6 +62,7 @@ class Elements:
     order: str
     values: dict[int, bytes] = field(default_factory=dict)
     lists: dict[int, list["Elements"]] = field(default_factory=dict)
+    merged: Collection[int] = ()  # The values that come from within a sequence.
 
     def raw(self, tag: int) -> bytes:
         """Return a text value without its padding."""
@@ -75,21 +75,26 @@ class Elements:
     def numbers(self, tag: int, count: int) -> list[float] | None:
         """Return exactly so many decimal strings."""
         try:
-            found = [float(each) for each in self.values[tag].rstrip(b"\0").split(b"\\")]
+            found = list(map(float, self.values[tag].rstrip(b"\0").split(b"\\")))
         except (KeyError, ValueError):
             return None
         return found if len(found) == count and math.isfinite(sum(found)) else None
 
     def number(self, tag: int) -> float | None:
         """Return one decimal or integer string."""
-        found = self.numbers(tag, 1) if tag in self.values else None
-        return found[0] if found else None
+        if tag not in self.values:
+            return None
+        try:
+            found = float(self.values[tag].rstrip(b"\0"))
+        except ValueError:
+            return None
+        return found if math.isfinite(found) else None
 
     def integer(self, tag: int) -> int:
         """Return one binary unsigned integer, or zero."""
-        return int.from_bytes(
-            self.values.get(tag, b"")[:4], "big" if self.order == ">" else "little"
-        )
+        if tag not in self.values:
+            return 0
+        return int.from_bytes(self.values[tag][:4], "big" if self.order == ">" else "little")
 
     def binaries(self, tag: int, form: str, count: int) -> list[float] | None:
         """Return a binary value's first numbers, whose type is a letter of `struct`."""
@@ -109,164 +114,154 @@ class Elements:
         return Elements(self.order, self.values | frame.values, self.lists)
 
 
-@dataclass(frozen=True, slots=True)
-class DataSet:
-    """A parsed file. If `pixel_tag` is set, its pixels lie from `start` to `end` of `buffer`."""
+def remembered(
+    *tags: int,
+) -> Callable[
+    [Callable[Concatenate[Elements, Rest], Answer]], Callable[Concatenate[Elements, Rest], Answer]
+]:
+    """Show a function only these values, and reuse its answers: a series' files repeat them."""
 
-    elements: Elements
-    syntax: str
-    buffer: Buffer
-    pixel_tag: int | None
-    start: int
-    length: int
-    end: int
+    def decorate(function: Callable[..., Answer]) -> Callable[..., Answer]:
+        @lru_cache(maxsize=256)
+        def answer(order: str, values: tuple[bytes | None, ...], *rest: Hashable) -> Answer:
+            present = {tag: raw for tag, raw in zip(tags, values, strict=True) if raw}
+            return function(Elements(order, present), *rest)
 
+        @wraps(function)
+        def ask(elements: Elements, *rest: Hashable) -> Answer:
+            return answer(elements.order, tuple(map(elements.values.get, tags)), *rest)
 
-def has_preamble(head: Buffer) -> bool:
-    """Tell a file that says outright that it is DICOM."""
-    return head[128:_PREAMBLE_BYTES] == b"DICM"
+        return ask
 
-
-def is_dicom(head: bytes) -> bool:
-    """Tell DICOM by its first bytes, with or without a preamble."""
-    return has_preamble(head) or bool(_BARE_START.match(head))
-
-
-def map_file(location: str) -> mmap.mmap:
-    """Map a file, so that only the pages that are looked at are read."""
-    with open(location, "rb", buffering=0) as file:  # noqa: PTH123 (pathlib is slower)
-        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-
-
-def parse(buffer: Buffer) -> DataSet:
-    """Read all that precedes the pixels.
-
-    Raises:
-        EOFError: The buffer ends inside the header, or inside compressed pixels.
-        ScanError: The header is malformed.
-    """
-    try:
-        return _parse(buffer)
-    except struct.error:
-        raise EOFError from None
-
-
-def _parse(buffer: Buffer) -> DataSet:
-    if not has_preamble(buffer) and is_gzip(buffer[:4]):
-        buffer = _inflate(buffer, _GZIP_WINDOW)
-    at = _PREAMBLE_BYTES if has_preamble(buffer) else 0
-    elements = Elements("<")
-    walker = _Walker(buffer, "<")
-    while buffer[at : at + 2] == b"\x02\0":
-        at = walker.elements(at, at + 1, elements, True, _PUBLIC)
-    syntax = elements.code(Tag.TRANSFER_SYNTAX)
-    if syntax == DEFLATED:
-        buffer, at = _inflate(buffer[at:], -isal_zlib.MAX_WBITS), 0
-    # Files misstate their syntax, so the first element decides how the rest are laid out.
-    first_vr = buffer[at + 4 : at + 6]
-    explicit = first_vr in _SHORT_VRS or first_vr in _LONG_VRS
-    if explicit and buffer[at : at + 2] == b"\0\x08":
-        syntax = EXPLICIT_BIG
-    syntax = syntax or (EXPLICIT_LITTLE if explicit else IMPLICIT_LITTLE)
-    elements.order = ">" if syntax == EXPLICIT_BIG else "<"
-    walker = _Walker(buffer, elements.order)
-    at = walker.elements(at, len(buffer), elements, explicit, _PUBLIC)
-    tag, length = walker.pixels
-    # Stepping over compressed pixels proves that no fragment is cut off.
-    end = walker.items(at, length, None, explicit, _PUBLIC) if length == UNDEFINED else at + length
-    return DataSet(elements, syntax, buffer, tag, at, length, end)
-
-
-def _inflate(deflated: Buffer, window: int) -> bytes:
-    inflater = isal_zlib.decompressobj(window)
-    data = inflater.decompress(deflated, limits.DEFLATED_DICOM_BYTES)
-    if len(data) == limits.DEFLATED_DICOM_BYTES:
-        raise ScanError(f"It unpacks past the limit of {limits.DEFLATED_DICOM_BYTES >> 20} MiB.")
-    return data
+    return decorate
 
 
 @dataclass(frozen=True, eq=False)
-class _Keys:
-    """The tags that matter at some place in a file, each with the key that it is kept under."""
+class Keys:
+    """The tags that matter at some place in a file, as read, each with the key it is kept under."""
 
+    order: str
     by_tag: dict[int, int]
 
+    def stands_alone(self, element: bytes, header: Elements) -> bool:
+        """Tell whether an element bears on no value but its own, and no other bears on that."""
+        key = self.by_tag.get(struct.unpack_from(f"{self.order}I", element)[0])
+        return key is None or (key in KEPT and key not in header.merged and key in header.values)
 
-_PUBLIC = _Keys(
-    {tag: tag for tag in KEPT | MERGED | LISTED | _PIXELS | {_ITEM_END} if tag <= UNDEFINED}
-    | {group << 16 | block: _CREATOR for group, _ in CREATORS for block in range(0x10, 0x100)}
-)
+
+def _as_read(tag: int, order: str) -> int:
+    """Swap a tag's halves where the byte order does. To do it twice undoes it."""
+    return tag if order == ">" else (tag & 0xFFFF) << 16 | tag >> 16
+
+
+_NOTABLE = {tag: tag for tag in KEPT | MERGED | LISTED | _PIXELS | {_ITEM_END} if tag < UNDEFINED}
+_NOTABLE |= {group << 16 | block: _CREATOR for group, _ in CREATORS for block in range(0x10, 0x100)}
+PUBLIC = {
+    order: Keys(order, {_as_read(tag, order): key for tag, key in _NOTABLE.items()})
+    for order in "<>"
+}
 
 
 @lru_cache(maxsize=256)
-def _with_block(keys: _Keys, tag: int, creator: bytes) -> _Keys:
-    """Give the private block that `tag` reserves the meanings of its creator, or none."""
-    group, block = tag >> 16, tag & 0xFF
-    start = group << 16 | block << 8
-    by_tag = {each: key for each, key in keys.by_tag.items() if each & ~0xFF != start}
+def _with_block(keys: Keys, reserving: int, creator: bytes) -> Keys:
+    """Give a private block the meanings of its creator, or none."""
+    group, block = divmod(_as_read(reserving, keys.order), 2**16)
+    tags = [_as_read(group << 16 | block << 8 | last, keys.order) for last in range(0x100)]
+    by_tag = keys.by_tag.copy()
+    for tag in tags:
+        by_tag.pop(tag, None)
     if (known := (group, creator.strip(b" \0").upper())) in CREATORS:
         number = CREATORS.index(known) + 1
-        by_tag |= {start | key & 0xFF: int(key) for key in Private if key >> 32 == number}
-    return keys if by_tag == keys.by_tag else _Keys(by_tag)
+        by_tag |= {tags[key & 0xFF]: int(key) for key in Private if key >> 32 == number}
+    return keys if by_tag == keys.by_tag else Keys(keys.order, by_tag)
 
 
-class _Walker:
-    """Each method starts at an offset, and returns the offset that follows what it read."""
+class Walker:
+    """Each method starts at an offset, and returns the offset that follows what it read.
+
+    Attributes:
+        pixels: Their tag and length, once they are reached.
+        marks: If it is set, it is given the start of each element outside any sequence.
+    """
 
     def __init__(self, buffer: Buffer, order: str) -> None:
         self.buffer = buffer
         self.order = order
         self.pixels: tuple[int | None, int] = (None, 0)
+        self.marks: list[tuple[int, Keys]] | None = None
         self._explicit, self._implicit = _HEADS[order]
+        self._item, self._end = _as_read(_ITEM, order), _as_read(_SEQUENCE_END, order)
 
     def elements(
-        self, at: int, end: int, into: Elements, explicit: bool, keys: _Keys, depth: int = 0
+        self, at: int, end: int, into: Elements, explicit: bool, keys: Keys, depth: int = 0
     ) -> int:
         """Read elements up to `end`, the end of an item, or the start of the file's pixels."""
         buffer, explicit_head, implicit_head = self.buffer, self._explicit, self._implicit
-        values, key_of, vr = into.values, keys.by_tag.get, b""
+        values, by_tag, head_bytes = into.values, keys.by_tag, _HEAD_BYTES[self.order].get
+        head, longest = None, limits.DICOM_VALUE_BYTES
+        marks = None if depth else self.marks
         while at < end:
+            if marks is not None:
+                marks.append((at, keys))
             if explicit:
-                group, element, vr, length = explicit_head(buffer, at)
-            if vr in _SHORT_VRS:
-                at += 8
-            elif vr in _LONG_VRS:
-                length = implicit_head(buffer, at + 4)[2]
-                at += 12
-            else:
-                group, element, length = implicit_head(buffer, at)
-                at += 8
-                if not (group or element or length):
+                tag, vr, length = explicit_head(buffer, at)
+                head = head_bytes(vr)
+                if head == 8 and tag not in by_tag:  # Most elements.
+                    at += 8 + length
+                    continue
+            if head is None:
+                tag, length = implicit_head(buffer, at)
+                if not (tag or length):
                     raise ScanError(_DAMAGED)  # Zeros, which would be crawled over for minutes.
-            key = key_of(group << 16 | element)
-            if key is None and length != UNDEFINED:
+            elif head == 12:
+                length = implicit_head(buffer, at + 4)[1]
+            at += head or 8
+            key = by_tag.get(tag)
+            if key in KEPT and length != UNDEFINED:
+                values[key] = buffer[at : at + (length if length < longest else longest)]
                 at += length
-            elif key in KEPT and length != UNDEFINED:
-                values[key] = buffer[at : at + min(length, limits.DICOM_VALUE_BYTES)]
+            elif key is None and length != UNDEFINED:
                 at += length
             elif key == _ITEM_END:
                 return at
             elif key == _CREATOR and length != UNDEFINED:
-                keys = _with_block(keys, group << 16 | element, buffer[at : at + min(length, 64)])
-                key_of = keys.by_tag.get
+                keys = _with_block(keys, tag, buffer[at : at + min(length, 64)])
+                by_tag = keys.by_tag
                 at += length
             elif key in _PIXELS and not depth:
                 self.pixels = key, length
                 return at
             elif key in _PIXELS and length != UNDEFINED:  # An icon.
                 at += length
-            elif key and key > UNDEFINED > length and self._implicit(buffer, at)[0] != _ITEM >> 16:
-                at += length  # A private sequence that an anonymiser has blanked.
             else:
-                found: list[Elements] | None = [] if key in LISTED or key in MERGED else None
-                at = self.items(at, length, found, explicit and vr != b"UN", keys, depth)
-                if key in LISTED:
-                    into.lists[key] = found or []
-                elif found:
-                    values |= found[0].values
-                    into.lists |= found[0].lists
+                inner_explicit = explicit and buffer[at - 8 : at - 6] != b"UN"
+                at = self._sequence(key, at, length, into, inner_explicit, keys, depth)
         if at > len(buffer):
             raise EOFError
+        return at
+
+    def _sequence(
+        self,
+        key: int | None,
+        at: int,
+        length: int,
+        into: Elements,
+        explicit: bool,
+        keys: Keys,
+        depth: int,
+    ) -> int:
+        if key not in LISTED and key not in MERGED:
+            return self.items(at, length, None, explicit, keys, depth)
+        if key > UNDEFINED > length and self._implicit(self.buffer, at)[0] != self._item:
+            return at + length  # A private sequence that an anonymiser has blanked.
+        found: list[Elements] = []
+        at = self.items(at, length, found, explicit, keys, depth)
+        if key in LISTED:
+            into.lists[key] = found
+        elif found:
+            into.values |= found[0].values
+            into.lists |= found[0].lists
+            into.merged = {*into.merged, *found[0].values} if not depth else ()
         return at
 
     def items(
@@ -275,7 +270,7 @@ class _Walker:
         length: int,
         into: list[Elements] | None,
         explicit: bool,
-        keys: _Keys,
+        keys: Keys,
         depth: int = 0,
     ) -> int:
         """Read a sequence's items, or with no list to put them in, step over them."""
@@ -283,17 +278,16 @@ class _Walker:
             raise ScanError(_DAMAGED)
         end = at + length
         while at < end:
-            group, element, size = self._implicit(self.buffer, at)
+            tag, size = self._implicit(self.buffer, at)
             at += 8
-            tag = group << 16 | element
-            if tag == _SEQUENCE_END:
+            if tag == self._end:
                 break
-            if tag != _ITEM:
+            if tag != self._item:
                 raise ScanError(_DAMAGED)
             if into is None and size != UNDEFINED:
                 at += size
                 continue
-            item = Elements(self.order)
+            item = Elements(self.order, {}, {})
             at = self.elements(at, at + size, item, explicit, keys, depth + 1)
             if into is not None:
                 into.append(item)

@@ -1,11 +1,10 @@
 """What a DICOM header says of its series, under BIDS names and without the patient."""
 
 import json
-from functools import lru_cache
 from typing import Any
 
 from scansift.io.acquisition import facts
-from scansift.io.dicom.elements import Elements
+from scansift.io.dicom.elements import Elements, remembered
 from scansift.io.dicom.tags import NUMBERS, TEXTS, Listed, Private, Tag
 from scansift.io.fields import tidy
 
@@ -40,17 +39,17 @@ _SINGLE_BAND = b"Single-band reference"
 _ESCAPE = b"\x1b"
 _TEXT_BYTES = 256
 
-_Sources = tuple[str, tuple[bytes | None, ...], tuple[tuple[str, bytes], ...]]
+_Texts = tuple[tuple[str, bytes], ...]
 
 
 def series_facts(elements: Elements) -> str:
     """Return the facts as JSON. The files of a series repeat them, so few need converting."""
-    return _facts(_sources(elements))
+    return _facts(elements, _other_texts(elements))
 
 
 def fields_of(elements: Elements) -> dict[str, Any]:
     """Return the header as a sidecar would have it, patient and all."""
-    return _fields(*_sources(elements))
+    return _fields(elements, _other_texts(elements))
 
 
 def echo_time_ms(elements: Elements) -> float | None:
@@ -79,7 +78,7 @@ def complex_component(elements: Elements) -> str:
     return elements.code(Tag.COMPLEX_COMPONENT)
 
 
-def _sources(elements: Elements) -> _Sources:
+def _other_texts(elements: Elements) -> _Texts:
     others = [
         (name, items[0].raw(Tag.CODE_MEANING))
         for name, tag in _CODED.items()
@@ -87,18 +86,15 @@ def _sources(elements: Elements) -> _Sources:
     ]
     if _SINGLE_BAND in elements.values.get(Tag.COMMENTS, b""):  # The rest varies from file to file.
         others.append(("ImageComments", _SINGLE_BAND))
-    return elements.order, tuple(map(elements.values.get, _SOURCES)), tuple(others)
+    return tuple(others)
 
 
-@lru_cache(maxsize=256)
-def _facts(sources: _Sources) -> str:
-    return json.dumps(facts(_fields(*sources)), separators=(",", ":"))
+@remembered(*_SOURCES)
+def _facts(elements: Elements, others: _Texts) -> str:
+    return json.dumps(facts(_fields(elements, others)), separators=(",", ":"))
 
 
-def _fields(
-    order: str, values: tuple[bytes | None, ...], others: tuple[tuple[str, bytes], ...]
-) -> dict[str, Any]:
-    elements = Elements(order, {tag: raw for tag, raw in zip(_SOURCES, values, strict=True) if raw})
+def _fields(elements: Elements, others: _Texts) -> dict[str, Any]:
     raw = elements.raw
     texts = [  # A later one overrules an earlier one.
         *others,

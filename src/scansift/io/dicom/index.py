@@ -1,11 +1,9 @@
 """Turn one DICOM file's header into its parts: one for each stack that its frames belong to."""
 
 import math
-import mmap
 import os
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +11,9 @@ from xxhash import xxh3_64_hexdigest
 
 from scansift.errors import ScanError
 from scansift.io import limits
-from scansift.io.dicom.elements import UNDEFINED, DataSet, Elements
+from scansift.io.dicom.elements import UNDEFINED, Elements, remembered
 from scansift.io.dicom.facts import b_value, complex_component, echo_time_ms, series_facts
+from scansift.io.dicom.files import DataSet
 from scansift.io.dicom.layout import Frame, Layout, Moment, Point, Stated, Storage
 from scansift.io.dicom.tags import FLOAT_PIXEL_DATA, NUMBERS, Listed, Private, Tag
 from scansift.io.dicom.tiles import find_tiles, uih_positions
@@ -120,15 +119,15 @@ def parts(data_set: DataSet, origin: str) -> list[Part]:
     storage = _storage(data_set, count)
     stacks: dict[tuple[str, str], tuple[Elements, Layout]] = {}
     for number, frame in enumerate(_frames(elements, count)):
-        layout = _layout(frame, storage)
-        key = kind, plane = _kind(frame, storage), _plane(layout)
+        layout, plane = _layout(frame, storage)
+        kind = f"{storage.columns}x{storage.rows} {_contrast(frame)}"
+        key = kind, plane
         if stacks and key not in stacks:
             key = next((it for it in stacks if it[0] == kind and same_plane(it[1], plane)), key)
         stacks.setdefault(key, (frame, layout))[1].frames.append(_frame(frame, layout, number))
         if len(stacks) > limits.STACKS_IN_FILE:
             raise ScanError(f"It holds more stacks than the limit of {limits.STACKS_IN_FILE}.")
-    naming = tuple(map(elements.values.get, (*_NAMING, *_TIMINGS)))
-    series = _series(naming, origin.rpartition(os.sep)[0])
+    series = _series(elements, origin.rpartition(os.sep)[0])
     instance = conceal(uid) if (uid := elements.raw(Tag.SOP_INSTANCE)) else ""
     return [
         Part(*series, *key, instance, series_facts(frame), layout.dumps())
@@ -137,34 +136,44 @@ def parts(data_set: DataSet, origin: str) -> list[Part]:
 
 
 def _storage(data_set: DataSet, frames: int) -> Storage:
-    elements = data_set.elements
     if data_set.pixel_tag is None:
         raise ScanError("The file is cut short or was stripped: it has a header but no pixels.")
+    storage, frame_bytes = _picture(data_set.elements, data_set.pixel_tag, frames)
+    if native := data_set.length != UNDEFINED:
+        _check_length(data_set, frame_bytes, frames)
+    # Big-endian files may swap 8-bit pixels in pairs, and a private syntax may do anything.
+    plain = native and data_set.in_place and data_set.syntax.startswith(_STANDARD)
+    least_bytes = storage.columns * storage.rows * (2 if data_set.elements.order == ">" else 1)
+    offset = data_set.start if plain and frame_bytes >= least_bytes else None
+    return storage._replace(offset=offset, sample=_sample(data_set))
+
+
+@remembered(
+    *(Tag.COLUMNS, Tag.ROWS, Tag.BITS_ALLOCATED, Tag.BITS_STORED, Tag.SIGNED, Tag.SAMPLES),
+    *(Tag.PHOTOMETRIC, Tag.PADDING, Tag.PADDING_LIMIT),
+)
+def _picture(elements: Elements, pixel_tag: int, frames: int) -> tuple[Storage, float]:
+    """Describe the pictures, and give the bytes in one if they are grey."""
     columns, rows = elements.integer(Tag.COLUMNS), elements.integer(Tag.ROWS)
     bits, photometric = elements.integer(Tag.BITS_ALLOCATED), elements.code(Tag.PHOTOMETRIC)[:16]
     limits.check_shape((columns, rows, 1), frames)
     if bits not in (1, 8, 16, 32, 64):
         raise ScanError(f"The header gives {bits} bits to a pixel, which is not supported.")
     grey = elements.integer(Tag.SAMPLES) <= 1 and photometric != "PALETTE COLOR"
-    native = data_set.length != UNDEFINED
-    if native:
-        _check_length(data_set, columns * rows * bits / 8 if grey else None, frames)
-    # Big-endian files may swap 8-bit pixels in pairs, and a private syntax may do anything.
-    plain = data_set.syntax.startswith(_STANDARD) and isinstance(data_set.buffer, mmap.mmap)
-    direct = native and grey and plain and bits >= (16 if elements.order == ">" else 8)
     integer = "i" if elements.integer(Tag.SIGNED) else "u"
-    kind = "f" if data_set.pixel_tag in FLOAT_PIXEL_DATA else integer
+    kind = "f" if pixel_tag in FLOAT_PIXEL_DATA else integer
     stored_bits = min(elements.integer(Tag.BITS_STORED) or bits, bits)
-    return Storage(
+    storage = Storage(
         columns=columns,
         rows=rows,
-        offset=data_set.start if direct else None,
+        offset=None,
         dtype=f"{elements.order}{kind}{max(bits // 8, 1)}",
         bits=stored_bits,
         photometric=photometric,
         padding=_padding(elements, stored_bits, kind == "i") if grey and kind != "f" else None,
-        sample=_sample(data_set),
+        sample="",
     )
+    return storage, columns * rows * bits / 8 * grey
 
 
 def _padding(elements: Elements, bits: int, signed: bool) -> tuple[int, int] | None:
@@ -184,7 +193,7 @@ def _sample(data_set: DataSet) -> str:
     return f"{data_set.syntax.removeprefix(_STANDARD)[:24]!a}:{xxh3_64_hexdigest(pixels)}"
 
 
-def _check_length(data_set: DataSet, frame_bytes: float | None, frames: int) -> None:
+def _check_length(data_set: DataSet, frame_bytes: float, frames: int) -> None:
     if data_set.end > len(data_set.buffer):
         raise EOFError
     if frame_bytes and not 0 <= data_set.length - frames * frame_bytes < 2 + _SURPLUS * frame_bytes:
@@ -201,18 +210,32 @@ def _frames(elements: Elements, count: int) -> Iterator[Elements]:
     return map(elements.under, groups)
 
 
-def _layout(frame: Elements, storage: Storage) -> Layout:
-    """Return a frame's plane, with no frames in it yet."""
-    orientation = _orientation(frame.raw(Tag.ORIENTATION))
-    between_rows, between_columns = frame.numbers(Tag.PIXEL_SPACING, 2) or (0, 0)
-    between_slices = abs(frame.number(Tag.SLICE_SPACING) or 0)
-    tiles = find_tiles(frame, orientation or [1, 0, 0, 0, 1, 0], between_slices)
-    if not tiles:  # Tiles have no positions of their own to show a gap between them.
-        between_slices = between_slices or abs(frame.number(Tag.SLICE_THICKNESS) or 0)
-    spacing_mm = [abs(between_columns), abs(between_rows), between_slices]
-    return Layout(storage, orientation, spacing_mm, [], tiles, _stated(frame))
+def _layout(frame: Elements, storage: Storage) -> tuple[Layout, str]:
+    """Return a frame's layout, with no frames in it yet, and `Part.plane`."""
+    orientation, pixel_mm, step_mm, thickness_mm, plane = _grid(frame)
+    if tiles := find_tiles(frame, orientation or [1, 0, 0, 0, 1, 0], step_mm):
+        # Motion correction turns each tiled volume a little. Nothing but the step shows a gap.
+        return Layout(storage, orientation, [*pixel_mm, step_mm], [], tiles, _stated(frame)), ""
+    spacing_mm = [*pixel_mm, step_mm or thickness_mm]
+    return Layout(storage, orientation, spacing_mm, [], None, _stated(frame)), plane
 
 
+@remembered(Tag.ORIENTATION, Tag.PIXEL_SPACING, Tag.SLICE_SPACING, Tag.SLICE_THICKNESS)
+def _grid(frame: Elements) -> tuple[list[float] | None, list[float], float, float, str]:
+    orientation = _orientation(frame)
+    pixel_mm = [abs(each) for each in (frame.numbers(Tag.PIXEL_SPACING, 2) or (0, 0))[::-1]]
+    plane = " ".join(f"{each:.4f}" for each in (*orientation, *pixel_mm)) if orientation else ""
+    step_mm, thickness_mm = (
+        frame.number(it) or 0 for it in (Tag.SLICE_SPACING, Tag.SLICE_THICKNESS)
+    )
+    return orientation, pixel_mm, abs(step_mm), abs(thickness_mm), plane
+
+
+@remembered(
+    *(Tag.MODALITY, Tag.TEMPORAL_POSITIONS, Tag.IMAGES_IN_ACQUISITION, Tag.REPETITION_TIME),
+    *(Tag.PET_SLICES, Tag.PET_TIME_SLICES, Tag.PET_SERIES_TYPE),
+    *(Private.PHILIPS_SLICES, Private.GE_SLICES),
+)
 def _stated(frame: Elements) -> Stated:
     slices = frame.integer(Private.PHILIPS_SLICES) or frame.integer(Private.GE_SLICES)
     volumes = _bounded(frame, Tag.TEMPORAL_POSITIONS)
@@ -229,34 +252,22 @@ def _bounded(frame: Elements, tag: int) -> float:
     return number if abs(number) < _LARGEST_NUMBER else 0
 
 
-@lru_cache(maxsize=64)
-def _orientation(raw: bytes) -> list[float] | None:
+def _orientation(frame: Elements) -> list[float] | None:
     """Accept only two unit vectors at right angles."""
-    cosines = Elements("<", {Tag.ORIENTATION: raw}).numbers(Tag.ORIENTATION, 6)
+    cosines = frame.numbers(Tag.ORIENTATION, 6)
     if cosines is None or max(map(abs, cosines)) > 1 + _RIGHT_ANGLE:
         return None
     axes = np.reshape(cosines, (2, 3))
     return cosines if np.allclose(axes @ axes.T, np.eye(2), atol=_RIGHT_ANGLE) else None
 
 
-def _plane(layout: Layout) -> str:
-    if layout.tiles or layout.orientation is None:
-        return ""  # Motion correction turns each tiled volume a little.
-    return _spell(*layout.orientation, *layout.spacing_mm[:2])
-
-
-@lru_cache(maxsize=64)
-def _spell(*numbers: float) -> str:
-    return " ".join(f"{number:.4f}" for number in numbers)
-
-
-@lru_cache(maxsize=64)
-def _series(naming: tuple[bytes | None, ...], folder: str) -> tuple[str, str]:
+@remembered(*_NAMING, *_TIMINGS)
+def _series(elements: Elements, folder: str) -> tuple[str, str]:
     """Give `Part.series` and `Part.links`.
 
     More than the UID names a series, because some anonymisers give every series the same one.
     """
-    values = [(each or b"").strip(b" \0") for each in naming]
+    values = map(elements.raw, (*_NAMING, *_TIMINGS))
     uid, study, frame_of_reference, patient, name, number, description, time, *timings = values
     place = os.fsencode(folder) + b"/"
     stand_ins = () if uid else (place, time, *timings)
@@ -268,17 +279,17 @@ def _series(naming: tuple[bytes | None, ...], folder: str) -> tuple[str, str]:
     return conceal(uid, study, patient, number, description, *stand_ins), " ".join(links)
 
 
-def _kind(frame: Elements, storage: Storage) -> str:
-    image_type = frame.raw(Tag.FRAME_TYPE) or frame.raw(Tag.IMAGE_TYPE)
-    component = _component(image_type, complex_component(frame), storage.photometric[:4])
-    return f"{storage.columns}x{storage.rows} {component} {echo_time_ms(frame) or 0:.2f}"
-
-
-@lru_cache(maxsize=64)
-def _component(image_type: bytes, stated: str, photometric: str) -> str:
-    words = [*image_type.split(b"\\")[2:], stated.encode("latin-1")]
+@remembered(
+    *(Tag.FRAME_TYPE, Tag.IMAGE_TYPE, Tag.COMPLEX_COMPONENT, Private.GE_COMPONENT),
+    *(Tag.PHOTOMETRIC, Tag.ECHO_TIME, Tag.EFFECTIVE_ECHO_TIME),
+)
+def _contrast(frame: Elements) -> str:
+    """Spell the component and the echo time."""
+    words = (frame.raw(Tag.FRAME_TYPE) or frame.raw(Tag.IMAGE_TYPE)).split(b"\\")[2:]
+    words.append(complex_component(frame).encode("latin-1"))
     found = sorted({_COMPONENTS[word] for word in words if word in _COMPONENTS})
-    return re.sub(r"\W", "_", "+".join([photometric, *found]), flags=re.ASCII)
+    component = re.sub(r"[^A-Za-z]", "_", " ".join([frame.code(Tag.PHOTOMETRIC)[:4], *found]))
+    return f"{component} {echo_time_ms(frame) or 0:.2f}"
 
 
 def _frame(frame: Elements, layout: Layout, number: int) -> Frame:

@@ -7,7 +7,7 @@ from xxhash import xxh3_128_digest
 
 from scansift.io.arrays import COLOUR, Stored, brightness, is_colourful, rescaled
 from scansift.io.dicom.completeness import check_complete
-from scansift.io.dicom.elements import DataSet, map_file, parse
+from scansift.io.dicom.files import DataSet, content_of, parse
 from scansift.io.dicom.layout import Frame, Layout, Storage
 from scansift.io.dicom.stack import Slice, Stack, arrange
 from scansift.io.dicom.tiles import cut, infer_tiles
@@ -160,7 +160,7 @@ class _Frames:
 
     def _data_set(self, file: str) -> DataSet:
         if file not in self._parsed:
-            self._parsed = {file: parse(map_file(file))}
+            self._parsed = {file: parse(content_of(file))}
         return self._parsed[file]
 
 

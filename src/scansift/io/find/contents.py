@@ -13,7 +13,8 @@ from pathlib import Path
 from scansift.errors import ScanError
 from scansift.io import names
 from scansift.io.compression import is_gzip, open_gzip
-from scansift.io.dicom.elements import has_preamble, is_dicom, map_file, parse
+from scansift.io.dicom.elements import Buffer
+from scansift.io.dicom.files import content_of_open, has_preamble, is_dicom, parse
 from scansift.io.dicom.index import Part, non_image, parts
 from scansift.io.dicom.tags import Tag
 from scansift.io.faults import reading, refuse_placeholder
@@ -71,15 +72,17 @@ def _identify(file: File) -> tuple[Kind, object]:
         if (counted := names.counted_as(name)) is None:
             raise ScanError(file.problem)
         return Kind.IGNORED, counted
-    with open(file.location, "rb", buffering=0) as stream:  # noqa: PTH123 (pathlib is slower)
-        head = stream.read(_HEAD_BYTES)
     suffix = names.split_suffix(name)[1]
     known = suffix in names.IMAGES or suffix in names.PAYLOADS
-    if is_gzip(head) and not known and not names.counted_as(name) and not is_archive(name):
-        head = _inflated_head(file.location)
-    # Voxels may begin like a DICOM element by chance, but some DICOM files are named `.img`.
-    if is_dicom(head) and (has_preamble(head) or not known or _parses(file.location)):
-        return _dicom(file)
+    with open(file.location, "rb", buffering=0) as stream:  # noqa: PTH123 (pathlib is slower)
+        head = stream.read(_HEAD_BYTES)
+        if is_gzip(head) and not known and not names.counted_as(name) and not is_archive(name):
+            head = _inflated_head(file.location)
+        if is_dicom(head):
+            content = content_of_open(stream)
+            # Voxels may begin like an element by chance, but some DICOM files are named `.img`.
+            if has_preamble(head) or not known or _parses(content):
+                return _dicom(content, file.origin)
     if suffix in names.DESCRIBING:
         path = Path(file.location)
         at_root = {"root": True} if is_bids_root(path.parent) else {}
@@ -96,18 +99,17 @@ def _inflated_head(location: str) -> bytes:
         return stream.raw.read(_HEAD_BYTES) or b""
 
 
-def _parses(location: str) -> bool:
-    with suppress(ScanError, EOFError), map_file(location) as buffer:
-        return bool(parse(buffer).elements.integer(Tag.ROWS))
+def _parses(content: Buffer) -> bool:
+    with suppress(ScanError, EOFError):
+        return bool(parse(content).elements.integer(Tag.ROWS))
     return False
 
 
-def _dicom(file: File) -> tuple[Kind, str]:
-    with map_file(file.location) as buffer:
-        data_set = parse(buffer)
-        if reason := non_image(data_set):
-            return Kind.SKIPPED, reason
-        return Kind.DICOM, "\n".join(map("\t".join, parts(data_set, file.origin)))
+def _dicom(content: Buffer, origin: str) -> tuple[Kind, str]:
+    data_set = parse(content)
+    if reason := non_image(data_set):
+        return Kind.SKIPPED, reason
+    return Kind.DICOM, "\n".join(map("\t".join, parts(data_set, origin)))
 
 
 def _by_name(head: bytes, suffix: str) -> tuple[Kind, str]:

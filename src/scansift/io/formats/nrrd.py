@@ -10,7 +10,7 @@ import nrrd
 import numpy as np
 
 from scansift.errors import ScanError
-from scansift.io.arrays import array_volume, colour_volume, split_shape
+from scansift.io.arrays import Stored, array_volume, colour_volume, split_shape
 from scansift.io.compression import BZIP2, GZIP
 from scansift.io.faults import CUT_SHORT
 from scansift.io.formats.blocks import Block, Volumes, own_data_file
@@ -55,7 +55,7 @@ def open_nrrd(files: Sequence[str]) -> Volume:
     block = Block(path, math.prod(shape) * dtype.itemsize, volumes, run, start)
     load, checksums = _open_block(header, block, dtype)
 
-    def voxels(volume: int) -> np.ndarray:
+    def voxels(volume: int) -> Stored:
         return load(volume).view(dtype).reshape(shape, order="F")
 
     affine, remarks = _affine(header, spatial)
