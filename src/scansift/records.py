@@ -1,8 +1,10 @@
 """The frozen values that pass between reading, encoding, judging and output."""
 
+from base64 import b64encode
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
+from html import escape
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -220,3 +222,14 @@ class Result:
     def row(self) -> dict[str, Any]:
         """Return the row's fields in column order, ready for JSON."""
         return {each.name: getattr(self, each.name) for each in fields(self) if each.compare}
+
+    def _repr_html_(self) -> str:
+        """Show the slices in a notebook."""
+        slices = "".join(
+            f'<img alt="A slice" src="data:image/jpeg;base64,{b64encode(jpeg).decode()}"> '
+            for jpeg in (self.embedding.thumbnails if self.embedding else ())
+        )
+        caption = " ".join(
+            filter(None, [f"{self.path}:", self.label, f"({self.status})", self.reason])
+        )
+        return f"<figure>{slices}<figcaption>{escape(caption)}</figcaption></figure>"

@@ -94,6 +94,21 @@ def scans_named(
 
 
 @contextmanager
+def scans_given(
+    label: str, inputs: Sequence[object], *, runner: Runner
+) -> Iterator[list[LabelledScan]]:
+    """Give one label to all that some paths name, and to images in memory."""
+    paths = [each for each in inputs if isinstance(each, str | os.PathLike)]
+    rows = [Labelled(Path(path), label, None, 0, {}) for path in paths]
+    with (
+        scans_named(rows, runner=runner) as named,
+        runner.find(filter(io.is_image, inputs)) as held,
+    ):
+        rows = [Labelled(Path(scan.path), label, None, 0, {}) for scan in held.scans]
+        yield [*named, *map(LabelledScan, held.scans, rows)]
+
+
+@contextmanager
 def _decided(
     folder: Path, encoder: str | None, runner: Runner | None
 ) -> Iterator[list[LabelledScan]]:

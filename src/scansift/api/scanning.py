@@ -4,7 +4,6 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,11 +11,10 @@ import numpy as np
 
 from scansift import io
 from scansift.catalogue import Catalogue, record
-from scansift.catalogue.recording import check_call
+from scansift.catalogue.recording import check_call, describe_scans
 from scansift.catalogue.recording import error_row as error_row
 from scansift.errors import ScanError, ScansiftError
 from scansift.judge.model import Model
-from scansift.judge.pixels import embed
 from scansift.outputs.views import publish
 from scansift.prep.digest import voxel_digest
 from scansift.records import Embedding, Floats, Result, Scan, Status
@@ -98,7 +96,7 @@ def scan(
     cache: bool = True,
     scheduler: str | None = None,
     progress: Progress | None = None,
-    thumbnails: bool = False,
+    thumbnails: bool = True,
 ) -> Results[Result]:
     """Say what each scan is.
 
@@ -113,7 +111,7 @@ def scan(
         cache: Whether to reuse and keep what was read from unchanged files.
         scheduler: The address of a Dask scheduler, whose workers replace local ones.
         progress: Called with the stage, how much of it is done, and the total or None.
-        thumbnails: Whether to keep pictures for `write_report`.
+        thumbnails: Whether to keep pictures for a notebook and for `write_report`.
 
     Returns:
         A row for each scan and for each file that is no scan, in order of path. A file that
@@ -209,8 +207,8 @@ def embed_scans(
     runner: Runner, scans: Sequence[Scan], model: Model, *, thumbnails: bool = False
 ) -> Iterator[Embedding | ScanError]:
     """Encode each scan. The cache serves every model that shares this one's encoder."""
-    function = partial(embed, model=model, thumbnails=thumbnails)
-    return runner.map(function, scans, key=f"embed {model.digest} {thumbnails}", returns=Embedding)
+    answers = describe_scans(runner, scans, model, thumbnails=thumbnails)
+    return (each if isinstance(each, ScanError) else each.embedding for each in answers)
 
 
 def results_for(runner: Runner, found: io.Found, outcomes: Iterable[Result]) -> Results[Result]:

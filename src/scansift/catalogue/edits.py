@@ -39,7 +39,12 @@ _log = logging.getLogger(__name__)
 
 
 def note_written(catalogue: Catalogue, table: Path) -> None:
-    """Remember the table as it was written."""
+    """Remember a table that is about to replace `results.csv`, and keep that if it was edited."""
+    old = table.with_name(TABLE)
+    if catalogue.note("edited") and old.is_file():
+        with atomic_write(old.parent / EDITED / f"results-{_digest(old)[:8]}.csv") as copy:
+            copy.write_bytes(old.read_bytes())
+    catalogue.set_note("edited", False)
     catalogue.set_note("table", _digest(table))
 
 
@@ -53,9 +58,8 @@ def take_edits(catalogue: Catalogue) -> int:
             return 0
         labels, good = _edits(catalogue, table) if table.stat().st_size else ({}, {})
         decisions.decide(catalogue.db, labels.items(), good.items())
-        with atomic_write(table.parent / EDITED / f"results-{digest[:8]}.csv") as copy:
-            copy.write_bytes(table.read_bytes())
         catalogue.set_note("table", digest)
+        catalogue.set_note("edited", True)
     return len(labels.keys() | good.keys())
 
 
@@ -222,4 +226,4 @@ def _note_taken(
 
 def _digest(table: Path) -> str:
     with table.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()

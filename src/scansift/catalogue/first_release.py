@@ -11,16 +11,16 @@ from base64 import b64decode
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from scansift.catalogue import rows
+from scansift.catalogue.recording import describe_scans
 from scansift.catalogue.store import Catalogue, has_manifest, sightings
 from scansift.catalogue.twins import link_twins
-from scansift.describe import Described, describe
+from scansift.describe import Described
 from scansift.errors import ScansiftError
 from scansift.judge.model import Model
 from scansift.patient import conceal
@@ -53,7 +53,7 @@ def _bring_in(catalogue: Catalogue, folder: Path) -> None:
         entries = json.loads((folder / "manifest.json").read_bytes())["rows"]
         lines = _lines(folder, entries)
         pictures = dict(_pictures(folder))
-        root = os.path.commonpath([Path(each["origin"]).parent for each in entries] or ["."])
+        root = os.path.commonpath([Path(each["origin"]).parent for each in entries] or [Path()])
         for entry, line in zip(entries, lines, strict=True):
             row = _row(entry, line, root, pictures.get(entry["origin"], {}))
             number = rows.store(db, people, row, encoder=None, pixels_only=False)
@@ -94,8 +94,8 @@ def _row(entry: _Fields, line: _Fields, root: str, pictures: dict[str, list[byte
         values["guess"] = Guess(values["status"], values["label"], None)
     if "flagged" not in line:
         return Result(**values)
-    pair = zip(("picture", "reference_picture"), pictures.get("comparison", ()), strict=False)
-    return ScreenResult(**values | dict(pair))
+    values |= zip(("picture", "reference_picture"), pictures.get("comparison", ()), strict=False)
+    return ScreenResult(**values)
 
 
 def _pictures(folder: Path) -> Iterator[tuple[str, dict[str, list[bytes]]]]:
@@ -118,8 +118,7 @@ def _identify(catalogue: Catalogue, entries: dict[str, _Fields], written: float)
     files = dict.fromkeys(file for each in entries.values() for file in each["files"])
     with Runner() as runner, runner.find(files) as found:
         scans = [scan for scan in found.scans if scan.path in old]
-        function = partial(describe, model=model, thumbnails=True)
-        answers = runner.map(function, scans, key=f"describe {model.digest}")
+        answers = describe_scans(runner, scans, model, thumbnails=True)
         for scan, answer in zip(scans, answers, strict=True):
             row = old[scan.path]
             entry = entries.get(row.id or "")
@@ -134,7 +133,7 @@ def _identify(catalogue: Catalogue, entries: dict[str, _Fields], written: float)
                     rows.store(catalogue.db, people, row, encoder=model.digest, pixels_only=False)
                     earlier = entry["subject"], entry["session"]
                     people.see(replace(each, earlier=earlier) for each in sightings([row]))
-        link_twins(runner, catalogue)
+        link_twins(runner, catalogue, catalogue.db.column("SELECT number FROM rows"))
     catalogue.settle(people)
 
 

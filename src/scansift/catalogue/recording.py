@@ -29,6 +29,9 @@ ENTRIES_AT_ONCE = 512
 COMMIT_EVERY_S = 0.2
 """Rows that finish within this time of the last write wait for the next, as each costs a sync."""
 
+_Finished = tuple[Result, bytes | None] | int
+"""A row and any traits, or the number of a row that stands as it is."""
+
 
 class Delivery(NamedTuple):
     """What one call recorded.
@@ -67,10 +70,11 @@ def record(
     check_call(paths, pattern, subjects)
     roots = {absolute(path) for path in paths if isinstance(path, str | os.PathLike)}
     run = _Run(runner, catalogue, model, roots, pixels_only, thumbnails, examination)
+    run.may_skip = pattern is None  # A pattern applies to the scans that people are shown.
     people = run.people
     with runner.find(paths, catalogue.listings() if catalogue.folder else None) as found:
         numbers = run.store(found)
-    link_twins(runner, catalogue)
+    link_twins(runner, catalogue, numbers)
     with catalogue.db.transaction():
         run.retire_others(numbers)
         people.overrule(pattern, subjects)
@@ -87,6 +91,21 @@ def check_call(paths: Iterable[object], pattern: str | None, subjects: Table | N
         check_pattern(pattern)
     if subjects is not None:
         read_subjects(subjects)
+
+
+def describe_scans(
+    runner: Runner,
+    scans: Sequence[Scan],
+    model: Model,
+    *,
+    thumbnails: bool,
+    examination: Examination | None = None,
+    stage: str | None = "Reading scans",
+) -> Iterator[Described | ScanError]:
+    """Read scans on the workers. The cache serves every model that shares this one's encoder."""
+    function = partial(describe, model=model, thumbnails=thumbnails, examination=examination)
+    key = f"describe {model.digest} {thumbnails} {examination and examination.key}"
+    return runner.map(function, scans, key=key, returns=Described, stage=stage)
 
 
 def error_row(scan: Scan, error: ScanError) -> Result:
@@ -112,6 +131,7 @@ class _Run:
     pixels_only: bool
     thumbnails: bool
     examination: Examination | None
+    may_skip: bool = True
 
     def __post_init__(self) -> None:
         self.db = self.catalogue.db
@@ -120,11 +140,12 @@ class _Run:
         asked = [root + os.sep for root in self.roots]
         self._exports = tuple(it for it in exports if not any(r.startswith(it) for r in asked))
         self._images = count()
+        self._latest = self.db.value("SELECT max(number) FROM rows") or 0
 
     def store(self, found: io.Found) -> list[int]:
         """Give each entry its row, and return their numbers."""
         numbers: list[int] = []
-        waiting: list[tuple[Result, bytes | None]] = []
+        waiting: list[_Finished] = []
         written, total = 0.0, len(found)
         remaining = filterfalse(self._is_exported, found)
         self.runner.progress("Reading scans", 0, total)
@@ -134,8 +155,9 @@ class _Run:
                     waiting.append(finished)
                     self.runner.progress("Reading scans", len(numbers) + len(waiting), total)
                     if time.monotonic() - written > COMMIT_EVERY_S:
-                        numbers += self._write(waiting)
-                        waiting, written = [], time.monotonic()
+                        due, waiting = waiting, []
+                        numbers += self._write(due)
+                        written = time.monotonic()
         finally:
             numbers += self._write(waiting)
         return numbers
@@ -147,7 +169,8 @@ class _Run:
         found = set(numbers)
         for root in map(os.fsencode, self.roots):
             for number in rows.numbers_below(self.db, root):
-                if number not in found and not self._is_out_of_reach(number, found):
+                is_unseen = number not in found and number <= self._latest  # not another writer's
+                if is_unseen and not self._is_out_of_reach(number, found):
                     rows.retire(self.db, self.people, number)
 
     def _is_out_of_reach(self, number: int, found: set[int]) -> bool:
@@ -160,68 +183,71 @@ class _Run:
         """What was exported from these results is no new delivery, wherever it was put."""
         return bool(self._exports) and absolute(entry.path).startswith(self._exports)
 
-    def _rows(
-        self, entries: Sequence[Scan | Result], found: io.Found
-    ) -> Iterator[tuple[Result, bytes | None]]:
+    def _rows(self, entries: Sequence[Scan | Result], found: io.Found) -> Iterator[_Finished]:
         """Yield each entry's row, and its traits if they were taken."""
         known = [
             self._known(each) or found.ready(each) if isinstance(each, Scan) else None
             for each in entries
         ]
-        pairs = list(zip(entries, known, strict=True))
         unread = [each for each in known if isinstance(each, Scan)]
-        examination = self.examination
-        answers = self.runner.map(
-            partial(
-                describe, model=self.model, thumbnails=self.thumbnails, examination=examination
-            ),
+        answers = describe_scans(
+            self.runner,
             unread,
-            key=f"describe {self.model.digest} {self.thumbnails} {examination and examination.key}",
-            returns=Described,
+            self.model,
+            thumbnails=self.thumbnails,
+            examination=self.examination,
             stage=None,
         )
-        for entry, kept in pairs:
+        for entry, kept in zip(entries, known, strict=True):
+            answer = next(answers) if isinstance(kept, Scan) else kept
             if isinstance(entry, Result):
                 yield entry, None
-                continue
-            answer = kept if isinstance(kept, Described | ScanError) else next(answers)
-            if isinstance(answer, ScanError):
+            elif isinstance(answer, int):
+                yield answer
+            elif isinstance(answer, ScanError):
                 yield error_row(entry, answer), None
-            else:
+            elif answer:
                 row = judge(entry, answer.embedding, self.model, pixels_only=self.pixels_only)
                 yield replace(row, id=answer.id, model=self.model.version), answer.traits
 
-    def _known(self, scan: Scan) -> Described | None:
-        """Return what was read before, if neither the files nor the way of reading has changed."""
+    def _known(self, scan: Scan) -> Described | int | None:
+        """Return what was read before, if neither the files nor the way of reading has changed.
+
+        If neither has the model nor a sidecar, return only the row's number.
+        """
         if scan.image is not None:
             return None
-        for scan_id, embedding in self.db.run(
-            "SELECT id, embedding FROM rows JOIN readings USING (number) WHERE origin = ?"
+        reading = [scan.stamp, self.model.digest, code_digest().hex(), self.thumbnails]
+        for number, scan_id, embedding, *judged in self.db.run(
+            "SELECT number, id, embedding, model, pixels_only, scan FROM rows"
+            " JOIN readings USING (number) WHERE origin = ?"
             " AND stamp = ? AND encoder = ? AND code = ? AND (thumbnails IS NOT NULL OR NOT ?)",
-            [
-                os.fsencode(absolute(scan.path)),
-                *(scan.stamp, self.model.digest, code_digest().hex(), self.thumbnails),
-            ],
+            [os.fsencode(absolute(scan.path)), *reading],
         ):
-            if not self.examination or self.catalogue.traits(scan_id, self.examination.key):
-                return Described(scan_id, unpack(embedding, Embedding))
+            if self.examination and not self.catalogue.traits(scan_id, self.examination.key):
+                return None
+            same = judged == [self.model.version, self.pixels_only, rows.pack_scan(scan)]
+            if same and self.may_skip:
+                return int(number)
+            return Described(scan_id, unpack(embedding, Embedding))
         return None
 
-    def _write(self, finished: Sequence[tuple[Result, bytes | None]]) -> list[int]:
-        numbers = []
+    def _write(self, finished: Sequence[_Finished]) -> list[int]:
         with self.db.transaction():
-            for row, traits in finished:
-                in_memory = row.scan and row.scan.image is not None
-                origin = f"<{next(self._images)} {row.id}>" if in_memory else absolute(row.path)
-                row = replace(row, origin=origin, root=self._root_of(origin))
-                encoder, plain = self.model.digest, self.pixels_only
-                numbers.append(
-                    rows.store(self.db, self.people, row, encoder=encoder, pixels_only=plain)
-                )
-                self.people.see(sightings([row]))
-                if traits and row.id and self.examination:
-                    self.catalogue.keep_traits({row.id: traits}, self.examination.key)
-        return numbers
+            return [each if isinstance(each, int) else self._store(*each) for each in finished]
+
+    def _store(self, row: Result, traits: bytes | None) -> int:
+        in_memory = row.scan and row.scan.image is not None
+        origin = f"<{next(self._images)} {row.id}>" if in_memory else absolute(row.path)
+        row = replace(row, origin=origin, root=self._root_of(origin))
+        encoder = self.model.digest
+        number = rows.store(
+            self.db, self.people, row, encoder=encoder, pixels_only=self.pixels_only
+        )
+        self.people.see(sightings([row]))
+        if traits and row.id and self.examination:
+            self.catalogue.keep_traits({row.id: traits}, self.examination.key)
+        return number
 
     def _root_of(self, origin: str) -> str:
         """Return the outermost of the given paths that holds it."""

@@ -20,15 +20,18 @@ from scansift.io.find.discover import absolute
 from scansift.records import Embedding, Guess, Result, Scan, Status, Whose
 from scansift.screening.result import ScreenResult
 
-_JUDGED = ("path", "status", "label", "reason", "closest", "confidence", "header_label")
-_JUDGED += ("description", "model")
+_JUDGED = (
+    *("path", "status", "label", "reason", "closest", "confidence", "header_label"),
+    *("description", "model"),
+)
 _PEOPLE = ("site", "subject", "session")
-_SHOWN = (*_JUDGED, *_PEOPLE, "number", "origin", "root", "id", "duplicate_of")
-_SHOWN += ("reviewed", "good")
+_SHOWN = (*_JUDGED, *_PEOPLE, "number", "origin", "root", "id", "duplicate_of", "reviewed", "good")
 _FACTS = [each.name for each in fields(Result) if each.compare and each.name not in _SHOWN]
 _SCREENED = fields(ScreenResult)[len(fields(Result)) :]
-_ACQUISITION = ("RepetitionTime", "EchoTime", "InversionTime", "FlipAngle", "Manufacturer")
-_ACQUISITION += ("ManufacturersModelName", "MagneticFieldStrength")
+_ACQUISITION = (
+    *("RepetitionTime", "EchoTime", "InversionTime", "FlipAngle"),
+    *("Manufacturer", "ManufacturersModelName", "MagneticFieldStrength"),
+)
 
 
 def store(
@@ -184,6 +187,12 @@ def decided_scans(db: Database, encoder: str | None) -> Iterator[Result]:
             )
 
 
+def pack_scan(scan: Scan) -> bytes:
+    """Spell a scan without its scratch files, which are gone by the time that anyone looks."""
+    lasting = replace(scan, files=scan.origins or scan.files, image=None)
+    return zlib.compress(_json(lasting).encode(), 1)
+
+
 def _unpack_scan(packed: bytes) -> Scan:
     return msgspec.convert(json.loads(zlib.decompress(packed)), Scan)
 
@@ -191,10 +200,7 @@ def _unpack_scan(packed: bytes) -> Scan:
 def _store_reading(db: Database, number: int, row: Result, encoder: str | None) -> None:
     scan, embedding = row.scan, row.embedding
     if scan:
-        # Scratch files are gone by the time that anyone looks.
-        lasting = replace(scan, files=scan.origins or scan.files, image=None)
-        packed = zlib.compress(_json(lasting).encode(), 1)
-        db.run("UPDATE readings SET scan = ? WHERE number = ?", [packed, number])
+        db.run("UPDATE readings SET scan = ? WHERE number = ?", [pack_scan(scan), number])
     if embedding:
         vectors = embedding.vectors
         centre = vectors.mean(axis=0, dtype=np.float32).tobytes() if len(vectors) else None

@@ -63,7 +63,7 @@ class Catalogue:
         from scansift.catalogue import edits, first_release  # Both work on an open catalogue.
 
         with ExitStack() as stack:
-            catalogue = stack.enter_context(cls(Path(folder)))
+            stack.enter_context(catalogue := cls(Path(folder)))
             first_release.migrate(catalogue)
             if catalogue.db.value("SELECT 1 FROM unsettled LIMIT 1"):  # A run was stopped midway.
                 catalogue.settle(catalogue.people())

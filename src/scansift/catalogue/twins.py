@@ -1,5 +1,7 @@
 """Find twins: one scan in two formats, and so under two ids."""
 
+import json
+from collections.abc import Sequence
 from dataclasses import replace
 
 from scansift.catalogue import rows
@@ -14,17 +16,17 @@ from scansift.runner import Runner
 _SUSPECTS = """
 SELECT min(number) FROM scans JOIN rows USING (id)
 WHERE voxels IS NULL AND fingerprint IN (
-    SELECT own.fingerprint FROM unsettled CROSS JOIN rows USING (number)
-    CROSS JOIN scans AS own USING (id)
+    SELECT own.fingerprint FROM json_each(?) AS given CROSS JOIN rows ON number = given.value
+    CROSS JOIN scans AS own ON own.id = rows.id
     WHERE EXISTS (SELECT * FROM scans WHERE fingerprint = own.fingerprint AND id != own.id)
 )
 GROUP BY id
 """
 
 
-def link_twins(runner: Runner, catalogue: Catalogue) -> None:
+def link_twins(runner: Runner, catalogue: Catalogue, new: Sequence[int]) -> None:
     """Decode every voxel, but only where a new scan's sampled slices equal another's."""
-    numbers = catalogue.db.column(_SUSPECTS)
+    numbers = catalogue.db.column(_SUSPECTS, [json.dumps(new)])
     for start in range(0, len(numbers), ROWS_AT_ONCE):
         suspects = list(catalogue.numbered(numbers[start : start + ROWS_AT_ONCE], scans=True))
         with reopen(suspects, runner) as scans:
@@ -47,6 +49,7 @@ def link_twins(runner: Runner, catalogue: Catalogue) -> None:
 
 def _link(db: Database, row: Result, voxels: str) -> None:
     """Twins share their decisions."""
+    db.run("INSERT OR IGNORE INTO unsettled (number) VALUES (?)", [row.number])
     db.run("UPDATE scans SET voxels = ? WHERE id = ?", [voxels, row.id])
     db.run(
         "UPDATE scans SET"

@@ -11,7 +11,8 @@ from scansift.cli.service import Host, Port, start_log
 
 def command(
     out: Annotated[
-        Path, typer.Option("--out", "-o", metavar="DIR", help="A results folder. It also gets spool/.")
+        Path,
+        typer.Option("--out", "-o", metavar="DIR", help="A results folder. It also gets spool/."),
     ],
     host: Host = "127.0.0.1",
     port: Port = 11112,

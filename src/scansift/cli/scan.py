@@ -39,7 +39,7 @@ def command(
     from scansift.api.scanning import scan, scan_into
     from scansift.cli.rows import deliver, show_scans
 
-    function = partial(scan_into, out=out) if out else partial(scan)
+    function = partial(scan_into, out=out) if out else partial(scan, thumbnails=False)
     with progress_bar() as progress:
         results = function(
             paths,

@@ -26,7 +26,7 @@ def write_table(results: Iterable[Result], folder: str | os.PathLike[str]) -> No
 def write_tables(catalogue: Catalogue) -> None:
     """Rewrite the two tables. Only the rows that have changed are spelled anew."""
     assert catalogue.folder is not None
-    take_edits(catalogue)
+    take_edits(catalogue)  # apart, so that they are kept even if the tables cannot be written
     # Both files take their names last, so that a full disk leaves the old pair, not a mixed one.
     with catalogue.db.transaction() as connection:
         take_edits(catalogue)
