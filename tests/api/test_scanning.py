@@ -8,10 +8,13 @@ from dataclasses import replace
 import nibabel as nib
 import numpy as np
 import pytest
+from pydicom import dcmread
+from pydicom.encaps import encapsulate
+from pydicom.uid import RLELossless
 
 import scansift
 from scansift import Model, ScansiftError, Status
-from scansift.api.scanning import results_for, scan_with
+from scansift.api.scanning import scan_with
 from tests.builders import phantom, truncate, write_dicom_series, write_nifti, write_zip
 
 
@@ -77,7 +80,39 @@ def test_an_image_in_memory_gets_the_row_of_its_file(runner, model, archive):
 
     [from_memory] = scansift.scan(nib.Nifti1Image(image.get_fdata(), image.affine))
 
-    assert from_memory == replace(from_file, path="<image>")
+    assert from_memory == replace(from_file, path="<image>", subject=None, id=from_memory.id)
+
+
+def test_images_and_paths_are_taken_in_one_list_in_order(archive):
+    array = phantom(seed=4).T
+    image = nib.Nifti1Image(phantom(seed=5), np.eye(4))
+
+    results = scansift.scan([array, archive / "c.exe", image, array], jobs=1)
+
+    paths = ["<image>", str(archive / "c.exe"), "<image 2>", "<image 3>"]
+    assert [row.path for row in results] == paths
+    assert (results[0].shape, results[3].duplicate_of) == ((60, 64, 16), "<image>")
+    assert scansift.scan(array)[0] == results[0]
+
+
+def test_results_serve_a_notebook(archive):
+    results = scansift.scan(archive, jobs=1)
+
+    frame = results.to_pandas()
+    assert list(frame.columns) == list(results[0].row())
+    assert list(frame.status[1:3]) == ["error", "skipped"]
+    assert np.isnan(results.embeddings).any(axis=1).tolist() == [False, True, True, False]
+    assert results[0]._repr_html_().count("<img") == 6
+    assert "<b>" not in replace(results[0], path="<b>")._repr_html_()
+
+
+def test_a_rows_path_gives_its_whole_scan(runner, model, archive):
+    whole = scan_with(runner, [archive], model)[-1]
+    other_slice = sorted((archive / "d").iterdir())[5]
+
+    for path in whole.path, other_slice:
+        [row] = scan_with(runner, [path], model)
+        assert (row.path, row.files, row.id) == (whole.path, 16, whole.id)
 
 
 @pytest.mark.parametrize(
@@ -85,7 +120,8 @@ def test_an_image_in_memory_gets_the_row_of_its_file(runner, model, archive):
     [
         ({"paths": "no/such/folder"}, "no/such/folder"),
         ({"paths": 5}, "not int"),
-        ({"paths": np.zeros((4, 4, 4))}, "not ndarray"),
+        ({"paths": [".", None]}, "not NoneType"),
+        ({"paths": ".", "pattern": "{nobody}"}, "nobody"),
         ({"paths": ".", "jobs": 0}, "1 or more"),
         ({"paths": ".", "model": __file__}, "no scansift model"),
     ],
@@ -128,13 +164,16 @@ def test_scans_that_differ_only_in_a_slice_that_is_not_sampled_are_no_duplicates
 
 
 def test_damage_found_while_comparing_scans_is_reported(runner, model, tmp_path):
-    write_nifti(tmp_path / "a.nii")
-    copy = write_nifti(tmp_path / "b.nii")
-    rows = [replace(row, status=Status.OK) for row in scan_with(runner, [tmp_path], model)]
+    voxels = phantom((60, 64, 40))
+    write_nifti(tmp_path / "a.nii", voxels)
+    files = write_dicom_series(tmp_path / "b", voxels)
+    unsampled = dcmread(files[0])
+    unsampled.compress(RLELossless)
+    unsampled.PixelData = encapsulate([b"\xff" * 64])
+    unsampled.save_as(files[0])
 
-    with runner.find([tmp_path]) as found:
-        truncate(copy)
-        whole, cut = results_for(runner, found, rows)
+    whole, damaged = scan_with(runner, [tmp_path], model)
 
-    assert (whole.status, cut.status) == (Status.OK, Status.REVIEW)
-    assert "cut short" in cut.reason
+    assert "could not be read" in damaged.reason
+    assert damaged.status is not Status.OK
+    assert (damaged.duplicate_of, damaged.closest) == (None, whole.closest)

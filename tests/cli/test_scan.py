@@ -12,6 +12,7 @@ import pytest
 
 from scansift import Model
 from scansift.api.scanning import scan_with
+from scansift.catalogue import Catalogue, is_results_folder
 from scansift.outputs.table import json_line
 from tests.builders import truncate, write_nifti, write_zip
 from tests.services import eventually
@@ -46,7 +47,8 @@ def test_the_table_shows_names_as_text_and_ends_with_a_summary(cli, scans):
     assert "60x64x16  ./a.nii.gz" in first
     assert r"./b [red]\x1b[2J.nii" in second
     assert second.endswith("Same voxels as ./a.nii.gz.")
-    assert summary[-2:] == ["Duplicates: 1.", "Files without a row: documents (1)."]
+    assert summary[-3:-1] == ["Duplicates: 1.", "Files without a row: documents (1)."]
+    assert summary[-1].startswith("People were read")
     assert done.stderr == ""
 
 
@@ -80,8 +82,8 @@ def test_an_unreadable_file_gives_exit_code_1(cli, tmp_path):
         (["."], "No scan found"),
         (["missing"], "no file or folder at 'missing'"),
         ([".", "--jobs", "0"], "--jobs"),
-        # The path is missing too: the output is checked before anything is read.
-        (["missing", "-o", f"{__file__}/out"], "Cannot write"),
+        # There is no scan either: the output is checked before anything is read.
+        ([".", "-o", f"{__file__}/out"], "Cannot write"),
     ],
 )
 def test_a_wrong_call_gives_exit_code_2_and_the_cause(cli, tmp_path, arguments, message):
@@ -92,19 +94,44 @@ def test_a_wrong_call_gives_exit_code_2_and_the_cause(cli, tmp_path, arguments, 
     assert "Traceback" not in done.stderr
 
 
-def test_running_out_of_room_is_said_and_keeps_the_last_results(cli, scans, tmp_path):
-    (tmp_path / "results.jsonl").write_text("last results")
+def test_a_full_disk_is_said_and_loses_nothing(cli, scans, tmp_path):
+    cli("scan", scans, "-o", out := tmp_path / "out")
+    before = {each.name: each.read_bytes() for each in out.iterdir() if each.is_file()}
+    for seed in range(4):
+        write_nifti(tmp_path / "more" / f"{seed}.nii", seed=seed + 1)
 
-    def allow_only_tiny_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200))
+    def allow_no_growth():
+        limit = (out / "catalogue.sqlite").stat().st_size
+        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
 
     # Python would leave cut-off .pyc files behind.
     env = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
-    done = cli("scan", scans, "-o", tmp_path, preexec_fn=allow_only_tiny_files, env=env)
+    done = cli("scan", tmp_path / "more", "-o", out, preexec_fn=allow_no_growth, env=env)
 
-    assert done.returncode == 2
-    assert done.stderr == f"Error: Cannot write {tmp_path / 'results.jsonl'}: File too large.\n"
-    assert [each.read_text() for each in tmp_path.iterdir()] == ["last results"]
+    assert (done.returncode, done.stderr.startswith(f"Error: Cannot use {out}")) == (2, True)
+    assert (out / "results.csv").read_bytes() == before["results.csv"]
+    assert cli("scan", tmp_path / "more", "-o", out).returncode == 0
+    assert len((out / "results.jsonl").read_text().splitlines()) == 6
+
+
+def test_two_writers_at_once_lose_no_row(tmp_path):
+    for seed in range(12):
+        write_nifti(tmp_path / "ab"[seed % 2] / f"P{seed:02}" / "t1.nii", seed=seed)
+
+    writers = [subprocess.Popen([*SCAN, each, "-o", "r", "-j1"], cwd=tmp_path) for each in "ab"]
+
+    assert [each.wait(timeout=120) for each in writers] == [0, 0]
+    rows = [*map(json.loads, (tmp_path / "r/results.jsonl").read_text().splitlines())]
+    assert len({row["subject"] for row in rows}) == len(rows) == 12
+
+
+def test_a_name_that_the_terminal_cannot_spell_does_not_end_the_run(cli, tmp_path):
+    write_nifti(tmp_path / "Łódź" / "a.nii")
+    env = os.environ | {"PYTHONIOENCODING": "cp1252"}
+
+    done = cli("scan", tmp_path, env=env, encoding="cp1252")
+
+    assert (done.returncode, "\\u0141ód" in done.stdout) == (0, True)
 
 
 def test_modules_in_the_working_folder_are_not_imported(scans, tmp_path):
@@ -119,11 +146,12 @@ def test_modules_in_the_working_folder_are_not_imported(scans, tmp_path):
     [
         (lambda pid: os.killpg(pid, signal.SIGINT), 130),
         (lambda pid: os.kill(pid, signal.SIGTERM), 143),
+        (lambda pid: os.kill(pid, signal.SIGHUP), 129),
         (lambda pid: os.kill(pid, signal.SIGKILL), -9),
     ],
-    ids=["Ctrl-C", "SIGTERM", "SIGKILL"],
+    ids=["Ctrl-C", "SIGTERM", "SIGHUP", "SIGKILL"],
 )
-def test_stopping_leaves_no_worker_and_no_output(tmp_path, stop, code):
+def test_stopping_leaves_no_worker_and_keeps_the_finished_rows(tmp_path, stop, code):
     scratch, out = tmp_path / "scratch", tmp_path / "out"
     scratch.mkdir()
     first = write_nifti(tmp_path / "scans" / "first.nii.gz")
@@ -136,26 +164,31 @@ def test_stopping_leaves_no_worker_and_no_output(tmp_path, stop, code):
         stderr=subprocess.PIPE,
         start_new_session=True,
         # A test run that a shell put in the background would pass on its deafness to Ctrl-C.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: [
+            signal.signal(it, signal.SIG_DFL) for it in (signal.SIGINT, signal.SIGHUP)
+        ],
     )
-    children = wait_until_encoding(process)
+    eventually(lambda: stored_rows(out))
+    children, finished = process.children(recursive=True), stored_rows(out)
 
     stop(process.pid)
 
     errors = process.communicate(timeout=60)[1]  # ends only once every child has closed the pipe
     assert process.returncode == code
     eventually(lambda: not any(map(is_alive, children)))
-    assert not any(out.iterdir())
+    with Catalogue.open(out) as catalogue:
+        subjects = [row.subject for row in catalogue.rows()]
+    assert len(subjects) >= finished
+    assert all(subjects)
     if code > 0:
         assert (errors, list(scratch.glob("scansift*"))) == (b"", [])
 
 
-def wait_until_encoding(process):
-    def is_encoding(child):
-        return any("onnxruntime" in each.path for each in child.memory_maps())
-
-    eventually(lambda: any(map(is_encoding, process.children())))
-    return process.children(recursive=True)
+def stored_rows(folder):
+    if not is_results_folder(folder):
+        return 0
+    with Catalogue(folder) as catalogue:
+        return catalogue.query("SELECT count(*) FROM rows")[0][0]
 
 
 def is_alive(process):

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,11 +12,9 @@ import numpy as np
 from scansift import io
 from scansift.catalogue import Catalogue, record
 from scansift.catalogue.recording import check_call, describe_scans
-from scansift.catalogue.recording import error_row as error_row
 from scansift.errors import ScanError, ScansiftError
 from scansift.judge.model import Model
 from scansift.outputs.views import publish
-from scansift.prep.digest import voxel_digest
 from scansift.records import Embedding, Floats, Result, Scan, Status
 from scansift.runner import Progress, Runner
 from scansift.tables.cells import Table
@@ -211,13 +209,6 @@ def embed_scans(
     return (each if isinstance(each, ScanError) else each.embedding for each in answers)
 
 
-def results_for(runner: Runner, found: io.Found, outcomes: Iterable[Result]) -> Results[Result]:
-    """Put a row for each found scan among the rows of the other files, and mark duplicates."""
-    judged = iter(_mark_duplicates(runner, list(outcomes)))
-    rows = (next(judged) if isinstance(entry, Scan) else entry for entry in found.entries)
-    return Results(rows, found.ignored)
-
-
 def load_model(model: Model | StrPath | None) -> Model:
     """Accept a model, its file, or None for the shipped one."""
     return model if isinstance(model, Model) else Model.load(model)
@@ -231,28 +222,3 @@ def as_paths(paths: Inputs) -> list[Input]:
         if not isinstance(each, str | os.PathLike) and not io.is_image(each):
             raise ScansiftError(f"Expected a path or an image, not {type(each).__name__}.")
     return [os.fspath(each) if isinstance(each, os.PathLike) else each for each in given]
-
-
-def _mark_duplicates(runner: Runner, rows: list[Result]) -> list[Result]:
-    """Compare every voxel, but only of the scans whose sampled voxels are the same."""
-    fingerprints = Counter(row.embedding.fingerprint for row in rows if row.embedding)
-    suspects = {
-        index: row.scan
-        for index, row in enumerate(rows)
-        if row.scan and row.embedding and fingerprints[row.embedding.fingerprint] > 1
-    }
-    if not suspects:
-        return rows
-    digests = runner.map(
-        voxel_digest, list(suspects.values()), key="digest", returns=str, stage="Comparing scans"
-    )
-    first: dict[str, int] = {}
-    for index, digest in zip(suspects, digests, strict=True):
-        row = rows[index]
-        if isinstance(digest, ScanError):  # the fault lies in a slice that was not sampled
-            status = Status.REVIEW if row.status is Status.OK else row.status
-            reason = f"{row.reason or ''} Some of its slices could not be read. {digest}".strip()
-            rows[index] = replace(row, status=status, reason=reason)
-        elif first.setdefault(digest, index) != index:
-            rows[index] = replace(row, duplicate_of=rows[first[digest]].path)
-    return rows

@@ -1,0 +1,56 @@
+import csv
+from pathlib import Path
+
+import pytest
+
+from scansift import Model
+from scansift.catalogue import Catalogue, record
+from scansift.catalogue.edits import take_table
+from scansift.outputs.table import write_tables
+
+
+class Study:
+    """A results folder `r` in the working folder, and what a data manager does to it."""
+
+    def __init__(self, runner, model):
+        self.runner, self.model = runner, model
+
+    def scan(self, *paths, **options):
+        with Catalogue.open("r", create=True) as catalogue:
+            record(self.runner, catalogue, paths, self.model, **options)
+            write_tables(catalogue)
+        return self.rows()
+
+    def rows(self):
+        with Catalogue.open("r") as catalogue:
+            return {row.path: row for row in catalogue.rows(scans=True)}
+
+    def decide(self, path, **decision):
+        number, names = self.rows()[path].number, {"label": "labels", "good": "good"}
+        with Catalogue.open("r") as catalogue:
+            catalogue.decide(**{names[name]: {number: value} for name, value in decision.items()})
+        return self.rows()
+
+    def take(self, table):
+        with Catalogue.open("r") as catalogue:
+            take_table(catalogue, table)
+        return self.rows()
+
+    def edit(self, path, **cells):
+        table = Path("r/results.csv")
+        rows = list(csv.DictReader(table.read_text(encoding="utf-8-sig").splitlines()))
+        with table.open("w", newline="", encoding="utf-8-sig") as file:
+            writer = csv.DictWriter(file, [*rows[0] | cells])
+            writer.writeheader()
+            writer.writerows(row | cells if row["path"] == path else row for row in rows)
+
+
+@pytest.fixture(scope="session")
+def shipped():
+    return Model.load()
+
+
+@pytest.fixture
+def study(runner, shipped, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Study(runner, shipped)
