@@ -14,7 +14,7 @@ RELEASE = "077199e"
 @pytest.fixture(scope="session")
 def shared():
     """The folder of real data beside the checkout."""
-    if not SHARED.is_dir():
+    if not (SHARED / "dicom").is_dir():
         pytest.skip("needs the real data in ../shared")
     return SHARED
 

@@ -11,12 +11,12 @@ import scansift
 from scansift import Model, Status
 from scansift.api.evaluating import score
 from scansift.api.labelled import labelled_scans
+from scansift.classes import CORE, LABELS
 from scansift.io import image_volume
 from scansift.judge.metrics import Figures
 from scansift.judge.pixels import embed
 from scansift.judge.rows import judge
 from scansift.records import Scan
-from scansift.tables.labels import CLASSES
 from tests.builders import phantom
 from tests.prep.test_prepare import ORIENTATIONS
 
@@ -28,8 +28,8 @@ def row(image, name="scan.nii"):
     return judge(Scan(name, (name,), "nifti"), embed(image_volume(image), MODEL), MODEL)
 
 
-def test_it_knows_the_thirteen_classes():
-    assert set(MODEL.labels) == set(CLASSES)
+def test_it_knows_every_built_in_label():
+    assert {*MODEL.labels, "unknown"} == set(LABELS)
 
 
 def test_all_48_axis_orders_and_flips_give_the_same_answer():
@@ -59,24 +59,28 @@ def test_a_wrong_name_never_changes_the_class():
         np.random.default_rng(0).normal(size=(64, 64, 20)),
         np.random.default_rng(0).random((256, 256, 1)),
         np.indices((64, 64, 20)).sum(axis=0),
-        phantom() > 400,
-        np.where(phantom() > 100, 800, 0) + phantom() % 50,
     ],
-    ids=["blank", "noise", "one noisy slice", "ramp", "mask", "uniform phantom"],
+    ids=["blank", "noise", "one noisy slice", "ramp"],
 )
-def test_what_is_no_brain_is_unknown_with_a_reason(data):
+def test_what_shows_nothing_is_no_head_scan_and_is_not_trusted(data):
     result = row(nibabel.Nifti1Image(data.astype(np.float32), np.diag([3, 3, 4, 1])))
 
-    assert (result.status, result.label) == (Status.UNKNOWN, "unknown")
-    assert result.closest in MODEL.labels
+    assert result.status is not Status.OK
+    assert result.label not in CORE
     assert result.reason
 
 
-def test_a_phantom_with_a_shell_like_a_skull_is_not_trusted():
-    result = row(nibabel.Nifti1Image(phantom(), np.diag([3, 3, 4, 1])))
-
-    assert result.status is not Status.OK
-    assert "none of the known kinds" in result.reason
+@pytest.mark.parametrize(
+    ("data", "label"),
+    [
+        (phantom() > 400, "mask"),
+        (np.where(phantom() > 100, 800, 0) + phantom() % 50, "non-head"),
+        (phantom(), "non-head"),
+    ],
+    ids=["mask", "uniform phantom", "phantom with a shell like a skull"],
+)
+def test_masks_and_phantoms_are_named(data, label):
+    assert row(nibabel.Nifti1Image(data.astype(np.float32), np.diag([3, 3, 4, 1]))).label == label
 
 
 def test_heads_from_a_study_outside_its_training_are_named(shared):
@@ -86,13 +90,13 @@ def test_heads_from_a_study_outside_its_training_are_named(shared):
     assert {each.label for each in results if each.status is Status.OK} <= {"T1w"}
 
 
-def test_other_body_parts_are_never_trusted(shared):
+def test_other_body_parts_are_named_and_never_trusted_as_heads(shared):
     folders = [shared / "cohorts" / name for name in ("spine-myosegmentum", "knee-motion-pair")]
 
     results = scansift.scan([folder / "scans" for folder in folders], jobs=1)
 
     assert len(results) == 52
-    assert Status.OK not in {each.status for each in results}
+    assert {each.label for each in results if each.status is Status.OK} == {"non-head"}
 
 
 def test_it_still_matches_the_preparation_that_it_was_trained_with(shared, runner):

@@ -21,7 +21,7 @@ RATE = RECIPE.false_alarm_rate
 
 def peer_of(volume, model, name):
     """Describe a scan as `screen` does, with nothing but its pixels and geometry to go by."""
-    row = judge(Scan("", (), ""), embedding := embed(volume, model), model)
+    row = judge(Scan("", (), ""), embedding := embed(volume, model, all_vectors=True), model)
     row = replace(row, id=hashlib.sha256(name.encode()).hexdigest())
     return Peer.of(row, examine(volume, embedding, model, RECIPE))
 

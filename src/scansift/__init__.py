@@ -4,19 +4,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from scansift.api.checking import check as check
+    from scansift.api.checking import draft_protocol as draft_protocol
     from scansift.api.evaluating import evaluate as evaluate
+    from scansift.api.exporting import export_best as export_best
     from scansift.api.exporting import export_bids as export_bids
     from scansift.api.scanning import scan as scan
     from scansift.api.screening import screen as screen
+    from scansift.api.screening import screen_into as screen_into
     from scansift.api.teaching import teach as teach
     from scansift.errors import ScansiftError as ScansiftError
     from scansift.judge.model import Model as Model
+    from scansift.outputs.protocol import Protocol as Protocol
     from scansift.outputs.report import write_report as write_report
     from scansift.outputs.table import write_table as write_table
     from scansift.records import Result as Result
     from scansift.records import Status as Status
     from scansift.screening.profile import Profile as Profile
     from scansift.screening.result import ScreenResult as ScreenResult
+    from scansift.serve.review import review as review
 
 __version__ = "0.1.0"
 
@@ -24,14 +30,20 @@ __version__ = "0.1.0"
 _HOMES = {
     "Model": "judge.model",
     "Profile": "screening.profile",
+    "Protocol": "outputs.protocol",
     "Result": "records",
     "ScansiftError": "errors",
     "ScreenResult": "screening.result",
     "Status": "records",
+    "check": "api.checking",
+    "draft_protocol": "api.checking",
     "evaluate": "api.evaluating",
+    "export_best": "api.exporting",
     "export_bids": "api.exporting",
+    "review": "serve.review",
     "scan": "api.scanning",
     "screen": "api.screening",
+    "screen_into": "api.screening",
     "teach": "api.teaching",
     "write_report": "outputs.report",
     "write_table": "outputs.table",

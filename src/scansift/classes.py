@@ -31,6 +31,7 @@ class Class:
         accessory: Whether it goes with another scan, so that its words outrank all such scans'.
         named_after: The labels whose name it often bears, as ADC bears its diffusion series'.
         any_body_part: Whether it keeps its label when it is not of the head.
+        looks_like: The labels that pixels cannot tell it from. The header may choose it for them.
         bids: Its folder and suffix in a BIDS data set, if it has a place of its own.
     """
 
@@ -48,6 +49,7 @@ class Class:
     accessory: bool = False
     named_after: tuple[str, ...] = ()
     any_body_part: bool = False
+    looks_like: tuple[str, ...] = ()
     bids: tuple[str, str] | None = None
 
 

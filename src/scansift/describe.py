@@ -35,6 +35,6 @@ def describe(
     volume: Volume, model: Model, *, thumbnails: bool, examination: Examination | None = None
 ) -> Described:
     """Read a scan."""
-    embedding = embed(volume, model, thumbnails=thumbnails)
+    embedding = embed(volume, model, thumbnails=thumbnails, all_vectors=examination is not None)
     traits = examination.examine(volume, embedding) if examination else None
     return Described(scan_id(volume), embedding, traits)

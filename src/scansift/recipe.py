@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import msgspec
-from msgspec import Meta
+from msgspec import Meta, structs
 
 from scansift.errors import ScansiftError
 
 RECIPES = Path(__file__).with_name("recipes")
-Noise = Literal["gaussian", "salt-pepper"]
+HEAD_COMPONENTS = 384
+Noise = Literal["gaussian", "salt-pepper", "impulses"]
 PositiveInt = Annotated[int, Meta(gt=0)]
 PositiveFloat = Annotated[float, Meta(gt=0)]
 NonNegativeInt = Annotated[int, Meta(ge=0)]
@@ -45,6 +46,8 @@ class Architecture(Settings, frozen=True, kw_only=True):
     max_pooling: bool  # Beside the mean, so that one bright vessel can count.
     dimensions: PositiveInt
     int8: bool
+    from_shipped: bool = False  # Start from the shipped encoder, whose architecture this must be.
+    generalist: str = ""  # A second timm network, whose ImageNet features the head also sees.
 
 
 class Loss(Settings, frozen=True):
@@ -90,14 +93,19 @@ class Simulation(Settings, frozen=True):
     later_rate: PositiveFloat = 1.0
     # The share of these weights that is averaged into the final ones.
     kept: Annotated[float, Meta(ge=0, le=1)] = 0.0
+    all_labels: bool = False  # Whether to simulate built-in labels that the table lacks, too.
 
 
 class Classifying(Settings, frozen=True):
     """How embeddings become a label."""
 
-    kind: Literal["gaussians", "mixture", "softmax"]
-    components: PositiveInt = 9  # Kept by the mixture's PCA.
-    precision: Annotated[float, Meta(gt=0, le=1)] = 0.99  # What the Gaussians' `ok` aims at.
+    kind: Literal["head", "mixture", "softmax", "gaussians"]  # The last only in files of format 1.
+    components: PositiveInt = 9  # Kept by the PCA before the head or the mixture.
+    precision: Annotated[float, Meta(gt=0, le=1)] = 0.99  # What the head's `ok` aims at.
+    units: PositiveInt = 256  # Of the head's hidden layer.
+    steps: PositiveInt = 1000
+    simulated: NonNegativeInt = 12288  # Slices for the head, when tissue maps are given.
+    real_share: Annotated[float, Meta(gt=0, le=1)] = 0.25  # Of its batches, beside those.
 
 
 class Recipe(Settings, frozen=True, kw_only=True):
@@ -121,7 +129,7 @@ class Recipe(Settings, frozen=True, kw_only=True):
         except (OSError, ValueError) as error:
             raise ScansiftError(
                 f"Cannot read the recipe {source}: {error}. "
-                "Give default, puch2019, cnn-baseline or a TOML file."
+                "Give default, shipped, puch2019, cnn-baseline or a TOML file."
             ) from error
         return cls._checked({"name": path.stem} | settings)
 
@@ -140,6 +148,10 @@ class Recipe(Settings, frozen=True, kw_only=True):
     @classmethod
     def _checked(cls, settings: dict[str, Any]) -> Self:
         try:
-            return msgspec.convert(settings, cls, strict=False)
+            recipe = msgspec.convert(settings, cls, strict=False)
         except msgspec.ValidationError as error:
             raise ScansiftError(f"The recipe is not valid. {error}.") from error
+        if recipe.classes.kind == "gaussians":  # The head took their place.
+            classes = Classifying("head", HEAD_COMPONENTS, recipe.classes.precision)
+            return structs.replace(recipe, classes=classes)
+        return recipe

@@ -115,9 +115,11 @@ class Embedding:
 
     Attributes:
         vectors: Shape (slices, dimensions).
-        features: The wide description that classes are judged by. Only `judge` looks inside.
+        features: The scan's place among wide features, by which lessons know it.
+        scores: The head's log chance of each of its labels, before calibration.
+        slices: How many slices those two are means over.
         fingerprint: A hash of the sampled voxels. Equal scans share it; unequal ones seldom do.
-        unfit: Why no class can fit, where the pixels make that plain.
+        unfit: Why it can show no anatomy, where the pixels make that plain. It may be a mask.
         thumbnails: Upright JPEG slices in order of position, if they were asked for.
     """
 
@@ -132,6 +134,10 @@ class Embedding:
     notes: tuple[str, ...] = ()
     thumbnails: tuple[bytes, ...] = ()
     features: Floats = field(default_factory=lambda: np.empty(0, np.float16))
+    scores: Floats = field(default_factory=lambda: np.empty(0, np.float32))
+    slices: int = 0
+    colour: bool = False
+    is_mask: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

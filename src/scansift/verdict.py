@@ -1,6 +1,7 @@
 """What a class model says of one scan."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -21,6 +22,7 @@ class Verdict:
         confidence: The chance that `closest` is right.
         strangeness: Larger where no class fits. Its scale depends on the class model.
         reason: Why the pixels do not earn `ok`.
+        chances: For every label. Only a calibrated head gives them.
     """
 
     closest: str
@@ -28,10 +30,16 @@ class Verdict:
     strangeness: float
     status: Status
     reason: str | None = None
+    chances: Mapping[str, float] = field(default_factory=dict)
 
-    def doubted(self) -> Self:
-        """Turn `ok` into `review`."""
-        return replace(self, status=Status.REVIEW) if self.status is Status.OK else self
+    def doubted(self, reason: str | None = None) -> Self:
+        """Turn `ok` into `review`, and add to the reason."""
+        status = Status.REVIEW if self.status is Status.OK else self.status
+        return replace(self.noted(reason), status=status)
+
+    def noted(self, remark: str | None) -> Self:
+        """Add to the reason."""
+        return replace(self, reason=" ".join(filter(None, (self.reason, remark))) or None)
 
     @classmethod
     def by_vote(cls, votes: NDArray[np.str_], strangeness: float, *, unknown: bool) -> Self:

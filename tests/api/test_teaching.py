@@ -5,13 +5,14 @@ import sys
 import zipfile
 from dataclasses import replace
 
+import nibabel
 import numpy as np
 import pytest
 
 import scansift
 from scansift import Model, ScansiftError, Status
 from scansift.api.scanning import scan_with
-from scansift.judge.model import SHIPPED
+from scansift.judge.rows import decide
 from scansift.papers.softmax import Softmax
 from tests.builders import PATIENT, phantom, truncate, write_dicom_series, write_nifti, write_zip
 
@@ -64,8 +65,8 @@ def test_teaching_in_two_steps_equals_teaching_at_once(scans, stripes_model):
     at_once = scansift.teach(labels=scans / "examples")
 
     for row in scansift.scan(scans / "others", model=at_once.model):
-        vectors = row.embedding.vectors
-        assert second.model.classes.decide(vectors) == at_once.model.classes.decide(vectors)
+        stepwise = decide(row.embedding, second.model)
+        assert stepwise.chances == pytest.approx(dict(row.probabilities), abs=1e-3)
     assert [(each.label, each.recognised) for each in at_once.classes] == [
         ("shells", (3, 3)),
         ("stripes", (3, 3)),
@@ -99,7 +100,7 @@ def test_corrections_are_learnt_and_leave_no_trace_of_the_patient(tmp_path, labe
     for secret in ("Secret", *PATIENT.values()):
         assert secret.encode() not in content
         assert secret.encode("utf-32-le") not in content
-    assert (tmp_path / "site.scansift").stat().st_size < SHIPPED.stat().st_size + 3000
+    assert model.classes.lessons.examples.shape == (2, model.recipe.classes.components)
 
 
 def test_masks_and_copies_are_left_out(scans, tmp_path):
@@ -138,7 +139,7 @@ def test_neither_a_base_model_nor_a_scan_is_written_over(scans, stripes_model, t
     link.symlink_to(stripes_model)
 
     for out in (stripes_model, link, examples / "1.nii", tmp_path):
-        with pytest.raises(ScansiftError, match="Name a new file"):
+        with pytest.raises(ScansiftError, match=r"Give another name|folder"):
             scansift.teach("shells", examples, model=stripes_model, out=out)
 
 
@@ -154,7 +155,7 @@ def test_a_call_needs_a_label_with_scans_or_else_a_table(call):
         scansift.teach(**call)
 
 
-def test_a_model_with_no_gaussians_is_refused(scans):
+def test_a_model_with_no_head_is_refused(scans):
     classes = Softmax(np.array(["a", "b"]), np.zeros((2, 64)), np.zeros(2))
 
     with pytest.raises(ScansiftError, match="learns only by training"):
@@ -180,3 +181,32 @@ def test_the_command_reports_the_fit_and_names_a_misfit(cli, scans, tmp_path):
     assert f"{odd} does not fit" in done.stderr
     row = json.loads(cli("scan", scans / "others/stripes", "--model", out, "--json").stdout)
     assert row["label"] == "stripes"
+
+
+def test_an_earlier_lesson_is_replaced_only_by_one_that_holds_it(scans, stripes_model, tmp_path):
+    out = shutil.copy(stripes_model, tmp_path / "site.scansift")
+
+    with pytest.raises(ScansiftError, match="would be lost"):
+        scansift.teach("shells", scans / "examples/shells", out=out)
+    scansift.teach(labels=scans / "examples", out=out)
+
+    assert {"shells", "stripes"} <= set(Model.load(out).labels)
+
+
+def test_it_says_which_scans_in_a_results_folder_would_change_class(cli, scans, tmp_path):
+    cli("scan", scans / "others", "-o", tmp_path)
+
+    lesson = scansift.teach("stripes", scans / "examples/stripes", results=tmp_path)
+
+    assert [(each.path, each.after) for each in lesson.changes] == [
+        (str(scans / "others/stripes/0.nii"), "stripes")
+    ]
+
+
+def test_images_in_memory_are_taught_like_files(scans, labels_of):
+    images = [nibabel.Nifti1Image(striped(seed), np.diag([3, 3, 5, 1])) for seed in (1, 2)]
+
+    lesson = scansift.teach("stripes", [*images, scans / "examples/stripes/3.nii"])
+
+    assert lesson.classes[0].examples == 3
+    assert labels_of(scans / "others/stripes", lesson.model) == ["stripes"]

@@ -101,12 +101,13 @@ def test_empty_slices_are_not_shown_to_the_network():
     assert len(prepared(data).images) == 1
 
 
-def test_salt_and_pepper_is_mended():
+@pytest.mark.parametrize("kind", ["salt-pepper", "impulses"])
+def test_impulses_of_any_height_are_mended(kind):
     data = phantom((120, 128, 16))
     data[60, 60, 8] = 9000
     clean = image_volume(image(data))
 
-    noisy = prepare(with_noise(clean, "salt-pepper"), SLICING)
+    noisy = prepare(with_noise(clean, kind), SLICING)
 
     assert gap(noisy, prepare(clean, SLICING)).mean() < 1
 
@@ -147,13 +148,8 @@ def test_fine_pixels_and_slice_spacing_are_hidden_from_the_network():
     ],
 )
 def test_a_plain_cause_is_named(data, cause):
-    assert cause in prepared(data).unfit
+    assert cause in prepared(data).unfit.reason
 
 
 def test_a_scan_with_few_grey_levels_is_no_label_map():
     assert prepared(phantom() // 12).unfit is None
-
-
-def test_a_few_thick_slices_may_be_a_localizer():
-    assert "localizer" in prepared(phantom((60, 64, 3)), (1, 1, 10)).doubts[0]
-    assert prepared(phantom((60, 64, 3)), (1, 1, 5)).doubts == ()

@@ -51,7 +51,7 @@ def spoiled(fault, person=99, seed=0):
 def peer(scan, label="unknown", **facts):
     """Describe a scan. Its label is given, so no test hinges on what a phantom is taken for."""
     volume = getattr(scan, "volume", scan)
-    traits = examine(volume, embed(volume, model()), model(), RECIPE)
+    traits = examine(volume, embed(volume, model(), all_vectors=True), model(), RECIPE)
     name = hashlib.sha256(traits.texture.tobytes() + traits.measures.tobytes()).hexdigest()
     return Peer(name, traits, Protocol(traits.plane), label, label != "unknown", **facts)
 

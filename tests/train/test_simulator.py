@@ -3,14 +3,15 @@ import pytest
 import torch
 
 from scansift import ScansiftError
+from scansift.classes import CORE
 from scansift.train.batch import NO_CLASS
 from scansift.train.simulate.heads import Heads
 from scansift.train.simulate.protocol import Dice
-from scansift.train.simulate.simulator import CLASSES, Simulator
+from scansift.train.simulate.simulator import MAKERS, Simulator
 from scansift.train.simulate.tissues import T
 from tests.builders import write_nifti
 
-LABELS = [*CLASSES, "unknown"]
+LABELS = [*MAKERS, "non-head"]
 
 
 @pytest.fixture(scope="module")
@@ -18,9 +19,9 @@ def heads(tissue_maps):
     return Heads.load(tissue_maps, torch.device("cpu"))
 
 
-def batch(heads, seed, labels=LABELS, count=300):
+def batch(heads, seed, labels=LABELS, count=1000):
     torch.manual_seed(seed)
-    return Simulator(heads, labels, 500, seed).batch(count, 32)
+    return Simulator(heads, labels, 1500, seed, nameless=1).batch(count, 32)
 
 
 def test_every_class_is_simulated_within_range(heads):
@@ -38,12 +39,12 @@ def test_a_seed_fixes_the_batch(heads):
 
 
 def test_only_the_classes_asked_for_are_simulated(heads):
-    assert set(batch(heads, 0, ["CT", "my tracer", "T2w"], 40).targets.tolist()) == {0, 2}
+    assert set(batch(heads, 0, ["CT", "my tracer", "T2w"], 40).targets.tolist()) == {NO_CLASS, 0, 2}
 
 
 def protocols(label):
     dice = Dice(0)
-    return [CLASSES[label][0](dice) for _ in range(200)]
+    return [make(dice) for make in MAKERS[label] for _ in range(200)]
 
 
 @pytest.mark.parametrize(
@@ -67,7 +68,7 @@ def test_contrasts_are_as_in_life(label, brighter, darker):
     assert np.mean([each.first[brighter] > each.first[darker] for each in protocols(label)]) > 0.9
 
 
-@pytest.mark.parametrize("label", CLASSES)
+@pytest.mark.parametrize("label", CORE)
 def test_skull_stripping_gives_no_class_away(label):
     assert 0.03 < np.mean([each.stripped for each in protocols(label)]) < 0.6
 

@@ -24,6 +24,8 @@ TINY = [
     "network.pretrained=false",
     "network.stages=1",
     "network.dimensions=8",
+    "classes.steps=60",
+    "classes.simulated=32",
     "training.steps=25",
     "training.batch=12",
     "training.learning_rate=3e-3",
@@ -126,7 +128,24 @@ def test_real_scans_only_adjust_a_network_that_learnt_from_simulated_ones(
     simulating = Trainer(recipe, ["T1w", "T2w"], tmp_path, tissue_maps, progress=note)
 
     assert simulating.uncalibrated(renamed).labels == ("T1w", "T2w")
-    assert stages == {"Training on simulated scans": 4, "Training on 12 scans": 5}
+    assert (stages["Training on simulated scans"], stages["Training on 12 scans"]) == (4, 5)
+    assert stages["Describing simulated slices"] == 32
+
+
+@pytest.mark.parametrize("steps", [0, 2])
+def test_training_can_start_from_the_shipped_encoder(tmp_path, classes, steps):
+    settings = [f"training.steps={steps}", "training.batch=4", "classes.steps=60"]
+    setup = Setup(recipe=Recipe.load("shipped").changed(settings), jobs=1)
+    shipped = scansift.Model.load()
+    images, context = np.full((1, 2, 128, 128), 128, np.uint8), np.zeros(3)
+    images[0, 0, 20:100, 30:90] = 200
+
+    model = train(classes, tmp_path / "model", setup)
+
+    before, after = (each.encoder.embed(images, context) for each in (shipped, model))
+    assert (model.encoder_digest == shipped.encoder_digest) == (steps == 0)
+    assert np.linalg.norm(after - before) < 0.35 * np.linalg.norm(before)
+    assert (model.classes.calibration.right, model.classes.calibration.scans) == (12, 12)
 
 
 def test_a_kept_network_is_not_reused_for_other_labels(tmp_path, examples):

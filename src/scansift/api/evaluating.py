@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 
 from scansift.api.labelled import LabelledScan, labelled_scans
 from scansift.api.scanning import StrPath, embed_scans, load_model
+from scansift.classes import proper_label
 from scansift.errors import ScanError
 from scansift.judge.metrics import Case, Figures
 from scansift.judge.model import Model
@@ -15,10 +15,11 @@ from scansift.prep.noise import with_noise
 from scansift.recipe import Noise
 from scansift.records import Embedding, Volume
 from scansift.runner import Progress, Runner
+from scansift.tables.cells import Table
 
 
 def evaluate(
-    labels: StrPath,
+    labels: Table,
     *,
     model: Model | StrPath | None = None,
     noise: Noise | None = None,
@@ -37,8 +38,8 @@ def evaluate(
     """
     model = load_model(model)
     with (
-        labelled_scans(Path(labels), model.labels) as scans,
         Runner(jobs=jobs, cache=cache, scheduler=scheduler, progress=progress) as runner,
+        labelled_scans(labels, model.labels, runner=runner) as scans,
     ):
         return Figures.of(score(runner, scans, model, noise))
 
@@ -58,7 +59,8 @@ def score(
     for each, embedding in zip(scored, embeddings, strict=True):
         if isinstance(embedding, ScanError):
             raise each.unreadable(embedding)
-        cases.append(Case(each.row.label, decide(embedding, model), each.atypical))
+        also = proper_label(each.column("also"), model.labels)
+        cases.append(Case(each.row.label, decide(embedding, model), each.atypical, also))
     return cases
 
 

@@ -275,5 +275,5 @@ def _packed_traits(
     volume: Volume,
     embedding: Embedding | None = None,
 ) -> bytes:
-    embedding = embedding or embed(volume, model)
+    embedding = embedding or embed(volume, model, all_vectors=True)
     return pack(examine(volume, embedding, model, recipe, pictures=pictures))

@@ -1,24 +1,35 @@
 """Teach a model a new class, or a site's own examples of an old one."""
 
 import os
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from scansift.api.labelled import LabelledScan, labelled_scans, scans_named
-from scansift.api.scanning import StrPath, as_paths, embed_scans, load_model
-from scansift.atomic import prepare_folder
+from scansift.api.scanning import Input, Inputs, StrPath, as_paths, embed_scans, load_model
+from scansift.atomic import claim
+from scansift.catalogue import Catalogue, is_results_folder
+from scansift.classes import proper_label
 from scansift.errors import ScanError, ScansiftError
-from scansift.judge.gaussians import Gaussians
-from scansift.judge.lesson import ClassReport, Example, examine, learn
 from scansift.judge.model import SHIPPED, Model
-from scansift.judge.taught import Taught
-from scansift.records import UNKNOWN, Embedding
+from scansift.judge.signature import Signature
+from scansift.judge.teaching import ClassReport, Specimen, examine, learn, supersedes
+from scansift.records import Embedding
 from scansift.runner import Progress, Runner
-from scansift.tables.labels import Labelled, proper_label
+from scansift.tables.cells import Table
+from scansift.tables.labels import Labelled
 
 LONGEST_LABEL = 64
+
+
+class Change(NamedTuple):
+    """A scan whose label the lesson would change."""
+
+    path: str
+    before: str
+    after: str
 
 
 @dataclass(frozen=True)
@@ -28,20 +39,23 @@ class Lesson:
     Attributes:
         classes: A report on each class that was taught.
         left_out: The path of each scan that was not learnt, and why.
+        changes: The scans of `results` that would change class. None without results.
     """
 
     model: Model
     classes: list[ClassReport]
     left_out: dict[str, str]
+    changes: list[Change] | None = None
 
 
 def teach(
     label: str | None = None,
-    paths: StrPath | Iterable[StrPath] = (),
+    paths: Inputs = (),
     *,
-    labels: StrPath | None = None,
+    labels: Table | None = None,
     out: StrPath | None = None,
     model: Model | StrPath | None = None,
+    results: StrPath | None = None,
     jobs: int | None = None,
     cache: bool = True,
     scheduler: str | None = None,
@@ -51,11 +65,13 @@ def teach(
 
     Args:
         label: A new class, an old one, or `unknown`.
-        paths: Its examples: files, folders or archives.
-        labels: In place of both, a table of paths and labels, such as the report's corrections,
-            or a folder with a subfolder for each class.
-        out: Where to write the new model.
+        paths: Its examples: files, folders, archives or images in memory.
+        labels: In place of both: a results folder, whose decisions are learnt; a table of paths
+            and labels; or a folder with a subfolder for each class.
+        out: Where to write the new model. An earlier one there is replaced only by one that
+            knows all of its examples.
         model: The model to build on, which may itself be taught. It is never changed.
+        results: A results folder to try the lesson on, which is not changed. By default, `labels`.
 
     The other arguments are those of `scan`.
 
@@ -67,75 +83,74 @@ def teach(
         >>> scan("archive/", model=lesson.model)
     """
     base = load_model(model)
-    before = _teachable(base)
+    learn(base, [])  # Refuses a model that cannot be taught, before any scan is read.
     if out is not None:
-        _check_out(Path(out), model)
+        bases = [SHIPPED, None if isinstance(model, Model) else model]
+        claim(out, inputs=bases, ours=_is_model)
     with (
-        _find(label, as_paths(paths), labels, base.labels) as scans,
         Runner(jobs=jobs, cache=cache, scheduler=scheduler, progress=progress) as runner,
+        _find(runner, label, as_paths(paths), labels, base) as scans,
     ):
-        embeddings = embed_scans(runner, [each.scan for each in scans], base)
-        examples, left_out = _sift(scans, embeddings)
-    after = learn(before, examples)
-    reports = [
-        examine(before, after, [each for each in examples if each.label == name])
-        for name in sorted({each.label for each in examples})
-    ]
-    lesson = Lesson(replace(base, classes=after), reports, left_out)
+        read = embed_scans(runner, [each.scan for each in scans if not each.embedding], base)
+        specimens, left_out = _sift(scans, (each.embedding or next(read) for each in scans))
+    taught = learn(base, specimens)
+    if results is None and isinstance(labels, str | os.PathLike) and is_results_folder(labels):
+        results = labels
+    changes = None if results is None else _changes(results, taught)
     if out is not None:
-        lesson.model.save(out)
-    return lesson
+        claim(out, ours=lambda earlier: supersedes(taught, Model.load(earlier)))
+        taught.save(out)
+    return Lesson(taught, examine(base, specimens), left_out, changes)
 
 
-def _teachable(model: Model) -> Taught:
-    if isinstance(model.classes, Taught):
-        return model.classes
-    if isinstance(model.classes, Gaussians):
-        return Taught.upon(model.classes)
-    raise ScansiftError(
-        f"A model of the recipe {model.recipe.name} learns only by training. "
-        "Teach one whose classes.kind is gaussians, such as the shipped one."
-    )
-
-
-def _check_out(out: Path, model: Model | StrPath | None) -> None:
-    """Replace only another model file, so that a slip of `-o` costs no scan or table."""
-    prepare_folder(out.parent)
-    if not out.exists():
-        return
-    bases = [SHIPPED] if model is None or isinstance(model, Model) else [SHIPPED, model]
-    if any(map(out.samefile, bases)):
-        raise ScansiftError(f"{out} is a base model, which is never changed. Name a new file.")
+def _is_model(file: Path) -> bool:
     try:
-        Model.load(out)
-    except ScansiftError as error:
-        raise ScansiftError(f"{out} exists and is no scansift model. Name a new file.") from error
+        return bool(Model.load(file))
+    except ScansiftError:
+        return False
 
 
+def _changes(results: StrPath, model: Model) -> list[Change]:
+    """Judge again, from what is stored, each scan on which no person has decided."""
+    with Catalogue.open(results) as catalogue:
+        return [
+            Change(row.path, row.label, guess.label)
+            for row, guess in catalogue.judged_by(model)
+            if row.label and guess.label and row.label != guess.label and not row.reviewed
+        ]
+
+
+@contextmanager
 def _find(
-    label: str | None, paths: list[str], table: StrPath | None, classes: Sequence[str]
-) -> AbstractContextManager[list[LabelledScan]]:
-    if table is not None and label is None and not paths:
-        return labelled_scans(Path(table), classes)
-    if table is not None or label is None or not paths:
+    runner: Runner, label: str | None, inputs: list[Input], table: Table | None, model: Model
+) -> Iterator[list[LabelledScan]]:
+    if table is not None and label is None and not inputs:
+        with labelled_scans(table, model.labels, runner=runner, encoder=model.digest) as scans:
+            yield scans
+        return
+    if table is not None or label is None or not inputs:
         raise ScansiftError("Give either a label and then its scans, or a table of labels.")
-    name = proper_label(label, classes)
-    return scans_named([Labelled(Path(path), name, None, 0, {}) for path in paths])
+    row = Labelled(Path(), proper_label(label, model.labels), None, 0, {})
+    rows = [replace(row, path=Path(each)) for each in inputs if isinstance(each, str)]
+    images = [each for each in inputs if not isinstance(each, str)]
+    with scans_named(rows, runner=runner) as named, runner.find(images) as found:
+        yield named + [LabelledScan(each, row) for each in found.scans]
 
 
 def _sift(
     scans: Sequence[LabelledScan], embeddings: Iterable[Embedding | ScanError]
-) -> tuple[list[Example], dict[str, str]]:
+) -> tuple[list[Specimen], dict[str, str]]:
     """Part the examples from the scans that would add nothing."""
-    examples: dict[bytes, Example] = {}
+    examples: dict[bytes, Specimen] = {}
     left_out = {}
     for each, embedding in zip(scans, embeddings, strict=True):
         if isinstance(embedding, ScanError):
             raise each.unreadable(embedding)
-        this = Example(_checked(each.row.label), embedding.vectors, each.scan.path)
+        signature = Signature.of(each.scan.header)
+        this = Specimen(_checked(each.row.label), embedding, signature, each.scan.path)
         if embedding.unfit:
-            left_out[this.path] = f"{embedding.unfit} Such an image is always {UNKNOWN}."
-        elif (first := examples.setdefault(this.vectors.tobytes(), this)).label != this.label:
+            left_out[this.path] = f"{embedding.unfit} No lesson changes the label of such an image."
+        elif (first := examples.setdefault(embedding.vectors.tobytes(), this)).label != this.label:
             raise ScansiftError(
                 f"{first.path} and {this.path} show the same image, but are labelled "
                 f"{first.label} and {this.label}. Keep one."

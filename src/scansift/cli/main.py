@@ -24,7 +24,7 @@ COMMANDS = (
 EXTRAS = {
     "train": ("onnx", "scipy", "sklearn", "timm", "torch", "torchvision"),
     "bids": ("bidsschematools", "dcm2niix", "jsonschema"),
-    "serve": ("fastapi", "pynetdicom", "python_multipart", "starlette", "uvicorn"),
+    "serve": ("fastapi", "pynetdicom", "python_multipart"),
     "cluster": ("dask", "distributed"),
 }
 """The modules that each optional install provides."""

@@ -9,7 +9,8 @@ from scansift.cli.options import Jobs, ModelFile, NoCache, OutFile, Scheduler
 from scansift.cli.terminal import note, print_table, progress_bar, say
 
 if TYPE_CHECKING:
-    from scansift.judge.lesson import ClassReport
+    from scansift.api.teaching import Change
+    from scansift.judge.teaching import ClassReport
 
 
 def command(
@@ -23,9 +24,14 @@ def command(
     ] = None,
     labels: Annotated[
         Path | None,
-        typer.Option(metavar="TABLE", help="Paths and labels, such as the report's corrections."),
+        typer.Option(
+            metavar="RESULTS|TABLE", help="The decisions in results, or paths and labels."
+        ),
     ] = None,
     model: ModelFile = None,
+    results: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Say which scans there would change class.")
+    ] = None,
     jobs: Jobs = None,
     no_cache: NoCache = False,
     scheduler: Scheduler = None,
@@ -45,23 +51,36 @@ def command(
             labels=labels,
             out=out,
             model=model,
+            results=results,
             jobs=jobs,
             cache=not no_cache,
             scheduler=scheduler,
             progress=progress,
         )
-    headers = ["class", "", "examples", "recognised when left out"]
+    headers = ["class", "", "examples", "recognised when left out", "of those, ok"]
     print_table(headers, map(_cells, lesson.classes))
     for path, reason in lesson.left_out.items():
         note(f"Left out {path}. {reason}")
     for report in lesson.classes:
         _warn(report)
+    if lesson.changes is not None:
+        _print_changes(lesson.changes)
     say(f"Wrote {out}. Use it with --model.")
 
 
 def _cells(report: "ClassReport") -> list[object]:
     recognised = "{} of {}".format(*report.recognised) if report.recognised else "needs two"
-    return [report.label, "new" if report.is_new else "known", report.examples, recognised]
+    age, trusted = (
+        "new" if report.is_new else "known",
+        report.trusted.hits if report.trusted else "",
+    )
+    return [report.label, age, report.examples, recognised, trusted]
+
+
+def _print_changes(changes: "list[Change]") -> None:
+    say(f"Scans in the results that would change class: {len(changes)}")
+    if changes:
+        print_table(["path", "from", "to"], changes)
 
 
 def _warn(report: "ClassReport") -> None:

@@ -14,7 +14,9 @@ Labels = Annotated[
 RecipeName = Annotated[
     str,
     typer.Option(
-        "--recipe", metavar="NAME|FILE", help="default, puch2019, cnn-baseline or a TOML file."
+        "--recipe",
+        metavar="NAME|FILE",
+        help="default, shipped, puch2019, cnn-baseline or a TOML file.",
     ),
 ]
 Settings = Annotated[

@@ -1,7 +1,7 @@
-"""The trained network, run on ONNX Runtime."""
+"""The networks that describe slices, run on ONNX Runtime."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 
 from scansift.errors import ScansiftError
 from scansift.records import Floats
+
+Images = NDArray[np.uint8]
+"""Prepared slices, shaped (n, 2, size, size)."""
 
 
 def runtime() -> Any:
@@ -28,37 +31,24 @@ def centre(levels: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Encoder:
-    """Turns prepared slices into vectors. Its session starts on first use, on one thread."""
+class Graph:
+    """An ONNX file. Its session starts on first use, on one thread."""
 
     onnx: bytes
 
     def __reduce__(self) -> tuple[type, tuple[bytes]]:
-        return Encoder, (self.onnx,)
+        return type(self), (self.onnx,)
 
-    def embed(self, images: NDArray[np.uint8], context: Floats) -> Floats:
-        """Map slices (n, 2, size, size) and their context, shared or each one's, to (n, dims)."""
-        return self._run(["embedding"], images, context)[0]
-
-    def stages(self, images: Floats) -> list[Floats]:
-        """Return each stage's maps (n, channels, h, w) for pictures (n, rows, columns) in 0..1."""
-        pixels = np.full((len(images), 2, *images.shape[1:]), 128, np.uint8)
-        pixels[:, 0] = images.clip(0, 1) * 255 + 0.5
-        names = [each.name for each in self._session.get_outputs() if each.name != "embedding"]
-        return self._run(names, pixels, np.zeros(self._session.get_inputs()[1].shape[1]))
-
-    def _run(
-        self, names: Sequence[str], images: NDArray[np.uint8], context: Floats
-    ) -> list[Floats]:
-        each_context = np.broadcast_to(context, (len(images), context.shape[-1]))
-        inputs = {"images": centre(images.astype("f4")), "context": each_context.astype("f4")}
+    def run(self, names: Sequence[str] | None, inputs: Mapping[str, Floats]) -> list[Floats]:
+        """Return the outputs of those names, or all."""
         options = runtime().RunOptions()
         options.only_execute_path_to_fetches = True
-        outputs: list[Floats] = self._session.run(names, inputs, options)
+        outputs: list[Floats] = self.session.run(names, inputs, options)
         return outputs
 
     @cached_property
-    def _session(self) -> Any:
+    def session(self) -> Any:
+        """ONNX Runtime's session."""
         ort = runtime()
         options = ort.SessionOptions()
         options.intra_op_num_threads = 1  # Scans, not layers, are spread over the cores.
@@ -69,3 +59,43 @@ class Encoder:
             return ort.InferenceSession(self.onnx, options, providers=providers)
         except Exception as error:  # ONNX Runtime's errors share no base class.
             raise ScansiftError(f"The model's network cannot be loaded: {error}") from error
+
+
+class Encoder(Graph):
+    """The network that was trained on scans."""
+
+    def embed(self, images: Images, context: Floats) -> Floats:
+        """Map slices and their context, shared or each one's, to vectors (n, dims)."""
+        return self.run(["embedding"], _inputs(images, context))[0]
+
+    def describe(self, images: Images, context: Floats) -> tuple[Floats, Floats]:
+        """Return the vectors, and the mean and peak of every stage's channels (n, features)."""
+        vectors, *stages = self.run(None, _inputs(images, context))
+        channels = [maps.reshape(*maps.shape[:2], -1) for maps in stages]
+        pooled = [pool(each, axis=2) for pool in (np.mean, np.max) for each in channels]
+        return vectors, np.hstack(pooled)
+
+    def stages(self, images: Floats) -> list[Floats]:
+        """Return each stage's maps (n, channels, h, w) for pictures (n, rows, columns) in 0..1."""
+        pixels = np.full((len(images), 2, *images.shape[1:]), 128, np.uint8)
+        pixels[:, 0] = images.clip(0, 1) * 255 + 0.5
+        names = [each.name for each in self.session.get_outputs() if each.name != "embedding"]
+        return self.run(names, _inputs(pixels, np.zeros(self.session.get_inputs()[1].shape[1])))
+
+
+class Generalist(Graph):
+    """A network as ImageNet left it. It sees the shapes that training on heads taught away."""
+
+    @property
+    def width(self) -> int:
+        """How many features it gives."""
+        return self.describe(np.zeros((1, 1, 32, 32), np.uint8)).size
+
+    def describe(self, images: Images) -> Floats:
+        """Return its stages' pooled channels (n, features)."""
+        return self.run(None, {"images": centre(images[:, :1].astype("f4"))})[0]
+
+
+def _inputs(images: Images, context: Floats) -> dict[str, Floats]:
+    each_context = np.broadcast_to(context, (len(images), context.shape[-1]))
+    return {"images": centre(images.astype("f4")), "context": each_context.astype("f4")}

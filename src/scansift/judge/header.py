@@ -20,9 +20,14 @@ class Header:
     agent: Agent
 
     @property
+    def witnesses(self) -> list[Testimony]:
+        """Those that have something to say."""
+        return [each for each in (self.physics, self.names) if each]
+
+    @property
     def label(self) -> str | None:
         """The label that they suggest together, if there is one: a row's `header_label`."""
-        heard = [each for each in (self.physics, self.names) if each]
+        heard = self.witnesses
         odds = {label: prod(each.chances[label] for each in heard) for label in LABELS}
         # Any sequence may be of another body part, which is no way to reconcile two that differ.
         if all(each.label != NON_HEAD for each in heard):

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from scansift.classes import CLASSES, CORE
+from scansift.judge.testimony import NON_HEAD
 from scansift.records import UNKNOWN, Status
 from scansift.verdict import Verdict
 
@@ -38,17 +40,22 @@ class Case:
     """One labelled scan and what was said of it.
 
     Attributes:
-        atypical: A phantom or another body part, where only a different class is an error.
+        atypical: A phantom or another body part, for which `non-head` is right too.
+        also: Another label that is no error.
     """
 
     truth: str
     verdict: Verdict
     atypical: bool = False
+    also: str = ""
 
     @property
     def is_right(self) -> bool:
-        """Whether the closest class is the true one."""
-        return self.verdict.closest == self.truth
+        """Whether the closest class is true. `unknown` admits all that is no class of head scan."""
+        closest = self.verdict.closest
+        if self.truth == UNKNOWN:
+            return closest in CLASSES and closest not in CORE
+        return closest in (self.truth, self.also) or (self.atypical and closest == NON_HEAD)
 
     @property
     def is_trusted(self) -> bool:
@@ -79,8 +86,8 @@ class Figures:
         ok_precision: Of all scans given `ok`, those whose class is right.
         coverage: Of head scans of some class, those given `ok`.
         unknown_auroc: How well strangeness ranks `unknown` scans above those; None without both.
-        outliers_trusted: Of `unknown` scans, those given `ok`.
-        atypical_trusted: The same of phantoms and other body parts, whatever the class.
+        outliers_trusted: Of `unknown` scans, those given `ok` as a class of head scan.
+        atypical_trusted: Of phantoms and other body parts, those given `ok` but as `non-head`.
     """
 
     accuracy: Share
@@ -112,8 +119,10 @@ class Figures:
             ok_precision=Share.of(case.is_right for case in cases if case.is_trusted),
             coverage=Share.of(case.is_trusted for case in heads),
             unknown_auroc=auroc(high, low) if high and low else None,
-            outliers_trusted=Share.of(case.is_trusted for case in outliers),
-            atypical_trusted=Share.of(case.is_trusted for case in cases if case.atypical),
+            outliers_trusted=Share.of(c.is_trusted and not c.is_right for c in outliers),
+            atypical_trusted=Share.of(
+                c.is_trusted and c.verdict.closest != NON_HEAD for c in cases if c.atypical
+            ),
         )
 
     @property

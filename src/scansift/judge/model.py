@@ -4,7 +4,7 @@ import hashlib
 import io
 import zipfile
 import zlib
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -12,26 +12,30 @@ from typing import Any, Self
 
 import msgspec
 import numpy as np
+import xxhash
+from numpy.typing import NDArray
 
 from scansift.atomic import atomic_write
 from scansift.errors import ScansiftError
 from scansift.judge.calibration import Calibration
-from scansift.judge.encoder import Encoder
-from scansift.judge.gaussians import Gaussians
-from scansift.judge.taught import Taught
+from scansift.judge.encoder import Encoder, Generalist
+from scansift.judge.features import Eyes
+from scansift.judge.format1 import calibration as format1
+from scansift.judge.format1.gaussians import Gaussians
+from scansift.judge.format1.taught import Taught
+from scansift.judge.head import Head
+from scansift.judge.labeller import Labeller
+from scansift.judge.lessons import Bank, Lessons
 from scansift.papers.mixture import Mixture
 from scansift.papers.softmax import Softmax
 from scansift.recipe import Recipe
 
-FORMAT = 1
+FORMAT = 2
 SHIPPED = Path(__file__).parents[1] / "weights" / "default.scansift"
 
-ClassModel = Gaussians | Mixture | Softmax | Taught
-_KINDS: dict[str, type[ClassModel]] = {
-    "gaussians": Gaussians,
-    "mixture": Mixture,
-    "softmax": Softmax,
-}
+ClassModel = Labeller | Mixture | Softmax | Gaussians | Taught
+Arrays = dict[str, Any]
+_PARTS = {"head": Head, "calibration": Calibration, "bank": Bank, "lessons": Lessons}
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, msgspec.DecodeError),
     *(EOFError, KeyError, ValueError, TypeError, RuntimeError),
@@ -45,27 +49,37 @@ class Model:
     recipe: Recipe
     encoder: Encoder
     classes: ClassModel
+    generalist: Generalist | None = None
 
-    @property
+    @cached_property
     def labels(self) -> tuple[str, ...]:
         """The classes that it knows."""
         return tuple(self.classes.labels.tolist())
 
-    @cached_property
-    def digest(self) -> str:
-        """Names the encoder and its slices. Models that share it give the same embeddings."""
-        return _hash(self.encoder.onnx + msgspec.json.encode(self.recipe.slices))
+    @property
+    def eyes(self) -> Eyes:
+        """Its networks."""
+        return Eyes(self.encoder, self.generalist)
 
     @cached_property
     def encoder_digest(self) -> str:
         """Names what gives `Embedding.vectors` and the stages' maps: all that a profile needs."""
-        return self.digest
+        named = self.encoder.onnx + msgspec.json.encode(self.recipe.slices)
+        return hashlib.sha256(named).hexdigest()[:32]
+
+    @cached_property
+    def digest(self) -> str:
+        """Names all that an `Embedding` depends on. Teaching does not change it."""
+        if not isinstance(self.classes, Labeller):
+            return self.encoder_digest
+        general = self.generalist.onnx if self.generalist else b""
+        return _hash(self.encoder_digest.encode(), general, *_arrays(self.classes.head).values())
 
     @cached_property
     def version(self) -> str:
         """Names the whole model, its classes too."""
-        arrays = (array.tobytes() for array in self._arrays().values())
-        return f"{self.recipe.name}-{_hash(b''.join([self.digest.encode(), *arrays]))[:8]}"
+        whole = _hash(self.digest.encode(), *self._class_arrays().values())
+        return f"{self.recipe.name}-{whole[:8]}"
 
     @classmethod
     def load(cls, path: str | PathLike[str] | None = None) -> Self:
@@ -83,12 +97,12 @@ class Model:
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model file, whole or not at all."""
         arrays = io.BytesIO()
-        np.savez(arrays, **self._arrays())
+        np.savez(arrays, **{name: _narrowed(each) for name, each in self._class_arrays().items()})
         members = {
             "model.json": msgspec.json.encode({"format": FORMAT, "recipe": self.recipe}),
             "encoder.onnx": self.encoder.onnx,
             "classes.npz": arrays.getvalue(),
-        }
+        } | ({"generalist.onnx": self.generalist.onnx} if self.generalist else {})
         with atomic_write(Path(path)) as temporary, zipfile.ZipFile(temporary, "w") as file:
             for name, content in members.items():
                 file.writestr(zipfile.ZipInfo(name), content)
@@ -103,22 +117,61 @@ class Model:
             )
         recipe = msgspec.convert(manifest["recipe"], Recipe)
         with np.load(io.BytesIO(file.read("classes.npz"))) as stored:
-            parts = {name: array if array.ndim else array.item() for name, array in stored.items()}
-        if recipe.classes.kind == "gaussians":
-            names = Calibration.__dataclass_fields__
-            parts["calibration"] = Calibration(**{name: parts.pop(name) for name in names})
-        examples = {name: parts.pop(name) for name in parts.keys() & Taught.__dataclass_fields__}
-        classes = _KINDS[recipe.classes.kind](**parts)
-        if examples and isinstance(classes, Gaussians):
-            classes = Taught(classes, **examples)
-        return cls(recipe, Encoder(file.read("encoder.onnx")), classes)
+            arrays = {name: _widened(each) for name, each in stored.items()}
+        has_generalist = "generalist.onnx" in file.namelist()
+        return cls(
+            recipe,
+            Encoder(file.read("encoder.onnx")),
+            _class_model(recipe.classes.kind, arrays),
+            Generalist(file.read("generalist.onnx")) if has_generalist else None,
+        )
 
-    def _arrays(self) -> dict[str, Any]:
-        parts = asdict(self.classes)
+    def _class_arrays(self) -> Arrays:
+        if isinstance(self.classes, Labeller):
+            parts = {name: part for name in _PARTS if (part := getattr(self.classes, name))}
+            return {f"{p}.{k}": v for p, part in parts.items() for k, v in _arrays(part).items()}
+        arrays = asdict(self.classes)
         for nested in ("base", "calibration"):
-            parts |= parts.pop(nested, {})
-        return {name: np.asarray(value) for name, value in parts.items()}
+            arrays |= arrays.pop(nested, {})
+        return {name: np.asarray(value) for name, value in arrays.items()}
 
 
-def _hash(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:32]
+def _class_model(kind: str, arrays: Arrays) -> ClassModel:
+    def taken(part: type[Any], prefix: str = "") -> Any:
+        return part(**{each.name: arrays[prefix + each.name] for each in fields(part)})
+
+    if kind == "head":
+        stored = {name.partition(".")[0] for name in arrays}
+        return Labeller(**{name: taken(_PARTS[name], f"{name}.") for name in stored})
+    if kind == "gaussians":
+        arrays["calibration"] = taken(format1.Calibration)
+        arrays["base"] = taken(Gaussians)
+    last = Taught if "examples" in arrays else Gaussians
+    model: ClassModel = taken({"mixture": Mixture, "softmax": Softmax}.get(kind, last))
+    return model
+
+
+def _arrays(part: Any) -> Arrays:
+    return {each.name: np.asarray(getattr(part, each.name)) for each in fields(part)}
+
+
+def _narrowed(array: NDArray[Any]) -> Any:
+    """Store in 16 bits what loses nothing by it, such as a trained head."""
+    if array.dtype != np.float32:
+        return array
+    with np.errstate(over="ignore"):
+        narrow = array.astype(np.float16)
+    return narrow if np.array_equal(narrow, array) else array
+
+
+def _widened(array: NDArray[Any]) -> Any:
+    if not array.ndim:
+        return array.item()
+    return array.astype(np.float32) if array.dtype == np.float16 else array
+
+
+def _hash(*parts: bytes | NDArray[Any]) -> str:
+    hasher = xxhash.xxh3_128()
+    for each in parts:
+        hasher.update(each if isinstance(each, bytes) else np.ascontiguousarray(each).tobytes())
+    return hasher.hexdigest()

@@ -72,7 +72,7 @@ def _hashable(value: object) -> object:
 @lru_cache(maxsize=1024)
 def _weigh(protocol: tuple[tuple[str, object], ...], volumes: int | None) -> Testimony | None:
     facts = read_facts(dict(protocol))
-    modality = _modality(facts)
+    modality = modality_of(facts)
     kinds = [label for label, each in CLASSES.items() if modality in each.modalities]
     part = body_part_in(facts.body_part, stated=True)
     likely = _stated(facts, modality, kinds)
@@ -96,7 +96,7 @@ def _weigh(protocol: tuple[tuple[str, object], ...], volumes: int | None) -> Tes
     return Testimony.of(weighed, says)
 
 
-def _modality(facts: Facts) -> str:
+def modality_of(facts: Facts) -> str:
     """Return DICOM's code. Many sidecars have none, but only one modality has their fields."""
     if facts.modality not in ("", "OT", "SC"):
         return _MODALITIES.get(facts.modality, facts.modality)
@@ -157,10 +157,17 @@ def _magnetic(facts: Facts) -> Odds:
     return odds
 
 
+def tracer_of(facts: Facts) -> str:
+    """Return the tracer's name without its nuclide, or an empty text if none is named."""
+    if has(_FDG, facts.tracer):
+        return "fdg"
+    return " ".join(word for word in facts.tracer.split() if not has(_NO_TRACER, word))
+
+
 def _tracer(facts: Facts) -> Odds:
     if has(_FDG, facts.tracer):  # which scanners also write when the tracer is not on their list
         return {"FDG-PET": 1, "PET": 0.03}
-    is_named = not all(has(_NO_TRACER, word) for word in facts.tracer.split())
+    is_named = bool(tracer_of(facts))
     return {"PET": 1, "FDG-PET": 0.02 if is_named or has(_NOT_FLUORINE, facts.nuclide) else 1}
 
 

@@ -70,21 +70,3 @@ def _is_hounsfield(ascending: Floats) -> bool:
     bands = ascending.searchsorted([-1100, -900, -700, -500, -100, 150])
     air, _, valley, _, tissue = np.diff(bands) / ascending.size
     return bool(min(air, tissue) > max(0.02, 2 * valley))
-
-
-def without_impulses(slices: Floats) -> Floats:
-    """Mend salt-and-pepper noise, which would pass for vessels and set the white level.
-
-    Slices whose brightest value is rare, or comes in patches, are returned as they are.
-    """
-    sample = slices[:, :: coarse_step(slices)]
-    salt = sample == sample.max()
-    count = np.count_nonzero(salt)
-    if count < max(10, 0.001 * salt.size) or (salt[..., 1:] & salt[..., :-1]).sum() > 0.1 * count:
-        return slices
-    index, row, column = np.nonzero((slices == slices.max()) | (slices == slices.min()))
-    padded = np.pad(slices, ((0, 0), (1, 1), (1, 1)), mode="reflect")
-    around = [padded[index, row + down, column + right] for down, right in np.ndindex(3, 3)]
-    mended = slices.copy()
-    mended[index, row, column] = np.median(around, axis=0)
-    return mended

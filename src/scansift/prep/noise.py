@@ -9,7 +9,8 @@ from scansift.recipe import Noise
 from scansift.records import Floats, Volume
 
 GAUSSIAN_SIGMA = 0.05  # Of the range, from the lowest voxel to the highest.
-SALT_AND_PEPPER = 0.02  # Of the voxels, half set to the lowest value and half to the highest.
+# Of the voxels. Salt and pepper are the highest and lowest value; impulses are any between.
+STRUCK = 0.02
 
 
 def with_noise(volume: Volume, kind: Noise) -> Volume:
@@ -23,7 +24,8 @@ def with_noise(volume: Volume, kind: Noise) -> Volume:
         if kind == "gaussian":
             noise = random.standard_normal(slices.shape, np.float32)
             return slices + noise * np.float32(GAUSSIAN_SIGMA * (high - low))
-        lots = random.random(slices.shape) / (SALT_AND_PEPPER / 2)
-        return np.select([lots < 1, lots < 2], [low, high], slices).astype(np.float32)
+        lots = random.random(slices.shape) / STRUCK
+        heights = lots if kind == "impulses" else lots.round()
+        return np.where(lots < 1, low + heights * (high - low), slices).astype(np.float32)
 
     return replace(volume, read=read)

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from scansift.prep import plain, series
-from scansift.prep.intensity import Window, coarsen, without_impulses
+from scansift.prep.impulses import without_impulses
+from scansift.prep.intensity import Window, coarsen
 from scansift.prep.orient import View, acquired_plane, sharpest_plane
 from scansift.prep.slices import Frame, choose, hold_anatomy
 from scansift.recipe import Slicing
@@ -35,8 +36,7 @@ class Prepared:
     images: NDArray[np.uint8]
     context: Floats
     voxels: Floats
-    unfit: str | None
-    doubts: tuple[str, ...]
+    unfit: plain.Unfit | None
     window: Window
     frame: Frame
 
@@ -94,7 +94,6 @@ def prepare(volume: Volume, settings: Slicing, plane: Plane | None = None) -> Pr
         context=np.array(context, np.float32) * settings.context,
         voxels=voxels,
         unfit=plain.why_unfit(voxels),
-        doubts=plain.doubts(view),
         window=window,
         frame=frame,
     )

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from scansift.prep.intensity import Window, coarse_step, coarsen, without_impulses
+from scansift.prep.impulses import without_impulses
+from scansift.prep.intensity import Window, coarse_step, coarsen
 from scansift.prep.orient import View
 from scansift.records import Floats
 

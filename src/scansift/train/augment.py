@@ -26,7 +26,8 @@ def augment(batch: Batch, settings: Training) -> Batch:
         batch = _forget_context(replace(batch, images=_relight(_move(images, draw), draw)), draw)
     is_noisy, lot = draw.chance(settings.noise_share), draw.uniform(0, len(settings.noise)).floor()
     for index, kind in enumerate(settings.noise):
-        noisy = {"gaussian": _gaussian, "salt-pepper": _salt_pepper}[kind](batch, draw)
+        corrupt = {"gaussian": _gaussian, "salt-pepper": _salt_pepper, "impulses": _impulses}[kind]
+        noisy = corrupt(batch, draw)
         batch = replace(batch, images=torch.where(is_noisy & (lot == index), noisy, batch.images))
     return batch
 
@@ -83,3 +84,10 @@ def _salt_pepper(batch: Batch, draw: Draws) -> Tensor:
     return torch.cat(
         [grey.masked_fill(lots < share, 0).masked_fill(lots > 1 - share, 1), change], 1
     )
+
+
+def _impulses(batch: Batch, draw: Draws) -> Tensor:
+    """Give some pixels a random height, as the few that `prep` does not mend have."""
+    grey, change = batch.images.chunk(2, dim=1)
+    struck = torch.rand_like(grey) < draw.uniform(0, 0.01)
+    return torch.cat([grey + struck * (torch.rand_like(grey) - grey) * draw.uniform(), change], 1)

@@ -9,23 +9,29 @@ from functools import partial
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 
 from scansift.api.labelled import LabelledScan
+from scansift.classes import proper_label
 from scansift.errors import ScanError, ScansiftError
+from scansift.judge.testimony import NON_HEAD
 from scansift.prep.sampling import Sample, sample
 from scansift.recipe import Slicing
-from scansift.records import UNKNOWN
 from scansift.runner import Runner
 
 FOLDS = 3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Example:
-    """One scan to learn from. Phantoms and other body parts are learnt as `unknown`."""
+    """One scan to learn from. Phantoms and other body parts are learnt as `non-head`.
+
+    Attributes:
+        also: Another label that would be no error.
+    """
 
     sample: Sample
     label: str
     study: str
     fold: str
+    also: str = ""
 
 
 def load_examples(
@@ -40,8 +46,10 @@ def load_examples(
     ):
         if isinstance(slices, ScanError):
             raise each.unreadable(slices)
-        label = UNKNOWN if each.atypical else each.row.label
-        examples.append(Example(slices, label, each.column("study"), fold))
+        label = NON_HEAD if each.atypical else each.row.label
+        examples.append(
+            Example(slices, label, each.column("study"), fold, proper_label(each.column("also")))
+        )
     return examples
 
 

@@ -1,4 +1,4 @@
-"""From a torch network to the ONNX encoder that users run."""
+"""From a torch network to the ONNX files that users run."""
 
 import copy
 import logging
@@ -9,12 +9,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
 
+import numpy as np
 import onnx
 import torch
+from onnx import helper, numpy_helper
 
-from scansift.judge.encoder import Encoder, runtime
+from scansift.judge.encoder import Encoder, Generalist, runtime
 from scansift.train.batch import Batch
-from scansift.train.networks import Network
+from scansift.train.networks import Network, PooledStages
 
 # A layer's 8 bits span the mean range of so many slices. The widest range of all would be set by
 # one odd slice, and leave few levels for the others.
@@ -41,6 +43,40 @@ def export(network: Network, typical: Batch, *, int8: bool) -> Encoder:
         if int8:
             _quantize(path, inputs)
         return Encoder(path.read_bytes())
+
+
+def export_generalist(backbone: str, size_px: int) -> Generalist:
+    """Export a timm network with its ImageNet weights, rounded to 8 bits to keep the file small."""
+    with TemporaryDirectory() as folder, _quietly():
+        path = Path(folder) / "generalist.onnx"
+        torch.onnx.export(
+            PooledStages(backbone).eval(),
+            (torch.zeros(2, 1, size_px, size_px),),
+            path,
+            input_names=["images"],
+            output_names=["features"],
+            dynamic_axes={"images": {0: "n", 2: "h", 3: "w"}, "features": {0: "n"}},
+            opset_version=18,
+            dynamo=False,
+        )
+        return Generalist(_with_byte_weights(onnx.load(path)).SerializeToString())
+
+
+def _with_byte_weights(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Store kernels as bytes and scales, which the runtime multiplies out once, as it loads."""
+    graph = model.graph
+    for kernel in [each for each in graph.initializer if len(each.dims) == 4]:
+        name, values = kernel.name, numpy_helper.to_array(kernel)
+        scales = np.abs(values).max(axis=(1, 2, 3), keepdims=True) / 127 + np.float32(1e-12)
+        stored = {"bytes": np.round(values / scales).astype(np.int8), "scales": scales}
+        graph.initializer.remove(kernel)
+        graph.initializer.extend(
+            numpy_helper.from_array(v, f"{name}.{k}") for k, v in stored.items()
+        )
+        graph.node.insert(0, helper.make_node("Mul", [f"{name}.cast", f"{name}.scales"], [name]))
+        cast = helper.make_node("Cast", [f"{name}.bytes"], [f"{name}.cast"], to=kernel.data_type)
+        graph.node.insert(0, cast)
+    return model
 
 
 def _quantize(path: Path, inputs: dict[str, torch.Tensor]) -> None:

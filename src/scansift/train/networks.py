@@ -29,6 +29,8 @@ class Network(nn.Module):
         self.embedding = nn.Linear(features + len(CONTEXT), settings.dimensions)
         self.classifier = nn.Linear(settings.dimensions, classes)
         self.tissues = nn.Linear(settings.dimensions, TISSUE_TARGETS)
+        if settings.from_shipped:
+            _without_batch_norm(self)
 
     def forward(self, images: Tensor, context: Tensor) -> tuple[Tensor, ...]:
         """Map images (n, 2, h, w) and context (n, 3) to the embedding, then each stage's maps."""
@@ -44,6 +46,19 @@ class Network(nn.Module):
         return self.embedding(torch.cat([*pooled, 4 * context], dim=1)), *maps[1:]
 
 
+class PooledStages(nn.Module):
+    """An ImageNet network that gives the mean of each channel after its first stage."""
+
+    def __init__(self, backbone: str) -> None:
+        super().__init__()
+        self.stages = timm.create_model(backbone, pretrained=True, in_chans=1, features_only=True)
+
+    def forward(self, images: Tensor) -> Tensor:
+        """Map grey images (n, 1, h, w) to (n, features)."""
+        means = [F.adaptive_avg_pool2d(maps, 1) for maps in self.stages(images)[1:]]
+        return torch.cat([each.flatten(1) for each in means], dim=1)
+
+
 def local_contrast(images: Tensor) -> Tensor:
     """Compare each pixel with the brightness around it, which brings out grey against white matter.
 
@@ -56,6 +71,16 @@ def local_contrast(images: Tensor) -> Tensor:
     sums = F.avg_pool2d(sums, 5, stride=1, padding=2)
     around = F.interpolate(sums[:, :1] / (sums[:, 1:] + 1e-3), grey.shape[2:], mode="bilinear")
     return 2 * torch.tanh(4 * (grey - around) / (around + 0.05))
+
+
+def _without_batch_norm(module: nn.Module) -> None:
+    """An exported network has its normalisation folded into its convolutions."""
+    for name, child in module.named_children():
+        if isinstance(child, nn.BatchNorm2d):
+            setattr(module, name, nn.Identity())
+        elif isinstance(child, nn.Conv2d):
+            child.bias = nn.Parameter(torch.zeros(child.out_channels))
+        _without_batch_norm(child)
 
 
 def _widened(grey: nn.Module, strengths: list[float]) -> nn.Conv2d:

@@ -1,5 +1,6 @@
 """The public functions of training."""
 
+import os
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,12 +12,14 @@ import torch
 from scansift.api.evaluating import score
 from scansift.api.labelled import LabelledScan, labelled_scans
 from scansift.api.scanning import StrPath
-from scansift.atomic import prepare_folder
+from scansift.atomic import claim, prepare_folder
 from scansift.errors import ScansiftError
 from scansift.judge.metrics import Case, Figures
 from scansift.judge.model import Model
+from scansift.judge.teaching import examples_of
 from scansift.recipe import Noise, Recipe
 from scansift.runner import Progress, Runner
+from scansift.tables.cells import Table
 from scansift.train.examples import Example, load_examples
 from scansift.train.trainer import Trainer
 
@@ -61,7 +64,7 @@ class Workbench:
 
 
 @contextmanager
-def workbench(labels: StrPath, setup: Setup, scratch: Path) -> Iterator[Workbench]:
+def workbench(labels: Table, setup: Setup, scratch: Path) -> Iterator[Workbench]:
     """Read the examples. Without `setup.work`, checkpoints stay in `scratch` until all is done."""
     recipe = setup.recipe if isinstance(setup.recipe, Recipe) else Recipe.load(setup.recipe)
     device = _device(setup.device)
@@ -69,7 +72,7 @@ def workbench(labels: StrPath, setup: Setup, scratch: Path) -> Iterator[Workbenc
     runner = Runner(
         jobs=setup.jobs, cache=setup.cache, scheduler=setup.scheduler, progress=progress
     )
-    with runner, labelled_scans(Path(labels)) as scans:
+    with runner, labelled_scans(labels, runner=runner) as scans:
         work = prepare_folder(setup.work or scratch)
         examples = load_examples(runner, scans, recipe.slices)
         classes = sorted({each.label for each in examples})
@@ -79,16 +82,15 @@ def workbench(labels: StrPath, setup: Setup, scratch: Path) -> Iterator[Workbenc
         shutil.rmtree(scratch)
 
 
-def train(labels: StrPath, out: StrPath, setup: Setup | None = None) -> Model:
+def train(labels: Table, out: StrPath, setup: Setup | None = None) -> Model:
     """Train a model and write its file. After an interruption, the same call resumes.
 
     Args:
         labels: A table of paths and labels, or a folder with a subfolder for each class.
         out: The model file.
     """
-    prepare_folder(Path(out).parent)
-    if Path(out).is_dir():
-        raise ScansiftError(f"{out} is a folder. Name the model's file.")
+    table = labels if isinstance(labels, str | os.PathLike) else None
+    claim(out, inputs=[table], ours=_holds_no_lesson)
     with workbench(labels, setup or Setup(), Path(f"{out}.scansift.work")) as bench:
         model = bench.trainer.model(bench.examples)
         model.save(out)
@@ -96,7 +98,7 @@ def train(labels: StrPath, out: StrPath, setup: Setup | None = None) -> Model:
 
 
 def cross_validate(
-    labels: StrPath, setup: Setup | None = None, noises: Sequence[Noise | None] = (None,)
+    labels: Table, setup: Setup | None = None, noises: Sequence[Noise | None] = (None,)
 ) -> dict[Noise | None, Figures]:
     """Predict each fold with a model that was trained and calibrated without it.
 
@@ -110,6 +112,14 @@ def cross_validate(
             for noise, found in cases.items():
                 found += score(bench.runner, held_out, model, noise)
     return {noise: Figures.of(found) for noise, found in cases.items()}
+
+
+def _holds_no_lesson(file: Path) -> bool:
+    """A trained model can be trained again, but the examples that one was taught may be gone."""
+    try:
+        return not examples_of(Model.load(file))
+    except ScansiftError:
+        return False
 
 
 def _device(name: str | None) -> torch.device:

@@ -12,6 +12,8 @@ from scansift.api.scanning import StrPath
 from scansift.errors import ScansiftError
 from scansift.judge.metrics import Case, Figures
 from scansift.judge.model import Model
+from scansift.judge.pixels import embed_slices
+from scansift.judge.rows import decide
 from scansift.recipe import Recipe
 from scansift.train.examples import Example, split_groups
 from scansift.train.loop import DECAY_STEPS, TrainingError
@@ -117,8 +119,8 @@ def search(trainer: Trainer, split: Split) -> list[Trial]:
 
 def figures_of(model: Model, examples: Sequence[Example]) -> Figures:
     """Judge prepared scans by the network and class model alone."""
-    vectors = (model.encoder.embed(each.sample.in_use, each.sample.context) for each in examples)
-    pairs = zip(examples, map(model.classes.decide, vectors), strict=True)
+    seen = (embed_slices(each.sample.in_use, each.sample.context, model) for each in examples)
+    pairs = zip(examples, (decide(each, model) for each in seen), strict=True)
     return Figures.of([Case(example.label, verdict) for example, verdict in pairs])
 
 

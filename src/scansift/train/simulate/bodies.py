@@ -12,6 +12,7 @@ from scansift.train.simulate.tissues import T
 
 ORGANS = 9
 _FILLINGS = (T.AIR, T.MUSCLE, T.MUSCLE, T.FAT, T.MARROW, T.MUCOSA, T.CSF, T.ARTERY, T.TUMOUR)
+_PAIRED = (T.AIR, T.AIR, T.MUCOSA)
 _WALLS = (T.BONE, T.FAT, T.FAT, T.MUSCLE, T.MUCOSA)
 
 
@@ -24,7 +25,7 @@ def with_bodies(section: Section, subject: Tensor, draw: Draws) -> Section:
     zoom = torch.where(is_body & draw.chance(0.4), draw.uniform(0.5, 0.9), 1)
     aside = (1 - zoom) * draw.normal(0.6)
     down, across = down * zoom + bend[:, :1], across * zoom + aside + bend[:, 1:]
-    height = torch.where(draw.chance(0.25), draw.uniform(1, 3), draw.uniform(0.6, 1))
+    height = torch.where(draw.chance(0.25), draw.uniform(1, 3), draw.uniform(0.55, 1))
     power = torch.where(draw.chance(0.6), 2, draw.uniform(2, 6))
     width = torch.where(is_body, draw.uniform(0.6, 1.3), draw.uniform(0.75, 1))
     reach = ((down / height).abs() ** power + (across / width).abs() ** power) ** (1 / power)
@@ -34,6 +35,7 @@ def with_bodies(section: Section, subject: Tensor, draw: Draws) -> Section:
     crowding = torch.where(is_body, 0.9, draw.chance(0.5) * draw.uniform())
     for _ in range(ORGANS):
         tissue = torch.where(draw.uniform() < crowding, _organ(tissue, down, across, draw), tissue)
+    tissue = torch.where(is_body & draw.chance(0.4), _trunk(tissue, down, across, draw), tissue)
     rind = torch.where(is_body, T.FAT, torch.where(draw.chance(0.3), T.BONE, tissue))
     tissue = torch.where(reach > draw.uniform(0.72, 0.98), rind, tissue).masked_fill(
         reach > 1, T.AIR
@@ -45,6 +47,21 @@ def with_bodies(section: Section, subject: Tensor, draw: Draws) -> Section:
         sinus=section.sinus * is_head,
         texture=section.texture * torch.where(is_body, 3, is_head.float()),
     )
+
+
+def _trunk(tissue: Tensor, down: Tensor, across: Tensor, draw: Draws) -> Tensor:
+    """Add what makes a chest or a belly: two lungs or kidneys, a ring of ribs and a vertebra."""
+    paired = torch.hypot(
+        (across.abs() - draw.uniform(0.3, 0.45)) / draw.uniform(0.12, 0.32),
+        (down - draw.normal(0.08)) / draw.uniform(0.15, 0.5),
+    )
+    filling = torch.where(draw.field(30) > 1.6, T.ARTERY, _one_of(_PAIRED, draw))
+    tissue = torch.where(paired + 0.12 * draw.field(6) < 1, filling, tissue)
+    ring = (torch.hypot(down / 0.55, across / 0.75) - 1).abs() < 0.035
+    ribs = ring & ((torch.atan2(down, across.abs()) * draw.uniform(7, 13)).sin() > 0.3)
+    vertebra = torch.hypot(down - draw.uniform(0.2, 0.4), across) / draw.uniform(0.08, 0.14)
+    tissue = torch.where(ribs | (vertebra < 1), T.BONE, tissue)
+    return torch.where(vertebra < 0.8, T.MARROW, tissue)
 
 
 def _one_of(kinds: tuple[T, ...], draw: Draws) -> Tensor:

@@ -93,7 +93,10 @@ def bold(dice: Dice) -> Protocol:
     protocol.first[FLUID] *= dice(0.85, 1.4)
     protocol.second = protocol.first * (steady + 1e-9) / (first + 1e-9)
     protocol.second[FLUID + ARTERIES] *= dice(0.97, 1.03)
-    protocol.series, protocol.dropout = dice.chance(0.8), dice(0.2, 1.8)
+    protocol.series, protocol.dropout = dice.chance(0.7), dice(0.2, 1.8)
+    if dice.chance(0.3):  # Averaged over time, or smoothed and resampled by a pipeline.
+        protocol.noise, protocol.blur_mm = 0.3 * protocol.noise, dice(1, 4)
+        protocol.pixel_mm, protocol.stripped = dice.scale(2, 8), dice.chance(0.5)
     return protocol
 
 
@@ -119,6 +122,9 @@ def spin_labelling(dice: Dice) -> Protocol:
         protocol.masked, protocol.ghost, protocol.bias = dice.chance(0.4), 0, dice(0.03, 0.2)
         protocol.threshold = -1 if protocol.signed and dice.chance(0.5) else 0
         protocol.first[[T.SKIN, T.FAT]] = dice.generator.normal(0, 0.4) * dice.chance(0.3)
+        if dice.chance(0.25):  # Smoothed or averaged, it is all but FDG, and must stay in doubt.
+            protocol.noise, protocol.texture = dice.scale(0.005, 0.06), dice(0.02, 0.1)
+            protocol.pixel_mm, protocol.blur_mm = dice(1, 3), dice(1.2, 3.5)
         return protocol
     protocol.first[FATTY] *= dice(1, 3)
     protocol.first[OUTSIDE] *= dice(1, 1.4)

@@ -1,5 +1,6 @@
 """Whole-head tissue maps, with the smooth fields that anatomy is varied by."""
 
+import hashlib
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
@@ -35,13 +36,11 @@ class Heads:
 
     Attributes:
         voxels: Shape (all voxels, 8): the tissue, then the `Near` channels.
-        census: The count of each tissue's voxels, which tells one set of maps from another.
         starts, shapes, centres: Each head's first voxel, its shape, and its brain's centre.
         noise: Shape (NOISE_SIDE ** 3, 4): tiling random fields of unit variance, fine to coarse.
     """
 
     voxels: Tensor
-    census: list[int]
     starts: Tensor
     shapes: Tensor
     centres: Tensor
@@ -50,13 +49,12 @@ class Heads:
     @classmethod
     def load(cls, folder: Path, device: torch.device) -> Self:
         """Read the folder's 1 mm RAS maps, whose values are `Tissue`s."""
-        maps = [_read(path).to(device) for path in sorted(folder.glob("*.nii*"))]
+        maps = [_read(path).to(device) for path in _files(folder)]
         if not maps:
             raise ScansiftError(f"{folder} holds no tissue maps (.nii or .nii.gz).")
         sizes = torch.tensor([0] + [each.numel() for each in maps[:-1]])
         return cls(
             voxels=torch.cat([_with_fields(each) for each in maps]),
-            census=torch.cat([each.flatten() for each in maps]).bincount().tolist(),
             starts=sizes.cumsum(0).to(device),
             shapes=torch.tensor([each.shape for each in maps], device=device),
             centres=torch.stack([(each == T.CORTEX).nonzero().float().mean(0) for each in maps]),
@@ -76,6 +74,15 @@ class Heads:
         """Read the four noise fields."""
         right, front, top = (along.floor().int() & (NOISE_SIDE - 1) for along in points)
         return _rows(self.noise, (right * NOISE_SIDE + front) * NOISE_SIDE + top).float().unbind()
+
+
+def name_of_maps(folder: Path) -> str:
+    """Tell one set of maps from another, without the work of loading them."""
+    return hashlib.sha256(b"".join(path.read_bytes() for path in _files(folder))).hexdigest()
+
+
+def _files(folder: Path) -> list[Path]:
+    return sorted(folder.glob("*.nii*"))
 
 
 def _rows(table: Tensor, index: Tensor) -> Tensor:

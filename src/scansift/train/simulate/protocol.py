@@ -15,6 +15,11 @@ class Subject(IntEnum):
     HEAD = 0
     BODY = 1
     PHANTOM = 2
+    # These are drawn whole, not scanned.
+    RADIOGRAPH = 3
+    SONOGRAM = 4
+    PROJECTION = 5
+    PICTURE = 6
 
 
 @dataclass

@@ -1,9 +1,20 @@
-"""Protocols of CT and PET, from tables."""
+"""Protocols of CT, PET and SPECT, from tables."""
+
+import numpy as np
 
 from scansift.prep.intensity import CT_WINDOW_HU
 from scansift.records import Floats
 from scansift.train.simulate.protocol import Dice, Protocol
-from scansift.train.simulate.tissues import ARTERIES, HOUNSFIELD, OUTSIDE, UPTAKE, VEINS, T
+from scansift.train.simulate.tissues import (
+    ARTERIES,
+    BRAIN,
+    GREY,
+    HOUNSFIELD,
+    OUTSIDE,
+    UPTAKE,
+    VEINS,
+    T,
+)
 
 
 def _signal(hounsfield: float) -> float:
@@ -66,3 +77,30 @@ def glucose(dice: Dice) -> Protocol:
     uptake[T.CSF] = dice(0.05, 0.5)  # Scatter and spill-over fill the maps' wide sulci.
     uptake[T.TUMOUR] *= dice.scale(0.4, 2)
     return emission(dice, uptake)
+
+
+def other_tracer(dice: Dice) -> Protocol:
+    """PET that binds in the striatum, in white matter, or hardly in the brain at all."""
+    uptake, kind = dice.vary(UPTAKE, 0.15), dice(0, 1)
+    uptake[BRAIN + VEINS[1:] + [T.SMALL_ARTERY]] = 1
+    uptake[OUTSIDE] = dice.vary(np.full(len(OUTSIDE), dice(0.15, 0.8)), 0.3)
+    if kind < 0.3:
+        uptake[[T.STRIATUM, T.PALLIDUM]] = dice(2.5, 7), dice(1.5, 3)
+        uptake[T.WHITE] = dice(0.7, 1.1)
+    elif kind < 0.85:  # Amyloid, from none in the cortex to more than in white matter.
+        uptake[GREY] = dice(0.35, 1) if dice.chance(0.7) else dice(1, 1.6)
+        uptake[T.CEREBELLUM] = dice(0.4, 0.6)
+    else:
+        uptake[[*OUTSIDE, T.VEIN]] = dice(0.8, 2.5)
+        uptake[T.TUMOUR] = dice(2, 5)
+    return emission(dice, uptake)
+
+
+def single_photon(dice: Dice) -> Protocol:
+    """SPECT of perfusion, which is FDG seen through a blur, or of the striatum."""
+    protocol = glucose(dice)
+    if dice.chance(0.35):
+        protocol.first[BRAIN], protocol.first[[T.STRIATUM, T.PALLIDUM]] = 1, dice(4, 12)
+    protocol.pixel_mm, protocol.blur_mm = dice(2, 4.5), dice(3.5, 7)
+    protocol.thickness_mm, protocol.noise = dice(8, 14), dice.scale(0.02, 0.2)
+    return protocol

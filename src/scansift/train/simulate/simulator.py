@@ -7,50 +7,72 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from scansift.classes import CORE
 from scansift.prep.prepare import coarseness
 from scansift.records import UNKNOWN
 from scansift.train.batch import NO_CLASS, Batch
 from scansift.train.draws import Draws
-from scansift.train.simulate import anatomy, functional, outliers, radiation, scanner, structural
+from scansift.train.simulate import (
+    anatomy,
+    derived,
+    functional,
+    radiation,
+    scanner,
+    structural,
+    variants,
+)
 from scansift.train.simulate.bodies import with_bodies
 from scansift.train.simulate.heads import Heads
+from scansift.train.simulate.pictures import with_pictures
 from scansift.train.simulate.protocol import Dice, Protocol, Subject
 from scansift.train.simulate.tissues import T
-from scansift.train.simulate.variants import variant
 
 Maker = Callable[[Dice], Protocol]
 
-# Each with its weight: the classes that are commoner or harder are drawn more often.
-CLASSES: dict[str, tuple[Maker, float]] = {
-    "T1w": (structural.t1w, 2),
-    "T1w-post": (structural.t1w_post, 1.7),
-    "T2w": (structural.t2w, 1.1),
-    "FLAIR": (structural.flair, 1.5),
-    "PD": (structural.proton_density, 0.9),
-    "MRA": (structural.angiogram, 0.7),
-    "SWI": (structural.susceptibility, 0.9),
-    "DWI": (functional.diffusion, 1.4),
-    "ADC": (functional.diffusivity, 0.7),
-    "BOLD": (functional.bold, 0.9),
-    "ASL": (functional.spin_labelling, 1.1),
-    "CT": (radiation.computed_tomography, 0.7),
-    "FDG-PET": (radiation.glucose, 0.7),
+
+def _drawn(subject: Subject) -> Maker:
+    return lambda dice: Protocol(np.ones(len(T)), subject=subject)
+
+
+# Each with its weight: the labels that are commoner or harder are drawn more often.
+MAKERS: dict[str, dict[Maker, float]] = {
+    "T1w": {structural.t1w: 2.2},
+    "T1w-post": {structural.t1w_post: 1.9},
+    "T2w": {structural.t2w: 1.1},
+    "FLAIR": {structural.flair: 1.7},
+    "PD": {structural.proton_density: 0.8},
+    "MRA": {structural.angiogram: 0.6},
+    "SWI": {structural.susceptibility: 0.8},
+    "DWI": {functional.diffusion: 1.3},
+    "ADC": {functional.diffusivity: 0.6},
+    "BOLD": {functional.bold: 1},
+    "ASL": {functional.spin_labelling: 1},
+    "CT": {radiation.computed_tomography: 0.6},
+    "FDG-PET": {radiation.glucose: 0.5},
+    "PET": {radiation.other_tracer: 0.35},
+    "SPECT": {radiation.single_photon: 0.2},
+    "fieldmap": {structural.field_magnitude: 0.25, derived.off_resonance: 0.06},
+    "phase": {derived.phase: 0.25},
+    "MP2RAGE": {structural.inversion_image: 0.2},
+    "FA": {derived.anisotropy: 0.3},
+    "mask": {derived.label_map: 0.12, derived.binary_mask: 0.08},
+    "map": {
+        derived.tissue_map: 0.3,
+        derived.statistical_map: 0.35,
+        derived.relaxation_map: 0.12,
+        derived.subtraction: 0.08,
+        derived.vascular_map: 0.15,
+        derived.filtered: 0.04,
+    },
+    "MIP": {_drawn(Subject.PROJECTION): 0.12},
+    "X-ray": {_drawn(Subject.RADIOGRAPH): 0.15},
+    "ultrasound": {_drawn(Subject.SONOGRAM): 0.12},
+    "picture": {_drawn(Subject.PICTURE): 0.15},
+    UNKNOWN: {variants.invented: 0.45, variants.noise: 0.05},
 }
-OUTLIERS: tuple[tuple[Maker, float], ...] = (
-    (outliers.tissue_map, 0.4),
-    (outliers.label_map, 0.1),
-    (outliers.statistical_map, 0.2),
-    (outliers.phase, 0.2),
-    (outliers.anisotropy, 0.2),
-    (outliers.other_tracer, 0.3),
-    (outliers.filtered, 0.08),
-    (outliers.noise, 0.04),
-    (outliers.speckle, 0.12),
-    (outliers.invented, 0.45),
-)
-VARIANTS = 2.5
-# The share of each class's protocols that meets a body or a phantom, and so is no class.
-HEADLESS = 0.08
+# The share of each head class's protocols that meets a body or a phantom instead.
+HEADLESS = 0.1
+NON_HEAD = "non-head"
 _DESCRIBED = [
     *(T.VENTRICLE, T.CSF, T.STRIATUM, T.PALLIDUM, T.PLEXUS, T.ARTERY, T.VEIN),
     *(T.SMALL_ARTERY, T.SMALL_VEIN, T.OEDEMA, T.MUCOSA, T.MUSCLE, T.FAT, T.BONE),
@@ -63,13 +85,16 @@ class Simulator:
     Batches come from torch's generator, which the caller seeds.
 
     Args:
-        labels: The model's classes, in the order of their indices. Those that can be simulated
-            are, and outliers and nameless variants too if `unknown` is among them.
+        labels: The model's labels, in the order of their indices. Those that can be simulated are.
+            If `unknown` is among them, so is all that is no head class, as `unknown`.
+        nameless: The weight of contrasts that have no label and are only to be described.
     """
 
-    def __init__(self, heads: Heads, labels: Sequence[str], protocols: int, seed: int) -> None:
+    def __init__(
+        self, heads: Heads, labels: Sequence[str], protocols: int, seed: int, nameless: float = 0
+    ) -> None:
         self.heads, self.device = heads, heads.voxels.device
-        drawn, targets = zip(*_draw_protocols(labels, protocols, Dice(seed)), strict=True)
+        drawn, targets = zip(*_draw_protocols(labels, protocols, nameless, Dice(seed)), strict=True)
         self._targets = torch.tensor(targets, device=self.device)
         self._fields = {
             field.name: self._stack([getattr(each, field.name) for each in drawn])
@@ -86,7 +111,7 @@ class Simulator:
         images, brightness = scanner.scan(section, protocol, draw)
         context = [coarseness(protocol.pixel_mm), protocol.series, protocol.hounsfield]
         return Batch(
-            images=images,
+            images=with_pictures(images, protocol.subject),
             context=torch.cat(context, dim=1).flatten(1),
             targets=self._targets[chosen],
             tissues=_describe(brightness, protocol),
@@ -97,20 +122,30 @@ class Simulator:
         return stacked if stacked.ndim > 1 else stacked.view(-1, 1, 1, 1)
 
 
-def _draw_protocols(labels: Sequence[str], count: int, dice: Dice) -> list[tuple[Protocol, int]]:
-    makers = [(labels.index(label), *CLASSES[label]) for label in labels if label in CLASSES]
-    makers += [(labels.index(UNKNOWN), *each) for each in OUTLIERS if UNKNOWN in labels]
-    makers += [(NO_CLASS, variant, VARIANTS)] * (UNKNOWN in labels)
+def _draw_protocols(
+    labels: Sequence[str], count: int, nameless: float, dice: Dice
+) -> list[tuple[Protocol, int]]:
+    index_of = {label: index for index, label in enumerate(labels)}
+    if UNKNOWN in index_of:
+        others = (label for label in (*MAKERS, NON_HEAD) if label not in CORE)
+        index_of = dict.fromkeys(others, index_of[UNKNOWN]) | index_of
+    makers = [
+        (label, index_of[label], make, weight)
+        for label in MAKERS
+        if label in index_of
+        for make, weight in MAKERS[label].items()
+    ]
+    makers.append(("", NO_CLASS, variants.variant, nameless))
     weights = np.array([weight for *_, weight in makers])
     drawn = []
     for index in dice.generator.choice(len(makers), count, p=weights / weights.sum()):
-        target, make, _ = makers[index]
+        label, target, make, _ = makers[index]
         protocol = make(dice)
         if protocol.second is None:
             protocol.second = protocol.first
-        if UNKNOWN in labels and dice.chance(HEADLESS):
+        if label in CORE and NON_HEAD in index_of and dice.chance(HEADLESS):
             protocol.subject = Subject.BODY if dice.chance(0.7) else Subject.PHANTOM
-            target, protocol.stripped = labels.index(UNKNOWN), False
+            target, protocol.stripped = index_of[NON_HEAD], False
         drawn.append((protocol, target))
     return drawn
 

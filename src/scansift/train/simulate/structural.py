@@ -12,7 +12,7 @@ def structural(dice: Dice, signal: Floats, *, thin: bool, fat_suppressed: float 
     """Add what all such scans share, so that none of it gives a class away."""
     signal = relative(signal)
     signal[[*BRAIN, T.DEEP_VEIN]] **= dice.scale(0.6, 1.25)  # Real contrast often falls short.
-    signal[OUTSIDE] *= dice.scale(0.65, 1.35)  # The scalp lies nearest to the coil.
+    signal[OUTSIDE] *= dice.scale(0.65, 1.5)  # The scalp lies nearest to the coil.
     if dice.chance(fat_suppressed):
         signal[FATTY] *= dice(0.1, 0.45)
         signal[T.SKIN] *= dice(0.5, 1)
@@ -46,13 +46,15 @@ def _flow_voids(dice: Dice, signal: Floats) -> Floats:
 
 def _t1_weighted(dice: Dice, spins: Spins) -> Protocol:
     kind = dice(0, 1)
-    if kind < 0.32:
+    if kind < 0.36:
         signal = _flow_voids(dice, spins.spin_echo(dice(380, 800), dice(7, 20)))
         signal[FLUID] *= dice(0.7, 1.6)
-        if dice.chance(0.15):  # Slow blood that enters a slice is bright with no contrast agent.
+        signal[FATTY] *= dice(0.9, 1.5)
+        signal[[T.MUCOSA, T.PLEXUS, T.DURA]] *= dice(0.9, 1.3)
+        if dice.chance(0.25):  # Slow blood that enters a slice is bright with no contrast agent.
             signal[T.VEIN] = max(signal[T.VEIN], signal[T.WHITE] * dice(0.7, 1.3))
         return structural(dice, signal, thin=dice.chance(0.15))
-    if kind < 0.4:
+    if kind < 0.44:
         tr = dice(1800, 2800)
         ti = spins.nulling_time(tr, T.VENTRICLE) * dice(0.95, 1.25)
         signal = _flow_voids(dice, spins.inversion_recovery(tr, dice(8, 25), ti))
@@ -113,7 +115,13 @@ def flair(dice: Dice) -> Protocol:
     signal[T.PLEXUS] *= dice(0.6, 1.2)
     signal[T.MUCOSA] *= dice(0.8, 1.6)
     signal[FATTY] *= dice(0.6, 1.3)
-    return structural(dice, _flow_voids(dice, signal), thin=dice.chance(0.4), fat_suppressed=0.35)
+    if dice.chance(0.35):  # On older scanners the scalp outshines a brain of one grey.
+        signal[[T.WHITE, T.DEEP_VEIN]] = signal[T.CORTEX] * dice(0.84, 1.02)
+        signal[FATTY] = dice(1.6, 3.2) * np.array([1, dice(0.4, 0.9)])
+        signal[FLUID] = dice(0.12, 0.5) * np.array([1, dice(1, 1.5), 1])
+        signal[[T.NECROSIS, T.TUMOUR]] *= dice(0.5, 1)
+        return structural(dice, _flow_voids(dice, signal), thin=False, fat_suppressed=0)
+    return structural(dice, _flow_voids(dice, signal), thin=dice.chance(0.5), fat_suppressed=0.45)
 
 
 def proton_density(dice: Dice) -> Protocol:
@@ -165,4 +173,28 @@ def susceptibility(dice: Dice) -> Protocol:
     if dice.chance(0.08):  # A later echo.
         protocol.series = True
         protocol.second = protocol.first * np.exp(-dice(4, 20) / spins.t2_star)
+    return protocol
+
+
+def inversion_image(dice: Dice) -> Protocol:
+    """One of MP2RAGE's two images: the first nulls the brain, and the second hardly weighs it."""
+    spins = Spins.draw(dice)
+    if dice.chance(0.6):
+        ti = spins.nulling_time(5000, T.WHITE) * dice(0.9, 1.7)
+        signal = spins.inversion_recovery(5000, 0, ti) + 0.02 * spins.density
+    else:
+        signal = spins.inversion_recovery(5000, 0, dice(2200, 3000))
+        signal[FLUID] = signal[T.CORTEX] * dice(0.3, 0.7)
+    protocol = structural(dice, signal, thin=True)
+    protocol.bias, protocol.stripped = dice(0.1, 0.35), dice.chance(0.05)
+    return protocol
+
+
+def field_magnitude(dice: Dice) -> Protocol:
+    """The magnitude of a gradient-echo field map: coarse, flat and undistorted, with its scalp."""
+    signal = Spins.draw(dice).gradient_echo(dice(300, 900), dice(4, 10), dice(35, 80))
+    protocol = structural(dice, signal, thin=False, fat_suppressed=0)
+    protocol.pixel_mm, protocol.bias = dice(2, 3.8), dice(0.1, 0.4)
+    protocol.stripped, protocol.series = dice.chance(0.08), dice.chance(0.3)
+    protocol.second = dice.vary(protocol.first, 0.02) * dice(0.9, 0.98)
     return protocol

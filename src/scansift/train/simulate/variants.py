@@ -1,4 +1,4 @@
-"""Contrasts that a sequence might give. They have no class, and teach the network to describe."""
+"""Protocols of images that have no label: contrasts that a sequence might give, and noise."""
 
 import numpy as np
 
@@ -31,3 +31,28 @@ def variant(dice: Dice) -> Protocol:
         protocol = structural(dice, signal, thin=dice.chance(0.5))
         protocol.vessels = dice(1, 2) if dice.chance(0.3) else 1
     return protocol
+
+
+def invented(dice: Dice) -> Protocol:
+    """A contrast that no sequence gives."""
+    signal = dice.vary(np.full(len(T), 0.7), 0.75)
+    signal[[T.WHITE, T.CORTEX]] = dice.vary(np.ones(2), 0.4)
+    signal[GREY[1:]] = dice.vary(np.full(4, signal[T.CORTEX]), dice(0.05, 0.5))
+    signal[FLUID] = dice.vary(np.full(3, dice.scale(0.08, 3)), dice(0, 0.5))
+    signal[T.DEEP_VEIN] = signal[T.WHITE] * dice.scale(0.6, 1.5)
+    signal[T.AIR], signal[T.BONE] = 0, signal[T.BONE] * dice.scale(0.05, 1.5)
+    if dice.chance(0.3):
+        return echo_planar(dice, signal, dice(1.5, 3.5))
+    return structural(dice, signal, thin=dice.chance(0.5))
+
+
+def noise(dice: Dice) -> Protocol:
+    """An empty scanner."""
+    return Protocol(
+        np.zeros(len(T)),
+        pixel_mm=dice(0.8, 5),
+        blur_mm=dice(0, 3) * dice.chance(0.4),
+        noise=1,
+        signed=dice.chance(0.5),
+        series=dice.chance(0.1),
+    )

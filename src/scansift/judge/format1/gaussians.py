@@ -1,22 +1,16 @@
-"""The default class model: one Gaussian per class, and several for what is no class."""
+"""One Gaussian per class, and several for what is no class."""
 
-from dataclasses import dataclass, field, replace
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scansift.judge.calibration import Calibration, Evidence
-from scansift.papers.softmax import Softmax
+from scansift.judge.format1.calibration import Calibration, Evidence
 from scansift.records import UNKNOWN, Floats
 from scansift.verdict import Verdict
 
-OUTLIER_GAUSSIANS = 12
-# Draws the covariance towards a sphere, so that directions of little variance do not rule.
-SHRINKAGE = 0.1
 # Brings the network's logits to about the scale of squared distances.
 HEAD_SCALE = 4
-PROBE_PENALTY = 10
 
 
 @dataclass(frozen=True)
@@ -35,44 +29,9 @@ class Gaussians:
     owners: NDArray[np.str_]
     means: Floats
     whitening: Floats
-    calibration: Calibration = field(default_factory=Calibration)
-    head: Floats = field(default_factory=lambda: np.empty((0, 0)))
-    probe: Floats = field(default_factory=lambda: np.empty((0, 0)))
-
-    @classmethod
-    def fit(cls, vectors: Floats, labels: NDArray[np.str_], seed: int) -> Self:
-        """Fit slices' vectors (n, dims). Those labelled `unknown` are clustered first."""
-        from sklearn.cluster import KMeans
-        from sklearn.covariance import shrunk_covariance
-
-        known = [label for label in np.unique(labels).tolist() if label != UNKNOWN]
-        groups = [vectors[labels == label].astype(np.float64) for label in known]
-        covariance = np.mean([np.cov(group.T, bias=True) for group in groups], axis=0)
-        covariance = shrunk_covariance(covariance, SHRINKAGE) + 1e-9 * np.eye(len(covariance))
-        whitening = np.linalg.cholesky(np.linalg.inv(covariance))
-        means = [group.mean(axis=0) @ whitening for group in groups]
-        outliers = np.unique(vectors[labels == UNKNOWN], axis=0) @ whitening
-        if clusters := min(OUTLIER_GAUSSIANS, len(outliers)):
-            means += [*KMeans(clusters, random_state=seed).fit(outliers).cluster_centers_]
-        return cls(np.array(known + [UNKNOWN] * clusters), np.array(means), whitening)
-
-    def ranked_by(self, head: Softmax) -> Self:
-        """Take the network's last layer, which has a row for every owner."""
-        rows = [head.labels.tolist().index(owner) for owner in self.owners]
-        return replace(self, head=np.column_stack([head.weights, head.bias])[rows])
-
-    def probed(self, vectors: Floats, labels: NDArray[np.str_], nameless: Floats) -> Self:
-        """Learn to tell the classes' slices from those of contrasts that have no class.
-
-        The network draws an unseen contrast into the nearest class, so distance hardly shows it.
-        """
-        from sklearn.linear_model import LogisticRegression
-
-        points = np.vstack([nameless, vectors]) @ self.whitening
-        names = np.concatenate([np.full(len(nameless), ""), labels])
-        fitted = LogisticRegression(C=1 / PROBE_PENALTY, max_iter=1000).fit(points, names)
-        rows = np.column_stack([fitted.coef_, fitted.intercept_])
-        return replace(self, probe=rows[np.isin(fitted.classes_, self.labels)] - rows[0])
+    calibration: Calibration
+    head: Floats
+    probe: Floats
 
     @property
     def labels(self) -> NDArray[np.str_]:

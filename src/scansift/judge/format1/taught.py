@@ -1,12 +1,13 @@
 """Gaussians with examples beside them: new classes, or a site's own scans of old ones."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scansift.judge.gaussians import Gaussians
+from scansift.judge.format1.gaussians import Gaussians
 from scansift.records import UNKNOWN, Floats, Status
 from scansift.verdict import Verdict
 
@@ -42,18 +43,21 @@ class Taught:
         """The classes, in order of name."""
         return np.union1d(self.base.labels, self.example_labels[self.example_labels != UNKNOWN])
 
-    def learning(self, label: str, vectors: Floats) -> Self:
-        """Add a scan. If it was taught before, the new label replaces the old."""
-        rest = self.forgetting(vectors)
+    def learning(self, scans: Sequence[tuple[str, Floats]]) -> Self:
+        """Add scans, each given as its label and its slices' vectors."""
         return replace(
             self,
-            example_labels=np.append(rest.example_labels, label),
-            examples=np.vstack([rest.examples, self.base.place(vectors)]),
+            example_labels=np.array(
+                [*self.example_labels, *(label for label, _ in scans)], np.str_
+            ),
+            examples=np.vstack([self.examples, *(self.base.place(each) for _, each in scans)]),
         )
 
-    def forgetting(self, vectors: Floats) -> Self:
-        """Take a scan out, if it was taught."""
-        kept = ~np.isclose(self.examples, self.base.place(vectors), atol=1e-3).all(axis=1)
+    def forgetting(self, scans: Sequence[Floats]) -> Self:
+        """Take out those of these scans that were taught."""
+        kept = np.ones(len(self.examples), bool)
+        for vectors in scans:
+            kept &= ~np.isclose(self.examples, self.base.place(vectors), atol=1e-3).all(axis=1)
         return replace(self, example_labels=self.example_labels[kept], examples=self.examples[kept])
 
     def decide(self, vectors: Floats) -> Verdict:

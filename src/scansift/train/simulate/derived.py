@@ -1,13 +1,13 @@
-"""Protocols of images that are no class: what must come out as `unknown`."""
+"""Protocols of images that were computed from scans: masks and maps."""
 
 import numpy as np
 
 from scansift.train.simulate.functional import echo_planar
-from scansift.train.simulate.protocol import Dice, Protocol, Subject
-from scansift.train.simulate.radiation import emission
+from scansift.train.simulate.protocol import Dice, Protocol
 from scansift.train.simulate.signals import Spins
 from scansift.train.simulate.structural import structural, t1w
 from scansift.train.simulate.tissues import (
+    ARTERIES,
     BRAIN,
     DISEASE,
     FLUID,
@@ -22,20 +22,29 @@ _INSIDE = [*BRAIN, *DISEASE, *VEINS[1:], T.SMALL_ARTERY, T.PLEXUS, T.VENTRICLE, 
 
 
 def tissue_map(dice: Dice) -> Protocol:
-    """A mask, or one tissue's probability or thickness."""
-    choices = [GREY, GREY, [T.CORTEX], [T.WHITE, T.DEEP_VEIN], FLUID[:2], _INSIDE, DISEASE, BRAIN]
+    """One tissue's probability or thickness."""
+    choices = [GREY, GREY, [T.CORTEX], [T.WHITE, T.DEEP_VEIN], [T.WHITE], FLUID[:2]]
     signal = np.zeros(len(T))
     signal[choices[int(dice(0, len(choices)))]] = 1
     signal[[T.THALAMUS, T.PALLIDUM]] *= dice(0.2, 1)
     return Protocol(
         signal,
         pixel_mm=dice(0.8, 2.2),
-        thickness_mm=dice(0.5, 2.5),
-        blur_mm=dice(0, 2.5) * dice.chance(0.5),
+        thickness_mm=dice(1, 3),
+        blur_mm=dice(0.3, 2.5) * dice.chance(0.6),
         texture=dice(0, 0.2) * dice.chance(0.25),
         vessels=0,
         stripped=dice.chance(0.5),
     )
+
+
+def binary_mask(dice: Dice) -> Protocol:
+    """The brain, the head or a lesion, perhaps resampled so that its edge is soft."""
+    signal = np.zeros(len(T))
+    signal[_INSIDE + (OUTSIDE + FLUID + [T.DURA] if dice.chance(0.3) else []) + [T.ARTERY]] = 1
+    if dice.chance(0.25):
+        signal = np.isin(np.arange(len(T)), DISEASE).astype(float)
+    return Protocol(signal, pixel_mm=dice(0.8, 3.5), thickness_mm=0, texture=0, vessels=0)
 
 
 def label_map(dice: Dice) -> Protocol:
@@ -51,8 +60,8 @@ def statistical_map(dice: Dice) -> Protocol:
     signal[GREY] = dice(0, 0.7)
     return Protocol(
         signal,
-        pixel_mm=dice(2, 4),
-        blur_mm=dice(0, 3),
+        pixel_mm=dice(2, 4) if dice.chance(0.85) else dice(4, 10),
+        blur_mm=dice(0, 4),
         pattern=dice(0.3, 1.5),
         noise=dice(0, 1),
         signed=dice.chance(0.8),
@@ -63,8 +72,43 @@ def statistical_map(dice: Dice) -> Protocol:
     )
 
 
+def relaxation_map(dice: Dice) -> Protocol:
+    """A relaxation time or its inverse, as fitted voxel by voxel."""
+    spins = Spins.draw(dice)
+    times = (spins.t1, spins.t1, spins.t2.clip(0, dice(150, 500)), spins.t2_star.clip(0, 150))
+    values = times[int(dice(0, len(times)))] ** (1 if dice.chance(0.65) else -1)
+    protocol = structural(dice, values * (spins.density > 0.2), thin=True, fat_suppressed=0)
+    protocol.bias, protocol.static = 0.02, dice(0.3, 1.5) * dice.chance(0.6)
+    return protocol
+
+
+def subtraction(dice: Dice) -> Protocol:
+    """After contrast agent minus before: vessels and tumours on noise."""
+    spins, tr, flip = Spins.draw(dice), dice(7, 25), dice(12, 35)
+    before, after = (each.gradient_echo(tr, 3, flip) for each in (spins, spins.enhanced(dice)))
+    return Protocol(
+        (after - before) / before[T.WHITE],
+        pixel_mm=dice(0.6, 1.4),
+        thickness_mm=dice(1, 5),
+        noise=dice.scale(0.02, 0.15),
+        signed=True,
+        threshold=-1 if dice.chance(0.5) else 0,
+    )
+
+
+def vascular_map(dice: Dice) -> Protocol:
+    """Blood volume from a bolus, or a series' variance: vessels outshine the cortex."""
+    signal = dice.vary(UPTAKE, 0.15) ** dice(0.4, 1)
+    signal[[*ARTERIES, *VEINS[:2], T.PLEXUS]] = dice.vary(np.full(5, dice(2, 6)), 0.3)
+    signal[FLUID] = dice(0, 0.4) if dice.chance(0.6) else dice(1.5, 4)
+    protocol = echo_planar(dice, signal, dice(1.6, 3.5))
+    protocol.noise, protocol.texture = dice.scale(0.05, 0.3), dice(0.1, 0.35)
+    protocol.vessels, protocol.stripped = dice(1.5, 3), dice.chance(0.6)
+    return protocol
+
+
 def phase(dice: Dice) -> Protocol:
-    """A phase image, field map or susceptibility map."""
+    """A phase image, raw or filtered."""
     signal = dice.generator.normal(0, dice.scale(0.005, 0.1), len(T))
     signal[[*VEINS, T.PALLIDUM, T.STRIATUM]] += dice(-0.4, 0.4)
     signal[T.AIR] = 0
@@ -80,6 +124,20 @@ def phase(dice: Dice) -> Protocol:
         stripped=dice.chance(0.25),
         masked=dice.chance(0.15),
         series=dice.chance(0.15),
+    )
+
+
+def off_resonance(dice: Dice) -> Protocol:
+    """A field map in hertz: a smooth signed field."""
+    return Protocol(
+        np.zeros(len(T)),
+        pixel_mm=dice(2, 4),
+        blur_mm=dice(4, 14),
+        pattern=1,
+        noise=dice.scale(0.001, 0.03),
+        signed=True,
+        stripped=dice.chance(0.4),
+        masked=dice.chance(0.5),
     )
 
 
@@ -102,68 +160,8 @@ def anisotropy(dice: Dice) -> Protocol:
     )
 
 
-def other_tracer(dice: Dice) -> Protocol:
-    """PET that binds in the striatum, in white matter, or hardly in the brain at all."""
-    uptake, kind = dice.vary(UPTAKE, 0.15), dice(0, 1)
-    uptake[BRAIN + VEINS[1:] + [T.SMALL_ARTERY]] = 1
-    uptake[OUTSIDE] = dice.vary(np.full(len(OUTSIDE), dice(0.15, 0.8)), 0.3)
-    if kind < 0.4:
-        uptake[[T.STRIATUM, T.PALLIDUM]] = dice(2.5, 7), dice(1.5, 3)
-        uptake[T.WHITE] = dice(0.7, 1.1)
-    elif kind < 0.8:
-        uptake[GREY] = dice(0.35, 1)
-    else:
-        uptake[[*OUTSIDE, T.VEIN]] = dice(0.8, 2.5)
-        uptake[T.TUMOUR] = dice(2, 5)
-    return emission(dice, uptake)
-
-
 def filtered(dice: Dice) -> Protocol:
     """The edges of a scan, perhaps thresholded."""
     protocol = t1w(dice)
     protocol.edges, protocol.threshold = True, dice(0, 0.15) * dice.chance(0.5)
     return protocol
-
-
-def noise(dice: Dice) -> Protocol:
-    """An empty scanner."""
-    return Protocol(
-        np.zeros(len(T)),
-        pixel_mm=dice(0.8, 5),
-        blur_mm=dice(0, 3) * dice.chance(0.4),
-        noise=1,
-        signed=dice.chance(0.5),
-        series=dice.chance(0.1),
-    )
-
-
-def speckle(dice: Dice) -> Protocol:
-    """Ultrasound, or any other grainy picture that has no head in it."""
-    signal = dice.vary(np.full(len(T), 0.5), dice(0.1, 1))
-    signal[T.AIR] *= dice.chance(0.3)
-    return Protocol(
-        signal,
-        subject=Subject.BODY,
-        pixel_mm=dice(0.8, 3),
-        blur_mm=dice(0, 3),
-        texture=dice(0.03, 0.25),
-        bias=dice(0.1, 0.7),
-        noise=dice.scale(0.02, 0.5),
-        counting_noise=True,
-    )
-
-
-def invented(dice: Dice) -> Protocol:
-    """A contrast that no sequence gives."""
-    signal = dice.vary(np.full(len(T), 0.7), 0.75)
-    signal[[T.WHITE, T.CORTEX]] = dice.vary(np.ones(2), 0.4)
-    signal[GREY[1:]] = dice.vary(np.full(4, signal[T.CORTEX]), dice(0.05, 0.5))
-    signal[FLUID] = dice.vary(np.full(3, dice.scale(0.08, 3)), dice(0, 0.5))
-    signal[T.DEEP_VEIN] = signal[T.WHITE] * dice.scale(0.6, 1.5)
-    signal[T.AIR], signal[T.BONE] = 0, signal[T.BONE] * dice.scale(0.05, 1.5)
-    if dice.chance(0.15):  # Relaxation-time maps are the commonest real ones.
-        spins = Spins.draw(dice)
-        return structural(dice, spins.t1 * (spins.density > 0.2), thin=True)
-    if dice.chance(0.3):
-        return echo_planar(dice, signal, dice(1.5, 3.5))
-    return structural(dice, signal, thin=dice.chance(0.5))

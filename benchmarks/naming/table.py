@@ -1,0 +1,78 @@
+"""Join the corpus and the fresh scans into one label table, under today's labels.
+
+    python -m benchmarks.naming.table ../shared labels.csv
+
+writes the rows that may be trained on.
+"""
+
+import argparse
+import csv
+import zlib
+from pathlib import Path
+
+COLUMNS = ("path", "label", "also", "subject", "study", "fold", "scored", "set", "use", "what")
+
+# The corpus calls these `unknown`. The first word that its description holds gives the label,
+# and another that is no error. A phantom's or a prostate's localizer is both.
+_BY_DESCRIPTION = {
+    "M0": ("ASL", ""),
+    "mask": ("mask", ""),
+    "localizer": ("non-head", "localizer"),
+    "noise": ("unknown", ""),
+    "brain FA": ("FA", "map"),
+    "brain PET": ("PET", ""),
+    "brain SPECT": ("SPECT", ""),
+    "brain fieldmap": ("fieldmap", "phase"),
+    "brain phase": ("phase", ""),
+    "brain": ("map", ""),
+    "phase": ("non-head", "phase"),
+    "-map": ("non-head", "map"),
+    " FA": ("non-head", "FA"),
+    "": ("non-head", ""),
+}
+
+
+def rows(shared: Path) -> list[dict[str, str]]:
+    """Return every row of both sets. A study lies in one fold."""
+    corpus, fresh = (_read(shared, name) for name in ("corpus", "fresh"))
+    for row in corpus:
+        row["head"] = "yes" * (row["expect"] == "label")
+        if not row["head"]:
+            word = next(word for word in _BY_DESCRIPTION if word in row["what"])
+            row["label"], row["also"] = _BY_DESCRIPTION[word]
+    folds = {row["study"]: row["fold"] for row in corpus}
+    for row in fresh:
+        row["fold"] = folds.get(row["study"], str(zlib.crc32(row["study"].encode()) % 3))
+        row["subject"] = f"{row['study']} {row['subject']}"
+    return corpus + fresh
+
+
+def write(rows: list[dict[str, str]], file: Path) -> Path:
+    """Write rows as a label table."""
+    with file.open("w", newline="", encoding="utf-8") as stream:
+        writer = csv.DictWriter(stream, [*COLUMNS, "head"], extrasaction="ignore")
+        writer.writeheader()
+        writer.writerows(rows)
+    return file
+
+
+def for_training(rows: list[dict[str, str]]) -> list[dict[str, str]]:
+    """Leave out the rows whose licence allows only measuring."""
+    return [row for row in rows if row["use"] == "train"]
+
+
+def _read(shared: Path, name: str) -> list[dict[str, str]]:
+    folder = (shared / name).absolute()
+    with (folder / "labels.csv").open(newline="", encoding="utf-8") as stream:
+        defaults = {"set": name, "use": "train", "scored": "yes", "also": ""}
+        return [
+            defaults | row | {"path": str(folder / row["path"])} for row in csv.DictReader(stream)
+        ]
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("shared", type=Path)
+    parser.add_argument("out", type=Path)
+    arguments = parser.parse_args()
+    write(for_training(rows(arguments.shared)), arguments.out)

@@ -1,0 +1,93 @@
+"""From slices' wide features to a score for every label. Workers run this."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scansift.records import Floats
+
+# The other slices are looked at only if every second one leaves the best label under this chance.
+SETTLED = 0.95
+# The encoder is too sure of scans like those that it learnt from.
+PRIOR_WEIGHT, LOWEST_PRIOR = 0.8, -12.0
+
+Describe = Callable[[NDArray[np.intp]], tuple[Floats, Floats]]
+"""Gives the vectors and the wide features of the slices at those indices."""
+
+
+class Look(NamedTuple):
+    """The slices that were looked at, their vectors, and the means of their points and scores."""
+
+    indices: NDArray[np.intp]
+    vectors: Floats
+    point: Floats
+    scores: Floats
+
+
+@dataclass(frozen=True)
+class Head:
+    """The encoder's own opinion, mended by one hidden layer on the wide features.
+
+    The encoder's last layer learnt from far more slices than a head can be shown, so the head
+    starts from it. The last row of each layer is its bias.
+
+    Attributes:
+        projection: Shape (features + 1, dims): onto the features' principal components.
+        prior: Shape (vector's dims + 1, labels): the encoder's last layer.
+        hidden, output: Shaped (dims + 1, units) and (units + 1, labels).
+    """
+
+    labels: NDArray[np.str_]
+    projection: Floats
+    prior: Floats
+    hidden: Floats
+    output: Floats
+
+    def scores(self, vectors: Floats, points: Floats) -> Floats:
+        """Return each slice's log chance of each label."""
+        units = np.maximum(through(self.hidden, points), 0)
+        return log_chances(prior_scores(self.prior, vectors) + through(self.output, units))
+
+    def look(self, describe: Describe, count: int) -> Look:
+        """Look at as few of a scan's `count` slices as settle it."""
+        everything = np.arange(count)
+        first = everything[1::2] if count > 4 else everything
+        vectors, features = describe(first)
+        look = self._summed(first, vectors, features)
+        if len(first) == count or np.exp(log_chances(look.scores).max()) >= SETTLED:
+            return look
+        rest = everything[::2]
+        more_vectors, more_features = describe(rest)
+        return self._summed(
+            np.hstack([first, rest]),
+            np.vstack([vectors, more_vectors]),
+            np.vstack([features, more_features]),
+        )
+
+    def _summed(self, indices: NDArray[np.intp], vectors: Floats, features: Floats) -> Look:
+        points = through(self.projection, features)
+        return Look(
+            indices, vectors, points.mean(axis=0), self.scores(vectors, points).mean(axis=0)
+        )
+
+
+def through(layer: Floats, rows: Floats) -> Floats:
+    """Apply a linear layer whose last row is its bias."""
+    outputs: Floats = rows @ layer[:-1] + layer[-1]
+    return outputs
+
+
+def prior_scores(prior: Floats, vectors: Floats) -> Floats:
+    """Return how far each label lags in the encoder's last layer, within what a head can undo."""
+    logits = through(prior, vectors)
+    lags: Floats = np.maximum(logits - logits.max(axis=-1, keepdims=True), LOWEST_PRIOR)
+    return PRIOR_WEIGHT * lags
+
+
+def log_chances(logits: Floats) -> Floats:
+    """Normalise logits along their last axis."""
+    normalised: Floats = logits - np.logaddexp.reduce(logits, axis=-1, keepdims=True)
+    return normalised

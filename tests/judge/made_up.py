@@ -1,0 +1,52 @@
+"""A model whose head is told what it sees, so that every chance is known."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from scansift import Model
+from scansift.judge.calibration import Calibration
+from scansift.judge.lessons import Bank
+from scansift.judge.rows import judge
+from scansift.records import Embedding, Scan
+
+SHIPPED = Model.load()
+LABELS = SHIPPED.classes.head.labels.tolist()
+DIMS = 64
+T1W, T2W, BODY, NEW, OTHER, SITE = 10 * np.eye(DIMS)[:6]
+
+
+def points(centre, count=20, seed=0):
+    return centre + 0.6 * np.random.default_rng(seed).normal(size=(count, DIMS))
+
+
+_KINDS = {"T1w": T1W, "T2w": T2W, "non-head": BODY}
+MODEL = replace(
+    SHIPPED,
+    classes=replace(
+        SHIPPED.classes,
+        calibration=Calibration(np.zeros(2), np.zeros(len(LABELS)), trusted=0.92),
+        bank=Bank(
+            np.repeat(list(_KINDS), 200),
+            np.vstack([points(each, 200, 10 + n) for n, each in enumerate(_KINDS.values())]),
+        ),
+    ),
+)
+
+
+def seen(chances, point=T1W, **facts):
+    """Return the embedding of a scan whose pixels give these chances, or this one label."""
+    chances = {chances: 1} if isinstance(chances, str) else chances
+    plain = {"shape": (200, 200, 100), "voxel_mm": (1, 1, 1.5), "plane": "axial", "volumes": 1}
+    return Embedding(
+        vectors=point[None],
+        features=point.astype(np.float16),
+        scores=np.log([chances.get(label, 1e-5) for label in LABELS]),
+        slices=1,
+        fingerprint="",
+        **plain | facts,
+    )
+
+
+def row(embedding, name=None, header=None, model=MODEL, **options):
+    return judge(Scan("1.dcm", (), "dicom", name, header or {}), embedding, model, **options)

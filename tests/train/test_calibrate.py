@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+
+from scansift.judge.head import log_chances
+from scansift.train.calibrate import HeldOut, calibrate
+
+
+def overconfident(seed, count=3000):
+    """Scores that are twice as sharp as the chances from which the truths are drawn."""
+    random = np.random.default_rng(seed)
+    true = log_chances(random.normal(0, 6, (count, 3)))
+    truths = (true + random.gumbel(size=true.shape)).argmax(axis=1)
+    return HeldOut(2 * true, np.ones(count), np.eye(3, dtype=bool)[truths], np.ones(count))
+
+
+@pytest.mark.parametrize("precision", [0.97, 0.99])
+def test_calibration_and_its_threshold_hold_on_new_scans(precision):
+    calibration = calibrate(overconfident(0), np.zeros(3, bool), precision)
+    new = overconfident(1)
+
+    chances = calibration.chances(new.scores, new.slices)
+
+    is_right = new.is_right[np.arange(3000), chances.argmax(axis=1)]
+    trusted = chances.max(axis=1) >= calibration.trusted
+    assert is_right[trusted].mean() == pytest.approx(precision, abs=0.006)
+    assert is_right[~trusted].mean() == pytest.approx(
+        chances.max(axis=1)[~trusted].mean(), abs=0.04
+    )
