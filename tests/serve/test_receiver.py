@@ -12,6 +12,7 @@ import scansift
 from scansift.api.scanning import load_model
 from scansift.catalogue import Catalogue, record
 from scansift.outputs.table import json_line
+from scansift.serve.receiver import listen
 from tests.builders import PATIENT, phantom, write_dicom_series, write_enhanced_dicom, write_nifti
 from tests.services import (
     LOOPBACK,
@@ -142,7 +143,7 @@ def test_a_series_whose_instances_share_a_uid_is_judged_whole(receiver, tmp_path
     assert (row["files"], row["shape"][2]) == (16, 16)
 
 
-@pytest.mark.parametrize(("ids", "seed"), [(("P1", "P1", "P2"), 30)])
+@pytest.mark.parametrize(("ids", "seed"), [(("P1", "P1", "P2"), 30), (("anonymous",) * 3, 40)])
 def test_people_are_told_apart_across_series(receiver, tmp_path, ids, seed):
     for index, (patient, study) in enumerate(zip(ids, "112", strict=True)):
         tags = {"PatientID": patient, "PatientName": patient, "SeriesDescription": f"who {seed}"}
@@ -178,6 +179,36 @@ def test_a_signal_stops_it_despite_stalled_senders_and_a_reading_that_hangs(tmp_
         assert receiver.process.wait(50) == 0
     assert "1 series will be judged at the next start" in receiver.log
     assert not receiver.scratch
+
+
+def test_what_arrives_can_be_reviewed_checked_filed_and_taught_meanwhile(cli, tmp_path):
+    def run(*arguments):
+        done = cli(*arguments, cwd=tmp_path)
+        assert done.returncode == 0, done.stdout + done.stderr
+
+    with running(tmp_path, *LISTEN, 0.3) as receiver:
+        for seed in range(5):
+            store(receiver, write_dicom_series(tmp_path / f"sent{seed}", seed=seed))
+        paths = [row["path"] for row in judged(tmp_path / "in")]
+        lines = (tmp_path / "in/results.jsonl").read_text()
+        (tmp_path / "t.csv").write_text("path,label\n" + "".join(f"{p},T1w\n" for p in paths))
+
+        run("review", "in", "--labels", "t.csv")
+        run("check", "in", "--require", "T1w")
+        run("bids", "in", "-o", "ds", "--jobs", 1)
+        run("teach", "--labels", "in", "-o", "lesson.scansift", "--jobs", 1)
+
+    assert len(list(tmp_path.glob("ds/sub-*/**/*T1w.nii.gz"))) == 5
+    assert (tmp_path / "in/results.csv").read_text().count("T1w") >= 5
+    assert (tmp_path / "in/report.html").exists()
+    assert (tmp_path / "in/results.jsonl").read_text() == lines
+
+
+def test_someone_elses_files_are_not_taken_for_its_own(tmp_path):
+    (tmp_path / "results.jsonl").write_text("mine")
+
+    with pytest.raises(scansift.ScansiftError, match="would be lost"):
+        listen(tmp_path, port=0)
 
 
 def test_a_spool_left_by_the_first_release_opens_whole(released, tmp_path):
