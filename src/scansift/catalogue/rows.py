@@ -217,9 +217,7 @@ def _result(values: Sequence[Any]) -> Result:
     row = dict(zip(_SHOWN, values, strict=False))
     status, label, reason, whose, conflict, *bulk = values[len(row) :]
     facts, scan, embedding, thumbnails, verdict, pictures = bulk
-    for name in ("path", "origin", "root", "duplicate_of", "site", "subject", "session"):
-        if isinstance(row[name], bytes):
-            row[name] = os.fsdecode(row[name])
+    row["origin"], row["root"] = os.fsdecode(row["origin"]), os.fsdecode(row["root"])
     row["status"], row["reviewed"] = Status(row["status"]), bool(row["reviewed"])
     row["good"] = None if row["good"] is None else bool(row["good"])
     if (status, label, reason) != (row["status"], row["label"], row["reason"]):

@@ -29,7 +29,6 @@ CREATE TABLE rows (
     dropped INTEGER NOT NULL DEFAULT 0  -- this copy is marked bad, but not the scan
 );
 CREATE INDEX rows_by_id ON rows (id);
-CREATE INDEX rows_by_visit ON rows (subject, session);
 
 -- The bulk of each row, kept apart so that `rows` is quick to go through.
 CREATE TABLE readings (
@@ -114,10 +113,10 @@ CREATE TRIGGER scan_updated AFTER UPDATE OF label, good, screened ON scans BEGIN
     INSERT INTO changed SELECT number FROM rows WHERE id = new.id ON CONFLICT DO NOTHING;
 END;
 
--- The rows as every output shows them.
+-- The rows as every output shows them. A name that is valid in no encoding is stored as bytes.
 CREATE VIEW results AS
 SELECT
-    number, origin, root, path, id,
+    number, origin, root, CAST(path AS TEXT) AS path, id,
     CASE
         WHEN scans.label = 'unknown' THEN 'unknown'
         WHEN scans.label IS NOT NULL THEN 'ok'
@@ -134,8 +133,10 @@ SELECT
     ), '') AS reason,
     status AS guessed_status, rows.label AS guessed_label, reason AS guessed_reason,
     closest, confidence, header_label, description, protocol, model,
-    site, subject, session, person,
-    coalesce(people_doubt, copy_doubt) AS conflict, duplicate_of,
+    CAST(site AS TEXT) AS site, CAST(subject AS TEXT) AS subject,
+    CAST(session AS TEXT) AS session, person,
+    CAST(coalesce(people_doubt, copy_doubt) AS TEXT) AS conflict,
+    CAST(duplicate_of AS TEXT) AS duplicate_of,
     scans.label IS NOT NULL AS reviewed,
     CASE WHEN dropped THEN 0 ELSE good END AS good,
     coalesce(screened, 0) AS screened, flagged, score, threshold
