@@ -1,56 +1,74 @@
-"""The whole loop, by the commands that the tutorial gives and the clicks that it describes."""
+"""The tutorial's commands, as they are typed there, and all that it says of them."""
 
+import csv
 import json
-import os
 import re
+import shlex
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
-from playwright.sync_api import expect
-
-from tests.browser import browser, download_corrections, page  # noqa: F401 (fixtures)
-from tests.export.exports import fill_in, validator_errors
+from tests.export.exports import validator_errors
 
 TUTORIAL = Path(__file__).parents[1] / "docs/tutorial.md"
 
 
-def test_a_correction_is_taught_seen_again_and_exported(page, tmp_path):  # noqa: F811
-    scan, teach, export, export_again = re.findall(r"```sh\n(.*?)```", TUTORIAL.read_text(), re.S)
-    report, dataset = (tmp_path / "results/report.html").as_uri(), tmp_path / "dataset"
+def commands(section):
+    return "".join(re.findall(r"```sh\n(.*?)```", section, re.S)).splitlines()
 
-    def run(commands):
-        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-        options = {"cwd": tmp_path, "env": os.environ | {"PATH": path}, "timeout": 300}
-        done = subprocess.run(["sh", "-ec", commands], capture_output=True, text=True, **options)
-        assert done.returncode == 0, done.stderr
 
-    def card(name):
-        return page.get_by_role("article", name=name)
+def start(line, folder):
+    program, *arguments = shlex.split(line, comments=True)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    return subprocess.Popen([sys.executable, "-m", program, *arguments], cwd=folder, **pipes)
 
-    def choose(name, label):
-        card(name).get_by_title("Change the class").click()
-        page.keyboard.type(f"{label}\n")
 
-    run(scan)
-    page.goto(report)
-    choose("examples_overlay.dcm", "abdomen")
-    choose("example4d.nii.gz", "BOLD")
-    card("examples_jpeg2k.dcm").get_by_role("button", name="Bad").click()
-    download_corrections(page, tmp_path / "corrections.csv")
-    page.evaluate("localStorage.clear()")  # so that only the model can supply the new label
+def run(lines, folder):
+    """Return what each command printed, by its name."""
+    printed = {}
+    for line in lines:
+        if line.startswith("cd "):
+            folder /= line.removeprefix("cd ")
+            continue
+        with start(line, folder) as process:
+            if line == "scansift review results":
+                assert any("http://127.0.0.1" in each for each in process.stdout)
+                process.send_signal(signal.SIGINT)
+                process.communicate(timeout=60)
+                continue
+            printed[line.split()[1]] = output = process.communicate(timeout=300)[0]
+        assert process.returncode == line.endswith("# exits with 1"), output
+    return printed
 
-    run(teach)
-    page.reload()
-    expect(card("examples_overlay.dcm").locator(".label")).to_have_text("abdomen")
-    expect(page.locator("#tally")).to_be_empty()
 
-    run(export)
-    assert not list(dataset.glob("sub-*/**/*_bold.nii.gz"))
-    fill_in(dataset, {"TaskName": "rest", "RepetitionTime": "2"})
-    run(export_again)
+def rows(trial):
+    lines = (trial / "results/results.jsonl").read_text().splitlines()
+    return {row["path"]: row for row in map(json.loads, lines)}
 
-    (sidecar,) = dataset.glob("sub-*/func/*_task-rest_bold.json")
-    assert json.loads(sidecar.read_text()) == {"TaskName": "rest", "RepetitionTime": 2}
-    assert len(list(dataset.glob("sub-*/ses-*/other/*_abdomen.nii.gz"))) == 1
-    assert validator_errors(dataset) == []
+
+def test_this_week_and_the_next(tmp_path):
+    this_week, next_week = map(commands, TUTORIAL.read_text().split("## Next week"))
+    trial = tmp_path / "trial"
+
+    printed = run(this_week, tmp_path)
+
+    assert rows(trial)["week1/york/203/baseline/series3.nii.gz"]["fault"] == "blank slices"
+    queries = re.findall(r"^(\S+) +\w+ +(\d+) +baseline +(\w+)", printed["check"], re.M)
+    assert queries == [("missing", "104", "CT"), ("bad", "203", "BOLD")]
+    assert len(list(trial.glob("handover/*/baseline/*.nii.gz"))) == 2 * 8
+    assert not list(trial.glob("dataset/sub-203/*/func"))
+    handed_over = {file: file.stat().st_mtime_ns for file in trial.glob("[hd]*/**/*.nii.gz")}
+
+    printed = run(next_week, trial)
+
+    assert "22 present." in printed["check"]
+    abdomen = rows(trial)["week2.zip/leeds/101/month3/series4.dcm"]
+    assert (abdomen["label"], abdomen["reviewed"]) == ("abdomen", False)
+    assert len(list(trial.glob("handover/*/*/*.nii.gz"))) == 2 * 11
+    assert {file: file.stat().st_mtime_ns for file in handed_over} == handed_over
+    assert len(list(trial.glob("dataset/sub-*"))) == 10
+    with (trial / "dataset/sub-101/sub-101_sessions.tsv").open() as table:
+        visits = [row["session_id"] for row in csv.DictReader(table, delimiter="\t")]
+    assert visits == ["ses-baseline", "ses-month3"]
+    assert validator_errors(trial / "dataset") == []

@@ -17,6 +17,7 @@ from scansift.errors import ScansiftError
 CT, BOLD, ABDOMEN = "head CT", "BOLD series", "abdominal MR"
 
 _SIDECAR = {"Modality": "MR", "TaskName": "rest", "RepetitionTime": 2, "EchoTime": 0.03}
+_DATES = {"baseline": "20240108", "month3": "20240408"}
 _DECISIONS = """path,label,good
 week1/leeds/102/baseline/series4.dcm,abdomen,
 week1/york/203/baseline/series3.nii.gz,,no
@@ -103,7 +104,8 @@ def _write_dicom(scan: _Scan, sample: str, stem: Path, random: np.random.Generat
     pixels = _altered(image.pixel_array, random)
     image.set_pixel_data(pixels, "MONOCHROME2", 16, generate_instance_uid=False)
     image.PatientID = image.PatientName = scan.visit.split("/")[1]
-    image.PatientBirthDate = image.PatientSex = image.PatientAge = image.StudyDate = ""
+    image.PatientBirthDate = image.PatientSex = image.PatientAge = ""
+    image.StudyDate = _DATES[stem.parent.name]
     image.SeriesNumber = scan.number
     image.StudyInstanceUID = generate_uid(entropy_srcs=[scan.visit])
     image.SeriesInstanceUID = generate_uid(entropy_srcs=[scan.visit, stem.name])
