@@ -3,8 +3,10 @@ import os
 
 import pytest
 
+from scansift import screen
 from scansift.atomic import atomic_write, claim, prepare_folder
 from scansift.errors import ScansiftError
+from tests.builders import write_nifti
 
 
 def write_then(path, failure):
@@ -69,3 +71,13 @@ def test_claim_refuses_what_the_command_did_not_write_and_any_name_of_an_input(t
     assert claim(file, ours=lambda path: True) == file
     assert claim(tmp_path / "new" / "file").parent.is_dir()
     assert file.read_text() == "the user's"
+
+
+def test_screening_never_saves_its_profile_over_a_scan(tmp_path):
+    scan = write_nifti(tmp_path / "in/s0.nii.gz")
+    before = scan.read_bytes()
+
+    with pytest.raises(ScansiftError, match="would be lost"):
+        screen(tmp_path / "in", save=scan)
+
+    assert scan.read_bytes() == before

@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+from pandas import read_csv
 
 from scansift.api.scanning import scan_with
 from scansift.catalogue import Catalogue, record
@@ -33,6 +34,9 @@ def test_a_tables_ids_are_those_of_the_headers(runner, model, tmp_path):
     rows = scan_with(runner, [tmp_path], model, subjects=tmp_path / "subjects.csv")
 
     assert [row.subject for row in rows] == ["first", "second"]
+    assert (
+        scan_with(runner, [tmp_path], model, subjects=read_csv(tmp_path / "subjects.csv")) == rows
+    )
 
 
 def test_headers_join_part_and_order_without_a_results_folder(runner, model, tmp_path):

@@ -1,5 +1,10 @@
 import json
 
+import pytest
+
+from scansift.api.demo_trial import lay_out
+from scansift.errors import ScansiftError
+
 
 def test_the_demo_names_real_scans(cli, tmp_path):
     done = cli("demo", "-o", tmp_path)
@@ -9,5 +14,15 @@ def test_the_demo_names_real_scans(cli, tmp_path):
     assert done.returncode == 0
     assert all(name in done.stdout for name in rows)
     assert rows["J2K_pixelrep_mismatch.dcm"]["closest"] == "CT"
-    assert rows["examples_jpeg2k.dcm"]["status"] != "ok"
+    assert rows["examples_jpeg2k.dcm"]["label"] == "ultrasound"
+    assert rows["examples_overlay.dcm"]["label"] == "non-head"
+    cropped = rows["anatomical.nii"]
+    assert cropped["label"] == "T1w" or cropped["status"] != "ok"
     assert rows["waveform_ecg.dcm"]["status"] == "skipped"
+
+
+def test_the_tutorials_trial_is_laid_out_only_in_an_empty_folder(tmp_path):
+    (tmp_path / "decisions.csv").write_text("the user's")
+
+    with pytest.raises(ScansiftError, match="not empty"):
+        lay_out(tmp_path)

@@ -1,18 +1,17 @@
 """Hold the visits in a results folder to a protocol."""
 
 import os
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable
 from pathlib import Path
 
 from scansift.atomic import atomic_write, claim
 from scansift.catalogue.store import Catalogue
 from scansift.errors import ScansiftError
 from scansift.outputs import check as checking
-from scansift.outputs.check import HEADER_FIELDS, Cell, check_visits
+from scansift.outputs.check import Cell, check_visits, stored_rows
 from scansift.outputs.protocol import Protocol
 from scansift.outputs.queries import claim_file, write_cells
-from scansift.records import Result, Scan
+from scansift.outputs.report import write_catalogue_report
 
 StrPath = str | os.PathLike[str]
 
@@ -45,8 +44,10 @@ def check(
     with Catalogue.open(results) as catalogue:
         if out is not None:
             claim_file(Path(out), [file])
-        cells = check_visits(_rows(catalogue), wanted)
-        wanted.remember(catalogue)
+        cells = check_visits(stored_rows(catalogue), wanted)
+        if wanted != Protocol.remembered(catalogue):
+            wanted.remember(catalogue)
+            write_catalogue_report(catalogue)
     if not cells:
         raise ScansiftError(f"{results} holds no visit, or the protocol requires no class of any.")
     if site is not None:
@@ -59,22 +60,13 @@ def check(
 def draft_protocol(results: StrPath, out: StrPath | None = None) -> Protocol:
     """Draft a protocol from what most visits have, and write it to a new file if one is given."""
     with Catalogue.open(results) as catalogue:
-        protocol = checking.draft_protocol(_rows(catalogue))
+        protocol = checking.draft_protocol(stored_rows(catalogue))
     if not protocol.require:
         raise ScansiftError("No class is in most visits, so none can be drafted. Give --require.")
     if out is not None:
         with atomic_write(claim(out)) as temporary:
             temporary.write_text(protocol.toml(), encoding="utf-8", errors="replace")
     return protocol
-
-
-def _rows(catalogue: Catalogue) -> Iterator[Result]:
-    """Keep of each scan only what is checked, as its list of files can be long."""
-    for row in catalogue.rows(scans=True):
-        if scan := row.scan:
-            header = {name: scan.header[name] for name in HEADER_FIELDS if name in scan.header}
-            row = replace(row, scan=Scan(scan.path, (), scan.format, header=header))
-        yield row
 
 
 def _protocol(require: str | Iterable[str] | None, protocol: Protocol | StrPath | None) -> Protocol:

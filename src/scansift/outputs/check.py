@@ -2,23 +2,23 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import PurePath
 from typing import Any
 
 from scansift.catalogue.people.visits import same_visit
+from scansift.catalogue.store import Catalogue
 from scansift.classes import CLASSES
 from scansift.judge.words import labels_in, split_words
 from scansift.outputs.best import choose
 from scansift.outputs.protocol import TIMINGS, Limits, Protocol
-from scansift.records import UNKNOWN, Result, Status, Whose
+from scansift.records import UNKNOWN, Result, Scan, Status, Whose
 
 COLUMNS = ("site", "subject", "session", "label", "state", "path", "reason")
 
-HEADER_FIELDS = ("ImageType", *TIMINGS.values())
-"""All that is read of a row's `scan`."""
+_HEADER_FIELDS = ("ImageType", *TIMINGS.values())
 
 
 class State(StrEnum):
@@ -115,6 +115,15 @@ def draft_protocol(rows: Iterable[Result]) -> Protocol:
         if scans := [cell.best for cell in cells if cell.best]:
             limits[label] = Limits.usual(scans)
     return Protocol(usual.require, usual.visits, limits=limits)
+
+
+def stored_rows(catalogue: Catalogue) -> Iterator[Result]:
+    """Yield a catalogue's rows. Keep of each scan only what is checked, as its files are many."""
+    for row in catalogue.rows(scans=True):
+        if scan := row.scan:
+            header = {name: scan.header[name] for name in _HEADER_FIELDS if name in scan.header}
+            row = replace(row, scan=Scan(scan.path, (), scan.format, header=header))
+        yield row
 
 
 def _persons(rows: Iterable[Result]) -> list[list[_Visit]]:

@@ -6,13 +6,13 @@ from statistics import mode
 
 from scansift.catalogue.people.persons import Group, bodies_differ, grouped
 from scansift.catalogue.people.sighting import Entry, Given
-from scansift.catalogue.people.table import Table
+from scansift.catalogue.people.table import Subjects
 from scansift.catalogue.people.visits import order
 from scansift.patient import conceal, plain
 from scansift.records import Whose
 
 
-def overrule(person: Group, table: Table) -> None:
+def overrule(person: Group, table: Subjects) -> None:
     """Set `given` on the scans that were inferred to be one person's.
 
     A scan that neither the table nor the pattern fits, as after a move or in a new delivery,

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, count
-from pathlib import Path, PurePath
+from pathlib import PurePath
 
 from scansift.catalogue.people.answers import answers, overrule, person_key
 from scansift.catalogue.people.entries import Entries, Stage
@@ -17,11 +17,12 @@ from scansift.catalogue.people.pattern import Pattern
 from scansift.catalogue.people.persons import name_persons
 from scansift.catalogue.people.reader import Reader, Tree, counted
 from scansift.catalogue.people.sighting import Entry, Given, Sighting
-from scansift.catalogue.people.table import Source, Table, read_subjects
+from scansift.catalogue.people.table import Source, Subjects, read_subjects
 from scansift.catalogue.people.visits import name_visits
 from scansift.io.names import without_stack_number
 from scansift.io.subjects import pseudonym
 from scansift.records import Whose
+from scansift.tables.cells import Table
 
 LATEST = 500
 """So many of a tree's scans are weighed again when new ones join them."""
@@ -60,7 +61,7 @@ class People:
         for origin in origins:
             self._entries.remove(origin)
 
-    def overrule(self, pattern: str | None = None, subjects: Path | None = None) -> None:
+    def overrule(self, pattern: str | None = None, subjects: Table | None = None) -> None:
         """Remember a pattern for the trees just seen and for later ones, and add a table's rows."""
         if pattern is not None:
             self._entries.remember("pattern", Tree(Pattern(pattern).text))
@@ -83,7 +84,7 @@ class People:
         """Yield the path of each scan whose answer is new or has changed, with the answer."""
         self._read()
         self._infer()
-        table = Table(self._sources())
+        table = Subjects(self._sources())
         ambiguous = self._overrule(table)
         noted: Counter[str] = Counter()
         for origin, whose in self._answer(table):
@@ -141,7 +142,7 @@ class People:
             for each in related:
                 self._entries.save(each, Stage.OVERRULE)
 
-    def _overrule(self, table: Table) -> int:
+    def _overrule(self, table: Subjects) -> int:
         ambiguous = 0
         if any(source.folders is None for source in table.sources.values()):
             ambiguous = table.bind(self._entries.waiting(Stage.OVERRULE))
@@ -156,7 +157,7 @@ class People:
                     self._entries.reopen(Stage.ANSWER, "person", left)
         return ambiguous
 
-    def _answer(self, table: Table) -> Iterator[tuple[str, Whose]]:
+    def _answer(self, table: Subjects) -> Iterator[tuple[str, Whose]]:
         for entry in self._entries.waiting(Stage.ANSWER):
             person = self._entries.having("person", entry.person)
             present = [each for each in person if each.present]

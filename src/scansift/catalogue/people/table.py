@@ -7,14 +7,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from pathlib import Path, PurePath
+from pathlib import PurePath
 
 from scansift.catalogue.people.pattern import own_name
 from scansift.catalogue.people.sighting import Entry, Given
 from scansift.errors import ScansiftError
 from scansift.io.find.discover import absolute, outermost
 from scansift.patient import conceal, conceal_id
-from scansift.tables.cells import Row, read_table
+from scansift.tables.cells import Row, Table, read_table
 
 OTHERS = "*"
 """As a source, with any subject: those whom the table lacks keep their names, and are exported."""
@@ -45,7 +45,7 @@ class Source:
     subjects: list[str] = field(default_factory=list)
 
 
-def read_subjects(table: Path) -> dict[str, Source]:
+def read_subjects(table: Table) -> dict[str, Source]:
     """Read the columns `source` and `subject`, and `session` and `site` if they are there."""
     sources: dict[str, Source] = {}
     for row in read_table(table, ("source", "subject"), aliases=_ALIASES):
@@ -56,16 +56,16 @@ def read_subjects(table: Path) -> dict[str, Source]:
         given = Given()
         if text != OTHERS:
             given = Given(row["site"] or None, _name(row, "subject"), _name(row, "session"))
-        beside = absolute(table.parent / text)
+        beside = absolute(row.table.parent / text)
         source = Source(given, conceal_id(text), beside if outermost(beside) else None)
         if sources.setdefault(_key(text), source).given != given:
             raise row.error("an earlier row gives this source another subject, session or site.")
     if not sources:
-        raise ScansiftError(f"{table} has no rows under its header.")
+        raise ScansiftError("The table of subjects has no rows under its header.")
     return sources
 
 
-class Table:
+class Subjects:
     """The rows of all the tables that were given, the latest last."""
 
     def __init__(self, sources: dict[str, Source]) -> None:
