@@ -1,4 +1,4 @@
-"""Scan damaged DICOM, NIfTI and zip files one by one, and report any that get past the readers.
+"""Scan damaged files of each kind one by one, and report any that get past the readers.
 
     python -m benchmarks.fuzz
 
@@ -18,6 +18,8 @@ from pathlib import Path
 
 import gdcm
 import nibabel
+import nrrd
+import SimpleITK
 from pydicom import uid
 
 from scansift.api.scanning import scan_with
@@ -59,6 +61,11 @@ def write_originals(root):
         builders.write_nifti(root / "nifti-2/a.nii", data),
     ]
     nibabel.Nifti2Image(data.astype("f4"), builders.AXIAL).to_filename(files[-1])
+    for name in "metaimage", "nrrd":
+        (root / name).mkdir()
+    files += [root / "metaimage/a.mha", root / "nrrd/a.nrrd"]
+    SimpleITK.WriteImage(SimpleITK.GetImageFromArray(data.T), files[-2], useCompression=True)
+    nrrd.write(str(files[-1]), series, {"spacings": [3, 3, 5, 1]})
     for name in "explicit", "nifti":
         (root / f"zip of {name}").mkdir()
         files.append(builders.write_zip(root / f"zip of {name}/a.zip", root / name))

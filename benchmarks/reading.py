@@ -1,10 +1,12 @@
-"""Measure the readers alone, and a worker's memory on 2 GB series. Linux only.
+"""Measure the readers alone by CPU time, and a worker's memory on 2 GB series. Linux only.
 
-    python -m benchmarks.reading
+    python -m benchmarks.reading DICOM_FOLDER NIFTI_FILE [--memory]
 
-It writes 6 GB into the temporary folder, and removes them.
+Give real scans: made-up headers are short, and made-up voxels inflate faster than real ones.
+`--memory` writes 6 GB into the temporary folder, and removes them.
 """
 
+import argparse
 import sys
 import tempfile
 import time
@@ -15,9 +17,7 @@ import numpy as np
 import pydicom
 from isal import igzip
 
-from benchmarks.speed.dicom import write_classic
 from benchmarks.speed.heads import head
-from benchmarks.speed.inputs import STUDY, write_nifti
 from benchmarks.speed.measure import measure
 from scansift import io
 from tests.builders import AXIAL, write_enhanced_dicom
@@ -34,20 +34,26 @@ def cpu_ms(work, runs=9):
     return 1000 * np.median(times)
 
 
-def time_nifti(folder):
-    write_nifti(path := folder / "a.nii.gz", head("T1w", (192, 192, 175), seed=0))
+def time_nifti(path):
+    def read():
+        volume = io.open_volume(scan)
+        return volume.read(2, range(0, volume.shape[2], 9), 0), list(volume.stored())
+
     with io.find_scans([path]) as found:
-        ours = cpu_ms(lambda: io.open_volume(found.scans[0]).read(2, range(40, 135, 5), 0))
-    bare = cpu_ms(lambda: igzip.decompress(path.read_bytes()))
-    print(f"Open a .nii.gz and read 19 slices: {ours:.1f} ms; a bare inflate: {bare:.1f} ms")
+        (scan,) = found.scans
+        ours = cpu_ms(read)
+    theirs = cpu_ms(lambda: np.asanyarray(nibabel.load(path).dataobj))
+    print(f"Read and checksum a NIfTI file: {ours:.1f} ms; nibabel's read: {theirs:.1f} ms")
 
 
-def time_headers(folder):
-    write_classic(folder / "classic", STUDY[0], 0)
-    files = list(io.walk([folder / "classic"], folder))
-    ours = cpu_ms(lambda: io.group((file, io.identify(file)) for file in files))
-    theirs = cpu_ms(lambda: [pydicom.dcmread(f.location, stop_before_pixels=True) for f in files])
-    print(f"Index a DICOM file: {ours / len(files):.2f} ms; dcmread: {theirs / len(files):.2f} ms")
+def time_headers(folder, scratch):
+    def read_with_pydicom():
+        return [pydicom.dcmread(it.location, stop_before_pixels=True, force=True) for it in files]
+
+    files = [file for file in io.walk([folder], scratch) if io.identify(file).startswith("dicom")]
+    ours = cpu_ms(lambda: io.group((file, io.identify(file)) for file in files)) / len(files)
+    theirs = cpu_ms(read_with_pydicom) / len(files)
+    print(f"Index one of {len(files)} DICOM files: {ours:.2f} ms; dcmread: {theirs:.2f} ms")
 
 
 def watch_memory(folder):
@@ -62,7 +68,18 @@ def watch_memory(folder):
         print(f"Scan {path.name}: largest process {max(cost.parent_mb, cost.worker_mb):.0f} MB")
 
 
-if __name__ == "__main__":
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("dicom", type=Path)
+    parser.add_argument("nifti", type=Path)
+    parser.add_argument("--memory", action="store_true")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        for part in time_nifti, time_headers, watch_memory:
-            part(Path(scratch))
+        time_nifti(options.nifti)
+        time_headers(options.dicom, Path(scratch))
+        if options.memory:
+            watch_memory(Path(scratch))
+
+
+if __name__ == "__main__":
+    main()

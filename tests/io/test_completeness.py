@@ -8,7 +8,7 @@ from pydicom import uid
 
 from scansift.io import find_scans, open_volume
 from tests.builders import add_private, phantom, truncate, write_dicom_series, write_mosaic
-from tests.io.reading import only
+from tests.io.reading import only, volumes
 
 HEAD = phantom((6, 5, 20))
 RUN = phantom((6, 5, 3, 6))
@@ -165,3 +165,29 @@ def test_gradients_follow_the_volumes_in_ras(tmp_path):
 
     expected = [[0, 0, 0, 0], [500, -0.6, 0, 0.8], [1000, np.nan, np.nan, np.nan]]
     np.testing.assert_array_equal(only(tmp_path).gradients, expected)
+
+
+@pytest.mark.parametrize("keep", [0, 0.15, 0.9])
+@pytest.mark.parametrize("suffix", [".dcm", ""])
+def test_last_file_that_is_unreadable_puts_its_own_stack_in_doubt(tmp_path, keep, suffix):
+    *_, last = (it.rename(it.with_suffix(suffix)) for it in write_dicom_series(tmp_path, HEAD))
+    write_dicom_series(tmp_path, HEAD, prefix="OTHER")
+    truncate(last, keep)
+
+    with find_scans([tmp_path]) as found:
+        own, other = (open_volume(scan).doubts for scan in found.scans)
+
+    assert "unreadable" in own[0]
+    assert other == ()
+
+
+def test_echo_that_has_fewer_slices_than_the_other(tmp_path):
+    for echo in 1, 2:
+        tags = {"EchoTime": 40 * echo, "EchoNumbers": echo, "SeriesInstanceUID": "1.2"}
+        files = write_dicom_series(tmp_path, HEAD, prefix=f"E{echo}", **tags)
+    lose(files, [19])
+
+    first, second = volumes(tmp_path)
+
+    assert first.doubts == ()
+    assert "it has 19, and another echo" in second.doubts[0]

@@ -54,6 +54,8 @@ def resave(files, folder, **tags):
         {"SeriesInstanceUID": per_file, "SeriesNumber": None, "SeriesDescription": None},
         {"SeriesInstanceUID": per_volume, "InstanceNumber": lambda k, _: k + 1, "SeriesTime": "09"},
         {"SeriesDescription": lambda _, volume: f"run {volume > 2}"},
+        {"EchoTime": lambda k, _: 101.9 + 0.4 * (k % 2)},
+        {"EchoTime": lambda _, volume: 30 + 0.1 * (volume > 2)},
         {"StudyTime": lambda _, volume: f"12000{volume}", "TriggerTime": lambda k, _: k},
     ],
 )

@@ -1,8 +1,8 @@
 """The files that describe an image from beside it, or from above it in a BIDS data set."""
 
 import json
-import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from scansift.records import Scan
 
 BIDS_LEVELS = 4  # The data type, session, subject and root.
 
+_MOST_ENTITIES = 10
 _TYPED = ("SeriesDescription", "ProtocolName")
 
 
@@ -60,16 +61,15 @@ def applicable(image: Path, ending: str, suffix: str | None = None) -> Iterator[
     folders = image.parents[:BIDS_LEVELS]
     roots = [level for level, folder in enumerate(folders) if is_bids_root(folder)]
     for folder in folders[: roots[0] + 1] if roots else ():
-        stems = (name.removesuffix(ending) for name in os.listdir(folder) if name.endswith(ending))  # noqa: PTH208
-        yield from (folder / (each + ending) for each in inherited_by(stem, stems))
+        yield from filter(Path.is_file, (folder / (each + ending) for each in inherited_by(stem)))
 
 
-def inherited_by(image_stem: str, stems: Iterable[str]) -> list[str]:
-    """Pick the names that have an image's suffix and only its entities, the narrowest first."""
-    words = image_stem.split("_")
-    split = (each.split("_") for each in stems)
-    fitting = [each for each in split if each[-1] == words[-1] and {*each} <= {*words}]
-    return ["_".join(each) for each in sorted(fitting, key=lambda each: (-len(each), each))]
+def inherited_by(stem: str) -> list[str]:
+    """List the names with an image's suffix and some of its entities, the narrowest first."""
+    *entities, suffix = stem.split("_")
+    counts = range(min(len(entities), _MOST_ENTITIES), -1, -1)
+    choices = (each for count in counts for each in combinations(entities[:_MOST_ENTITIES], count))
+    return ["_".join((*each, suffix)) for each in choices]
 
 
 def is_bids_root(folder: Path) -> bool:

@@ -1,10 +1,11 @@
 """Notice images that are missing or doubled, from the counts, numbers and times in the headers."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,6 @@ from scansift.io.dicom.stack import Stack
 from scansift.io.remarks import NOTHING, Remarks, doubt, note
 from scansift.records import Scan
 
-# Pictures that are worked out afterwards carry the counts of their source.
 _REFORMATTED = re.compile("SECONDARY|MPR|M(N|IN)?IP|PROJECTION|REFORMAT|COMP")
 _LATER_CONTRAST = {"P", "PHASE", "R", "REAL", "I", "IMAGINARY", "ADC", "EADC"}
 _EXCERPT_MM, _EXCERPT_SHARE = 40, 0.1
@@ -32,10 +32,15 @@ def check_complete(scan: Scan, stack: Stack, layouts: Sequence[Layout], first_fi
     if stack.affine is None or stack.remarks.doubts:  # A fault that was found explains the rest.
         return remarks
     signs = [series.lost_volumes, series.skipped_numbers]
-    if scan.siblings != "planes" and not _REFORMATTED.search(" ".join(series.image_type)):
+    if scan.siblings != "planes" and not is_reformatted(scan.header):
         signs += [series.fewer_slices, series.late_start, series.fewer_volumes]
     found = [sign() for sign in signs]
     return remarks + next((each for each in found if each.doubts), sum(found, NOTHING))
+
+
+def is_reformatted(header: Mapping[str, Any]) -> bool:
+    """Pictures that are worked out afterwards carry the counts of their source."""
+    return bool(_REFORMATTED.search(" ".join(header.get("ImageType", ()))))
 
 
 class _Series:
@@ -46,7 +51,7 @@ class _Series:
     ) -> None:
         self._header, self._stack, self._layouts = scan.header, stack, layouts
         self._file = first_file
-        self.image_type = scan.header.get("ImageType", ())
+        self._image_type = scan.header.get("ImageType", ())
         self._vendor = scan.header.get("Manufacturer", "").upper()
         self._slices, self._volumes = len(stack.volumes[0]), len(stack.volumes)
         # The least of each number in each volume.
@@ -55,6 +60,7 @@ class _Series:
             for volume in stack.volumes
         ]
         self._weighted = len({volume[0].frame.b_value for volume in stack.volumes}) > 1
+        self._averaged = self._weighted and "DERIVED" in self._image_type
         numbers = sorted(each.frames[0].moment.instance for each in layouts)
         counted = 1 < len(set(numbers)) == len(numbers)
         self._numbers = numbers if counted else []
@@ -62,7 +68,7 @@ class _Series:
         self._alone = not (
             scan.siblings
             or scan.header.get("EchoNumber", 1) > 1
-            or _LATER_CONTRAST.intersection(self.image_type[2:4])
+            or _LATER_CONTRAST.intersection(self._image_type[2:4])
         )
 
     def doubled(self) -> Remarks:
@@ -95,7 +101,7 @@ class _Series:
     def lost_volumes(self) -> Remarks:
         """Look for a jump in anything that counts or times the volumes."""
         time_points, acquisitions, instances, _ = zip(*self._starts, strict=True)
-        counters = {"time points": time_points}
+        counters = {} if self._averaged else {"time points": time_points}
         # Diffusion images are numbered in many ways, and averaged ones leave numbers out.
         if not self._weighted:
             counters["image numbers"] = instances
@@ -113,7 +119,7 @@ class _Series:
 
     def _pause(self) -> Remarks:
         repetition_s = self._header.get("RepetitionTime", 0)
-        names = f"{self.image_type} {self._header.get('SeriesDescription')}".upper()
+        names = f"{self._image_type} {self._header.get('SeriesDescription')}".upper()
         # Labelling sequences pause after their reference volume.
         if self._volumes < 3 or self._weighted or repetition_s <= 0 or "ASL" in names:
             return NOTHING
@@ -149,8 +155,9 @@ class _Series:
             from_middle = 0 < before < slices - self._slices
             return note(found) if from_middle and self._is_excerpt(slices) else doubt(found)
         images, stated = self._slices * self._volumes, self._layouts[0].stated.images
-        shared = not self._alone and stated % images == 0
-        if images >= stated or shared or (self._volumes > 1 and stated % self._slices == 0):
+        # The surplus may be other volumes, or other stacks.
+        more = self._volumes > 1 or not self._alone or self._slices == slices
+        if images >= stated or (more and stated % self._slices == 0):
             return NOTHING
         return doubt(f"Images are missing: it has {images}, and its header says {stated}.")
 
@@ -196,7 +203,7 @@ class _Series:
         """GE states how many volumes were planned, and runs are often stopped by hand."""
         stated = self._layouts[0].stated
         planned = max(stated.volumes, stated.images // self._slices * self._alone)
-        if not 1 < self._volumes < planned:
+        if self._averaged or not 1 < self._volumes < planned:
             return NOTHING
         counts = f"it has {self._volumes}, and its header says {planned}."
         if self._vendor.startswith("GE"):

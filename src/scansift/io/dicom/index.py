@@ -225,9 +225,7 @@ def _grid(frame: Elements) -> tuple[list[float] | None, list[float], float, floa
     orientation = _orientation(frame)
     pixel_mm = [abs(each) for each in (frame.numbers(Tag.PIXEL_SPACING, 2) or (0, 0))[::-1]]
     plane = " ".join(f"{each:.4f}" for each in (*orientation, *pixel_mm)) if orientation else ""
-    step_mm, thickness_mm = (
-        frame.number(it) or 0 for it in (Tag.SLICE_SPACING, Tag.SLICE_THICKNESS)
-    )
+    step_mm, thickness_mm = (_bounded(frame, it) for it in (Tag.SLICE_SPACING, Tag.SLICE_THICKNESS))
     return orientation, pixel_mm, abs(step_mm), abs(thickness_mm), plane
 
 

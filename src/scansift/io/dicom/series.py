@@ -1,6 +1,7 @@
 """Sort DICOM files into stacks: by their headers, then undoing what anonymisers do to those."""
 
 import json
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from scansift.io.dicom.completeness import is_reformatted
 from scansift.io.dicom.index import Links, Part, same_plane
 from scansift.io.dicom.layout import Frame, Layout, Moment
 from scansift.io.dicom.stack import SAME_SIDE
@@ -22,6 +24,8 @@ _CONTINUED = (
     "Its series changes midway to another echo time, matrix or type of image, so this is only a "
     "part of it."
 )
+_SHORTER = "Slices are missing: it has {}, and another echo or component of its series has {}."
+_SAME_ECHO = 0.05
 _FEWEST_UNNUMBERED = 3
 _DENSE = 0.5  # The share of a range of image numbers that its pieces must fill.
 
@@ -107,6 +111,14 @@ class _Group:
     @cached_property
     def links(self) -> Links:
         return Links._make(self.first.part.links.split(" "))
+
+    @cached_property
+    def positions(self) -> set[Hashable]:
+        return {image.place[0] for image in self.images}
+
+    @property
+    def kind(self) -> list[str]:
+        return self.first.part.kind.split(" ")
 
     @property
     def name(self) -> tuple[Hashable, ...]:
@@ -245,15 +257,40 @@ def _follows(before: list[Image], after: list[Image]) -> bool:
 
 
 def _finished(stacks: list[_Group]) -> Iterable[Sorted]:
-    """Describe the stacks of one series."""
-    stacks.sort(key=lambda stack: stack.first.number)
-    broken = {each for pair in pairwise(stacks) if _is_continued(*pair) for each in pair}
-    first = stacks[0].first.part
-    flat = all(same_plane(each.first.part.plane, first.plane) for each in stacks)
+    """Describe the stacks of one series, each in the light of the others."""
+    first, *rest = sorted(stacks, key=lambda stack: stack.first.number)
+    stacks, broken = [first], set()
+    for stack in rest:
+        if not _is_continued(last := stacks[-1], stack):
+            stacks.append(stack)
+        elif _differ_by_rounding(last, stack) and last not in broken:
+            stacks[-1] = _Group(sorted(last.images + stack.images, key=walked), last.series)
+        else:
+            stacks.append(stack)
+            broken |= {last, stack}
+    flat = all(same_plane(each.first.part.plane, first.first.part.plane) for each in stacks)
     siblings: Siblings = "" if len(stacks) == 1 else "contrasts" if flat else "planes"
+    acquired = [each for each in stacks if siblings == "contrasts" and _counts_slices(each)]
+    most = max((len(each.positions) for each in acquired), default=0)
     for stack in stacks:
-        doubts = (_CONTINUED,) if stack in broken else ()
+        doubts: tuple[str, ...] = ()
+        if stack in broken:
+            doubts = (_CONTINUED,)
+        elif stack in acquired and len(stack.positions) < most:
+            doubts = (_SHORTER.format(len(stack.positions), most),)
         yield Sorted(stack.images, _facts(stack), siblings, doubts)
+
+
+def _counts_slices(stack: _Group) -> bool:
+    """Tell a stack that has a file for each slice, and should have as many as its siblings."""
+    single = bool(stack.first.part.plane) and stack.first.frames == 1
+    return single and not is_reformatted(stack.header)
+
+
+def _differ_by_rounding(one: _Group, other: _Group) -> bool:
+    """GE works out the echo time anew for each pass through the slices."""
+    (*kind, echo), (*other_kind, other_echo) = one.kind, other.kind
+    return kind == other_kind and math.isclose(float(echo), float(other_echo), rel_tol=_SAME_ECHO)
 
 
 def _is_continued(one: _Group, other: _Group) -> bool:
@@ -267,11 +304,11 @@ def _is_continued(one: _Group, other: _Group) -> bool:
         return False
     marks = [{image.frame.moment[:2] for image in stack.images} for stack in pair]
     in_turn = marks[0].isdisjoint(marks[1])
-    if one.first.part.kind.split()[1] != other.first.part.kind.split()[1]:
+    if one.kind[1] != other.kind[1]:
         return in_turn and min(map(len, marks)) > 1
     if in_turn and (echo or max(map(len, marks)) > 1):
         return True
-    positions = [{image.place[0] for image in stack.images} for stack in pair]
+    positions = one.positions, other.positions
     if len(positions[0]) != len(positions[1]) or (
         len(positions[0]) > 1 and positions[0].isdisjoint(positions[1])
     ):

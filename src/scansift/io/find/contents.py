@@ -24,6 +24,7 @@ from scansift.io.formats.nifti_header import has_magic, is_cifti
 from scansift.io.sidecars import is_bids_root, sidecar_facts
 
 _HEAD_BYTES = 512
+_EMPTY = "The file is empty."
 
 
 class Kind(StrEnum):
@@ -91,6 +92,8 @@ def _identify(file: File) -> tuple[Kind, object]:
         return Kind.IGNORED, counted
     if is_archive(name):  # Any other has been replaced by its members.
         return Kind.SKIPPED, "The archive holds no files."
+    if not head and name[-1].isdigit():  # Named as scanners name their images.
+        raise ScanError(_EMPTY)
     return _by_name(head, suffix)
 
 
@@ -115,7 +118,7 @@ def _dicom(content: Buffer, origin: str) -> tuple[Kind, str]:
 def _by_name(head: bytes, suffix: str) -> tuple[Kind, str]:
     refuse_placeholder(head)
     if not head and (suffix in names.IMAGES or suffix in names.DICOMS):
-        raise ScanError("The file is empty.")
+        raise ScanError(_EMPTY)
     if suffix in names.DICOMS:
         raise ScanError("The file is named as DICOM but does not begin with a DICOM header.")
     if suffix == ".par" and not head.startswith(b"#"):  # FSL's motion parameters.

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 
 from scansift.io.dicom.index import Part
 from scansift.io.dicom.series import Image, image_of, sort_into_stacks, walked
-from scansift.io.find.contents import Kind, dicom_parts
+from scansift.io.find.contents import Kind, dicom_parts, is_unreadable
 from scansift.io.find.discover import File
 from scansift.io.names import DESCRIBING, other_halves, split_suffix, with_stack_number
 from scansift.io.sidecars import BIDS_LEVELS, inherited_by
@@ -26,6 +27,10 @@ _ALWAYS_PAIRED = {
     "parrec": (".PAR", ".REC"),
     "afni": (".HEAD", ".BRIK"),
 }
+_UNREADABLE_NEIGHBOUR = (
+    "A file beside its own, and named like them, is unreadable and may be missing from it."
+)
+_NUMBER = re.compile(r"[\da-f.-]*\d[\da-f-]*", re.IGNORECASE)
 _UNNAMED_PICTURE = "A picture is read only when it is named itself, not found in a folder."
 _RAW = "This is raw data, with no header of the same name to describe it."
 
@@ -71,7 +76,9 @@ def kin(file: File, identity: str) -> list[str]:
     A key that begins with `*` marks a file that may bear on any scan.
     """
     if parts := dicom_parts(identity):
-        return [link for link in parts[0].links.split(" ")[:-1] if link]
+        return [_run_of(file), *filter(None, parts[0].links.split(" ")[:-1])]
+    if is_unreadable(identity):
+        return [_run_of(file)]
     stem = split_suffix(file.origin)[0]
     name = os.path.basename(stem)  # noqa: PTH119
     if name.startswith("sub-"):  # A subject's scans may inherit from the subject's sidecars.
@@ -119,6 +126,7 @@ class _Gatherer:
     def stacks(self) -> Iterator[tuple[int, Scan]]:
         unused = {image.file for image in self._images}
         opened: Counter[int] = Counter()
+        unreadable = {_run_of(it.file) for it in self._singles.values() if it.kind is Kind.ERROR}
         for stack in sorted(sort_into_stacks(self._images), key=lambda it: walked(it.images[0])):
             layouts = defaultdict(list)
             for image in stack.images:
@@ -128,6 +136,8 @@ class _Gatherer:
             files = [self._files[place] for place in layouts]
             lines = tuple(map("\n".join, layouts.values()))
             sources = dict.fromkeys(file.incomplete for file in files if file.incomplete)
+            if unreadable and not unreadable.isdisjoint(_run_of(file) for file in files):
+                sources = sources or {_UNREADABLE_NEIGHBOUR: None}
             scan = _scan(
                 files, "dicom", stack.facts, lines, stack.siblings, (*sources, *stack.doubts)
             )
@@ -166,12 +176,14 @@ class _Gatherer:
         """Join what an image's own sidecars say with what those that it inherits do."""
         folder, name = os.path.split(stem)
         found = [self._sidecars.get((folder, ending), {}).get(name, "{}") for ending in DESCRIBING]
-        for _ in range(BIDS_LEVELS if name.startswith("sub-") else 0):
+        names = inherited_by(name) if name.startswith("sub-") else []
+        for _ in range(BIDS_LEVELS if names else 0):
             for there in (self._sidecars.get((folder, ending), {}) for ending in DESCRIBING):
                 found += [
                     there[each]
-                    for each in inherited_by(name, there)
-                    if each.startswith("sub-") or "root" in json.loads(there[each])
+                    for each in names
+                    if each in there
+                    and (each.startswith("sub-") or "root" in json.loads(there[each]))
                 ]
             folder = os.path.dirname(folder)  # noqa: PTH120
         facts: dict[str, Any] = {"header": {}, "patient": {}}
@@ -179,6 +191,12 @@ class _Gatherer:
             facts["header"] |= each.get("header", {})
             facts["patient"] = each.get("patient") or facts["patient"]
         return facts
+
+
+def _run_of(file: File) -> str:
+    """Spell alike the names in one folder that differ only in their numbers."""
+    folder, name = os.path.split(file.origin)
+    return folder + os.sep + _NUMBER.sub("#", name)
 
 
 def _row(file: File, status: Status, reason: str) -> Result:
