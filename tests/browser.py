@@ -4,6 +4,7 @@ import io
 import os
 import shutil
 import sys
+from base64 import b64encode
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -50,21 +51,17 @@ SEEN = """return [...document.querySelectorAll(arguments[0])].filter((node) => {
   const uppermost = document.elementFromPoint(left + width / 2, top + height / 2);
   return width > 0 && height > 0 && node.contains(uppermost);
 }).map((node) => [node, (node.innerText ?? node.textContent).replace(/\\s+/g, " ").trim()])"""
-# Firefox's driver cannot drag from the desktop, so this lists a chosen folder as a drag would.
-DROP = """const [target, files] = [document.body, [...arguments[0].files]];
-const entry = (path) => {
-  const file = files.find((each) => each.webkitRelativePath === path);
-  if (file) return { isFile: true, fullPath: `/${path}`, file: (take) => take(file) };
-  const below = files.map((f) => f.webkitRelativePath).filter((p) => p.startsWith(`${path}/`));
-  const names = [...new Set(below.map((p) => p.slice(path.length + 1).split("/")[0]))];
-  const readEntries = (take) => take(names.splice(0, 1).map((name) => entry(`${path}/${name}`)));
-  return { isDirectory: true, createReader: () => ({ readEntries }) };
-};
-const items = [{ kind: "file", webkitGetAsEntry: () => entry(arguments[1]) }];
+# Firefox's driver can neither drag nor choose a folder, so this lists one as a drag would.
+DROP = """const entry = ({ name, fullPath, bytes, children }) => ({
+  fullPath,
+  isFile: !children,
+  isDirectory: !!children,
+  file: (take) => take(new File([Uint8Array.from(atob(bytes), (c) => c.charCodeAt())], name)),
+  createReader: () => ({ readEntries: (take) => take(children.splice(0, 1).map(entry)) }),
+});
+const items = [{ kind: "file", webkitGetAsEntry: () => entry(arguments[0]) }];
 const drop = new Event("drop", { bubbles: true, cancelable: true });
-target.dispatchEvent(Object.assign(drop, { dataTransfer: { types: ["Files"], items } }));"""
-NEW_INPUT = """const input = Object.assign(document.createElement("input"), arguments[0]);
-return document.body.appendChild(input);"""
+document.body.dispatchEvent(Object.assign(drop, { dataTransfer: { types: ["Files"], items } }));"""
 KEYS = {"Enter": Keys.ENTER, "Esc": Keys.ESCAPE, "Tab": Keys.TAB, "Space": Keys.SPACE}
 KEYS |= {"Up": Keys.UP, "Down": Keys.DOWN, "Left": Keys.LEFT, "Right": Keys.RIGHT}
 
@@ -91,6 +88,13 @@ def _firefox(downloads):
     options.preferences.update(FIREFOX_PREFERENCES, **{"browser.download.dir": str(downloads)})
     options.enable_bidi = True
     return webdriver.Firefox(options, webdriver.FirefoxService(_program("geckodriver")))
+
+
+def _entry(path, root):
+    entry = {"name": path.name, "fullPath": f"/{path.relative_to(root).as_posix()}"}
+    if path.is_file():
+        return entry | {"bytes": b64encode(path.read_bytes()).decode()}
+    return entry | {"children": [_entry(each, root) for each in path.iterdir()]}
 
 
 @contextmanager
@@ -172,10 +176,7 @@ class Page:
     def drop(self, folder):
         """Let go of a folder over the middle of the window."""
         if self.driver.name == "firefox":
-            chooser = self.run(NEW_INPUT, {"type": "file", "webkitdirectory": True})
-            chooser.send_keys(str(folder))
-            eventually(lambda: self.run("return arguments[0].files.length", chooser))
-            self.run(DROP, chooser, folder.name)
+            self.run(DROP, _entry(folder, folder.parent))
             return
         dragged = {"items": [], "files": [str(folder)], "dragOperationsMask": 1}
         for step in ("dragEnter", "dragOver", "drop"):

@@ -20,7 +20,7 @@ GUESSES = {
     "sub-1/x.nii.gz": ("T2w", Status.REVIEW),
     "sub-2/t1.nii.gz": ("T1w", Status.REVIEW),
     "sub-3/t1.nii.gz": ("T1w", Status.REVIEW),
-    "sub-4.zip/t1.nii.gz": ("T1w", Status.REVIEW),
+    "late.zip/sub-4/t1.nii.gz": ("T1w", Status.REVIEW),
 }
 
 
@@ -36,14 +36,17 @@ def lay_out_trial(folder, runner):
     for seed, name in enumerate(GUESSES):
         data = series() if "series" in name else None
         write_nifti(folder / "in" / name.replace(".zip", ""), data, seed=seed)
-    write_zip(folder / "in/sub-4.zip", (folder / "in/sub-4").rename(folder / "sub-4"))
+    write_zip(folder / "in/late.zip", (folder / "in/late").rename(folder / "late"))
     rows = scan_with(runner, [folder / "in"], Model.load(), thumbnails=True)
     return [replace(row, **_guess(row.path)) for row in rows]
 
 
 def _guess(path):
-    label, status = next(guess for name, guess in GUESSES.items() if path.endswith(name))
-    return {"label": label, "closest": label, "status": status, "guess": None, "confidence": 0.6}
+    """The page takes the scans in the order of `GUESSES`, as the least sure come first."""
+    name = path.rpartition("/in/")[2]
+    label, status = GUESSES[name]
+    guess = {"label": label, "closest": label, "status": status, "header_label": None}
+    return guess | {"guess": None, "confidence": 0.5 + list(GUESSES).index(name) / 100}
 
 
 @contextmanager

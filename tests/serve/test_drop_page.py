@@ -71,16 +71,26 @@ def test_corrections_name_files_as_they_were_sent_and_can_be_cleared(door, tmp_p
     door.expect(".badge.bad", [])
 
 
-def test_a_folder_is_chosen_and_another_dropped_on_its_report(door, tmp_path):
+def test_a_folder_is_dropped_and_then_another_on_its_report(door, tmp_path):
     write_dicom_series(tmp_path / "week1/P1/t1")
     write_nifti(tmp_path / "week2/P2/a.nii.gz", seed=1)
     write_nifti(tmp_path / "week2/P3/a.nii.gz", seed=2)
 
-    choose(door, "folder", tmp_path / "week1")
+    door.drop(tmp_path / "week1")
     expect_report(door, "week1/P1/t1/IM0001.dcm")
     door.drop(tmp_path / "week2")
 
     expect_report(door, "week2/P2/a.nii.gz", "week2/P3/a.nii.gz")
+
+
+def test_a_folder_can_be_chosen(door, tmp_path):
+    if door.driver.name == "firefox":
+        pytest.skip("its driver cannot choose a folder")
+    write_nifti(tmp_path / "week1/P1/a.nii.gz")
+
+    choose(door, "folder", tmp_path / "week1")
+
+    expect_report(door, "week1/P1/a.nii.gz")
 
 
 def test_too_large_an_upload_is_refused_before_it_is_sent(door, tmp_path):

@@ -8,7 +8,7 @@ import httpx
 import nrrd
 import pytest
 
-from scansift.tables.labels import CLASSES
+from scansift.classes import CORE
 from tests.builders import PATIENT, phantom, truncate, write_dicom_series, write_nifti
 from tests.services import LOOPBACK, eventually, running
 
@@ -58,7 +58,7 @@ def test_health_and_docs_are_open_but_the_rest_needs_the_token(client):
     ]
     assert client.post("/scan", headers=stranger).status_code == 401
     assert client.post("/report", headers={"Authorization": ""}).status_code == 401
-    assert set(client.get("/model").json()["classes"]) == set(CLASSES)
+    assert set(client.get("/model").json()["classes"]) >= set(CORE)
 
 
 def test_loose_files_of_two_series_may_share_names(server, client, tmp_path):

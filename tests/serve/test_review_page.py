@@ -116,7 +116,7 @@ def test_a_finger_reviews_a_scan_in_an_archive_and_the_visits_follow(page, serve
     page.tap("#views button", "Subjects")
 
     page.expect(".cell", ["doubtful", "doubtful", "bad", "✓"])
-    assert decisions(tmp_path) == {"sub-4.zip/t1.nii.gz": (None, False)}
+    assert decisions(tmp_path) == {"late.zip/sub-4/t1.nii.gz": (None, False)}
 
 
 def test_a_decision_that_cannot_be_saved_is_not_shown_as_made(page, server):
@@ -132,7 +132,6 @@ def test_teaching_settles_the_rest_and_can_be_undone(page, tmp_path):
     for seed in range(7):
         write_nifti(tmp_path / f"in/{seed}.nii.gz", seed=seed)
     scan_into(tmp_path / "in", tmp_path / "results", jobs=1)
-    shutil.rmtree(tmp_path / "in")  # neither teaching nor the pictures need them
     with reviewing(tmp_path) as server:
         page.open(server.address)
         page.find(".card")
@@ -145,6 +144,7 @@ def test_teaching_settles_the_rest_and_can_be_undone(page, tmp_path):
         page.click("#toast button", "Undo")
         page.find(".filter", "QSM 5")
 
+        shutil.rmtree(tmp_path / "in")
         page.press("Right Enter")
         page.find(".readout", "Picture")
-        assert page.find("#trouble").text
+        page.find("#trouble", "moved or deleted")

@@ -41,8 +41,10 @@ _SCRIPTS = (
     *("scores", "subjects", "map", "counts", "keys", "page"),
 )
 _FACTS = ("plane", "shape", "voxel_mm", "volumes", "files")
-_SCREENING = ("kind", "reference", "nearest_reference", "worst_slice", "worst_volume")
-_SCREENING += ("worst_plane",)
+_SCREENING = (
+    *("kind", "reference", "nearest_reference"),
+    *("worst_plane", "worst_slice", "worst_volume"),
+)
 _TIMINGS = {"TR": "RepetitionTime", "TE": "EchoTime", "TI": "InversionTime"}
 _GIVEN_PROTOCOL = "Held to the protocol that scansift check was last given."
 _USUAL_PROTOCOL = "Held to the classes and visits that most have. scansift check sets a protocol."
@@ -93,7 +95,7 @@ def details_of(row: Result) -> Json:
     if row.embedding:
         details["slices"] = list(map(_encoded, row.embedding.thumbnails))
     if isinstance(row, ScreenResult):
-        details |= {name: getattr(row, name, None) for name in _SCREENING}
+        details |= {name: getattr(row, name) for name in _SCREENING}
         details["picture"] = _encoded(row.picture)
         details["reference_picture"] = _encoded(row.reference_picture)
     return {name: value for name, value in details.items() if value}

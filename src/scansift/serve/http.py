@@ -118,6 +118,8 @@ class _Desk:
 def _as_uploaded(result: Result, folder: Path) -> Result:
     """Name files as the client did, and leave the server's folder out."""
     prefix = f"{folder}{os.sep}"
+    if _is_nobodys(result, folder):
+        result = replace(result, subject=None, session=None, whose=None)
     return replace(
         result,
         path=result.path.removeprefix(prefix),
@@ -125,6 +127,14 @@ def _as_uploaded(result: Result, folder: Path) -> Result:
         duplicate_of=result.duplicate_of and result.duplicate_of.removeprefix(prefix),
         reason=result.reason and result.reason.replace(prefix, ""),
     )
+
+
+def _is_nobodys(result: Result, folder: Path) -> bool:
+    """Loose files share the server's folder, which says nothing of whose they are."""
+    path, whose = Path(result.path), result.whose
+    if whose is None or path.parent != folder or (result.scan and result.scan.patient):
+        return False
+    return not (whose.own_subject and whose.own_subject in path.name)
 
 
 def _build_app(desk: _Desk, token: str | None) -> FastAPI:
