@@ -2,8 +2,9 @@ from pathlib import Path
 
 import pytest
 
+from scansift.classes import CORE, proper_label
 from scansift.errors import ScansiftError
-from scansift.tables.labels import CLASSES, proper_label, read_corrections, read_labels
+from scansift.tables.labels import read_corrections, read_labels
 
 
 @pytest.fixture
@@ -56,7 +57,7 @@ def test_usual_spellings_mean_the_known_class():
         "fdg pet": "FDG-PET",
         "Unknown": "unknown",
         "T1 rho": "T1 rho",
-        **{label.lower(): label for label in CLASSES},
+        **{label.lower(): label for label in CORE},
     }
 
     assert {typed: proper_label(typed) for typed in meant} == meant

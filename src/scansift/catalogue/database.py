@@ -75,6 +75,7 @@ class Database:
                         connection.execute(step)
 
     def _prepare(self) -> None:
+        self.run("PRAGMA cache_size = -16000")  # In KiB: room for the table `scans` of 100,000.
         if not self.value("SELECT count(*) FROM sqlite_master"):
             with self.transaction():
                 if not self.value("SELECT count(*) FROM sqlite_master"):

@@ -4,9 +4,10 @@ import csv
 import io
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import fields
+from itertools import chain
 
 from scansift.atomic import atomic_write
 from scansift.catalogue import Catalogue
@@ -14,6 +15,8 @@ from scansift.catalogue.edits import TABLE, note_written, take_edits
 from scansift.records import Result
 from scansift.screening.result import ScreenResult
 from scansift.tables.cells import escape_cell
+
+_LINES_AT_ONCE = 500
 
 
 def write_table(results: Iterable[Result], folder: str | os.PathLike[str]) -> None:
@@ -28,20 +31,17 @@ def write_tables(catalogue: Catalogue) -> None:
     assert catalogue.folder is not None
     take_edits(catalogue)  # apart, so that they are kept even if the tables cannot be written
     # Both files take their names last, so that a full disk leaves the old pair, not a mixed one.
-    with catalogue.db.transaction() as connection:
+    with catalogue.db.transaction(), ExitStack() as stack:
         take_edits(catalogue)
-        header = _csv_line(_respell(catalogue))
-        with ExitStack() as stack:
-            table = stack.enter_context(atomic_write(catalogue.folder / TABLE))
-            with table.open("w", encoding="utf-8", newline="") as file:
-                file.write(header)
-                file.writelines(line for (line,) in connection.execute("SELECT csv FROM shown"))
-            if not catalogue.note("log"):  # The receiver appends to results.jsonl itself.
-                jsonl = stack.enter_context(atomic_write(catalogue.folder / "results.jsonl"))
-                with jsonl.open("w", encoding="ascii") as file:
-                    lines = connection.execute("SELECT json FROM shown")
-                    file.writelines(f"{line}\n" for (line,) in lines)
-            note_written(catalogue, table)
+        header = _csv_line(_respell(catalogue)).encode()
+        table = stack.enter_context(atomic_write(catalogue.folder / TABLE))
+        with table.open("wb") as file:
+            file.writelines(chain([header], _kept_lines(catalogue, "csv")))
+        if not catalogue.note("log"):  # The receiver appends to results.jsonl itself.
+            jsonl = stack.enter_context(atomic_write(catalogue.folder / "results.jsonl"))
+            with jsonl.open("wb") as file:
+                file.writelines(_kept_lines(catalogue, "json || char(10)"))
+        note_written(catalogue, table)
 
 
 def json_line(result: Result) -> str:
@@ -65,6 +65,15 @@ def _respell(catalogue: Catalogue) -> list[str]:
         db.run("INSERT INTO shown VALUES (?, ?, ?)", [result.number, *lines])
     db.run("DELETE FROM changed")
     return columns
+
+
+def _kept_lines(catalogue: Catalogue, line: str) -> Iterator[bytes]:
+    """SQLite joins the lines several times as fast as Python would."""
+    block = f"SELECT {line} AS line FROM shown WHERE number BETWEEN ? AND ? ORDER BY number"
+    joined = f"SELECT CAST(group_concat(line, '') AS BLOB) FROM ({block})"
+    last = catalogue.db.value("SELECT max(number) FROM shown") or 0
+    for first in range(1, last + 1, _LINES_AT_ONCE):
+        yield catalogue.db.value(joined, [first, first + _LINES_AT_ONCE - 1]) or b""
 
 
 def _csv_line(cells: Sequence[object]) -> str:

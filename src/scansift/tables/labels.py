@@ -7,8 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from scansift.classes import CORE as CLASSES  # noqa: F401
-from scansift.classes import proper_label as proper_label
+from scansift.classes import proper_label
 from scansift.errors import ScansiftError
 from scansift.io.find.discover import outermost
 from scansift.records import UNKNOWN, Status
