@@ -11,8 +11,9 @@ import copy
 import json
 import random
 import warnings
-from collections import Counter
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -34,13 +35,23 @@ SERIES = {
     "sagittal": "T1w", "siemens-mosaic": "BOLD", "siemens-mosaic-reversed": "BOLD",
     "siemens-mosaic-sagittal": "BOLD", "uih-grid": "DWI",
 }  # fmt: skip
+TRACELESS = ("lost an end", "lost Philips' scale")
 UIDS = ("SOPInstanceUID", "SeriesInstanceUID", "StudyInstanceUID", "FrameOfReferenceUID")
 VARIED = {
     "StudyTime": "235900", "SeriesTime": "235900", "StudyDate": "20011231", "TriggerTime": "40",
     "RepetitionTime": "3210", "EchoTime": "77", "FlipAngle": "33", "SeriesNumber": "99",
-    "ImageType": ["ORIGINAL", "PRIMARY", "OTHER"], "SeriesDescription": "other task-rest",
+    "ImageType": "FILTERED", "SeriesDescription": "other task-rest",
     "ProtocolName": "other", "WindowCenter": "123", "SliceThickness": "9",
 }  # fmt: skip
+
+
+@dataclass
+class File:
+    """One of a series' files, and what is to be done to it."""
+
+    place: int
+    stripped: bool = False
+    tags: dict = field(default_factory=dict)
 
 
 def drop(files, rng):
@@ -55,7 +66,7 @@ def double(files, rng):
     twins = copy.deepcopy(files if rng.random() < 0.5 else [rng.choice(files)])
     if renewed := rng.random() < 0.5:
         for twin in twins:
-            twin.SOPInstanceUID = _uid(rng)
+            twin.tags["SOPInstanceUID"] = _uid(rng)
     files += twins
     return "double under new UIDs" if renewed else "double"
 
@@ -68,24 +79,24 @@ def reorder(files, rng):
 def change_uids(files, rng):
     names = rng.sample(UIDS, rng.randint(1, len(UIDS)))
     how = rng.choice(["blank", "renew", "renew in each file", "renew midway"])
+    some = _midway(files, rng) if how == "renew midway" else files
     for name in names:
         shared = "" if how == "blank" else _uid(rng)
-        for each in _midway(files, rng) if how == "renew midway" else files:
-            setattr(each, name, _uid(rng) if how == "renew in each file" else shared)
+        for each in some:
+            each.tags[name] = _uid(rng) if how == "renew in each file" else shared
     return f"{how}: {' '.join(sorted(names))}"
 
 
 def strip_private(files, rng):
     for each in (some := rng.choice([files, _midway(files, rng)])):
-        each.remove_private_tags()
+        each.stripped = True
     return "strip private tags" + " midway" * (len(some) < len(files))
 
 
 def vary(files, rng):
     name = rng.choice(list(VARIED))
     for each in _midway(files, rng):
-        is_mosaic = name == "ImageType" and "MOSAIC" in each.get(name, ())
-        setattr(each, name, [*VARIED[name], "MOSAIC"] if is_mosaic else VARIED[name])
+        each.tags[name] = VARIED[name]
     return f"vary {name}"
 
 
@@ -102,13 +113,18 @@ def _uid(rng):
 
 @dataclass
 class Draw:
-    """`verdict` is `same`, `stopped` (nothing wrong was filed, but not all was) or `wrong`."""
+    """What came of one damaged series.
+
+    Attributes:
+        verdict: `same`, `stopped` (less was filed, and nothing else), one of `TRACELESS`, or `wrong`.
+        differences: Between each filed image and the clean one that is most like it.
+    """
 
     seed: int
     series: str
     damage: list[str]
     verdict: str
-    lost_only_ends: bool
+    differences: set[str]
 
 
 class Trial:
@@ -116,40 +132,50 @@ class Trial:
 
     def __init__(self, folder, runner):
         self._folder, self._runner, self._model = Path(folder), runner, Model.load()
-        self._files, self._clean = {}, {}
+        self._contents, self._stacks, self._clean = {}, {}, {}
 
     def draw(self, seed):
         rng = random.Random(seed)
         series = rng.choice(list(SERIES))
-        if series not in self._files:
-            self._files[series] = self._read(series)
-            self._clean[series] = self._export(series, self._files[series])
+        if series not in self._contents:
+            self._read(series)
+        files = list(map(File, range(len(self._contents[series]))))
+        if series not in self._clean:
+            self._clean[series] = self._export(series, files)
             assert self._clean[series], f"{series} is not filed even when clean"
-        files = copy.deepcopy(self._files[series])
         damage = [each(files, rng) for each in rng.sample(DAMAGES, rng.choice([1, 1, 2, 3]))]
         images, clean = self._export(series, files), self._clean[series]
-        if not all(any(_same(image, each) for each in clean) for image in images):
-            verdict = "wrong"
-        elif len(images) == len(clean):
-            verdict = "same"
+        nearest = (min((_differences(image, each) for each in clean), key=len) for image in images)
+        differences = set().union(*nearest)
+        if not differences and len(images) <= len(clean):
+            verdict = "same" if len(images) == len(clean) else "stopped"
+        elif "fewer" in differences and _lost_only_ends(files, self._stacks[series]):
+            verdict = "lost an end"
+        elif differences == {"scale"} and any(each.stripped for each in files):
+            verdict = "lost Philips' scale"
         else:
-            verdict = "stopped" if len(images) < len(clean) else "wrong"
-        return Draw(seed, series, damage, verdict, _lost_only_ends(files, self._files[series]))
+            verdict = "wrong"
+        return Draw(seed, series, damage, verdict, differences)
 
     def _read(self, series):
-        files = [pydicom.dcmread(each) for each in (self._folder / series).iterdir()]
-        files.sort(key=lambda each: (int(each.InstanceNumber), each.filename))
-        for place, each in enumerate(files):
+        """Keep each file's bytes with and without private tags, in order of acquisition."""
+        headers = [pydicom.dcmread(each) for each in (self._folder / series).iterdir()]
+        headers.sort(key=lambda each: (int(each.InstanceNumber), each.filename))
+        self._stacks[series] = [(each.get("EchoTime"), "P" in each.ImageType) for each in headers]
+        self._contents[series] = []
+        for each in headers:
             each.SeriesDescription = f"{each.get('SeriesDescription', '')} task-rest"[-64:]
-            each.place = place
-        return files
+            whole = _encoded(each)
+            each.remove_private_tags()
+            self._contents[series].append((whole, _encoded(each)))
 
     def _export(self, series, files):
-        with TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
+        with TemporaryDirectory() as scratch:
             source, results, out = (Path(scratch, name) for name in ("in", "results", "out"))
             source.mkdir()
             for number, each in enumerate(files):
-                each.save_as(source / f"{number:04}.dcm")
+                content = self._contents[series][each.place][each.stripped]
+                (source / f"{number:04}.dcm").write_bytes(_edited(content, each.tags))
             with Catalogue.open(results, create=True) as catalogue:
                 record(self._runner, catalogue, [source], self._model, thumbnails=False)
                 rows = catalogue.rows(embeddings=True)
@@ -159,10 +185,28 @@ class Trial:
             return [_load(each) for each in out.glob("sub-*/**/*.nii.gz")]
 
 
-def _lost_only_ends(files, whole):
-    """Tell whether files were lost, and those that are left were acquired one after another."""
-    places = {each.place for each in files}
-    return len(places) < len(whole) and max(places) - min(places) + 1 == len(places)
+def _edited(content, tags):
+    if not tags:
+        return content
+    header = pydicom.dcmread(BytesIO(content))
+    for name, value in tags.items():
+        setattr(header, name, [*header.ImageType, value] if name == "ImageType" else value)
+    return _encoded(header)
+
+
+def _encoded(header):
+    with warnings.catch_warnings(action="ignore"):
+        header.save_as(buffer := BytesIO())
+    return buffer.getvalue()
+
+
+def _lost_only_ends(files, stacks):
+    """Tell whether files were lost and, of each echo and part, the rest follow one another."""
+    left = {each.place for each in files}
+    kept = defaultdict(str)
+    for place, stack in enumerate(stacks):
+        kept[stack] += "01"[place in left]
+    return len(left) < len(stacks) and all("0" not in each.strip("0") for each in kept.values())
 
 
 def _load(file):
@@ -180,12 +224,22 @@ def _load(file):
     return stem.rpartition("_")[2], facts
 
 
-def _same(one, other):
-    (suffix, facts), (other_suffix, others) = one, other
-    return (suffix, facts.keys()) == (other_suffix, others.keys()) and all(
-        np.shape(value) == np.shape(others[name]) and np.allclose(value, others[name], 1e-4, 2e-3)
-        for name, value in facts.items()
-    )
+def _differences(filed, clean):
+    (suffix, facts), (clean_suffix, wanted) = filed, clean
+    found = {name for name in {*facts, *wanted} if not _close(facts.get(name), wanted.get(name))}
+    voxels, others = facts["voxels"], wanted["voxels"]
+    if voxels.size < others.size:
+        found.add("fewer")
+    elif "voxels" in found and voxels.shape == others.shape:
+        is_linear = np.corrcoef(voxels.ravel(), others.ravel())[0, 1] > 0.999999
+        found = found - {"voxels"} | {"scale"} if is_linear else found | {"values"}
+    return found | ({suffix} - {clean_suffix})
+
+
+def _close(one, other):
+    if one is None or other is None or np.shape(one) != np.shape(other):
+        return False
+    return np.array_equal(one, other) or np.allclose(one, other, 1e-4, 2e-3)
 
 
 def main():
@@ -199,9 +253,8 @@ def main():
         trial = Trial(options.folder, runner)
         for seed in range(options.first, options.first + options.draws):
             draw = trial.draw(seed)
-            is_traceless = draw.verdict == "wrong" and draw.lost_only_ends
-            counts["wrong, having lost only an end" if is_traceless else draw.verdict] += 1
-            if draw.verdict == "wrong":
+            counts[draw.verdict] += 1
+            if draw.differences or draw.verdict == "wrong":
                 print(draw, flush=True)
     print(dict(counts))
 
