@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import replace
+from pathlib import Path
 
 import nibabel
 import numpy as np
@@ -21,6 +22,7 @@ from tests.export.exports import (
     filed,
     fill_in,
     sidecar_of,
+    write_json,
     write_scan,
 )
 
@@ -281,3 +283,30 @@ def test_two_exports_at_once_file_each_scan_once(export, tmp_path):
     assert sorted(each.action for each in found) == ["filed"] * 12 + ["present"] * 12
     images = [data for path, (data, _) in contents(tmp_path / "out").items() if ".nii" in path]
     assert len(images) == len(set(images)) == 12
+
+
+@pytest.mark.parametrize("syntax", [uid.ExplicitVRLittleEndian, uid.DeflatedExplicitVRLittleEndian])
+def test_a_run_that_an_anonymiser_split_is_one_run_with_a_full_sidecar(export, tmp_path, syntax):
+    uids = {"SeriesInstanceUID": lambda *_: uid.generate_uid(), "TransferSyntaxUID": syntax}
+    write_dicom_series(tmp_path / "in", RUN, **BOLD, **uids)
+
+    (outcome,) = export("BOLD").values()
+
+    assert_same_image(tmp_path / "out" / outcome.destination, RUN)
+    assert sidecar_of(tmp_path / "out", outcome)["ConversionSoftware"] == "dcm2niix"
+
+
+def test_no_sidecar_however_odd_stops_an_export(export, tmp_path):
+    names = ["EchoTime", "EchoNumber", "SeriesNumber", "InversionTime", "ImageType", "ShimSetting"]
+    names += ["SeriesDescription", "PhaseEncodingDirection", "IntendedFor", "TaskName", "Units"]
+    labels = ["T1w", "BOLD", "SBRef", "phase", "fieldmap", "MP2RAGE", "ASL", "PET"]
+    for number, value in enumerate(["text", [1, 2], [["a"], {}], -1.5, True]):
+        for label in labels:
+            shape = (9, 9, 9, 2)[: 4 if label == "BOLD" else 3]
+            write_scan(tmp_path / f"in/sub-01/{label}.{number}.nii", shape, step=2)
+            write_json(tmp_path / f"in/sub-01/{label}.{number}.json", **dict.fromkeys(names, value))
+
+    found = export(lambda scan: Path(scan.path).name.partition(".")[0])
+
+    assert [each.action for each in found.values() if each.label == "T1w"] == ["filed"] * 5
+    assert "error" not in {each.action for each in found.values()}

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
@@ -193,7 +194,7 @@ class Ledger:
 
     def _on_disk(self, path: str) -> list[Path]:
         files = dict.fromkeys(self.root / each for each in (path, path.removesuffix(".gz")))
-        return [file for file in files if file.is_symlink() or file.exists()]
+        return [file for file in files if os.path.lexists(file)]
 
     def _load(self) -> None:
         for file in sorted(self.shelf.glob("[!.]*.json")):

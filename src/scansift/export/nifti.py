@@ -66,7 +66,7 @@ def digest(image: Path) -> str:
 
 def read_header(source: Path) -> Header:
     """Return the shape, type and geometry as our reader takes them."""
-    with _opened(source) as stream:
+    with opened(source) as stream:
         return parse_header(stream.read(HEADER_BYTES))
 
 
@@ -84,7 +84,7 @@ def _hash_of(stored: Header) -> "hashlib._Hash":
 
 def _voxel_bytes(source: Path, stored: Header) -> Iterator[bytes]:
     size = math.prod(stored.shape) * stored.dtype.itemsize
-    with _opened(source) as stream:
+    with opened(source) as stream:
         stream.seek(stored.offset)
         for start in range(0, size, _CHUNK_BYTES):
             wanted = min(_CHUNK_BYTES, size - start)
@@ -110,14 +110,15 @@ def _fresh_header(
 
 
 def _old_header(source: Path) -> Any:
-    with _opened(source) as stream:
+    with opened(source) as stream:
         head = stream.read(HEADER_BYTES)
     kind: Any = nibabel.Nifti2Header if head[4:7] == b"n+2" else nibabel.Nifti1Header
     return kind(head[: kind.sizeof_hdr], check=False)
 
 
 @contextmanager
-def _opened(source: Path) -> Iterator[BufferedIOBase]:
+def opened(source: Path) -> Iterator[BufferedIOBase]:
+    """Open a file for its content, whether or not it is gzipped."""
     with source.open("rb") as file:
         yield open_gzip(file) if is_gzip(file.peek()) else file
 

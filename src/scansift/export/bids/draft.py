@@ -22,6 +22,12 @@ from scansift.io.formats.nifti_header import Header
 from scansift.records import Floats, Result
 
 _TRACE_WORDS = {"TRACEW", "TRACE", "ISODWI", "ISOTROPIC"}
+_DIXON = {
+    "W": "water", "WATER": "water", "F": "fat", "FAT": "fat", "IP": "inphase", "IN": "inphase",
+    "IN_PHASE": "inphase", "INPHASE": "inphase", "OP": "outphase", "OPP": "outphase",
+    "OPP_PHASE": "outphase", "OUT_OF_PHASE": "outphase", "OUTPHASE": "outphase",
+}  # fmt: skip
+_IS_DIXON = re.compile("dixon|ideal|flex|vibe", re.IGNORECASE)
 _ONE_VOLUME = ("magnitude", "magnitude1", "magnitude2")
 
 
@@ -181,7 +187,16 @@ def _stated(
         entities["part"] = "phase"
     if label == "T1w-post":
         entities["ce"] = "gad"
+    if folder == "anat" and (component := _dixon_component(sidecar)):
+        entities["rec"] = component
     return entities
+
+
+def _dixon_component(sidecar: Mapping[str, Any]) -> str | None:
+    description = str(sidecar.get("SeriesDescription"))
+    named = re.split(r"[\W_]+", description.upper()) if _IS_DIXON.search(description) else []
+    words = [*sorted(image_types(sidecar)), *reversed(named)]
+    return next((_DIXON[word] for word in words if word in _DIXON), None)
 
 
 def _with_own(

@@ -3,7 +3,6 @@
 Other parameters get `acq-`, other reconstructions `rec-`, and only true repeats `run-`.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -21,12 +20,6 @@ from scansift.io.formats.nifti_header import Header
 
 # These set apart the images of one acquisition, which therefore share the other entities.
 _WITHIN_ACQUISITION = ("echo", "part", "inv")
-_DIXON = {
-    "W": "water", "WATER": "water", "F": "fat", "FAT": "fat", "IP": "inphase", "IN": "inphase",
-    "IN_PHASE": "inphase", "INPHASE": "inphase", "OP": "outphase", "OPP": "outphase",
-    "OPP_PHASE": "outphase", "OUT_OF_PHASE": "outphase", "OUTPHASE": "outphase",
-}  # fmt: skip
-_IS_DIXON = re.compile("dixon|ideal|flex|vibe", re.IGNORECASE)
 _NAMED_RECONSTRUCTIONS = {"ND", "NORM", "ORIG", "PURE", "SCIC", "MOCO", "FILTERED", "RMS"}
 _SAYS_NOTHING = {"ORIGINAL", "PRIMARY", "M", "MAGNITUDE", "NONE", "OTHER", "P", "PHASE", "MOSAIC"}
 
@@ -101,24 +94,19 @@ def _family(scan: Namesake) -> Hashable:
 def _protocol(scan: Namesake) -> Hashable:
     varied = {"echo": ["EchoTime"], "inv": ["InversionTime", "FlipAngle"]}
     ignored = [name for key in scan.own for name in varied.get(key, ())]
-    if _reconstruction(scan) & {*_DIXON.values()}:  # whose echo times differ by design
-        ignored.append("EchoTime")
     names = ("RepetitionTime", "EchoTime", "InversionTime", "FlipAngle")
     values = (scan.sidecar.get(name) for name in names if name not in ignored)
     return scan.grid, *(f"{value:.3g}" for value in values if isinstance(value, int | float))
 
 
 def _reconstruction(scan: Namesake) -> frozenset[str]:
-    description = str(scan.sidecar.get("SeriesDescription", ""))
-    known = _NAMED_RECONSTRUCTIONS | (_DIXON.keys() if _IS_DIXON.search(description) else set())
-    named = {word.upper() for word in words_of(description)} & known
-    words = (image_types(scan.sidecar) | named) - _SAYS_NOTHING
-    return frozenset(_DIXON.get(word) or alphanumeric(word).lower() for word in words)
+    named = {word.upper() for word in words_of(str(scan.sidecar.get("SeriesDescription")))}
+    words = (image_types(scan.sidecar) | (named & _NAMED_RECONSTRUCTIONS)) - _SAYS_NOTHING
+    return frozenset(alphanumeric(word).lower() for word in words)
 
 
 def _rec(shared: frozenset[str], group: list[Namesake]) -> str:
-    words = _reconstruction(group[0]) - shared
-    return "".join(sorted(words & {*_DIXON.values()} or words))[:30] or "plain"
+    return "".join(sorted(_reconstruction(group[0]) - shared))[:30] or "plain"
 
 
 def _labels(
@@ -158,18 +146,18 @@ def _number_runs(
         return tuple(map({"part": "mag", **scan.own}.get, _WITHIN_ACQUISITION))
 
     taken: set[tuple[Hashable, int]] = set()
-    run_of_series: dict[object, int] = {}
+    run_of_series: dict[float, int] = {}
     unnumbered = False
     for scan in scans:
         if scan.entities is not None:
             taken.add((part(scan), run := int(scan.entities.get("run", 1))))
-            run_of_series[scan.sidecar.get("SeriesNumber")] = run
+            run_of_series[scan.order[0]] = run
             unnumbered |= "run" not in scan.entities
     alone = len({*map(part, scans)}) == len(scans) and (unnumbered or not taken)
     unused: defaultdict[Hashable, count[int]] = defaultdict(lambda: count(1))
     for scan in (each for each in scans if each.entities is None):
-        series = scan.sidecar.get("SeriesNumber")
-        run = int(scan.own.get("run") or (series is not None and run_of_series.get(series)) or 0)
+        series = scan.order[0]
+        run = int(scan.own.get("run") or (series and run_of_series.get(series)) or 0)
         while True:
             if run and (part(scan), run) not in taken:
                 taken.add((part(scan), run))

@@ -65,10 +65,15 @@ def pair(
     return pairs
 
 
+def number_of(row: Result, name: str) -> float | None:
+    """Return a fact of a row's header if it is one number. A sidecar may hold anything."""
+    value = header_of(row).get(name)
+    return value if isinstance(value, int | float) else None
+
+
 def series_number(row: Result) -> float | None:
     """Return a scan's place in the order of acquisition."""
-    number = header_of(row).get("SeriesNumber")
-    return number if isinstance(number, int | float) else None
+    return number_of(row, "SeriesNumber")
 
 
 def _telling(name: str | None) -> tuple[str, ...]:

@@ -9,7 +9,14 @@ from typing import Any
 from scansift.classes import CLASSES
 from scansift.export.bids import schema
 from scansift.export.bids.entities import alphanumeric, parse_name
-from scansift.export.bids.pairing import file_name, header_of, pair, series_number, words_of
+from scansift.export.bids.pairing import (
+    file_name,
+    header_of,
+    number_of,
+    pair,
+    series_number,
+    words_of,
+)
 from scansift.export.outcome import Action, Refusal
 from scansift.records import Result
 
@@ -92,13 +99,13 @@ class _Casting:
 
     def _inversions(self) -> None:
         rows = self._labelled("MP2RAGE")
-        times = sorted({header_of(row).get("InversionTime") or 0 for row in rows})
+        times = sorted({number_of(row, "InversionTime") or 0 for row in rows})
         for row in rows:
             named = re.search(r"inv ?(\d)", " ".join(words_of(row.description, file_name(row))))
             if named:
                 self._amend(row, entities={"inv": named[1]})
             elif len(times) == 2 and times[0]:
-                number = times.index(header_of(row)["InversionTime"]) + 1
+                number = times.index(number_of(row, "InversionTime") or 0) + 1
                 self._amend(row, entities={"inv": str(number)})
             else:
                 reason = "Neither its name nor a second image tells which inversion it is."
@@ -142,7 +149,7 @@ class _Casting:
         """Put each phase image beside its magnitude, and return those that have none."""
 
         def key(row: Result) -> tuple[object, ...]:
-            return row.volumes, self._echo(row), header_of(row).get("InversionTime")
+            return row.volumes, self._echo(row), number_of(row, "InversionTime")
 
         def takes_phase(row: Result) -> bool:
             role = self.roles[_id(row)]
@@ -209,27 +216,23 @@ def _echoes(rows: Sequence[Result]) -> dict[str, dict[str, str]]:
     """Give the echoes of a series the scanner's numbers, or else count them by their times."""
     series: defaultdict[object, list[Result]] = defaultdict(list)
     for row in rows:
-        header = header_of(row)
-        if _echo_time(row) and (series_number(row) is not None or "EchoNumber" in header):
-            alike = (row.description, header.get("RepetitionTime"), sorted(row.shape or ()))
-            series[repr((alike, series_number(row), _is_phase(row)))].append(row)
-    numbered = {row.description for row in rows if header_of(row).get("EchoNumber", 1) > 1}
+        if _echo_time(row) and (series_number(row) is not None or _echo_number(row)):
+            alike = (row.description, number_of(row, "RepetitionTime"), *sorted(row.shape or ()))
+            series[alike, series_number(row), _is_phase(row)].append(row)
+    # Some scanners give each echo a series of its own.
+    multi_echo = {row.description for row in rows if row.description and _echo_number(row) > 1}
     entities = {}
     for echoes in series.values():
         times = sorted({_echo_time(row) for row in echoes})
-        stated = {header_of(row).get("EchoNumber") or None for row in echoes}
-        is_numbered = None not in stated and len(stated) == len(times)
+        stated = {_echo_number(row) for row in echoes}
+        is_numbered = min(stated) > 0 and len(stated) == len(times)
         is_dual = len(times) == 2 and {row.label for row in echoes} == {*_DUAL_ECHO}
         for row in echoes:
-            number = (
-                header_of(row)["EchoNumber"] if is_numbered else times.index(_echo_time(row)) + 1
-            )
+            number = _echo_number(row) if is_numbered else times.index(_echo_time(row)) + 1
             if is_dual:
                 entities[_id(row)] = {"acq": "PDT2"}
-            elif len(times) > 1 or (
-                is_numbered and (number > 1 or row.description in numbered - {None})
-            ):
-                entities[_id(row)] = {"echo": str(int(number))}
+            elif len(times) > 1 or number > 1 or (is_numbered and row.description in multi_echo):
+                entities[_id(row)] = {"echo": str(number)}
     return entities
 
 
@@ -275,7 +278,11 @@ def _suffix(row: Result) -> str | None:
 
 
 def _echo_time(row: Result) -> float:
-    return float(header_of(row).get("EchoTime") or 0)
+    return number_of(row, "EchoTime") or 0
+
+
+def _echo_number(row: Result) -> int:
+    return int(number_of(row, "EchoNumber") or 0)
 
 
 def _in_order(rows: list[Result]) -> list[Result]:
