@@ -116,7 +116,7 @@ class Draw:
     """What came of one damaged series.
 
     Attributes:
-        verdict: `same`, `stopped` (less was filed, and nothing else), one of `TRACELESS`, or `wrong`.
+        verdict: `same`, `stopped` (less was filed, all right), one of `TRACELESS`, or `wrong`.
         differences: Between each filed image and the clean one that is most like it.
     """
 

@@ -58,7 +58,7 @@ def test_a_correction_for_another_run_is_refused_before_anything_is_written(expo
     write_nifti(tmp_path / "in/a.nii")
     (tmp_path / "table.csv").write_text(f"path,label\n{write_nifti(tmp_path / 'b.nii')},T2w\n")
 
-    with pytest.raises(ScansiftError, match="row 2: no row of these results"):
+    with pytest.raises(ScansiftError, match="row 2: no scan in these results"):
         export(labels=tmp_path / "table.csv")
     assert not (tmp_path / "out").exists()
 

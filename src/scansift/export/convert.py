@@ -114,11 +114,12 @@ def _from_file(order: Order, scan: Scan, volume: Volume, scratch: Path) -> Conve
     converted, written = _write(order, image, io.safe_fields(stated, scan), *step)
     _require_order(prove_voxels(volume, written))
     links = stated.get("IntendedFor", [])
+    links = links if isinstance(links, list) else [links]
     return replace(
         converted,
         gradients=_gradients_beside(source, volume.volumes),
         volume_types=_volume_types(source),
-        intended_for=tuple(Path(str(each)).name for each in np.ravel(links)),
+        intended_for=tuple(Path(str(each)).name for each in links),
     )
 
 
