@@ -148,6 +148,9 @@ def test_a_reference_waits_while_its_run_is_held(export, series, tmp_path):
     fill_in(tmp_path / "out", {"TaskName": "memory"})
     export(None)
     assert filed(tmp_path / "out") == [f"func/task-memory_dir-AP_{e}" for e in ("bold", "sbref")]
+    fill_in(tmp_path / "out", {"TaskName": "motor"})
+    export(None)
+    assert filed(tmp_path / "out") == [f"func/task-motor_dir-AP_{e}" for e in ("bold", "sbref")]
 
 
 def test_links_follow_the_runs_and_keep_a_persons_edits(export, decide, series, tmp_path):

@@ -8,7 +8,7 @@ import pytest
 
 from scansift.api.exporting import best_with
 from scansift.errors import ScansiftError
-from scansift.export.template import Template
+from scansift.export.named.template import Template
 from tests.builders import AXIAL, phantom, write_dicom_series, write_nifti
 from tests.export.exports import assert_same_image, by_name, contents, write_results, write_scan
 

@@ -217,6 +217,30 @@ def test_sessions_are_listed_in_order_without_dates(export, tmp_path):
     ]
 
 
+def test_the_model_undoes_no_decision_that_other_results_hold(export, decide, tmp_path):
+    write_scan(tmp_path / "in/sub-01/a.nii")
+    export("T1w", dry_run=True)
+    decide("a.nii", label="T2w")
+    export(None)
+    shutil.rmtree(tmp_path / "results")
+
+    for _ in range(2):
+        assert "The model now says T1w" in export("T1w")["sub-01/a.nii"].reason
+    assert filed(tmp_path / "out") == ["anat/T2w"]
+
+    decide("a.nii", label="T1w")
+    export(None)
+    assert filed(tmp_path / "out") == ["anat/T1w"]
+
+
+def test_sources_may_lie_in_the_data_sets_sourcedata(runner, tmp_path):
+    write_scan(tmp_path / "out/sourcedata/p1/t1.nii")
+    (tmp_path / "out/dataset_description.json").write_text("{}")
+    results = write_results(runner, tmp_path / "out/sourcedata", tmp_path / "r", lambda _: "T1w")
+
+    assert [each.action for each in bids_with(runner, results, tmp_path / "out")] == ["filed"]
+
+
 def test_a_released_data_set_opens_whole_and_is_followed(released, runner, tmp_path, monkeypatch):
     out, folder = tmp_path / "out", tmp_path / "in/p1"
     write_dicom_series(tmp_path / "in/p2", seed=1, SeriesDescription="t1")

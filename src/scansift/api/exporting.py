@@ -5,21 +5,23 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from scansift.catalogue import Catalogue, edits
-from scansift.export import named
+from scansift.export.named import run as named
+from scansift.export.named.template import DEFAULT, Template
 from scansift.export.outcome import Exported
-from scansift.export.template import DEFAULT, Template
-from scansift.io.find.discover import StrPath, absolute
+from scansift.export.selection import light_rows
+from scansift.io.find.discover import StrPath
 from scansift.outputs.protocol import Protocol
 from scansift.outputs.views import publish
 from scansift.runner import Progress, Runner
+from scansift.tables.cells import Table
 
 
 def export_bids(
     results: StrPath,
     out: StrPath,
     *,
-    labels: StrPath | None = None,
-    subjects: StrPath | None = None,
+    labels: Table | None = None,
+    subjects: Table | None = None,
     dry_run: bool = False,
     jobs: int | None = None,
     cache: bool = True,
@@ -84,24 +86,25 @@ def bids_with(
     results: StrPath,
     out: StrPath,
     *,
-    labels: StrPath | None = None,
-    subjects: StrPath | None = None,
+    labels: Table | None = None,
+    subjects: Table | None = None,
     dry_run: bool = False,
     progress: Progress | None = None,
 ) -> list[Exported]:
     """Do what `export_bids` does, on workers that may be warm."""
     from scansift.export.bids.run import export_with  # needs the [bids] extra
 
-    with Catalogue.open(results) as catalogue, catalogue.trial() if dry_run else nullcontext():
-        edits.take_edits(catalogue)
-        _remember_output(catalogue, out)
-        if subjects:
-            catalogue.overrule(subjects=Path(subjects))
-        if labels:
-            edits.take_table(catalogue, Path(labels))
-        if (labels or subjects) and not dry_run:
+    with Catalogue.open(results) as catalogue:
+        with catalogue.trial() if dry_run else nullcontext():
+            edits.take_edits(catalogue)
+            if subjects is not None:
+                catalogue.overrule(subjects=subjects)
+            if labels is not None:
+                edits.take_table(catalogue, labels)
+            supposed = light_rows(catalogue) if dry_run else None
+        if not dry_run and (labels is not None or subjects is not None):
             publish(catalogue)
-        return export_with(runner, catalogue, Path(out), dry_run=dry_run, progress=progress)
+        return export_with(runner, catalogue, Path(out), supposing=supposed, progress=progress)
 
 
 def best_with(
@@ -118,13 +121,6 @@ def best_with(
     protocol = None if require is None else Protocol.requiring(require)
     with Catalogue.open(results) as catalogue:
         edits.take_edits(catalogue)
-        _remember_output(catalogue, out)
         return named.export_with(
             runner, catalogue, Path(out), template, protocol, progress=progress
         )
-
-
-def _remember_output(catalogue: Catalogue, out: StrPath) -> None:
-    """Keep later scans from taking an export that lies among the inputs for a delivery."""
-    if absolute(out) not in (folders := catalogue.note("exports") or []):
-        catalogue.set_note("exports", [*folders, absolute(out)])

@@ -8,8 +8,8 @@ import typer
 from scansift.cli.exports import print_outcomes
 from scansift.cli.options import Jobs, Json
 from scansift.cli.terminal import note, progress_bar
+from scansift.export.named.template import DEFAULT
 from scansift.export.outcome import Action
-from scansift.export.template import DEFAULT
 
 
 def command(

@@ -56,7 +56,8 @@ def _as_one_series(files: Sequence[str], folder: Path) -> list[str]:
             with opened(Path(file)) as stream:
                 header = dcmread(stream, force=True)
             shared = shared or {name: header.get(name) for name in _SERIES_TAGS if name in header}
-            header.update(shared)
+            for name, value in shared.items():
+                setattr(header, name, value)
             if header.file_meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
                 header.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
             header.save_as(copy)

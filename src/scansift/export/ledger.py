@@ -27,7 +27,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     Attributes:
         id: The scan's. Empty in a record of version 1, until its scan is met again.
         files: Paths within the folder, the image first.
-        reviewed: Whether a person chose its class.
+        decided_in: Marks the results in which a person chose its class, if one did or may have.
         source: Changes when the scan is worth converting again. So does `disk`, which tells of
             the files as they are now, and not as they were scanned.
         digest: Of the image. `tables` is the same of its gradients, volume types and repetition
@@ -45,7 +45,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     id: str
     label: str
     files: tuple[str, ...]
-    reviewed: bool = False
+    decided_in: str = ""
     source: str = ""
     disk: str | None = None
     digest: str = ""
@@ -234,6 +234,7 @@ def _from_version_1(stored: dict[str, Any]) -> dict[str, Any]:
     return {
         "version": VERSION,
         "id": "",
+        "decided_in": "version 1",
         "label": stored["label"],
         "files": [prefix + each for each in (f"{suffix}.nii.gz", f"{suffix}.json", *others)],
         "family": stored["name"]["family"],

@@ -1,6 +1,7 @@
 """Which rows may be filed, and what has become of the scans that were."""
 
 import os
+import secrets
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -11,6 +12,7 @@ from scansift.catalogue import Catalogue
 from scansift.export.ledger import VERSION, Ledger, Record, hashed
 from scansift.export.outcome import Action, Refusal
 from scansift.io import sidecars
+from scansift.io.find.discover import absolute
 from scansift.records import UNKNOWN, Result
 
 _SERIES = ("SeriesNumber", "SeriesDescription", "EchoTime", "ImageType")
@@ -50,18 +52,17 @@ def copies_among(rows: Sequence[Result]) -> list[list[Result]]:
     return list(groups.values())
 
 
-def outside_of(folder: Path, rows: Sequence[Result]) -> list[Result]:
-    """Leave out what an export wrote, where its folder lies among the inputs and was scanned.
+def inputs_among(
+    rows: Sequence[Result], folder: Path, is_written: Callable[[str], bool]
+) -> list[Result]:
+    """Leave out what an export wrote, where its folder was scanned along with the inputs.
 
     That such a copy seems to be another person's casts no doubt on its source.
+
+    Args:
+        is_written: Tells it by its path within the folder.
     """
-    real = cache(os.path.realpath)
-    root = Path(real(folder))
-    inside = {
-        row.number: row.path
-        for row in rows
-        if row.origin and Path(real(Path(row.origin).parent)).is_relative_to(root)
-    }
+    inside = {row.number for row, path in _within(folder, rows) if is_written(path)}
     copies = {row.duplicate_of: row.path for row in rows if row.number in inside}
 
     def cleared(row: Result) -> Result:
@@ -70,6 +71,31 @@ def outside_of(folder: Path, rows: Sequence[Result]) -> list[Result]:
         return row
 
     return [cleared(row) for row in rows if row.number not in inside]
+
+
+def remember_output(catalogue: Catalogue, folder: Path, inputs: Sequence[Result]) -> None:
+    """Keep later scans out of an output folder, unless inputs lie in it too."""
+    folders = catalogue.note("exports") or []
+    if absolute(folder) not in folders and not any(_within(folder, inputs)):
+        catalogue.set_note("exports", [*folders, absolute(folder)])
+
+
+def results_mark(catalogue: Catalogue, *, keep: bool) -> str:
+    """Tell a results folder from any other, wherever it is moved."""
+    mark: str | None = catalogue.note("mark")
+    if mark is None:
+        mark = secrets.token_hex(8)
+        if keep:
+            catalogue.set_note("mark", mark)
+    return mark
+
+
+def _within(folder: Path, rows: Sequence[Result]) -> Iterator[tuple[Result, str]]:
+    real = cache(os.path.realpath)
+    for row in rows:
+        origin = Path(row.origin or row.path)
+        if (path := Path(real(origin.parent), origin.name)).is_relative_to(real(folder)):
+            yield row, path.relative_to(real(folder)).as_posix()
 
 
 def record_for(row: Result, settings: object = None) -> Record:
@@ -84,16 +110,15 @@ def record_for(row: Result, settings: object = None) -> Record:
         id=row.id or "",
         label=row.label or "",
         files=(),
-        reviewed=row.reviewed,
         source=hashed(row.scan.stamp, row.good, settings),
         disk=_disk_state(row),
         places=_places_of(row),
     )
 
 
-def is_current(filed: Record, wanted: Record) -> bool:
+def is_current(filed: Record | None, wanted: Record) -> bool:
     """Tell whether converting a filed scan again would surely give the same files."""
-    return filed.source == wanted.source and wanted.disk in (None, filed.disk)
+    return filed is not None and filed.source == wanted.source and wanted.disk in (None, filed.disk)
 
 
 def _places_of(row: Result) -> tuple[str, ...]:

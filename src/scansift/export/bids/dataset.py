@@ -39,6 +39,11 @@ def ledger_of(root: Path, *, dry_run: bool) -> Ledger:
     return Ledger(root, shelf=_SHELF, aside=WITHDRAWN, dry_run=dry_run)
 
 
+def is_written(path: str) -> bool:
+    """Tell the parts of a data set that exports write from the rest, such as `sourcedata`."""
+    return path.startswith(("sub-", f"{HELD}/", f"{WITHDRAWN}/", f"{_SHELF}/"))
+
+
 def describe(
     ledger: Ledger, orders: Mapping[Visit, int | None], gradient_correction: bool | None
 ) -> None:

@@ -1,7 +1,7 @@
 """Carry one visit's converted scans into the data set."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -23,7 +23,7 @@ from scansift.io.faults import reading
 
 _URI = "bids::"
 _NO_M0 = "Its M0Type is Separate, and no M0 scan of its visit can be filed with it."
-_NO_PARTNER = "A scan that it belongs with is not filed."
+NO_PARTNER = "A scan that it belongs with is not filed."
 
 
 class Filer:
@@ -69,10 +69,10 @@ class Filer:
                 yield refused
             else:
                 scans[draft.id] = _namesake(draft)
-        while lonely := [e for e in drafts.values() if e.id in scans and {*e.needs} - {*scans}]:
+        while lonely := [each for each in drafts.values() if _is_lonely(each, scans)]:
             for draft in lonely:
                 del scans[draft.id]
-                reason = _NO_M0 if draft.suffix == "asl" and not draft.leader else _NO_PARTNER
+                reason = _NO_M0 if draft.suffix == "asl" and not draft.leader else NO_PARTNER
                 yield outcome_of(draft.row, Action.HELD, reason)
 
         ready = [draft for draft in drafts.values() if draft.id in scans]
@@ -120,7 +120,7 @@ class Filer:
             if draft.suffix == leader.suffix and (with_tables := drafts.get(draft.leader or "")):
                 draft.tables = draft.tables or with_tables.tables
         elif draft.leader and draft.folder == "func":  # Only its run is asked for the task.
-            return outcome_of(draft.row, Action.HELD, _NO_PARTNER)
+            return outcome_of(draft.row, Action.HELD, NO_PARTNER)
         names, reason = draft.lacks()
         questions = [name for name in names if name != GRADIENT_CORRECTION]
         if self.gradient_correction is None and self._clashes(draft, GRADIENT_CORRECTION in names):
@@ -225,6 +225,10 @@ def is_unchanged(old: Record, new: Record, draft: Draft) -> bool:
         and old.sidecar in ("", new.sidecar)
         and draft.entities.get("echo") in (None, entities.get("echo"))
     )
+
+
+def _is_lonely(draft: Draft, ready: Container[str]) -> bool:
+    return draft.id in ready and any(each not in ready for each in draft.needs)
 
 
 def _namesake(draft: Draft) -> Namesake:

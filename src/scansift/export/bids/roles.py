@@ -45,7 +45,9 @@ class Role:
     fields: Mapping[str, Any] = field(default_factory=dict)
 
 
-def roles_in(rows: Sequence[Result], declared_m0: Collection[str]) -> dict[str, Role | Refusal]:
+def roles_in(
+    rows: Sequence[Result], declared_m0: Collection[str | None]
+) -> dict[str, Role | Refusal]:
     """Place a visit's scans, by id.
 
     Args:
@@ -69,7 +71,7 @@ def _place(label: str) -> Role | Refusal:
 
 
 class _Casting:
-    def __init__(self, rows: Sequence[Result], declared_m0: Collection[str]) -> None:
+    def __init__(self, rows: Sequence[Result], declared_m0: Collection[str | None]) -> None:
         self._rows = rows
         self._echoes = _echoes(rows)
         self.roles = {_id(row): _place(row.label or "") for row in rows}
@@ -111,7 +113,7 @@ class _Casting:
                 reason = "Neither its name nor a second image tells which inversion it is."
                 self.roles[_id(row)] = Refusal(Action.HELD, reason)
 
-    def _m0_scans(self, declared: Collection[str]) -> None:
+    def _m0_scans(self, declared: Collection[str | None]) -> None:
         def is_m0(row: Result) -> bool:
             if _id(row) in declared or (_suffix(row) == "m0scan" and not row.reviewed):
                 return True
