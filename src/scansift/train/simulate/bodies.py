@@ -10,7 +10,8 @@ from scansift.train.simulate.anatomy import Section
 from scansift.train.simulate.protocol import Subject
 from scansift.train.simulate.tissues import T
 
-ORGANS = 9
+ORGANS, SHELLS = 9, 4
+_LAYERS = (T.CORTEX, T.WHITE, T.CSF, T.FAT, T.MUSCLE, T.MARROW, T.BONE, T.ARTERY)
 _FILLINGS = (T.AIR, T.MUSCLE, T.MUSCLE, T.FAT, T.MARROW, T.MUCOSA, T.CSF, T.ARTERY, T.TUMOUR)
 _PAIRED = (T.AIR, T.AIR, T.MUCOSA)
 _WALLS = (T.BONE, T.FAT, T.FAT, T.MUSCLE, T.MUCOSA)
@@ -32,11 +33,20 @@ def with_bodies(section: Section, subject: Tensor, draw: Draws) -> Section:
     tissue = torch.where(is_body, T.MUSCLE, _one_of((T.CORTEX, T.CSF, T.WHITE), draw))
     streaks = (draw.field(12) + 0.4 * draw.field(36)).abs() < draw.uniform(0, 0.45)
     tissue = torch.where(streaks & is_body, T.FAT, tissue)
+    # Fat between muscles, and vessels in organs, are finer than any shape below.
+    grain = (draw.field(24) + 0.7 * draw.field(60)).abs() < draw.uniform(-0.1, 0.25)
     crowding = torch.where(is_body, 0.9, draw.chance(0.5) * draw.uniform())
     for _ in range(ORGANS):
         tissue = torch.where(draw.uniform() < crowding, _organ(tissue, down, across, draw), tissue)
+    is_layered = ~is_body & draw.chance(0.3)
+    for _ in range(SHELLS):
+        inside = is_layered & (reach < draw.uniform(0.15, 0.95))
+        tissue = torch.where(inside, _one_of(_LAYERS, draw), tissue)
     tissue = torch.where(is_body & draw.chance(0.4), _trunk(tissue, down, across, draw), tissue)
-    rind = torch.where(is_body, T.FAT, torch.where(draw.chance(0.3), T.BONE, tissue))
+    tissue = torch.where(grain & is_body & (tissue != T.AIR), _one_of(_WALLS, draw), tissue)
+    rind = torch.where(
+        is_body, T.FAT, torch.where(draw.chance(0.45), _one_of(_LAYERS[3:], draw), tissue)
+    )
     tissue = torch.where(reach > draw.uniform(0.72, 0.98), rind, tissue).masked_fill(
         reach > 1, T.AIR
     )

@@ -71,7 +71,7 @@ MAKERS: dict[str, dict[Maker, float]] = {
     UNKNOWN: {variants.invented: 0.45, variants.noise: 0.05},
 }
 # The share of each head class's protocols that meets a body or a phantom instead.
-HEADLESS = 0.1
+HEADLESS = 0.12
 NON_HEAD = "non-head"
 _DESCRIBED = [
     *(T.VENTRICLE, T.CSF, T.STRIATUM, T.PALLIDUM, T.PLEXUS, T.ARTERY, T.VEIN),
@@ -144,7 +144,7 @@ def _draw_protocols(
         if protocol.second is None:
             protocol.second = protocol.first
         if label in CORE and NON_HEAD in index_of and dice.chance(HEADLESS):
-            protocol.subject = Subject.BODY if dice.chance(0.7) else Subject.PHANTOM
+            protocol.subject = Subject.BODY if dice.chance(0.65) else Subject.PHANTOM
             target, protocol.stripped = index_of[NON_HEAD], False
         drawn.append((protocol, target))
     return drawn

@@ -115,11 +115,12 @@ def flair(dice: Dice) -> Protocol:
     signal[T.PLEXUS] *= dice(0.6, 1.2)
     signal[T.MUCOSA] *= dice(0.8, 1.6)
     signal[FATTY] *= dice(0.6, 1.3)
-    if dice.chance(0.35):  # On older scanners the scalp outshines a brain of one grey.
+    if dice.chance(0.4):  # On older scanners the scalp outshines a brain of one grey.
         signal[[T.WHITE, T.DEEP_VEIN]] = signal[T.CORTEX] * dice(0.84, 1.02)
         signal[FATTY] = dice(1.6, 3.2) * np.array([1, dice(0.4, 0.9)])
         signal[FLUID] = dice(0.12, 0.5) * np.array([1, dice(1, 1.5), 1])
         signal[[T.NECROSIS, T.TUMOUR]] *= dice(0.5, 1)
+        signal[[T.MUSCLE, T.SKIN]] *= dice(0.8, 1.5)
         return structural(dice, _flow_voids(dice, signal), thin=False, fat_suppressed=0)
     return structural(dice, _flow_voids(dice, signal), thin=dice.chance(0.5), fat_suppressed=0.45)
 
