@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.headers import protocols
 from benchmarks.markdown import table
-from scansift.classes import CORE
+from scansift.classes import CORE, LABELS
 from scansift.judge.metrics import Share
 from scansift.judge.model import Model
 from scansift.judge.rows import judge
@@ -27,7 +27,7 @@ class Trial:
 
     @property
     def is_head_class(self) -> bool:
-        return self.row["label"] in CORE and bool(self.row.get("head", True))
+        return self.row["label"] in CORE and self.row["usual"] == "yes"
 
     def admits(self, label: str | None) -> bool:
         return label in (self.row["label"], self.row["also"])
@@ -59,6 +59,16 @@ def figures(trials: Sequence[Trial], headers: Path) -> str:
     columns = {name: _column(some, headers) for name, some in groups(trials).items()}
     names = next(iter(columns.values()))
     return table(["", *columns], [[name, *(c[name] for c in columns.values())] for name in names])
+
+
+def by_label(trials: Sequence[Trial]) -> str:
+    """Return the table of each true label's scans, judged from pixels."""
+    rows = []
+    for label in sorted({each.row["label"] for each in trials}, key=LABELS.index):
+        own = [(each, each.from_pixels()) for each in trials if each.row["label"] == label]
+        right = sum(each.admits(row.label) for each, row in own)
+        rows.append([label, len(own), right, _settled(own).hits, _wrongly_ok(own).hits])
+    return table(["Label", "Scans", "Right", "Settled", "Wrongly `ok`"], rows)
 
 
 def _column(trials: Sequence[Trial], headers: Path) -> dict[str, Share]:

@@ -33,16 +33,20 @@ _BY_DESCRIPTION = {
 
 
 def rows(shared: Path) -> list[dict[str, str]]:
-    """Return every row of both sets. A study lies in one fold."""
+    """Return every row of both sets. A study lies in one fold.
+
+    `usual` is no for the corpus's rows that it does not count in accuracy, such as an M0 image.
+    """
     corpus, fresh = (_read(shared, name) for name in ("corpus", "fresh"))
     for row in corpus:
-        row["head"] = "yes" * (row["expect"] == "label")
-        if not row["head"]:
+        row["usual"] = "yes" if row["expect"] == "label" else "no"
+        if row["usual"] == "no":
             word = next(word for word in _BY_DESCRIPTION if word in row["what"])
             row["label"], row["also"] = _BY_DESCRIPTION[word]
     folds = {row["study"]: row["fold"] for row in corpus}
     for row in fresh:
         row["fold"] = folds.get(row["study"], str(zlib.crc32(row["study"].encode()) % 3))
+        row["usual"] = "yes"
         row["subject"] = f"{row['study']} {row['subject']}"
     return corpus + fresh
 
@@ -50,7 +54,7 @@ def rows(shared: Path) -> list[dict[str, str]]:
 def write(rows: list[dict[str, str]], file: Path) -> Path:
     """Write rows as a label table."""
     with file.open("w", newline="", encoding="utf-8") as stream:
-        writer = csv.DictWriter(stream, [*COLUMNS, "head"], extrasaction="ignore")
+        writer = csv.DictWriter(stream, [*COLUMNS, "usual"], extrasaction="ignore")
         writer.writeheader()
         writer.writerows(rows)
     return file

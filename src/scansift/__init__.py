@@ -9,7 +9,9 @@ if TYPE_CHECKING:
     from scansift.api.evaluating import evaluate as evaluate
     from scansift.api.exporting import export_best as export_best
     from scansift.api.exporting import export_bids as export_bids
+    from scansift.api.reviewing import take_labels as take_labels
     from scansift.api.scanning import scan as scan
+    from scansift.api.scanning import scan_into as scan_into
     from scansift.api.screening import screen as screen
     from scansift.api.screening import screen_into as screen_into
     from scansift.api.teaching import teach as teach
@@ -42,8 +44,10 @@ _HOMES = {
     "export_bids": "api.exporting",
     "review": "serve.review",
     "scan": "api.scanning",
+    "scan_into": "api.scanning",
     "screen": "api.screening",
     "screen_into": "api.screening",
+    "take_labels": "api.reviewing",
     "teach": "api.teaching",
     "write_report": "outputs.report",
     "write_table": "outputs.table",

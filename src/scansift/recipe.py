@@ -105,7 +105,7 @@ class Classifying(Settings, frozen=True):
     units: PositiveInt = 256  # Of the head's hidden layer.
     steps: PositiveInt = 1000
     simulated: NonNegativeInt = 12288  # Slices for the head, when tissue maps are given.
-    real_share: Annotated[float, Meta(gt=0, le=1)] = 0.25  # Of its batches, beside those.
+    real_share: Annotated[float, Meta(gt=0, le=1)] = 0.4  # Of its batches, beside those.
 
 
 class Recipe(Settings, frozen=True, kw_only=True):

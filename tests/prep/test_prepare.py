@@ -151,5 +151,12 @@ def test_a_plain_cause_is_named(data, cause):
     assert cause in prepared(data).unfit.reason
 
 
+def test_a_small_lesion_between_the_probed_slices_is_a_mask():
+    data = np.zeros((60, 64, 120), np.uint8)
+    data[20:24, 30:34, 36:39] = 1
+
+    assert prepared(data, (1, 1, 1)).unfit.is_mask
+
+
 def test_a_scan_with_few_grey_levels_is_no_label_map():
     assert prepared(phantom() // 12).unfit is None

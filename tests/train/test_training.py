@@ -85,13 +85,13 @@ def test_the_command_trains_from_a_table_and_evaluates(tmp_path, classes, cli):
     (tmp_path / "labels.csv").write_text("\n".join(["Path;Label;Subject", *rows]))
     settings = [word for each in TINY for word in ("--set", each)]
 
-    trained = cli(
-        "train", "labels.csv", "-o", "m", "--recipe", "cnn-baseline", *settings, cwd=tmp_path
-    )
+    trained = cli("train", "labels.csv", "-o", "m", *settings, cwd=tmp_path)
     scored = cli("evaluate", "labels.csv", "--model", "m", "--json", cwd=tmp_path)
     shown = cli("evaluate", "labels.csv", "--model", "m", "--noise", cwd=tmp_path)
 
     assert "shells, stripes" in trained.stdout
+    assert "held out: 1.000 (12/12)" in trained.stdout
+    assert "Training on 12 scans: 25 of 25" in trained.stderr
     assert json.loads(scored.stdout)["accuracy"] == [12, 12]
     assert "1.000 (12/12)" in shown.stdout
 

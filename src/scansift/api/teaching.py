@@ -1,13 +1,13 @@
 """Teach a model a new class, or a site's own examples of an old one."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from scansift.api.labelled import LabelledScan, labelled_scans, scans_named
+from scansift.api.labelled import LabelledScan, labelled_scans, scans_given
 from scansift.api.scanning import Input, Inputs, StrPath, as_paths, embed_scans, load_model
 from scansift.atomic import claim
 from scansift.catalogue import Catalogue, is_results_folder
@@ -19,7 +19,6 @@ from scansift.judge.teaching import ClassReport, Specimen, examine, learn, super
 from scansift.records import Embedding
 from scansift.runner import Progress, Runner
 from scansift.tables.cells import Table
-from scansift.tables.labels import Labelled
 
 LONGEST_LABEL = 64
 
@@ -120,21 +119,14 @@ def _changes(results: StrPath, model: Model) -> list[Change]:
         ]
 
 
-@contextmanager
 def _find(
     runner: Runner, label: str | None, inputs: list[Input], table: Table | None, model: Model
-) -> Iterator[list[LabelledScan]]:
+) -> AbstractContextManager[list[LabelledScan]]:
     if table is not None and label is None and not inputs:
-        with labelled_scans(table, model.labels, runner=runner, encoder=model.digest) as scans:
-            yield scans
-        return
+        return labelled_scans(table, model.labels, runner=runner, encoder=model.digest)
     if table is not None or label is None or not inputs:
         raise ScansiftError("Give either a label and then its scans, or a table of labels.")
-    row = Labelled(Path(), proper_label(label, model.labels), None, 0, {})
-    rows = [replace(row, path=Path(each)) for each in inputs if isinstance(each, str)]
-    images = [each for each in inputs if not isinstance(each, str)]
-    with scans_named(rows, runner=runner) as named, runner.find(images) as found:
-        yield named + [LabelledScan(each, row) for each in found.scans]
+    return scans_given(proper_label(label, model.labels), inputs, runner=runner)
 
 
 def _sift(

@@ -7,7 +7,6 @@ import signal
 import sys
 from collections.abc import Iterable
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated, NoReturn
 
 import typer
@@ -68,8 +67,7 @@ def build_app(commands: Iterable[str]) -> typer.Typer:
     )
     app.callback()(_program)
     for name in commands:
-        if find_spec(f"scansift.cli.{name}"):
-            app.command(name)(import_module(f"scansift.cli.{name}").command)
+        app.command(name)(import_module(f"scansift.cli.{name}").command)
     return app
 
 

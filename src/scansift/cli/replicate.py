@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from scansift.cli.options import Jobs, NoCache, Scheduler
-from scansift.cli.terminal import print_table, progress_bar, say
+from scansift.cli.progress_log import progress_log
+from scansift.cli.terminal import print_table, say
 from scansift.cli.training_options import Device, Labels, Settings, Work
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ def command(
     from scansift.train.training import Setup
 
     classes = [each.strip() for each in rare.split(",") if each.strip()]
-    with progress_bar() as progress:
+    with progress_log() as progress:
         setup = Setup(
             work=work,
             device=device,

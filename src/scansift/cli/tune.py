@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING
 
 from scansift.cli.options import Jobs, NoCache, Scheduler
-from scansift.cli.terminal import print_table, progress_bar, say
+from scansift.cli.progress_log import progress_log
+from scansift.cli.terminal import print_table, say
 from scansift.cli.training_options import Device, Heads, Labels, RecipeName, Settings, Work
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ def command(
     from scansift.train.training import Setup
     from scansift.train.tune import tune
 
-    with progress_bar() as progress:
+    with progress_log() as progress:
         setup = Setup(
             recipe=Recipe.load(recipe).changed(settings or []),
             heads=heads,

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from math import prod
 
 from scansift.classes import CLASSES, CORE
 from scansift.judge.agent import Stated
@@ -11,7 +12,10 @@ from scansift.judge.testimony import NON_HEAD, T1, T1_POST, Testimony
 from scansift.records import UNKNOWN, Status
 from scansift.verdict import NO_CLASS_FITS, Verdict
 
-RULED_OUT = 0.02  # A witness is sure that a label is wrong if it gives it less support.
+RULED_OUT = 0.025  # A witness is sure that a label is wrong if it gives it less support.
+# Pixels are sure that a label is wrong if they give it less than this share of their favourite's
+# chance. It lies well above what `ok` leaves for a rival, so no header overrules pixels that are.
+OUT_OF_REACH = 0.15
 # What a statement on contrast agent adds to the odds of pixels that already lean its way.
 _AGREEMENT = {Stated.GIVEN: (T1_POST, 20), Stated.NOT_GIVEN: (T1, 20), Stated.OMITTED: (T1, 4)}
 
@@ -59,7 +63,7 @@ def combine(
     chances = _with_agent(_weighed(seen, header, vouched), header.agent.stated)
     verdict = settle(chances, trusted, vouched=vouched)
     favourite = max(seen, key=seen.__getitem__)
-    is_overruled = _chance(seen, verdict.closest) * trusted < seen[favourite] * (1 - trusted)
+    is_overruled = _chance(seen, verdict.closest) < OUT_OF_REACH * seen[favourite]
     if is_overruled and header.witnesses and verdict.status is not Status.UNKNOWN:
         return _in_dispute(verdict, favourite, header)
     return objected(verdict, header)
@@ -106,16 +110,16 @@ def _lent_to(named: str, seen: Chances) -> Chances:
 def _weighed(seen: Chances, header: Header, vouched: frozenset[str]) -> Chances:
     """Multiply the witnesses' likelihoods.
 
-    Any header fits what is no head, or has no built-in label. Those keep their share unless
-    pixels or a witness chose them, or they would pass for the answer to every disagreement.
+    Any header fits what is no head, or has no built-in label. Unless pixels or a witness chose
+    them, those gain nothing, or they would pass for the answer to every disagreement.
     """
     chosen = vouched | {max(seen, key=seen.__getitem__)}
     aside = {each for each in seen if each not in CLASSES} | ({NON_HEAD, UNKNOWN} - chosen)
-    odds = {label: chance for label, chance in seen.items() if label not in aside}
-    share = sum(odds.values())
-    for witness in header.witnesses:
-        odds = {label: chance * _support(witness, label) for label, chance in odds.items()}
-    return seen | {label: share * chance for label, chance in _normalised(odds).items()}
+    fits = {label: prod(_support(each, label) for each in header.witnesses) for label in seen}
+    others = _normalised({label: seen[label] for label in seen if label not in aside})
+    usual = sum(chance * fits[label] for label, chance in others.items())
+    fits |= {label: min(fits[label], usual) for label in aside}
+    return _normalised({label: chance * fits[label] for label, chance in seen.items()})
 
 
 def _with_agent(chances: Chances, stated: Stated) -> Chances:

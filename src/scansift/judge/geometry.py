@@ -14,7 +14,7 @@ LOCALIZER_SLICES, LOCALIZER_PIXEL_MM = 15, 1.5
 # No scan of the head and neck is this long. Only its top is shown to the networks.
 WHOLE_BODY_MM = 550
 # The share of the head classes' chances that each of these signs takes: enough to deny them `ok`.
-SPARSE_SHARE, SIGN_SHARE = 0.5, 0.8
+SPARSE_SHARE, SIGN_SHARE = 0.4, 0.8
 
 
 def with_geometry(chances: Chances, embedding: Embedding) -> Chances:

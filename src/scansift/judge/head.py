@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scansift.records import Floats
 
 # The other slices are looked at only if every second one leaves the best label under this chance.
-SETTLED = 0.95
+SETTLED = 0.9
 # The encoder is too sure of scans like those that it learnt from.
 PRIOR_WEIGHT, LOWEST_PRIOR = 0.8, -12.0
 

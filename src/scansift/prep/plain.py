@@ -30,13 +30,14 @@ def why_unfit(slices: Floats) -> Unfit | None:
     distinct = np.unique(slices).size
     if distinct == 1:
         return Unfit("The sampled slices hold a single value: a blank image.")
-    if distinct <= FEW_VALUES or (distinct <= MOST_LABELS and _flatness(slices) > FLAT_SHARE):
+    if distinct <= FEW_VALUES or (distinct <= MOST_LABELS and _is_flat_and_whole(slices)):
         what = "mask" if distinct == 2 else "label map"
         return Unfit(f"Only {distinct} distinct values: a {what}.", is_mask=True)
     return None
 
 
-def _flatness(slices: Floats) -> float:
-    """Return the share of pixels above the minimum that equal their diagonal neighbour."""
+def _is_flat_and_whole(slices: Floats) -> bool:
+    """Labels are whole numbers, and most pixels above the lowest equal their diagonal neighbour."""
     inner = slices[:, 1:, 1:]
-    return float(np.mean((inner == slices[:, :-1, :-1])[inner > slices.min()]))
+    flat = (inner == slices[:, :-1, :-1])[inner > slices.min()]
+    return bool(flat.sum() > FLAT_SHARE * flat.size and (slices == slices.round()).all())

@@ -38,7 +38,11 @@ def _extent(view: View) -> tuple[float, float]:
     """Return the first and last slice that hold anatomy."""
     total = view.shape[0]
     probes = np.unique(np.linspace(0, total - 1, PROBES).round().astype(int))
-    coarse = coarsen(without_impulses(view.read(probes.tolist())))
+    probed = view.read(probes.tolist())
+    if probed.min() == probed.max():  # A small lesion's mask may lie between the probes.
+        marked = [index for index in range(total) if np.ptp(view.read([index]))] or [0, total - 1]
+        return marked[0], marked[-1]
+    coarse = coarsen(without_impulses(probed))
     filled = probes[hold_anatomy(coarse, Window.of(coarse))]
     slack = total / PROBES / 2
     return max(filled[0] - slack, 0), min(filled[-1] + slack, total - 1)

@@ -14,7 +14,7 @@ from scansift.records import Floats
 
 BATCH = 128
 RATE, WEIGHT_DECAY = 3e-3, 0.5
-FEATURE_DROPOUT, UNIT_DROPOUT, SMOOTHING = 0.2, 0.2, 0.01
+FEATURE_DROPOUT, UNIT_DROPOUT, SMOOTHING = 0.1, 0.2, 0.005
 # ImageNet's features tell sites apart as readily as contrasts, so they count for less.
 GENERALIST_WEIGHT = 0.6
 PCA_SLICES = 12000
