@@ -28,6 +28,7 @@ from scansift.judge.teaching import Specimen, examine, learn
 from scansift.records import Status
 
 DRAWS, EXAMPLES, CORRECTED = 10, 5, 3
+OUTCOMES = ("Other errors mended", "Right scans broken here", "Right scans broken in other studies")
 
 # Each kind is a pattern for a scan's "study: label: description".
 SEVERAL_STUDIES = {
@@ -117,7 +118,7 @@ def corrections(trials: Sequence[Trial]) -> str:
         wrong = [each for each in own if not _right([each], model)]
         if len({each.row["subject"] for each in wrong}) <= CORRECTED:
             continue
-        dice, found = Random(study), defaultdict(list)
+        dice, found = Random(study), {name: [] for name in OUTCOMES}
         right = [each for each in trials if each.model is model and _right([each], model)]
         for _ in range(DRAWS):
             examples = dice.sample(wrong, CORRECTED)
@@ -137,7 +138,7 @@ def corrections(trials: Sequence[Trial]) -> str:
 
 
 def growth(model: Model, trials: Sequence[Trial]) -> str:
-    """Time learning and its report, on scans that are already read, with their features jittered."""
+    """Time learning and its report, on jittered copies of scans that are already read."""
     rows, random = [], np.random.default_rng(0)
     for count in (5, 300, 3000):
         specimens = []

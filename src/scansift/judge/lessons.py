@@ -16,9 +16,10 @@ from scansift.records import Floats
 SHRINKAGE = 0.1  # Draws the covariance towards a sphere, lest directions of little variance rule.
 PENALTY = 1 / 3000
 STEPS, RATE, MOMENTUM = 60, 3.0, 0.9
-# A detector weighs its examples like all other scans together, though they are far rarer, and its
-# penalty makes it shy. These turn its score into log odds.
-MARGIN, SHARPNESS = 0.5, 2.0
+SHARPNESS = 2  # From a detector's score to log odds. Its penalty makes it shy.
+# Most errors are near misses, so a faint likeness to corrected scans also multiplies the chance
+# that their label already has.
+NUDGE = 100
 
 
 class Example(NamedTuple):
@@ -104,12 +105,12 @@ class Lessons:
         """Let each taught label claim its share of a scan, and the trained ones keep the rest."""
         scores = through(self.detectors, _directions(self.whitening, point))
         witnessed = [signature.odds_for(Signature(*each)) for each in self.signatures.tolist()]
-        odds = np.exp(SHARPNESS * (scores.astype(np.float64) - MARGIN)) * witnessed
-        left = 1 / (1 + float(odds.sum()))
-        mixed = {label: chance * left for label, chance in chances.items()}
-        for label, each in zip(self.labels.tolist(), odds.tolist(), strict=True):
-            mixed[label] = mixed.get(label, 0) + each * left
-        return mixed
+        claims = np.exp(SHARPNESS * scores.astype(np.float64)) * witnessed
+        odds = dict(chances)
+        for label, claim in zip(self.labels.tolist(), claims.tolist(), strict=True):
+            odds[label] = odds.get(label, 0) * (1 + NUDGE * claim) + claim
+        total = sum(odds.values())
+        return {label: each / total for label, each in odds.items()}
 
 
 def _directions(whitening: Floats, points: Floats) -> Floats:
