@@ -308,3 +308,10 @@ def test_minc_2_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "h5py", None)
 
     assert "pip install 'scansift[minc]'" in outcome(NIBABEL_DATA / "small.mnc")
+
+
+def test_error_quotes_nothing_of_a_header(tmp_path):
+    (tmp_path / "a.nrrd").write_text("NRRD0004\ntype: Secret Name\nsizes: Secret Name\n\n")
+
+    assert outcome(tmp_path).startswith("error")
+    assert "Secret" not in outcome(tmp_path)

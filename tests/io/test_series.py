@@ -122,6 +122,7 @@ def test_files_that_may_be_joined_are_kin(tmp_path):
     "renewed",
     [
         {"SOPInstanceUID": per_file},
+        {"AcquisitionTime": lambda _: "0900", "DiffusionBValue": lambda _: 800.0},
         {"SOPInstanceUID": per_file, "InstanceNumber": lambda it: it.InstanceNumber + 100},
     ],
 )

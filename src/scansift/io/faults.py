@@ -1,5 +1,6 @@
 """Turn whatever a damaged file makes a library raise into a sentence for its row."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,7 +31,9 @@ def explain(error: Exception) -> str:
         return CUT_SHORT
     if isinstance(error, OSError) and error.strerror:
         return f"It cannot be read: {error.strerror.lower()}."
-    detail = " ".join(str(error).split())[:200].rstrip(".") or type(error).__name__
+    # What follows a colon or a quote may be a line of the header, and so a patient's name.
+    said = re.split(r"[:'\"]", " ".join(str(error).split()))[0]
+    detail = said[:200].rstrip(". ") or type(error).__name__
     if "CRC" in detail or "checksum" in detail:
         return "The file is damaged: it fails its checksum. Copy it again."
     return f"The file is damaged or of an unsupported kind ({detail})."

@@ -75,8 +75,8 @@ class _Series:
         """Copies have been left out by now, unless they were renumbered or differ."""
         if self._volumes == 1:
             return NOTHING
-        frames = [[each.frame for each in volume] for volume in self._stack.volumes]
-        places = {(each[0].moment, each[0].number, each[0].b_value) for each in frames}
+        frames = [volume[0].frame for volume in self._stack.volumes]
+        places = {(it.moment, it.number, it.moment.instance or it.b_value) for it in frames}
         samples = [each.storage.sample for each in self._layouts]
         contents = {
             (start._replace(instance=0), *((samples[it.layout], it.frame.number) for it in volume))

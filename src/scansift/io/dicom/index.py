@@ -145,7 +145,8 @@ def _storage(data_set: DataSet, frames: int) -> Storage:
     plain = native and data_set.in_place and data_set.syntax.startswith(_STANDARD)
     least_bytes = storage.columns * storage.rows * (2 if data_set.elements.order == ">" else 1)
     offset = data_set.start if plain and frame_bytes >= least_bytes else None
-    return storage._replace(offset=offset, sample=_sample(data_set))
+    length = int(frames * frame_bytes) if native and frame_bytes else data_set.end - data_set.start
+    return storage._replace(offset=offset, sample=_sample(data_set, length))
 
 
 @remembered(
@@ -186,8 +187,7 @@ def _padding(elements: Elements, bits: int, signed: bool) -> tuple[int, int] | N
     return min(values), max(values)
 
 
-def _sample(data_set: DataSet) -> str:
-    length = data_set.end - data_set.start
+def _sample(data_set: DataSet, length: int) -> str:
     start = data_set.start + max(length - _SAMPLE_BYTES, 0) // 2
     pixels = data_set.buffer[start : start + min(length, _SAMPLE_BYTES)]
     return f"{data_set.syntax.removeprefix(_STANDARD)[:24]!a}:{xxh3_64_hexdigest(pixels)}"

@@ -41,7 +41,8 @@ def read_header(walker: Walker, start: int, into: Elements, explicit: bool) -> i
         return walker.elements(start, len(buffer), into, explicit, PUBLIC[walker.order])
     if latest.form == form and (end := _repeat(latest, walker, buffer, start, into)):
         return end
-    walker.marks = marks = []
+    marks: list[tuple[int, Keys]] = []
+    walker.marks = marks
     own = Elements(walker.order)
     end = walker.elements(start, len(buffer), own, explicit, PUBLIC[walker.order])
     walker.marks = None

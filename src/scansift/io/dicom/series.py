@@ -62,6 +62,12 @@ class Image(NamedTuple):
         where = tuple(frame.position or ()), self.part.plane, frame.number
         return *where, time_point, acquisition, seconds, frame.b_value
 
+    @property
+    def slot(self) -> tuple[Hashable, ...]:
+        """What a copy shares with it, though times and private tags may have been stripped."""
+        instance = self.frame.moment.instance
+        return (*self.place[:-2], instance) if instance else self.place
+
 
 class Sorted(NamedTuple):
     """One stack, with no copies, in the order of the walk."""
@@ -202,18 +208,18 @@ def _is_one_picture(images: list[Image]) -> bool:
 
 
 def _without_copies(images: list[Image]) -> list[Image]:
-    """A copy has the same place and number, and the same pixels or, if recoded, the same UID.
+    """A copy has the same slot, and the same pixels or, if recoded, the same UID.
 
     The UID alone will not do: some anonymisers give every image the same one.
     """
     kept, seen = [], set()
     syntaxes: dict[Hashable, str] = {}
     for image in images:
-        place, syntax = (image.place, image.number), image.sample.rpartition(":")[0]
+        slot, syntax = image.slot, image.sample.rpartition(":")[0]
         uid = image.part.instance
-        recoded = uid and syntaxes.setdefault((place, uid), syntax) != syntax
-        if not recoded and (place, image.sample) not in seen:
-            seen.add((place, image.sample))
+        recoded = uid and syntaxes.setdefault((slot, uid), syntax) != syntax
+        if not recoded and (slot, image.sample) not in seen:
+            seen.add((slot, image.sample))
             kept.append(image)
     return kept
 

@@ -50,7 +50,7 @@ def open_nrrd(files: Sequence[str]) -> Volume:
         raise ScanError("Its axes of volumes lie on both sides of an axis of space.")
     padded = [*(sizes[axis] for axis in spatial), 1, 1][:3]
     shape, volumes = split_shape([*padded, *(sizes[axis] for axis in others)])
-    dtype = np.dtype(nrrd.reader._determine_datatype(header))
+    dtype: np.dtype[Any] = np.dtype(nrrd.reader._determine_datatype(header))
     run = math.prod(sizes[: others[0]] if others else sizes) * dtype.itemsize
     block = Block(path, math.prod(shape) * dtype.itemsize, volumes, run, start)
     load, checksums = _open_block(header, block, dtype)
