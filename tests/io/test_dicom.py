@@ -335,7 +335,7 @@ def test_header_facts_have_bids_names_and_units(tmp_path):
     ],
 )
 @pytest.mark.filterwarnings("ignore:The pixel data is")
-def test_every_transfer_syntax_gives_pydicoms_pixels(name):
+def test_every_transfer_syntax_gives_pydicoms_pixels(tmp_path, name):
     reference = pydicom.dcmread(PYDICOM_DATA / name)
     pixels = pydicom.pixels.apply_modality_lut(reference.pixel_array, reference)
     if reference.PhotometricInterpretation == "PALETTE COLOR":
@@ -343,11 +343,11 @@ def test_every_transfer_syntax_gives_pydicoms_pixels(name):
     if pixels.shape[-1] == 3:
         pixels = pixels @ [0.299, 0.587, 0.114]
 
-    np.testing.assert_allclose(voxels(only(PYDICOM_DATA / name)).T.squeeze(), pixels, rtol=1e-5)
+    np.testing.assert_allclose(voxels(alone(name, tmp_path)).T.squeeze(), pixels, rtol=1e-5)
 
 
-def test_twelve_bit_lossy_jpeg_is_close_to_the_same_image_in_jpeg_2000():
-    jpeg, other = (voxels(only(PYDICOM_DATA / n)) for n in ("JPGExtended.dcm", "JPEG2000.dcm"))
+def test_twelve_bit_lossy_jpeg_is_close_to_the_same_image_in_jpeg_2000(tmp_path):
+    jpeg, other = (voxels(alone(n, tmp_path / n)) for n in ("JPGExtended.dcm", "JPEG2000.dcm"))
 
     assert np.corrcoef(jpeg.ravel(), other.ravel())[0, 1] > 0.9
 
@@ -363,6 +363,12 @@ def test_elements_of_vendor_files_are_those_that_pydicom_parses(shared):
     firsts = (min(folder.iterdir()) for folder in (shared / "dicom").iterdir() if folder.is_dir())
 
     assert sum(map(count_agreeing_elements, firsts)) > 1000
+
+
+def alone(name, folder):
+    """Open one of pydicom's samples away from the others of its series."""
+    folder.mkdir(exist_ok=True)
+    return only(shutil.copy(PYDICOM_DATA / name, folder))
 
 
 def count_agreeing_elements(path):
@@ -431,9 +437,10 @@ def test_stored_voxels_depend_on_pixels_and_scale_alone(tmp_path):
 
 def test_compressed_dicom_is_read_beside_a_folder_named_dl(tmp_path):
     (tmp_path / "dl").mkdir()
-    program = f"""
+    shutil.copy(PYDICOM_DATA / "MR_small_jpeg_ls_lossless.dcm", tmp_path / "a.dcm")
+    program = """
 from scansift import io
-with io.find_scans([{str(PYDICOM_DATA / "MR_small_jpeg_ls_lossless.dcm")!r}]) as found:
+with io.find_scans(["a.dcm"]) as found:
     print(io.open_volume(found.scans[0]).read(2, [0], 0).shape)
 import dl
 """
