@@ -255,8 +255,9 @@ def main():
             draw = trial.draw(seed)
             counts[draw.verdict] += 1
             if draw.differences or draw.verdict == "wrong":
-                print(draw, flush=True)
-    print(dict(counts))
+                print(draw)
+            if counts.total() % 100 == 0 or counts.total() == options.draws:
+                print(f"After {counts.total()} draws: {dict(counts)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -310,3 +310,13 @@ def test_no_sidecar_however_odd_stops_an_export(export, tmp_path):
 
     assert [each.action for each in found.values() if each.label == "T1w"] == ["filed"] * 5
     assert "error" not in {each.action for each in found.values()}
+
+
+def test_a_run_whose_clock_contradicts_its_repetition_time_is_held(export, tmp_path):
+    clock = {"AcquisitionTime": lambda _, volume: f"1000{3 * volume:02}.0"}
+    write_dicom_series(tmp_path / "in", RUN, Manufacturer="SIEMENS", **BOLD, **clock)
+
+    (outcome,) = export("BOLD").values()
+
+    assert outcome.action == "held"
+    assert "state 2 s, but its volumes lie 3 s apart" in outcome.reason

@@ -18,7 +18,7 @@ from scansift.export.gradients import Gradients
 from scansift.export.outcome import Action, Refusal
 from scansift.export.proof import UnprovenError, prove_gradients, prove_voxels
 from scansift.export.sources import on_workers
-from scansift.export.timing import REPETITION_TIME, believed_times
+from scansift.export.timing import REPETITION_TIME, against_header, believed_times
 from scansift.io import sidecars
 from scansift.io.faults import explain, reading
 from scansift.io.formats.nifti import open_nifti
@@ -139,7 +139,10 @@ def _from_dicom(order: Order, scan: Scan, volume: Volume, scratch: Path) -> Conv
 
 def _from_dcm2niix(order: Order, scan: Scan, volume: Volume, image: Path) -> Converted:
     stated = dicom.sidecar_of(image) or dict(scan.header)
-    converted, written = _write(order, image, io.safe_fields(stated, scan))
+    sidecar, conflict = against_header(io.safe_fields(stated, scan), scan.header, order.row.label)
+    converted, written = _write(order, image, sidecar)
+    if conflict and REPETITION_TIME not in order.given:
+        converted.doubted[REPETITION_TIME] = conflict
     dropped = volume.volumes - written.volumes if dicom.lacks_traces(image) else 0
     numbers = prove_voxels(
         volume, written, dropped=dropped, any_scale="PhilipsScaleSlope" in stated

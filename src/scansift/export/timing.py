@@ -1,6 +1,7 @@
 """Decide which of a scan's stated times can be believed."""
 
 import math
+from collections.abc import Container, Mapping
 from typing import Any
 
 REPETITION_TIME = "RepetitionTime"
@@ -47,5 +48,22 @@ def believed_times(
     return _without(sidecar, found), found
 
 
-def _without(sidecar: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
+def against_header(
+    sidecar: dict[str, Any], header: Mapping[str, Any], label: str | None
+) -> tuple[dict[str, Any], str | None]:
+    """Mind that dcm2niix replaces the stated repetition time by the one between acquisitions.
+
+    Returns:
+        The sidecar, and the conflict if it matters: only a BOLD run is analysed by that time.
+    """
+    stated, measured = header.get(REPETITION_TIME), sidecar.get(REPETITION_TIME)
+    if not (stated and measured) or math.isclose(stated, measured, rel_tol=_SAME_TIME):
+        return sidecar, None
+    if label != "BOLD":
+        return sidecar | {REPETITION_TIME: stated}, None
+    conflict = f"Its headers state {stated:g} s, but its volumes lie {measured:g} s apart."
+    return _without(sidecar, [REPETITION_TIME]), conflict
+
+
+def _without(sidecar: dict[str, Any], names: Container[str]) -> dict[str, Any]:
     return {name: value for name, value in sidecar.items() if name not in names}
