@@ -167,10 +167,10 @@ def test_damage_found_while_comparing_scans_is_reported(runner, model, tmp_path)
     voxels = phantom((60, 64, 40))
     write_nifti(tmp_path / "a.nii", voxels)
     files = write_dicom_series(tmp_path / "b", voxels)
-    unsampled = dcmread(files[0])
+    unsampled = dcmread(files[1])
     unsampled.compress(RLELossless)
     unsampled.PixelData = encapsulate([b"\xff" * 64])
-    unsampled.save_as(files[0])
+    unsampled.save_as(files[1])
 
     whole, damaged = scan_with(runner, [tmp_path], model)
 

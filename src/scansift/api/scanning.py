@@ -13,6 +13,7 @@ from scansift import io
 from scansift.catalogue import Catalogue, record
 from scansift.catalogue.recording import check_call, describe_scans
 from scansift.errors import ScanError, ScansiftError
+from scansift.io.find.discover import absolute
 from scansift.judge.model import Model
 from scansift.outputs.views import publish
 from scansift.records import Embedding, Floats, Result, Scan, Status
@@ -196,6 +197,8 @@ def scan_into(
             pattern=pattern,
             subjects=subjects,
         )
+        if isinstance(model, str | os.PathLike):  # `review` teaches upon it.
+            catalogue.set_note("given_model", absolute(model))
         if delivery.numbers:
             publish(catalogue)
     return Recorded(Path(out), *delivery)
