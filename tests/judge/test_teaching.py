@@ -74,7 +74,7 @@ def test_scans_taught_as_unknown_become_unknown():
 
 def test_a_tracer_that_the_examples_share_is_a_witness():
     model = learn(MODEL, examples("amyloid", NEW, looks="PET", header=AMYLOID))
-    borderline = seen("PET", NEW + 0.5 * T1W + OTHER)
+    borderline = seen("PET", NEW + 0.65 * T1W + 0.2 * T2W + OTHER)
 
     def chance(header):
         return row(borderline, None, header, model).probabilities["amyloid"]
