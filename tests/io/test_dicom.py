@@ -368,7 +368,8 @@ def test_elements_of_vendor_files_are_those_that_pydicom_parses(shared):
 def alone(name, folder):
     """Open one of pydicom's samples away from the others of its series."""
     folder.mkdir(exist_ok=True)
-    return only(shutil.copy(PYDICOM_DATA / name, folder))
+    shutil.copy(PYDICOM_DATA / name, folder)
+    return only(folder)
 
 
 def count_agreeing_elements(path):
