@@ -10,9 +10,9 @@ from scansift.records import Floats
 from scansift.verdict import Verdict
 
 UNKNOWN_PERCENTILE = 1
-# The share of the classes' mean variance that widens every component. Without it, one that is
+# Every component is widened by so many times the classes' mean variance. Otherwise one that is
 # fitted to a few slices is too thin for any new scan to fall in.
-RIDGE = 0.5
+RIDGE = 2
 LEAST_VARIANCE = 1e-6
 
 
@@ -65,6 +65,8 @@ class Mixture:
         members = np.zeros((len(classes), len(classes)))
         np.add.at(members, (em.fit_predict(points), targets), 1)
         _, owners = linear_sum_assignment(members, maximize=True)
+        # How few examples a class has says nothing of how often it will be met.
+        em.weights_ = np.full(len(classes), 1 / len(classes))
         return cls(
             labels=classes,
             centre=pca.mean_,
