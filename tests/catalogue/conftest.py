@@ -5,7 +5,7 @@ import pytest
 
 from scansift import Model
 from scansift.catalogue import Catalogue, record
-from scansift.catalogue.edits import take_table
+from scansift.catalogue.label_tables import take_table
 from scansift.outputs.table import write_tables
 
 

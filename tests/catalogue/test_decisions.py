@@ -74,6 +74,14 @@ def test_a_decision_never_passes_to_other_pixels_under_its_path(study, caplog):
     assert study.take(table(f"path,label\n{T2},FLAIR\n"))[T2].label == "FLAIR"
 
 
+def test_corrections_from_other_results_pass_to_no_scan_that_came_later(study):
+    labels = table(f"path,label,good,was\n{T1},T1w,,something\n{T2},T2w,,something\n")
+    os.utime(T1, (0, 0))
+    os.utime(labels, (9, 9))
+
+    assert decisions(study.take(labels)) == {T1: ("T1w", None), T2: (None, None)}
+
+
 def test_a_table_with_ids_needs_no_true_paths(study):
     rows = study.rows()
     frame = pd.DataFrame({"path": ["elsewhere"], "id": [rows[T2].id], "good": [False]})

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from contextlib import nullcontext
 from pathlib import Path
 
-from scansift.catalogue import Catalogue, edits
+from scansift.catalogue import Catalogue
+from scansift.catalogue.label_tables import take_table
 from scansift.export.named import run as named
 from scansift.export.named.template import DEFAULT, Template
 from scansift.export.outcome import Exported
@@ -96,11 +97,10 @@ def bids_with(
 
     with Catalogue.open(results) as catalogue:
         with catalogue.trial() if dry_run else nullcontext():
-            edits.take_edits(catalogue)
             if subjects is not None:
                 catalogue.overrule(subjects=subjects)
             if labels is not None:
-                edits.take_table(catalogue, labels)
+                take_table(catalogue, labels)
             supposed = light_rows(catalogue) if dry_run else None
         if not dry_run and (labels is not None or subjects is not None):
             publish(catalogue)
@@ -120,7 +120,6 @@ def best_with(
     template = Template(name)
     protocol = None if require is None else Protocol.requiring(require)
     with Catalogue.open(results) as catalogue:
-        edits.take_edits(catalogue)
         return named.export_with(
             runner, catalogue, Path(out), template, protocol, progress=progress
         )

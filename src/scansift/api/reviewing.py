@@ -1,7 +1,7 @@
 """Take in a person's decisions."""
 
 from scansift.catalogue import Catalogue
-from scansift.catalogue.edits import take_table
+from scansift.catalogue.label_tables import take_table
 from scansift.io.find.discover import StrPath
 from scansift.outputs.views import publish
 from scansift.tables.cells import Table

@@ -69,8 +69,8 @@ def record(
     paths = list(paths)
     check_call(paths, pattern, subjects)
     roots = {absolute(path) for path in paths if isinstance(path, str | os.PathLike)}
-    run = _Run(runner, catalogue, model, roots, pixels_only, thumbnails, examination)
-    run.may_skip = pattern is None  # A pattern applies to the scans that people are shown.
+    # A pattern applies only to the scans that `People` sees, so with one none is passed over.
+    run = _Run(runner, catalogue, model, roots, pixels_only, thumbnails, examination, not pattern)
     people = run.people
     with runner.find(paths, catalogue.listings() if catalogue.folder else None) as found:
         numbers = run.store(found)
@@ -131,7 +131,7 @@ class _Run:
     pixels_only: bool
     thumbnails: bool
     examination: Examination | None
-    may_skip: bool = True
+    may_skip: bool
 
     def __post_init__(self) -> None:
         self.db = self.catalogue.db
@@ -164,11 +164,12 @@ class _Run:
 
     def retire_others(self, numbers: Sequence[int]) -> None:
         """Take out the rows whose scans are no longer under the paths that were scanned."""
-        if not numbers:  # A share that is not mounted looks like an empty folder.
-            return
         found = set(numbers)
         for root in map(os.fsencode, self.roots):
-            for number in rows.numbers_below(self.db, root):
+            below = rows.numbers_below(self.db, root)
+            if found.isdisjoint(below):  # A share that is not mounted looks like an empty folder.
+                continue
+            for number in below:
                 is_unseen = number not in found and number <= self._latest  # not another writer's
                 if is_unseen and not self._is_out_of_reach(number, found):
                     rows.retire(self.db, self.people, number)
