@@ -1,4 +1,4 @@
-"""A DICOM series and its dcm2niix conversion are the same scan to the model."""
+"""A DICOM series and its dcm2niix conversion have the same pixels, to the model."""
 
 import subprocess
 
@@ -29,8 +29,8 @@ def assert_same_labels(runner, model, folder, out):
     subprocess.run([*command, folder], capture_output=True, check=True)
     # It writes resampled copies of tilted and uneven stacks too.
     converted = [f for f in out.glob("*.nii") if "_Tilt" not in f.name and "_Eq" not in f.name]
-    theirs = scan_with(runner, converted, model)
-    ours = [row for row in scan_with(runner, [folder], model) if row.embedding]
+    theirs = scan_with(runner, converted, model, pixels_only=True)
+    ours = [row for row in scan_with(runner, [folder], model, pixels_only=True) if row.embedding]
 
     assert ours
     assert sorted((row.label, row.closest or "") for row in ours) == sorted(

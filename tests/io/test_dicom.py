@@ -424,7 +424,7 @@ def test_declared_padding_is_read_as_air(tmp_path, dtype, stored, tags, read):
         np.testing.assert_array_equal(voxels(open_volume(found.scans[0], keep_padding=True)), data)
 
 
-def test_stored_voxels_depend_on_pixels_and_scale_alone(tmp_path):
+def test_stored_voxels_depend_on_pixels_their_order_and_scale_alone(tmp_path):
     def stored(name, data=DATA, **tags):
         write_dicom_series(tmp_path / name, data, **tags)
         return list(only(tmp_path / name).stored())
@@ -434,6 +434,8 @@ def test_stored_voxels_depend_on_pixels_and_scale_alone(tmp_path):
 
     assert stored("a") == stored("b", PatientID="other", InstanceNumber=lambda k, _: 7 - k)
     assert stored("c", changed) != stored("a") != stored("d", RescaleSlope=2)
+    assert stored("e", DATA[..., ::-1]) != stored("f")
+    assert stored("g", SERIES[..., ::-1]) != stored("h", SERIES)
 
 
 def test_compressed_dicom_is_read_beside_a_folder_named_dl(tmp_path):

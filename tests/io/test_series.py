@@ -138,6 +138,13 @@ def test_second_export_of_every_image_is_counted_as_copies(tmp_path, data, renew
     assert found.ignored == {"copies of DICOM instances": len(files)}
 
 
+def test_stray_copies_under_new_series_uids_are_no_rows(tmp_path):
+    files = write_dicom_series(tmp_path / "first", DATA)
+    resave(files[2:4], tmp_path / "again", SeriesInstanceUID=per_file)
+
+    np.testing.assert_array_equal(voxels(only(tmp_path)), DATA)
+
+
 def test_image_in_two_transfer_syntaxes_is_one_image(tmp_path):
     for file in write_dicom_series(tmp_path, DATA)[:3]:
         header = dcmread(file)

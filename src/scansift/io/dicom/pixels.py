@@ -1,6 +1,7 @@
 """Open a DICOM stack as a `Volume` that touches only the frames that are asked for."""
 
 from collections.abc import Iterator, Sequence
+from operator import mul
 
 import numpy as np
 from xxhash import xxh3_128_digest
@@ -8,7 +9,7 @@ from xxhash import xxh3_128_digest
 from scansift.io.arrays import COLOUR, Stored, brightness, is_colourful, rescaled
 from scansift.io.dicom.completeness import check_complete
 from scansift.io.dicom.files import DataSet, content_of, parse
-from scansift.io.dicom.layout import Frame, Layout, Storage
+from scansift.io.dicom.layout import Frame, Layout, Moment, Storage
 from scansift.io.dicom.stack import Slice, Stack, arrange
 from scansift.io.dicom.tiles import cut, infer_tiles
 from scansift.io.limits import check_shape
@@ -60,7 +61,7 @@ def open_dicom(scan: Scan, *, keep_padding: bool = False) -> Volume:
         notes=remarks.notes,
         assumed=remarks.assumed,
         colour=colour,
-        stored=lambda: sorted(frames.checksums()),
+        stored=lambda: [checksum for *_, checksum in sorted(frames.checksums())],
         gradients=_gradients(stack),
     )
 
@@ -134,8 +135,13 @@ class _Frames:
         picture = self._decoded(middle, frames[len(frames) // 2].number)
         return picture.ndim == 3 and is_colourful(picture)
 
-    def checksums(self) -> Iterator[bytes]:
-        """Sum up each frame as it is stored. A scan's `id` rests on this never changing."""
+    def checksums(self) -> Iterator[tuple[float, Moment, int, bytes]]:
+        """Sum up each frame as it is stored, after the header values that put it in order.
+
+        A scan's `id` rests on this never changing.
+        """
+        cosines = self.layouts[0].orientation
+        normal = np.cross(cosines[:3], cosines[3:]).tolist() if cosines else [0, 0, 0]
         for file, (storage, _, _, frames, *_) in zip(self.files, self.layouts, strict=True):
             whole = self._checksum(file) if storage.offset is None else b""
             for frame in frames:
@@ -143,7 +149,9 @@ class _Frames:
                     pixels = whole + b"%d" % frame.number
                 else:
                     pixels = xxh3_128_digest(_raw(file, storage, storage.offset, frame.number).data)
-                yield pixels + f"{storage.dtype} {frame.slope:g} {frame.intercept:g}".encode()
+                height_mm = round(sum(map(mul, frame.position or (), normal)), 2)
+                scale = f"{storage.dtype} {frame.slope:g} {frame.intercept:g}"
+                yield height_mm, frame.moment, frame.number, pixels + scale.encode()
 
     def _checksum(self, file: str) -> bytes:
         data_set = self._data_set(file)

@@ -27,7 +27,7 @@ _CONTINUED = (
 _SHORTER = "Slices are missing: it has {}, and another echo or component of its series has {}."
 _SAME_ECHO = 0.05
 _FEWEST_UNNUMBERED = 3
-_DENSE = 0.5  # The share of a range of image numbers that its pieces must fill.
+_DENSE = 0.2  # The share of a range of image numbers that one of five echoes fills.
 
 
 class Image(NamedTuple):
@@ -159,7 +159,7 @@ def _rejoined(groups: list[_Group], link: str) -> list[_Group]:
         return (shared, part.kind, group.name) if shared and placed else group
 
     def join(pieces: list[_Group], ways: Sequence[Callable[[_Group], Hashable]]) -> list[_Group]:
-        if len(pieces) > 1 and _interlock(pieces, same_uid=link == "series"):
+        if len(pieces) > 1 and _interlock(pieces, link):
             images = sorted(chain.from_iterable(each.images for each in pieces), key=walked)
             name = () if link == "series" else pieces[0].name
             return [_Group(images, (getattr(pieces[0].links, link), *name))]
@@ -183,24 +183,27 @@ def walked(image: Image) -> tuple[int, int]:
     return image.file, image.frame.number
 
 
-def _interlock(pieces: list[_Group], *, same_uid: bool) -> bool:
+def _interlock(pieces: list[_Group], link: str) -> bool:
     """Tell the pieces of one series, where no image takes another's place, from several series."""
     images = _without_copies([image for piece in pieces for image in piece.images])
-    if len(images) <= max(len(_without_copies(piece.images)) for piece in pieces):
-        return False  # A whole series that is there twice is two rows, one a duplicate.
+    if wholes := sum(len(_without_copies(piece.images)) >= len(images) for piece in pieces):
+        # Stray copies are taken in. A whole series that is there twice is a duplicate row.
+        return wholes == 1
     files = list({image.file: image for image in images}.values())
     moments = [image.frame.moment for image in files]
     numbers = {moment.instance for moment in moments}
     if len(numbers) == len(files):
-        return same_uid or len(numbers) >= _DENSE * (max(numbers) - min(numbers) + 1)
+        return link in ("series", "study") or len(numbers) >= _DENSE * (
+            max(numbers) - min(numbers) + 1
+        )
     if len({piece.header.get("SeriesDescription") for piece in pieces}) > 1:
         return False
     if len(pieces) >= _FEWEST_UNNUMBERED and all(_is_one_picture(each.images) for each in pieces):
         return len({(each.frame.moment[:3], each.place[0]) for each in files}) == len(files)
     # The image numbers may start again in each volume.
     times = {piece.links.series_time for piece in pieces}
-    vouched = same_uid or (len(times) == 1 and "" not in times and pieces[0].name[0] is not None)
-    return vouched and len({moment[:3] for moment in moments}) == len(files)
+    timed = len(times) == 1 and "" not in times and pieces[0].name[0] is not None
+    return (timed or link == "series") and len({each[:3] for each in moments}) == len(files)
 
 
 def _is_one_picture(images: list[Image]) -> bool:
