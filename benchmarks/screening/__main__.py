@@ -1,6 +1,6 @@
 """Measure screening: `python -m benchmarks.screening ../shared [--method NAME]...`.
 
-Each method's verdicts are kept in the output folder, so one can be measured again alone.
+Each method's verdicts on each cohort are kept in the output folder, and are tabled together.
 """
 
 import argparse
@@ -8,41 +8,47 @@ import json
 import sys
 from pathlib import Path
 
-from benchmarks.screening import baselines, cohorts, default, tables
+from benchmarks.screening import alone, baselines, cohorts, default, tables
 
 METHODS = ("default", "belton2021", "untrained", "isolation-forest")
 
 
-def measure(method, options):
-    """Yield each test's name with its draws."""
-    chosen = list(cohorts.one_protocol(options.shared, options.seed))
-    if method == "default" or options.full_size:
-        chosen += cohorts.clinical(options.shared, options.seed)
-    for cohort in chosen:
-        print(f"{method}: {cohort.name}", file=sys.stderr)
-        if method == "default":
-            yield from default.measure(cohort, options.seed)
-        else:
-            draws = baselines.measure(method, cohort, options.seed, options.full_size)
-            yield cohort.name, list(draws)
+def measure(method, cohort, options):
+    """Return each test's draws by its name."""
+    if method == "default":
+        return dict(default.measure(cohort, options.seed, options.draws))
+    draws = baselines.measure(method, cohort, options.seed, options.draws, options.backbone)
+    return {cohort.name: list(draws)}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shared", type=Path, help="the folder that holds cohorts/ and corpus/")
-    parser.add_argument("--method", action="append", choices=METHODS, help="default: all")
-    parser.add_argument("--seed", type=int, default=1, help="0 was used while designing")
-    parser.add_argument(
-        "--full-size", action="store_true", help="AlexNet on all slices and cohorts"
-    )
+    parser.add_argument("--method", action="append", choices=METHODS, help="default: default")
+    parser.add_argument("--cohort", action="append", help="default: all")
+    parser.add_argument("--alone", action="store_true", help="lone scans and 4D series instead")
+    parser.add_argument("--draws", type=int, default=10)
+    parser.add_argument("--backbone", default="resnet18.a1_in1k", help="or alexnet")
+    parser.add_argument("--seed", type=int, default=2, help="0 and 1 were used while designing")
     parser.add_argument("-o", "--out", type=Path, default=Path("build/screening"))
     options = parser.parse_args()
+    if options.alone:
+        print(alone.series_table(options.shared, options.seed))
+        print(alone.lone_table(options.shared, options.seed))
+        return
     options.out.mkdir(parents=True, exist_ok=True)
-    files = {method: options.out / f"{method}-{options.seed}.json" for method in METHODS}
-    for method in options.method or METHODS:
-        files[method].write_text(json.dumps(dict(measure(method, options))))
-    kept = {method: json.loads(file.read_text()) for method, file in files.items() if file.exists()}
-    print(tables.report(kept))
+    kept = {method: {} for method in METHODS}
+    for cohort in cohorts.every(options.shared, options.seed):
+        for method in METHODS:
+            file = options.out / f"{method}-{cohort.name}-{options.seed}.json"
+            if method in (options.method or ["default"]) and cohort.name in (
+                options.cohort or [cohort.name]
+            ):
+                print(f"{method}: {cohort.name}", file=sys.stderr)
+                file.write_text(json.dumps(measure(method, cohort, options)))
+            if file.exists():
+                kept[method] |= json.loads(file.read_text())
+    print(tables.report({method: tests for method, tests in kept.items() if tests}))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The paper's methods, scaled down so that forty trainings fit a CPU."""
+"""The paper's methods at their own size: every slice, 256 pixels a side."""
 
 from msgspec.structs import replace
 
@@ -6,20 +6,15 @@ from benchmarks.screening import draws
 from scansift.screening.baselines import fit_baseline, read_slices
 from scansift.screening.recipe import ScreenRecipe
 
-SMALL = {"backbone": "resnet18.a1_in1k", "size_px": 112, "slices": 3}
 
-
-def measure(name, cohort, seed, full_size):
+def measure(name, cohort, seed, count, backbone):
     """Yield each draw's verdicts as (fault, score, flagged, fault named)."""
-    recipe = ScreenRecipe.load(name)
-    if recipe.method == "siamese" and not full_size:
-        recipe = replace(recipe, **SMALL)
-    stacks = [read_slices(case.load().volume, recipe) for case in cohort.cases]
-    for draw in range(draws.DRAWS):
+    recipe = replace(ScreenRecipe.load(name), backbone=backbone)
+    slices = {case: read_slices(case.load().volume, recipe) for case in cohort.cases}
+    for draw in range(count):
         references, scored = draws.with_references(cohort, seed, draw)
-        baseline = fit_baseline([stacks[index] for index in references], recipe)
-        scores = {index: baseline.score(stacks[index]) for index in scored}
+        detector = fit_baseline([slices[case] for case in references], recipe)
+        scores = {case: detector.score(slices[case]) for case in scored}
         yield [
-            (cohort.cases[index].fault, score, score > baseline.threshold, None)
-            for index, score in scores.items()
+            (case.fault, score, score > detector.threshold, None) for case, score in scores.items()
         ]

@@ -26,17 +26,17 @@ def peer_of(volume, model, name):
     return Peer.of(row, examine(volume, embedding, model, RECIPE))
 
 
-def measure(cohort, seed):
+def measure(cohort, seed, count):
     """Yield the cohort's tests by name, each with its draws."""
     model = Model.load()
     peers = {
         case: peer_of(case.load().volume, model, f"{case.path.name} {case.seed}")
         for case in (*cohort.cases, *cohort.copies)
     }
-    yield from trials(cohort, peers, seed)
+    yield from trials(cohort, peers, seed, count)
 
 
-def trials(cohort, peers, seed, count=draws.DRAWS):
+def trials(cohort, peers, seed, count):
     every = range(count)
 
     def given(references, scored):

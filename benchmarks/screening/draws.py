@@ -6,8 +6,6 @@ import numpy as np
 
 from benchmarks.screening.cohorts import GOOD
 
-DRAWS = 10
-
 
 def generator(cohort, seed, draw):
     return np.random.default_rng([seed, zlib.crc32(cohort.name.encode()), draw])

@@ -1,13 +1,15 @@
 """The methods' verdicts as Markdown tables.
 
 A method's verdicts map a test's name to its draws. A draw lists (fault, score, flagged, fault
-named) for each scan. A test without references is named COHORT/ANYTHING.
+named) for each scan. A test is named COHORT if its references are good, and otherwise
+COHORT/SETTING/FAULT: see `default.trials`.
 """
 
 import numpy as np
 
+from benchmarks import markdown
 from benchmarks.screening import faults
-from benchmarks.screening.cohorts import GOOD, REAL_MOTION
+from benchmarks.screening.cohorts import GOOD, REAL_MOTION, SETTLED_ON
 from scansift.judge.metrics import auroc
 
 GROSS, MILD, FURTHER = (
@@ -39,8 +41,15 @@ def flagged(draws, names):
 
 
 def table(title, headers, rows):
-    lines = [headers, ["---"] * len(headers), *rows]
-    return "\n".join([f"### {title}\n", *(f"| {' | '.join(line)} |" for line in lines), ""])
+    return f"### {title}\n\n{markdown.table(headers, rows)}"
+
+
+def unjudged(draws):
+    return share([row[2] is None for draw in draws for row in draw])
+
+
+def marked(cohort):
+    return f"{cohort}*" if cohort in SETTLED_ON else cohort
 
 
 def side_by_side(methods):
@@ -60,13 +69,26 @@ def side_by_side(methods):
 
 def by_cohort(title, cohorts):
     mild = [*MILD, REAL_MOTION]
-    headers = ["Cohort", "Good flagged", "Gross: AUC", "Flagged", "Mild or motion: AUC", "Flagged"]
+    headers = ["Cohort", "Good flagged", "Not judged", "Gross: AUC", "Flagged"]
+    headers += ["Mild or motion: AUC", "Flagged"]
     rows = [
-        [cohort, flagged(draws, [GOOD])]
+        [marked(cohort), flagged(draws, [GOOD]), unjudged(draws)]
         + [figure(draws, names) for names in (GROSS, mild) for figure in (auc, flagged)]
         for cohort, draws in cohorts.items()
     ]
     return table(title, headers, rows)
+
+
+def fooling(tests):
+    """Bad scans flagged with good references, with a sixth of them bad, and with none."""
+    rows = []
+    for test in (each for each in tests if "/half/" in each):
+        cohort, _, fault = test.split("/")
+        draws = [tests[f"{cohort}/{setting}/{fault}"] for setting in ("clean", "sixth", "half")]
+        shares = [flagged(each, [fault]) for each in draws]
+        rows.append([marked(cohort), fault.replace("_", " "), *shares, flagged(draws[2], [GOOD])])
+    headers = ["Cohort", "Fault", "Good references", "A sixth bad", "None, and half bad"]
+    return table("Bad scans flagged when others are bad too", [*headers, "Good flagged then"], rows)
 
 
 def by_fault(cohorts):
@@ -81,16 +103,17 @@ def by_fault(cohorts):
 
 
 def report(methods):
-    parts = [side_by_side(methods)]
+    parts = [side_by_side(methods)] if list(methods) != ["default"] else []
     if tests := methods.get("default"):
         given = {test: draws for test, draws in tests.items() if "/" not in test}
         found = {
-            cohort: [d for test in tests if test.startswith(f"{cohort}/") for d in tests[test]]
+            cohort: [d for test in tests if test.startswith(f"{cohort}/tenth") for d in tests[test]]
             for cohort in given
         }
         parts += [
             by_cohort("The default, with references given", given),
             by_cohort("The default, with no references and one scan in ten bad", found),
+            fooling(tests),
             by_fault(given),
         ]
     return "\n".join(parts)

@@ -33,7 +33,7 @@ SCANS_AT_ONCE = 256
 
 @dataclass
 class Screener:
-    """Use it once: `take_references` or `take_profile` if there are any, then `judge`.
+    """Use it once: take references or a profile if there are any, then `judge`.
 
     Attributes:
         warnings: What is wrong with the references, in sentences.
@@ -90,6 +90,10 @@ class Screener:
             if row.status is Status.ERROR or row.id in self._unreadable:
                 cause = self._unreadable.get(row.id or "", row.reason)
                 self._warn(row, f"cannot be read, so it was left out. {cause}")
+
+    def take_rows_as_references(self, numbers: Sequence[int]) -> None:
+        """Use rows of the catalogue itself."""
+        self._given = self._peers(self.catalogue, numbers)
 
     def judge(self, numbers: Sequence[int], *, archive: bool = False) -> None:
         """Judge these rows, and record the verdicts.

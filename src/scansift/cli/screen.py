@@ -2,7 +2,8 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -70,7 +71,7 @@ def command(
 
     Example: scansift screen cohort/ --reference good/ --save trial.profile -o results/
     """
-    from scansift.api.screening import ReferenceWarning, results_folder, screen, screen_into
+    from scansift.api.screening import results_folder, screen, screen_into
     from scansift.cli.rows import deliver
 
     recorded = results_folder(paths)
@@ -82,9 +83,7 @@ def command(
         if out
         else partial(screen)
     )
-    with progress_bar() as progress, warnings.catch_warnings():
-        warnings.simplefilter("always", ReferenceWarning)
-        warnings.showwarning = lambda message, *_: note(f"Warning: {message}")
+    with progress_bar() as progress, noting_warnings():
         results = function(
             paths,
             references=references or None,
@@ -104,6 +103,17 @@ def command(
     if save:
         note(f"Saved the references to {save}")
     deliver(results, out=out, as_json=as_json, show=partial(_show, table=out is None))
+
+
+@contextmanager
+def noting_warnings() -> Iterator[None]:
+    """Print each warning about references as a plain line."""
+    from scansift.api.screening import ReferenceWarning
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", ReferenceWarning)
+        warnings.showwarning = lambda message, *_: note(f"Warning: {message}")
+        yield
 
 
 def _show(results: Iterable["ScreenResult"], *, table: bool) -> None:
