@@ -1,10 +1,17 @@
 import json
+import shutil
 
+import nibabel
+import numpy as np
 import pytest
 
 from benchmarks.screening import cohorts, faults
 from scansift import ScansiftError, screen
-from scansift.api.screening import ReferenceWarning, screen_with
+from scansift.api.evaluating_screening import ScreeningFigures, evaluate_screening
+from scansift.api.scanning import scan_into
+from scansift.api.screening import ReferenceWarning, screen_into, screen_with
+from scansift.catalogue import Catalogue
+from scansift.judge.metrics import Share
 from scansift.screening.profile import Profile
 from scansift.screening.recipe import ScreenRecipe
 from tests.screening.phantoms import head, model, spoiled, write
@@ -129,3 +136,125 @@ def test_real_head_motion_outranks_still_scans(shared):
 
     still, moved = ([r.score for r in results if rest[r.path] == good] for good in ("yes", "no"))
     assert sum(bad > good for bad in moved for good in still) > 0.95 * len(moved) * len(still)
+
+
+def by_name(rows):
+    return {row.path.split("/")[-1]: row for row in rows}
+
+
+def test_results_folder_is_screened_and_keeps_its_verdicts_marks_and_traits(trial, cli, tmp_path):
+    scans, results = shutil.copytree(trial, tmp_path / "scans"), tmp_path / "results"
+    scan_into(scans, results, jobs=1)
+
+    run = cli("screen", results, "-r", scans / "good", "-r", scans / "new/noisy.nii")
+
+    assert "noisy.nii is itself an outlier, and was set aside" in run.stderr
+    assert "was set aside" in (results / "report.html").read_text()
+    with Catalogue.open(results) as catalogue:
+        rows = by_name(catalogue.rows())
+        assert [name for name, row in rows.items() if row.flagged] == ["blank.nii", "noisy.nii"]
+        assert rows["noisy.nii"].set_aside
+        catalogue.decide(good={rows["00.nii"].number: False, rows["noisy.nii"].number: True})
+
+    shutil.rmtree(scans)
+    rows = by_name(screen(results))
+
+    assert (rows["00.nii"].reference, rows["noisy.nii"].reference) == (False, True)
+    assert (rows["fine.nii"].flagged, rows["blank.nii"].flagged) == (False, True)
+
+
+def test_scan_with_no_peers_in_a_results_folder_keeps_its_status(trial, tmp_path):
+    (row,) = scan_into(trial / "new/fine.nii", tmp_path, jobs=1)
+    with Catalogue.open(tmp_path) as catalogue:
+        catalogue.db.run("UPDATE rows SET status = 'ok'")
+
+    (row,) = screen(tmp_path, jobs=1)
+
+    assert (row.flagged, row.status) == (None, "ok")
+    assert row.reason.startswith("Not judged")
+
+
+def test_earlier_deliveries_are_the_peers_of_a_later_one(trial, tmp_path):
+    screen_into(trial / "good", tmp_path)
+
+    rows = by_name(screen_into(trial / "new", tmp_path))
+
+    assert [(name, row.flagged) for name, row in rows.items()] == [
+        ("blank.nii", True),
+        ("fine.nii", False),
+        ("noisy.nii", True),
+    ]
+
+
+def test_fault_in_a_later_volume_is_named_and_shown(tmp_path):
+    scan = head(0)
+    volumes = np.stack([scan.values] * 6, axis=-1)
+    volumes[:, :, 10, 4] = 0
+    nibabel.save(nibabel.Nifti1Image(volumes, scan.volume.affine), tmp_path / "bold.nii.gz")
+
+    (row,) = screen(tmp_path, jobs=1, thumbnails=True)
+
+    assert row.reason.startswith("Blank slices: slice 11 of volume 5 is empty.")
+    assert (row.flagged, row.worst_volume, row.worst_slice) == (True, 5, 11)
+    assert row.picture[:2] == b"\xff\xd8"
+
+
+def test_save_replaces_a_profile_but_no_other_file(trial, tmp_path):
+    scan = shutil.copy(trial / "new/fine.nii", tmp_path)
+    for _ in range(2):
+        screen(scan, trial / "good", save=tmp_path / "trial.profile")
+
+    with pytest.raises(ScansiftError, match="would be lost"):
+        screen(tmp_path, trial / "good", save=scan)
+
+    assert (tmp_path / "fine.nii").read_bytes() == (trial / "new/fine.nii").read_bytes()
+
+
+def test_released_profile_opens_whole_and_still_screens(trial, released, tmp_path):
+    file = tmp_path / "old.profile"
+    run = released("screen", trial / "new", "-r", trial / "good", "--save", file, "--json")
+    before = [json.loads(line) for line in run.stdout.splitlines()]
+
+    after = screen(trial / "new", profile=file)
+
+    assert [(r.flagged, r.fault) for r in after] == [(r["flagged"], r["fault"]) for r in before]
+    (group,) = Profile.load(file, model()).groups
+    with np.load(file) as stored:
+        for name in ("measures", "texture", "tremor", "layout", "sketch", "contrast", "levels"):
+            loaded = [getattr(each.traits, name) for each in group.references.peers]
+            assert np.array_equal(loaded, stored[f"0.{name}"])
+
+
+def test_real_motion_is_found_when_half_the_cohort_moved(shared):
+    rows = cohorts.read_rows(shared / "cohorts/ds003639-motion")
+
+    flagged = {row.path: row.flagged for row in screen([row["path"] for row in rows])}
+
+    still, moved = (
+        [flagged[str(r["path"])] for r in rows if r["good"] == g] for g in ("yes", "no")
+    )
+    assert moved.count(True) >= 0.85 * len(moved)
+    assert still.count(True) <= 1
+
+
+@pytest.fixture
+def marks(trial, tmp_path):
+    lines = [f"{trial}/good,yes", f"{trial}/new/fine.nii,Yes"]
+    lines += [f"{trial}/new/{name}.nii,no" for name in ("blank", "noisy")]
+    (tmp_path / "marks.csv").write_text("\n".join(["path,good", *lines]))
+    return tmp_path / "marks.csv"
+
+
+def test_evaluation_scores_all_but_the_references(trial, marks):
+    (figures,) = evaluate_screening(marks, trial / "good")
+
+    assert figures == ScreeningFigures(15, 1.0, Share(2, 2), Share(0, 1), 0)
+
+
+def test_papers_experiment_draws_its_references_from_the_table(marks):
+    recipe = ScreenRecipe(method="isolation-forest", size_px=64)
+
+    figures = evaluate_screening(marks, draws=2, recipe=recipe)
+
+    assert [(each.good_flagged.total, each.bad_flagged.total) for each in figures] == [(8, 2)] * 2
+    assert all(0.5 < each.auc <= 1 for each in figures)

@@ -120,6 +120,7 @@ class Screener:
             self._verdicts(numbers, by_id, grouping.set_aside, keep_flags=not archive),
             recipe=repr(self.recipe),
             warnings=self.warnings,
+            hold_unjudged=not archive,
         )
 
     def _holds(self, path: object) -> bool:

@@ -28,6 +28,7 @@ class Check:
         least_spread: Good scans are taken to vary this much, however alike the references are.
         vague: Whether other faults fail it too, so that it names a fault only if they are absent.
         tail: How far good scans stray, beside a normal curve of the same deviation.
+        by_site: Whether the good scans of different sites differ widely in it.
     """
 
     fault: Fault
@@ -35,6 +36,7 @@ class Check:
     of: Callable[[Peers, Peers], Floats]
     vague: bool = False
     tail: float = 1
+    by_site: bool = False
 
 
 def spread(references: Floats) -> Floats:
@@ -111,7 +113,7 @@ def _visible(index: int, floor: float, scans: Peers, references: Peers) -> Float
 
 def _unlikeness(fault: Fault, least_spread: float, of: Callable[[Peers, Peers], Floats]) -> Check:
     """Anatomy and disease make some good scans unlike all others."""
-    return Check(fault, least_spread, of, vague=True, tail=1.35)
+    return Check(fault, least_spread, of, vague=True, tail=1.35, by_site=fault is Fault.UNLIKE)
 
 
 def other_plane(scans: Peers, references: Peers) -> Floats:
@@ -158,14 +160,19 @@ def _gain_from(
 
 CHECKS = (
     *(
-        Check(measure.fault, measure.least_spread, partial(_measure, index))
+        Check(
+            measure.fault,
+            measure.least_spread,
+            partial(_measure, index),
+            by_site=index >= AIR_NOISE,
+        )
         for index, measure in enumerate(MEASURES)
     ),
     Check(Fault.WRONG_PLANE, 0.05, other_plane),
     Check(Fault.WRONG_PLANE, 0.07, resliced),
     Check(Fault.UPSIDE_DOWN, 0.05, turned_over),
-    Check(Fault.GHOSTING_OR_BLUR, 0.035, shakiness, vague=True),
-    Check(Fault.GHOSTING_OR_BLUR, 0.2, motion, vague=True),
+    Check(Fault.GHOSTING_OR_BLUR, 0.035, shakiness, vague=True, by_site=True),
+    Check(Fault.GHOSTING_OR_BLUR, 0.2, motion, vague=True, by_site=True),
     _unlikeness(Fault.ANOTHER_CONTRAST, 0.06, other_contrast),
     _unlikeness(Fault.ANOTHER_CONTRAST, 0.1, partial(_novelty_of, lambda t: t.traits.contrast)),
     _unlikeness(Fault.ANOTHER_CONTRAST, 0.3, partial(_novelty_of, lambda t: t.traits.levels)),

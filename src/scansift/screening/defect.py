@@ -5,7 +5,7 @@ from typing import Literal
 
 from scansift.screening.result import Fault
 
-Scope = Literal["any", "anatomy", "steady series", "head", "structural"]
+Scope = Literal["any", "anatomy", "steady series", "head", "structural", "surely structural"]
 
 
 @dataclass(frozen=True)
@@ -29,4 +29,4 @@ class Defect:
     @property
     def may_be_meant(self) -> bool:
         """Whether a protocol can have it by design, as a slab has a cut top."""
-        return self.scope in ("head", "structural")
+        return self.scope in ("head", "structural", "surely structural")

@@ -1,6 +1,7 @@
 """Faults of one volume that are plain without any other scan."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -64,8 +65,11 @@ def lone_defects(excerpt: Excerpt, measures: Floats, motion: float | None) -> li
     defects = list(_blanks(excerpt, measures))
     spans = [Span.of(excerpt, axis) for axis in range(3)]
     if excerpt.plane is None or any(map(_could_span_a_head, spans[1:])):
-        defects += _cuts(excerpt, spans)
-        defects += _artefacts(excerpt, measures, motion)
+        of_heads = [*_cuts(excerpt, spans), *_artefacts(excerpt, measures, motion)]
+        # A spine or a limb runs on beyond the top, so then only the class can tell that it is none.
+        if excerpt.plane in ("sagittal", "coronal") and spans[1].ends[0] > CLOSED:
+            of_heads = [replace(each, scope="surely structural") for each in of_heads]
+        defects += of_heads
     return defects
 
 
@@ -83,6 +87,8 @@ def applies(defect: Defect, label: str, sure: bool) -> bool:
             return known.core or (not sure and label != BODY)
         case "structural":
             return label in STRUCTURAL or (not sure and label != BODY)
+        case "surely structural":
+            return label in STRUCTURAL
 
 
 def _could_span_a_head(span: Span) -> bool:

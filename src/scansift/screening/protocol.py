@@ -26,12 +26,14 @@ class Protocol:
     Attributes:
         voxel_mm: The voxel's sides, ascending.
         timings: The field strength and the repetition, echo and inversion times. Zero if unknown.
+        matrix: The slices' sides in pixels. Cropping changes them, so they only hint at a site.
     """
 
     plane: Plane | None = None
     voxel_mm: tuple[float, ...] = ()
     modality: str = ""
     timings: tuple[float, ...] = ()
+    matrix: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, row: Result, plane: Plane | None) -> Self:
@@ -43,6 +45,7 @@ class Protocol:
             tuple(sorted(round(side, 2) for side in row.voxel_mm or ())),
             str(header.get("Modality") or ""),
             tuple(float(f"{each:.3g}") if isinstance(each, int | float) else 0 for each in values),
+            tuple(sorted(row.shape[:2])) if row.shape else (),
         )
 
     def matches(self, other: "Protocol") -> bool:
@@ -53,6 +56,10 @@ class Protocol:
             and _close(self.voxel_mm, other.voxel_mm, VOXEL_RATIO)
             and _close(self.timings, other.timings, TIMING_RATIO)
         )
+
+    def shares_site_with(self, other: "Protocol") -> bool:
+        """Whether the matrix is the same as well."""
+        return _close(self.matrix, other.matrix, 1) and self.matches(other)
 
 
 def standards(protocols: Iterable[Protocol]) -> dict[Protocol, Protocol]:

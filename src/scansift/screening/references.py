@@ -1,5 +1,6 @@
 """A set of good scans, how much they vary, and the threshold that follows from it."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
@@ -8,7 +9,8 @@ import numpy as np
 
 from scansift.records import Floats
 from scansift.screening.checks import CHECKS, run_checks
-from scansift.screening.peer import Peers
+from scansift.screening.peer import Peer, Peers
+from scansift.screening.protocol import Protocol
 from scansift.screening.result import Fault
 
 FEWEST_REFERENCES = 5
@@ -17,6 +19,9 @@ FEWEST_REFERENCES = 5
 INDEPENDENT_CHECKS = 8
 LEAST_SPREADS = np.array([check.least_spread for check in CHECKS])
 TAILS = np.array([check.tail for check in CHECKS])
+# A site that has hardly any references gets this much more room where sites differ.
+OTHER_SITE = np.array([2.5 if check.by_site else 1 for check in CHECKS])
+FEWEST_OF_SITE = 2
 DEGRADING = np.array([each.fault in (Fault.NOISE, Fault.GHOSTING_OR_BLUR) for each in CHECKS])
 """Which checks measure what it is never better to have more of."""
 
@@ -79,7 +84,25 @@ class References:
         for row, each in zip(excesses, scans, strict=True):
             if (index := self.positions.get(each.id)) is not None:
                 row[:] = _standardised(self.held_out[index], np.delete(usual, index, 0))
+            if self._are_of_few_sites and self._compatriots(each) < FEWEST_OF_SITE:
+                row /= OTHER_SITE
         return excesses
+
+    def _compatriots(self, scan: Peer) -> int:
+        """Count the other references that seem to be of a scan's site."""
+        shared = (n for each, n in self._protocols.items() if each.shares_site_with(scan.protocol))
+        return sum(shared) - (scan.id in self.positions)
+
+    @cached_property
+    def _protocols(self) -> Counter[Protocol]:
+        return Counter(each.protocol for each in self.peers)
+
+    @cached_property
+    def _are_of_few_sites(self) -> bool:
+        """If each is of another, or was cropped, their spread allows for that already."""
+        return 3 * sum(self._compatriots(p) >= FEWEST_OF_SITE for p in self.peers) >= len(
+            self.peers
+        )
 
 
 def _standardised(values: Floats, usual: Floats) -> Floats:
