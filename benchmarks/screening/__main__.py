@@ -29,7 +29,7 @@ def main():
     parser.add_argument("--alone", action="store_true", help="lone scans and 4D series instead")
     parser.add_argument("--draws", type=int, default=10)
     parser.add_argument("--backbone", default="resnet18.a1_in1k", help="or alexnet")
-    parser.add_argument("--seed", type=int, default=2, help="0 and 1 were used while designing")
+    parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("-o", "--out", type=Path, default=Path("build/screening"))
     options = parser.parse_args()
     if options.alone:

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from scansift.api.checking import check as check
     from scansift.api.checking import draft_protocol as draft_protocol
     from scansift.api.evaluating import evaluate as evaluate
+    from scansift.api.evaluating_screening import evaluate_screening as evaluate_screening
     from scansift.api.exporting import export_best as export_best
     from scansift.api.exporting import export_bids as export_bids
     from scansift.api.reviewing import take_labels as take_labels
@@ -40,6 +41,7 @@ _HOMES = {
     "check": "api.checking",
     "draft_protocol": "api.checking",
     "evaluate": "api.evaluating",
+    "evaluate_screening": "api.evaluating_screening",
     "export_best": "api.exporting",
     "export_bids": "api.exporting",
     "review": "serve.review",

@@ -7,11 +7,10 @@ import pytest
 
 from benchmarks.screening import cohorts, faults
 from scansift import ScansiftError, screen
-from scansift.api.evaluating_screening import ScreeningFigures, evaluate_screening
+from scansift.api.evaluating_screening import evaluate_screening
 from scansift.api.scanning import scan_into
 from scansift.api.screening import ReferenceWarning, screen_into, screen_with
 from scansift.catalogue import Catalogue
-from scansift.judge.metrics import Share
 from scansift.screening.profile import Profile
 from scansift.screening.recipe import ScreenRecipe
 from tests.screening.phantoms import head, model, spoiled, write
@@ -199,6 +198,19 @@ def test_fault_in_a_later_volume_is_named_and_shown(tmp_path):
     assert row.picture[:2] == b"\xff\xd8"
 
 
+@pytest.mark.parametrize("recipe", [None, ScreenRecipe(method="isolation-forest", size_px=64)])
+def test_images_in_memory_are_screened(recipe):
+    *good, noisy = (
+        nibabel.Nifti1Image(scan.values, scan.volume.affine)
+        for scan in [*map(head, range(7)), spoiled(faults.noise)]
+    )
+
+    fine, bad = screen([good[0], noisy], good[1:], recipe=recipe)
+
+    assert fine.score < bad.score
+    assert recipe or (fine.flagged, bad.fault) == (False, "noise")
+
+
 def test_save_replaces_a_profile_but_no_other_file(trial, tmp_path):
     scan = shutil.copy(trial / "new/fine.nii", tmp_path)
     for _ in range(2):
@@ -245,10 +257,16 @@ def marks(trial, tmp_path):
     return tmp_path / "marks.csv"
 
 
-def test_evaluation_scores_all_but_the_references(trial, marks):
-    (figures,) = evaluate_screening(marks, trial / "good")
+def test_evaluation_scores_all_but_the_references(trial, marks, cli):
+    run = cli("evaluate", marks, "--reference", trial / "good", "--json")
 
-    assert figures == ScreeningFigures(15, 1.0, Share(2, 2), Share(0, 1), 0)
+    assert json.loads(run.stdout) == {
+        "references": 15,
+        "auc": 1,
+        "bad_flagged": {"hits": 2, "total": 2},
+        "good_flagged": {"hits": 0, "total": 1},
+        "not_judged": 0,
+    }
 
 
 def test_papers_experiment_draws_its_references_from_the_table(marks):

@@ -12,7 +12,7 @@ from benchmarks.screening.faults import Voxels, rician
 from scansift.judge.model import Model
 from scansift.judge.pixels import embed
 from scansift.screening.peer import Peer
-from scansift.screening.protocol import Protocol
+from scansift.screening.protocol import ScanProtocol
 from scansift.screening.recipe import ScreenRecipe
 from scansift.screening.traits import examine
 
@@ -53,7 +53,7 @@ def peer(scan, label="unknown", **facts):
     volume = getattr(scan, "volume", scan)
     traits = examine(volume, embed(volume, model(), all_vectors=True), model(), RECIPE)
     name = hashlib.sha256(traits.texture.tobytes() + traits.measures.tobytes()).hexdigest()
-    return Peer(name, traits, Protocol(traits.plane), label, label != "unknown", **facts)
+    return Peer(name, traits, ScanProtocol(traits.plane), label, label != "unknown", **facts)
 
 
 def labelled(peers, label, **facts):

@@ -6,11 +6,11 @@ import pytest
 from benchmarks.screening import faults
 from scansift.screening.findings import assess, assess_archive
 from scansift.screening.groups import find_groups, given_groups
-from scansift.screening.protocol import Protocol, named_plane
+from scansift.screening.protocol import ScanProtocol, named_plane
 from scansift.screening.result import Fault
 from tests.screening.phantoms import copies, head, heads, labelled, peer, spoiled
 
-THIN, THICK = Protocol("axial", (1, 1, 1)), Protocol("axial", (1, 1, 5))
+THIN, THICK = ScanProtocol("axial", (1, 1, 1)), ScanProtocol("axial", (1, 1, 5))
 DEGRADATIONS = [faults.noise, faults.ghosting, faults.motion, faults.blur]
 
 
@@ -80,7 +80,7 @@ def test_ct_is_never_the_reference_of_a_pd_however_alike_they_look(sure):
 def test_scan_of_a_rare_protocol_is_not_judged_until_there_are_enough_to_pool():
     common = labelled(heads()[:10], "T1w", protocol=THIN)
     rare = [
-        replace(each, protocol=Protocol("axial", (1, 1, 1.3**number)))
+        replace(each, protocol=ScanProtocol("axial", (1, 1, 1.3**number)))
         for number, each in enumerate(labelled(heads()[10:], "T1w"), 1)
     ]
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from scansift.api.scanning import StrPath, as_paths, load_model
+from scansift.api.scanning import Inputs, StrPath, as_paths, load_model
 from scansift.api.screener import Screener
 from scansift.api.screening import ReferenceWarning
 from scansift.catalogue import Catalogue
@@ -67,7 +67,7 @@ class ScreeningFigures:
 
 def evaluate_screening(
     table: Table,
-    references: StrPath | Iterable[StrPath] | None = None,
+    references: Inputs | None = None,
     *,
     draws: int | None = None,
     recipe: ScreenRecipe | StrPath | None = None,

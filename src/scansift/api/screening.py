@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from scansift.api.scanning import Recorded, Results, StrPath, as_paths, load_model
+from scansift.api.scanning import Inputs, Recorded, Results, StrPath, as_paths, load_model
 from scansift.api.screener import Screener
 from scansift.atomic import claim
 from scansift.catalogue import Catalogue, Delivery, is_results_folder
@@ -21,8 +21,7 @@ from scansift.screening import rows
 from scansift.screening.profile import Profile, is_profile
 from scansift.screening.recipe import ScreenRecipe
 from scansift.screening.result import ScreenResult
-
-Scans = StrPath | Iterable[StrPath]
+from scansift.tables.cells import Table
 
 
 class ReferenceWarning(UserWarning):
@@ -43,8 +42,8 @@ class ScreenedInto(Recorded):
 
 
 def screen(
-    paths: Scans,
-    references: Scans | None = None,
+    paths: Inputs,
+    references: Inputs | None = None,
     *,
     profile: StrPath | None = None,
     save: StrPath | None = None,
@@ -54,7 +53,7 @@ def screen(
     cache: bool = True,
     scheduler: str | None = None,
     progress: Progress | None = None,
-    thumbnails: bool = False,
+    thumbnails: bool = True,
 ) -> Screened:
     """Score each scan by how unlike the good ones it is, and flag the bad.
 
@@ -90,16 +89,16 @@ def screen(
 
 
 def screen_into(
-    paths: Scans,
+    paths: Inputs,
     out: StrPath,
-    references: Scans | None = None,
+    references: Inputs | None = None,
     *,
     profile: StrPath | None = None,
     save: StrPath | None = None,
     recipe: ScreenRecipe | StrPath | None = None,
     model: Model | StrPath | None = None,
     pattern: str | None = None,
-    subjects: StrPath | None = None,
+    subjects: Table | None = None,
     jobs: int | None = None,
     cache: bool = True,
     scheduler: str | None = None,
@@ -172,8 +171,8 @@ class _Call:
     @classmethod
     def of(
         cls,
-        paths: Scans,
-        references: Scans | None,
+        paths: Inputs,
+        references: Inputs | None,
         profile: StrPath | None,
         save: StrPath | None,
         recipe: ScreenRecipe | StrPath | None,

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, get_args
 
 import typer
 
+from scansift.cli.evaluate_screening import Draws, References, score_screening
 from scansift.cli.options import Jobs, ModelFile, NoCache, Scheduler
 from scansift.cli.terminal import print_table, progress_bar, say
 from scansift.cli.training_options import Device, Heads, Labels, RecipeName, Settings, Work
@@ -26,6 +27,8 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object per 
 def command(
     labels: Labels,
     model: ModelFile = None,
+    references: References = None,
+    draws: Draws = None,
     with_noise: WithNoise = False,
     as_json: AsJson = False,
     by_folds: CrossValidate = False,
@@ -41,13 +44,20 @@ def command(
     """Measure a model, or a recipe, against known labels, from pixels and geometry alone.
 
     A model's figures mean little on scans that it was trained on. --cross-validate, which needs
-    the [train] extra, never scores a model on those.
+    the [train] extra, never scores a model on those. --reference and --draws score screening
+    instead, and --recipe then names one of its recipes.
 
     Example: scansift evaluate labels.csv --model site.scansift
     """
     from scansift.api.evaluating import evaluate
     from scansift.recipe import Noise, Recipe
 
+    if references or draws:
+        if by_folds or with_noise or settings or heads or work or device:
+            raise ScansiftError("Screening is scored without the options of training or noise.")
+        options = {"model": model, "jobs": jobs, "cache": not no_cache, "scheduler": scheduler}
+        score_screening(labels, references, as_json=as_json, draws=draws, recipe=recipe, **options)
+        return
     if by_folds and model:
         raise ScansiftError("--cross-validate trains its own models. Leave out --model.")
     if not by_folds and (recipe != "default" or settings or heads or work or device):

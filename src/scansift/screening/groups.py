@@ -11,7 +11,7 @@ import numpy as np
 from scansift.classes import CLASSES, CORE
 from scansift.records import UNKNOWN, Floats, Plane
 from scansift.screening.peer import Peer, Peers, distinct
-from scansift.screening.protocol import Protocol, standards
+from scansift.screening.protocol import ScanProtocol, standards
 from scansift.screening.references import FEWEST_REFERENCES, References
 from scansift.screening.selection import select
 
@@ -35,7 +35,7 @@ class Group:
     name: str
     labels: tuple[str, ...]
     references: References
-    protocol: Protocol | None = None
+    protocol: ScanProtocol | None = None
 
     @property
     def is_given(self) -> bool:
@@ -65,7 +65,7 @@ class Grouping:
     set_aside: dict[str, str] = field(default_factory=dict)
 
     def add(
-        self, name: str, candidates: Peers, rate: float, protocol: Protocol | None = None
+        self, name: str, candidates: Peers, rate: float, protocol: ScanProtocol | None = None
     ) -> None:
         """Make a group, if enough of the candidates can be references."""
         selection = select(candidates, rate, vouched_for=protocol is None)

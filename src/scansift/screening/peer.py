@@ -11,7 +11,7 @@ import numpy as np
 from scansift.records import UNKNOWN, Floats, Result
 from scansift.screening.defect import Defect
 from scansift.screening.lone import applies
-from scansift.screening.protocol import Protocol
+from scansift.screening.protocol import ScanProtocol
 from scansift.screening.result import Fault
 from scansift.screening.traits import Traits
 
@@ -31,7 +31,7 @@ class Peer:
 
     id: str
     traits: Traits
-    protocol: Protocol
+    protocol: ScanProtocol
     label: str = UNKNOWN
     sure: bool = False
     name: str = ""
@@ -45,7 +45,7 @@ class Peer:
         return cls(
             id=row.id,
             traits=traits,
-            protocol=Protocol.of(row, traits.plane),
+            protocol=ScanProtocol.of(row, traits.plane),
             label=label,
             sure=label != UNKNOWN and (row.reviewed or (row.confidence or 0) >= SURE),
             name=row.description or PurePath(row.path).name,

@@ -21,7 +21,7 @@ from scansift.records import Floats, Plane
 from scansift.screening.groups import Group
 from scansift.screening.motion import motion_odds
 from scansift.screening.peer import Peer
-from scansift.screening.protocol import Protocol
+from scansift.screening.protocol import ScanProtocol
 from scansift.screening.recipe import ScreenRecipe
 from scansift.screening.references import References
 from scansift.screening.result import Fault
@@ -42,7 +42,7 @@ _REMAKE = "Make it again with `scansift screen --save`."
 class _Reference(msgspec.Struct):
     id: str
     label: str
-    protocol: Protocol
+    protocol: ScanProtocol
 
 
 class _Group(msgspec.Struct):
@@ -50,7 +50,7 @@ class _Group(msgspec.Struct):
     labels: tuple[str, ...]
     planes: list[Plane | None]
     references: list[_Reference] | None = None
-    protocol: Protocol | None = None
+    protocol: ScanProtocol | None = None
     excused: tuple[str, ...] = ()
     by_design: tuple[Fault, ...] = ()
 
@@ -141,7 +141,7 @@ def _entry(group: Group) -> _Group:
 def _group(manifest: _Manifest, number: int, stored: Mapping[str, Floats]) -> Group:
     entry, recipe = manifest.groups[number], manifest.recipe
     known = entry.references or [
-        _Reference(f"saved {number}.{index}", entry.labels[0], Protocol(plane))
+        _Reference(f"saved {number}.{index}", entry.labels[0], ScanProtocol(plane))
         for index, plane in enumerate(entry.planes)
     ]
     columns = (stored[f"{number}.{name}"] for name in _ARRAYS)

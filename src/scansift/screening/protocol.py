@@ -20,7 +20,7 @@ _PLANE_WORDS: dict[Plane, str] = {
 
 
 @dataclass(frozen=True)
-class Protocol:
+class ScanProtocol:
     """What is known of an acquisition. Whatever is not known matches anything.
 
     Attributes:
@@ -48,7 +48,7 @@ class Protocol:
             tuple(sorted(row.shape[:2])) if row.shape else (),
         )
 
-    def matches(self, other: "Protocol") -> bool:
+    def matches(self, other: "ScanProtocol") -> bool:
         """Whether good scans of both should look alike."""
         return (
             self.plane == other.plane
@@ -57,15 +57,15 @@ class Protocol:
             and _close(self.timings, other.timings, TIMING_RATIO)
         )
 
-    def shares_site_with(self, other: "Protocol") -> bool:
+    def shares_site_with(self, other: "ScanProtocol") -> bool:
         """Whether the matrix is the same as well."""
         return _close(self.matrix, other.matrix, 1) and self.matches(other)
 
 
-def standards(protocols: Iterable[Protocol]) -> dict[Protocol, Protocol]:
+def standards(protocols: Iterable[ScanProtocol]) -> dict[ScanProtocol, ScanProtocol]:
     """Map each protocol to the commonest that it matches, whatever order they come in."""
     counts = Counter(protocols)
-    leaders: list[Protocol] = []
+    leaders: list[ScanProtocol] = []
     mapped = {}
     # One that tells little would gather protocols that do not match each other, so it comes last.
     for each in sorted(counts, key=lambda p: (not any(p.timings), -counts[p], repr(p))):

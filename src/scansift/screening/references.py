@@ -10,7 +10,7 @@ import numpy as np
 from scansift.records import Floats
 from scansift.screening.checks import CHECKS, run_checks
 from scansift.screening.peer import Peer, Peers
-from scansift.screening.protocol import Protocol
+from scansift.screening.protocol import ScanProtocol
 from scansift.screening.result import Fault
 
 FEWEST_REFERENCES = 5
@@ -94,7 +94,7 @@ class References:
         return sum(shared) - (scan.id in self.positions)
 
     @cached_property
-    def _protocols(self) -> Counter[Protocol]:
+    def _protocols(self) -> Counter[ScanProtocol]:
         return Counter(each.protocol for each in self.peers)
 
     @cached_property
