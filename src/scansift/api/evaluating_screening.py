@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from scansift.api.peer_reader import PeerReader
 from scansift.api.scanning import Inputs, StrPath, as_paths, load_model
 from scansift.api.screener import Screener
 from scansift.api.screening import ReferenceWarning
@@ -107,19 +108,19 @@ def evaluate_screening(
         Catalogue() as catalogue,
         Catalogue() as apart,
     ):
-        screener = Screener(runner, catalogue, model, recipe, pictures=False)
-        delivery = screener.read([str(line.path) for line in lines])
+        reader = PeerReader(runner, catalogue, model, recipe, with_pictures=False)
+        delivery = reader.read([str(line.path) for line in lines])
         marks = _marks(catalogue.numbered(delivery.numbers), lines)
         if references is not None:
-            screener.take_references(as_paths(references), apart)
+            screener = Screener(reader)
+            screener.read_references(as_paths(references), apart)
             given = {row.id for row in apart.rows()}
             scored = [row.number for row in catalogue.rows() if row.id not in given]
             return [_figures(screener, {n: marks[n] for n in scored if n in marks})]
         figures = []
         for draw in range(draws or 0):
             drawn, scored_marks = _draw(marks, np.random.default_rng([recipe.seed, draw]))
-            screener = Screener(runner, catalogue, model, recipe, pictures=False)
-            screener.take_rows_as_references(drawn)
+            screener = Screener(reader, given=reader.peers(drawn))
             with catalogue.trial():
                 figures.append(_figures(screener, scored_marks))
         return figures
@@ -161,7 +162,7 @@ def _figures(screener: Screener, marks: Mapping[int, Labelled]) -> ScreeningFigu
     for sentence in screener.warnings:
         warnings.warn(sentence, ReferenceWarning, stacklevel=3)
     good, bad = (
-        list(map(rows.screened, screener.catalogue.numbered(numbers)))
+        list(map(rows.screened, screener.reader.catalogue.numbered(numbers)))
         for numbers in ([n for n in marks if marks[n].good is mark] for mark in (True, False))
     )
     return ScreeningFigures.of(sum(len(g.references.peers) for g in screener.groups), good, bad)

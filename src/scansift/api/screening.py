@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from scansift.api.scanning import Inputs, Recorded, Results, StrPath, as_paths, load_model
+from scansift.api.peer_reader import PeerReader
+from scansift.api.scanning import Input, Inputs, Recorded, Results, StrPath, as_paths, load_model
 from scansift.api.screener import Screener
 from scansift.atomic import claim
 from scansift.catalogue import Catalogue, Delivery, is_results_folder
@@ -138,9 +139,9 @@ def screen_with(
         catalogue: Where to record the scans and their verdicts. Its tables are not rewritten.
     """
     with nullcontext(catalogue) if catalogue else Catalogue() as record:
-        screener = Screener(runner, record, model, profile.recipe, thumbnails or bool(catalogue))
-        screener.take_profile(profile)
-        delivery = screener.read(list(paths))
+        reader = PeerReader(runner, record, model, profile.recipe, thumbnails or bool(catalogue))
+        screener = Screener(reader, profile)
+        delivery = reader.read(list(paths))
         screener.judge(delivery.numbers)
         return _screened(record, delivery, screener.warnings)
 
@@ -160,9 +161,9 @@ def results_folder(paths: Sequence[object]) -> StrPath | None:
 class _Call:
     """Arguments that have been checked, as far as that takes no reading of scans."""
 
-    paths: Sequence[Any]
+    paths: Sequence[Input]
     results: StrPath | None
-    references: Sequence[Any] | None
+    references: Sequence[Input] | None
     profile: Profile | None
     save: Path | None
     recipe: ScreenRecipe
@@ -197,17 +198,16 @@ class _Call:
     ) -> tuple[Delivery, Sequence[str]]:
         """Screen into a catalogue. Return the rows' numbers, and the warnings that were given."""
         model = load_model(self.model or catalogue.note("model"))
-        screener = Screener(runner, catalogue, model, self.recipe, pictures)
+        reader = PeerReader(runner, catalogue, model, self.recipe, pictures)
+        screener = Screener(reader, self.profile)
         with Catalogue() as apart:
-            if self.profile:
-                screener.take_profile(self.profile)
-            elif self.references is not None:
-                screener.take_references(self.references, apart)
+            if self.references is not None:
+                screener.read_references(self.references, apart)
             if self.results:
                 every = catalogue.query("SELECT number FROM results ORDER BY origin")
                 delivery = Delivery([number for (number,) in every], Counter(), ())
             else:
-                delivery = screener.read(self.paths, **people)
+                delivery = reader.read(self.paths, **people)
             try:
                 screener.judge(delivery.numbers, archive=self.results is not None)
             finally:

@@ -1,16 +1,18 @@
 """Comparing scans with references. Every check gives one number a scan; larger is more suspect."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import combinations, permutations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scansift.records import Floats
 from scansift.screening.measures import AIR_NOISE, BLUR, GHOSTING, MEASURES
 from scansift.screening.peer import Peer, Peers
 from scansift.screening.result import Fault
+from scansift.screening.traits import SKETCH_PX
 
 # Added to the references' variance in every direction, as a share of their total variance.
 RIDGE = 0.1
@@ -18,6 +20,17 @@ NEIGHBOURS = 3
 # A scan that matches the references better as it lies than when turned is in order, whatever
 # the margin, so larger margins than this are not told apart.
 UPRIGHT = -0.1
+
+Turns = tuple[tuple[tuple[int, ...], tuple[int, ...]], ...]
+"""Each is an order of the axes, and the axes that are then reversed."""
+
+RESLICINGS: Turns = tuple(
+    (order, flips)
+    for order in permutations(range(3))
+    for count in range(4)
+    for flips in combinations(range(3), count)
+    if order[0] != 0
+)
 
 
 @dataclass(frozen=True)
@@ -127,35 +140,37 @@ def turned_over(scans: Peers, references: Peers) -> Floats:
     flips: list[tuple[int, ...]] = [(1,), (1, 2)]
     if references[0].traits.plane == "axial":
         flips += [(0,), (0, 1)]
-    return _gain_from([((0, 1, 2), axes) for axes in flips], scans, references)
+    return _gain_from(tuple(((0, 1, 2), axes) for axes in flips), scans, references)
 
 
 def resliced(scans: Peers, references: Peers) -> Floats:
     """How much better the pixels match the references when cut in another plane."""
-    orders = [order for order in permutations(range(3)) if order[0] != 0]
-    flips = [axes for count in range(4) for axes in combinations(range(3), count)]
-    return _gain_from([(order, axes) for order in orders for axes in flips], scans, references)
+    return _gain_from(RESLICINGS, scans, references)
 
 
-def _gain_from(
-    turns: Iterable[tuple[tuple[int, ...], tuple[int, ...]]], scans: Peers, references: Peers
-) -> Floats:
+def _gain_from(turns: Turns, scans: Peers, references: Peers) -> Floats:
     """The log ratio of the mismatch as each scan lies to that after the best of some turns.
 
     A turn counts for less if it still matches worse than the references match each other.
     """
-    cubes = np.stack([each.traits.sketch for each in scans], axis=-1)
-    known = np.array([each.traits.sketch.ravel() for each in references])
+    own, known = (np.array([t.traits.sketch.ravel() for t in s]) for s in (scans, references))
 
-    def mismatch(columns: Floats, itself: int = 0) -> Floats:
-        correlations = np.sort(known @ columns.reshape(known.shape[1], -1), axis=0)[::-1]
-        logs: Floats = np.log(1.02 - correlations[itself : itself + NEIGHBOURS].mean(axis=0))
+    def mismatch(sketches: Floats, itself: int = 0) -> Floats:
+        correlations = np.sort(sketches @ known.T)[..., ::-1]
+        logs: Floats = np.log(1.02 - correlations[..., itself : itself + NEIGHBOURS].mean(axis=-1))
         return logs
 
-    best = np.min([mismatch(np.flip(cubes.transpose(*o, 3), f)) for o, f in turns], axis=0)
-    shortfall = np.maximum(best - mismatch(known.T, itself=1).max(), 0)
-    gain: Floats = np.maximum(mismatch(cubes) - best - shortfall / 2, UPRIGHT)
+    best = mismatch(own[:, _turned(turns)]).min(axis=1)
+    shortfall = np.maximum(best - mismatch(known, itself=1).max(), 0)
+    gain: Floats = np.maximum(mismatch(own) - best - shortfall / 2, UPRIGHT)
     return gain
+
+
+@cache
+def _turned(turns: Turns) -> NDArray[np.intp]:
+    """Where each voxel of a sketch comes from after each turn."""
+    places = np.arange(SKETCH_PX**3).reshape([SKETCH_PX] * 3)
+    return np.array([np.flip(places.transpose(order), flips).ravel() for order, flips in turns])
 
 
 CHECKS = (
