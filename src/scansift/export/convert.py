@@ -1,6 +1,5 @@
 """The one conversion under every export: a scan of any format to a NIfTI file, with proof."""
 
-from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,21 +9,17 @@ from typing import Any
 import numpy as np
 
 from scansift import io
-from scansift.catalogue import Catalogue
-from scansift.catalogue.reopening import CHANGED
 from scansift.errors import ScanError, ScansiftError
 from scansift.export import dicom, nifti
 from scansift.export.gradients import Gradients
 from scansift.export.outcome import Action, Refusal
 from scansift.export.proof import UnprovenError, prove_gradients, prove_voxels
-from scansift.export.sources import on_workers
 from scansift.export.timing import REPETITION_TIME, against_header, believed_times
 from scansift.io import sidecars
 from scansift.io.faults import explain, reading
 from scansift.io.formats.nifti import open_nifti
 from scansift.prep.digest import scan_id
 from scansift.records import Result, Scan, Volume
-from scansift.runner import Runner
 from scansift.tables.cells import read_table
 
 _SHORT_SIDECAR = "dcm2niix could not convert it faithfully, so its sidecar is a short one."
@@ -67,20 +62,13 @@ class Converted:
     notes: tuple[str, ...] = ()
 
 
-def convert_all(
-    orders: Sequence[Order], catalogue: Catalogue, runner: Runner
-) -> Iterator[Converted | Refusal]:
-    """Convert on workers, and answer in order."""
-    for answer in on_workers(convert, [each.row for each in orders], orders, catalogue, runner):
-        yield Refusal(Action.ERROR, str(answer)) if isinstance(answer, ScanError) else answer
-
-
-def convert(scan: Scan, order: Order) -> Converted | Refusal:
+def convert(work: tuple[Scan, Order]) -> Converted | Refusal:
     """Write one scan, read it back, and hold it to the scan."""
+    scan, order = work
     volume = io.open_volume(scan, keep_padding=True)
     with reading():
         if scan_id(volume) != order.row.id:
-            raise ScanError(CHANGED)
+            raise ScanError("It has changed since it was scanned. Scan it again.")
     try:
         _require_sound(volume, marked_good=bool(order.row.good))
         with TemporaryDirectory(prefix="scansift-") as scratch:

@@ -8,7 +8,6 @@ from io import BufferedIOBase
 from pathlib import Path
 from typing import Any
 
-import nibabel
 import numpy as np
 from isal import igzip
 
@@ -96,6 +95,8 @@ def _voxel_bytes(source: Path, stored: Header) -> Iterator[bytes]:
 def _fresh_header(
     shape: tuple[int, int, int], volumes: int, dtype: np.dtype[Any], affine: Floats
 ) -> Any:
+    import nibabel  # slow to import, and only workers write
+
     order = ">" if dtype.byteorder == ">" else "<"
     header: Any = nibabel.Nifti1Header(endianness=order)  # type: ignore[no-untyped-call]
     # NIfTI's colour types are known to nibabel by the names of their channels.
@@ -110,6 +111,8 @@ def _fresh_header(
 
 
 def _old_header(source: Path) -> Any:
+    import nibabel
+
     with opened(source) as stream:
         head = stream.read(HEADER_BYTES)
     kind: Any = nibabel.Nifti2Header if head[4:7] == b"n+2" else nibabel.Nifti1Header

@@ -1,13 +1,14 @@
 """Read the scans of many rows on workers, a few hundred at a time."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from typing import TypeVar
 
 from scansift import io
 from scansift.catalogue import Catalogue
 from scansift.catalogue.reopening import CHANGED
 from scansift.errors import ScanError
+from scansift.export.convert import Converted, Order, convert
+from scansift.export.outcome import Action, Refusal
 from scansift.records import Result, Scan
 from scansift.runner import Runner
 
@@ -17,8 +18,16 @@ Answer = TypeVar("Answer")
 _SCANS_AT_ONCE = 256
 
 
+def convert_all(
+    orders: Sequence[Order], catalogue: Catalogue, runner: Runner
+) -> Iterator[Converted | Refusal]:
+    """Convert some rows, and answer in order."""
+    for answer in on_workers(convert, [each.row for each in orders], orders, catalogue, runner):
+        yield Refusal(Action.ERROR, str(answer)) if isinstance(answer, ScanError) else answer
+
+
 def on_workers(
-    function: Callable[[Scan, Detail], Answer],
+    function: Callable[[tuple[Scan, Detail]], Answer],
     rows: Sequence[Result],
     details: Sequence[Detail],
     catalogue: Catalogue,
@@ -32,9 +41,8 @@ def on_workers(
             scans = {row.number: row.scan for row in stored}
             ready = [_ready(scans.get(row.number), sources) for row in some]
             pairs = zip(ready, details[start : start + _SCANS_AT_ONCE], strict=True)
-            work = [pair for pair in pairs if isinstance(pair[0], Scan)]
-            call = partial(_call, function)
-            answers = runner.each(call, work, key=function.__name__, stage="Reading scans")
+            work = [(scan, detail) for scan, detail in pairs if isinstance(scan, Scan)]
+            answers = runner.each(function, work, key=function.__name__, stage="Reading scans")
             yield from (next(answers) if isinstance(each, Scan) else each for each in ready)
 
 
@@ -43,7 +51,3 @@ def _ready(scan: Scan | None, sources: io.Sources) -> Scan | ScanError:
         return sources.ready(scan) if scan else ScanError(CHANGED)
     except ScanError as error:
         return error
-
-
-def _call(function: Callable[[Scan, Detail], Answer], pair: tuple[Scan, Detail]) -> Answer:
-    return function(*pair)

@@ -161,7 +161,8 @@ class _Casting:
                 and "part" in schema.entities_allowed(role.folder, role.suffix)
             )
 
-        rows = self._labelled("phase")
+        if not (rows := self._labelled("phase")):
+            return []
         magnitudes = pair(rows, filter(takes_phase, self._rows), key=key, leader_first=True)
         for row in rows:
             if magnitude := magnitudes.get(_id(row)):

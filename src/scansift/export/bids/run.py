@@ -18,9 +18,10 @@ from scansift.export.bids.held import Held
 from scansift.export.bids.plan import Planner, Wanted
 from scansift.export.bids.upgrade import adopt
 from scansift.export.bids.visits import Visits
-from scansift.export.convert import Converted, Order, convert_all
+from scansift.export.convert import Converted, Order
 from scansift.export.ledger import Ledger, Record
 from scansift.export.outcome import Action, Exported, Refusal
+from scansift.export.sources import convert_all
 from scansift.records import Result
 from scansift.runner import Progress, Runner
 

@@ -50,8 +50,8 @@ def adopt(
     held.rekey({f"{_OLD_KEY}{digest[:10]}": key_for(scan_id) for digest, scan_id in ids.items()})
 
 
-def _digest(scan: Scan, _: None) -> str:
-    return voxel_digest(io.open_volume(scan, keep_padding=True))
+def _digest(work: tuple[Scan, None]) -> str:
+    return voxel_digest(io.open_volume(work[0], keep_padding=True))
 
 
 def _size(image: Path) -> tuple[int, ...] | None:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from scansift.catalogue import Catalogue
 from scansift.errors import ScansiftError
 from scansift.export import selection
-from scansift.export.convert import Converted, Order, convert_all
+from scansift.export.convert import Converted, Order
 from scansift.export.ledger import Ledger, Record, hashed
 from scansift.export.named.picks import Picks, VisitKey, visit_of
 from scansift.export.named.table import TABLE, write_table
@@ -21,6 +21,7 @@ from scansift.export.outcome import (
     outcome_of,
     sentences,
 )
+from scansift.export.sources import convert_all
 from scansift.outputs.check import Cell
 from scansift.outputs.protocol import Protocol
 from scansift.records import Result
