@@ -9,8 +9,9 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, NamedTuple
 
+from scansift.io.dicom.groups import Image, image_of, walked
 from scansift.io.dicom.index import Part
-from scansift.io.dicom.series import Image, image_of, sort_into_stacks, walked
+from scansift.io.dicom.series import sort_into_stacks
 from scansift.io.find.contents import Kind, dicom_parts, is_unreadable
 from scansift.io.find.discover import File
 from scansift.io.names import DESCRIBING, other_halves, split_suffix, with_stack_number

@@ -1,0 +1,80 @@
+"""Hold the stacks of one series to one another."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+
+from scansift.io.dicom.completeness import is_reformatted
+from scansift.io.dicom.groups import Group, walked
+from scansift.io.dicom.index import same_plane
+from scansift.records import Siblings
+
+_CONTINUED = (
+    "Its series changes midway to another echo time, matrix or type of image, so this is only a "
+    "part of it."
+)
+_SHORTER = "Slices are missing: it has {}, and another echo or component of its series has {}."
+_SAME_ECHO = 0.05
+
+
+def compared(stacks: list[Group]) -> Iterable[tuple[Group, Siblings, tuple[str, ...]]]:
+    """Give each stack with what its siblings hold, and the doubts that they cast on it."""
+    first, *rest = sorted(stacks, key=lambda stack: stack.first.number)
+    stacks, broken = [first], set()
+    for stack in rest:
+        if not _is_continued(last := stacks[-1], stack):
+            stacks.append(stack)
+        elif _differ_by_rounding(last, stack) and last not in broken:
+            stacks[-1] = Group(sorted(last.images + stack.images, key=walked), last.series)
+        else:
+            stacks.append(stack)
+            broken |= {last, stack}
+    flat = all(same_plane(each.first.part.plane, first.first.part.plane) for each in stacks)
+    siblings: Siblings = "" if len(stacks) == 1 else "contrasts" if flat else "planes"
+    acquired = [each for each in stacks if siblings == "contrasts" and _counts_slices(each)]
+    most = max((len(each.positions) for each in acquired), default=0)
+    for stack in stacks:
+        doubts: tuple[str, ...] = ()
+        if stack in broken:
+            doubts = (_CONTINUED,)
+        elif stack in acquired and len(stack.positions) < most:
+            doubts = (_SHORTER.format(len(stack.positions), most),)
+        yield stack, siblings, doubts
+
+
+def _counts_slices(stack: Group) -> bool:
+    """Tell a stack that has a file for each slice, and should have as many as its siblings."""
+    single = bool(stack.first.part.plane) and stack.first.frames == 1
+    return single and not is_reformatted(stack.header)
+
+
+def _differ_by_rounding(one: Group, other: Group) -> bool:
+    """GE works out the echo time anew for each pass through the slices."""
+    (*kind, echo), (*other_kind, other_echo) = one.kind, other.kind
+    return kind == other_kind and math.isclose(float(echo), float(other_echo), rel_tol=_SAME_ECHO)
+
+
+def _is_continued(one: Group, other: Group) -> bool:
+    """Tell a series in which a tag changes midway from one with two echoes or components."""
+    pair = one, other
+    echo = one.header.get("EchoNumber")
+    numbers = Counter(image.number for stack in pair for image in stack.images)
+    if echo != other.header.get("EchoNumber") or numbers.total() > len(numbers):
+        return False
+    if not same_plane(one.first.part.plane, other.first.part.plane):
+        return False
+    marks = [{image.frame.moment[:2] for image in stack.images} for stack in pair]
+    in_turn = marks[0].isdisjoint(marks[1])
+    if one.kind[1] != other.kind[1]:
+        return in_turn and min(map(len, marks)) > 1
+    if in_turn and (echo or max(map(len, marks)) > 1):
+        return True
+    positions = one.positions, other.positions
+    if len(positions[0]) != len(positions[1]) or (
+        len(positions[0]) > 1 and positions[0].isdisjoint(positions[1])
+    ):
+        return True
+    # Siemens' multi-echo EPI may call every echo the first.
+    trusted = echo and "SIEMENS" not in one.header.get("Manufacturer", "").upper()
+    repeats = len(one.images) + len(other.images) > 2 * len(positions[0])
+    return bool(trusted and (repeats or one.first.b_values != other.first.b_values))
