@@ -344,3 +344,15 @@ def test_a_data_set_inside_the_archive_is_not_exported_into_itself(runner, tmp_p
         outcomes = bids_with(runner, tmp_path / results, tmp_path / "in/bids")
 
     assert [each.action for each in outcomes] == ["present", "left out"]
+
+
+def test_a_run_that_was_killed_before_an_image_took_its_name_is_completed(export, tmp_path):
+    write_nifti(tmp_path / "in/a.nii")
+    first = export()["a.nii"]
+    (tmp_path / "out/code/scansift/.staging-1").mkdir()
+    (tmp_path / "out" / first.destination).rename(
+        tmp_path / "out/code/scansift/.staging-1/0.nii.gz"
+    )
+
+    assert export(None)["a.nii"] == first
+    assert len(list((tmp_path / "out").rglob("*.nii.gz"))) == 1

@@ -1,5 +1,6 @@
 """Nothing takes its name unless it is the scan, and no value is made up."""
 
+import shutil
 import threading
 from dataclasses import replace
 from pathlib import Path
@@ -320,3 +321,16 @@ def test_a_run_whose_clock_contradicts_its_repetition_time_is_held(export, tmp_p
 
     assert outcome.action == "held"
     assert "state 2 s, but its volumes lie 3 s apart" in outcome.reason
+
+
+def test_half_a_head_from_a_cut_archive_is_held_though_its_class_is_confirmed(
+    export, decide, tmp_path
+):
+    write_dicom_series(tmp_path / "loose")
+    (tmp_path / "in").mkdir()
+    truncate(shutil.make_archive(tmp_path / "in/site", "gztar", tmp_path / "loose"))
+    export()
+    decide("IM0001.dcm", label="T1w")
+
+    assert {each.action for each in export(None).values()} == {"left out", "held"}
+    assert filed(tmp_path / "out") == []

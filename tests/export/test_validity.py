@@ -7,14 +7,17 @@ import numpy as np
 
 from scansift.api.exporting import bids_with
 from scansift.classes import CORE
+from scansift.export.bids import schema
 from tests.builders import phantom, write_nifti
 from tests.export.exports import (
+    by_name,
     fill_in,
     sidecar_of,
     tail,
     validator_errors,
     write_json,
     write_results,
+    write_scan,
 )
 
 TYPED = {
@@ -145,3 +148,17 @@ def test_the_validator_can_fail(export, tmp_path):
     image.rename(image.with_name("nonsense.nii.gz"))
 
     assert validator_errors(tmp_path / "out")
+
+
+def test_pet_waits_for_the_mri_of_its_own_visit(export, tmp_path):
+    write_scan(tmp_path / "in/sub-01/t1.nii")
+    write_scan(tmp_path / "in/sub-01/pet.nii")
+    labels = by_name(t1="T1w", pet="PET")
+    pet = {name: schema.parse(name, text) for name, text in list(TYPED.items())[12:-1]}
+    write_json(tmp_path / "in/sub-01/pet.json", **pet)
+
+    outcome = export(labels)["sub-01/pet.nii"]
+
+    assert (
+        outcome.reason == "With PET, BIDS requires NonlinearGradientCorrection of every MRI scan."
+    )
