@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 from scansift.catalogue import Catalogue
+from scansift.errors import ScansiftError
 from scansift.outputs import report
 from scansift.records import Status, Volume
-from scansift.serve import review_slices
+from scansift.serve import review_lessons, review_slices
 from tests.serve.reviews import decisions, lay_out_trial, reviewing
 from tests.services import eventually
 
@@ -81,6 +82,15 @@ def test_a_slice_that_does_not_exist_is_refused(client):
     assert [answer.status_code for answer in answers] == [200, 409, 409, 409, 409]
 
 
+def test_scans_that_another_model_judged_are_not_judged_again_by_the_shipped_one(tmp_path, rows):
+    with Catalogue.open(tmp_path, create=True) as catalogue:
+        catalogue.add(replace(row, model="a site's own") for row in rows)
+        catalogue.decide(labels={1: "QSM"})
+
+        with pytest.raises(ScansiftError, match="not at hand"):
+            review_lessons.teach(catalogue, step=1)
+
+
 def test_the_tables_follow_in_a_pause_and_kill_9_loses_no_decision(tmp_path, rows):
     def marks():
         with (tmp_path / "results/results.csv").open(encoding="utf-8") as file:
@@ -103,6 +113,17 @@ def test_a_name_that_is_valid_in_no_encoding_is_listed(tmp_path, rows):
         [row] = httpx.get(f"{server.address}scans", trust_env=False, timeout=120).json()
 
     assert row[1] == "caf?.nii"
+
+
+def test_a_table_of_decisions_is_taken_and_shown_in_the_copy(cli, tmp_path, rows):
+    with Catalogue.open(tmp_path / "results", create=True) as catalogue:
+        catalogue.add(rows)
+    (tmp_path / "c.csv").write_text(f"path,label,good\n{rows[1].path},QSM,yes\n")
+
+    run = cli("review", tmp_path / "results", "--labels", tmp_path / "c.csv")
+
+    assert (run.returncode, list(decisions(tmp_path).values())) == (0, [("QSM", True)])
+    assert '"QSM"' in (tmp_path / "results/report.html").read_text(encoding="utf-8")
 
 
 def test_the_copy_of_a_large_catalogue_holds_the_urgent_rows_and_says_so(

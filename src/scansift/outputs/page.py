@@ -7,7 +7,6 @@ import hashlib
 from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,9 +14,9 @@ import numpy as np
 from scansift.catalogue import Catalogue
 from scansift.classes import CLASSES, IGNORED_IN_SPELLINGS
 from scansift.outputs import charts
-from scansift.outputs.check import Cell, check_visits
+from scansift.outputs.check import Cell, check_visits, stored_rows
 from scansift.outputs.protocol import Protocol
-from scansift.records import Floats, Result, Scan
+from scansift.records import Floats, Result
 from scansift.screening.result import ScreenResult
 
 Json = dict[str, Any]
@@ -125,8 +124,9 @@ def stored_centres(catalogue: Catalogue, numbers: Iterable[int]) -> dict[int, Fl
 def stored_visits(catalogue: Catalogue) -> Json:
     """Hold a catalogue's visits to the protocol that `check` was last given."""
     protocol = Protocol.remembered(catalogue)
-    rows = catalogue.rows(scans=bool(protocol and protocol.limits))
-    return visit_table(map(_with_header_alone, rows), protocol)
+    # Only limits need the headers, which take longer to load than all else.
+    rows = stored_rows(catalogue) if protocol and protocol.limits else catalogue.rows()
+    return visit_table(rows, protocol)
 
 
 def visit_table(rows: Iterable[Result], protocol: Protocol | None = None) -> Json:
@@ -138,11 +138,6 @@ def visit_table(rows: Iterable[Result], protocol: Protocol | None = None) -> Jso
         by_visit[cell.site, cell.subject, cell.session].append(cell)
         labels[cell.label] = None
     return {"labels": list(labels), "visits": list(map(_visit, by_visit.values())), "note": note}
-
-
-def _with_header_alone(row: Result) -> Result:
-    """A series' lists of files would take far more memory than all else."""
-    return replace(row, scan=Scan("", (), "", header=row.scan.header)) if row.scan else row
 
 
 def _visit(cells: Sequence[Cell]) -> Json:

@@ -23,6 +23,9 @@ log = logging.getLogger(__name__)
 MOST_ON_MAP = 10_000
 SCANS_KEPT_OPEN = 3
 
+# Text that is valid in no encoding is stored as bytes, which JSON cannot hold.
+_CELLS = ", ".join(page.COLUMNS).replace("description", "CAST(description AS TEXT)")
+
 Label = Annotated[str, msgspec.Meta(pattern=r"^[^\W_][^\x00-\x1f]*\Z", max_length=64)]
 
 
@@ -59,9 +62,7 @@ class Desk:
 
     def rows(self, where: str = "1", values: Iterable[object] = ()) -> str:
         """Give the rows' columns. SQLite spells them several times faster than Python would."""
-        # A name that is valid in no encoding is stored as bytes, which JSON cannot hold.
-        cells = (f"iif(typeof({c}) = 'blob', CAST({c} AS TEXT), {c})" for c in page.COLUMNS)
-        select = f"SELECT json_group_array(json_array({', '.join(cells)})) FROM results"
+        select = f"SELECT json_group_array(json_array({_CELLS})) FROM results"
         return str(self._catalogue.query(f"{select} WHERE {where}", list(values))[0][0])
 
     def details(self, number: int) -> str:

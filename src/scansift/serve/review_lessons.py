@@ -4,8 +4,8 @@ from itertools import count
 from pathlib import Path
 from typing import TypedDict
 
-from scansift.api import teaching
 from scansift.catalogue import Catalogue
+from scansift.errors import ScansiftError
 from scansift.judge.model import Model
 
 FOLDER = "lessons"
@@ -28,10 +28,12 @@ class _Lesson(TypedDict):
 
 def teach(catalogue: Catalogue, step: int) -> tuple[Path, int]:
     """Return the new model's file, and how many scans it learnt from."""
+    from scansift.api import teaching
+
     assert catalogue.folder
-    lessons, before = _standing(catalogue), catalogue.note("model")
+    lessons, before = _standing(catalogue), _model_in_use(catalogue)
     # Building on an earlier lesson would keep the decisions that have since been changed.
-    base = lessons[-1]["base"] if lessons else before
+    base = lessons[-1]["base"] if lessons and lessons[-1]["file"] == before else before
     names = (catalogue.folder / FOLDER / f"lesson-{number}.scansift" for number in count(1))
     file = next(name for name in names if not name.exists())
     taught = teaching.teach(labels=catalogue.folder, out=file, model=base)
@@ -47,6 +49,20 @@ def undo(catalogue: Catalogue, step: int) -> bool:
         return False
     _judge_with(catalogue, lessons[-1]["before"], lessons[:-1])
     return True
+
+
+def _model_in_use(catalogue: Catalogue) -> str | None:
+    """Find the model that judged most rows. Judging again with another would lose its classes."""
+    select = "SELECT model FROM rows WHERE model > '' GROUP BY model ORDER BY count(*) DESC LIMIT 1"
+    version = catalogue.db.value(select)
+    files: list[str] = [catalogue.note("model"), catalogue.note("given_model")]
+    for file in (*(each for each in files if each and Path(each).is_file()), None):
+        if Model.load(file).version == version:
+            return file
+    raise ScansiftError(
+        "The model that judged these scans is not at hand, so it cannot be taught. Scan them into "
+        "these results again, with --model if it was your own. Your decisions stay."
+    )
 
 
 def _standing(catalogue: Catalogue) -> list[_Lesson]:
