@@ -25,7 +25,7 @@ from tests.browser import launched
 from tests.services import running
 
 DOUBTFUL = 0.05
-ROUNDS = 5
+ROUNDS = 3
 KEYS = 20
 
 # Each script resolves, with the milliseconds taken, once a frame has shown the outcome.
@@ -115,7 +115,9 @@ def main(work, count):
             with running(work, "review", results) as server:
                 started = time.perf_counter() - start
                 page.open(server.log.split()[0])
-                note("From the command to the first pictures", started + page.run(OPENED) / 1000)
+                opened = page.run(OPENED) / 1000
+                note("From the address to the first pictures", opened)
+                note("From the command to the first pictures", started + opened)
                 for _ in range(KEYS):
                     note("A key that moves", press(page, "n"))
                     note("A key that decides", press(page, "c"))

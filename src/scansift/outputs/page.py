@@ -7,6 +7,7 @@ import hashlib
 from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -26,14 +27,12 @@ COLUMNS = (
     *("confidence", "header_label", "description", "protocol", "site", "subject", "session"),
     *("conflict", "duplicate_of", "reviewed", "good", "screened", "flagged", "score", "threshold"),
 )
-"""What the page holds of every row, to count, filter and sort by: columns of the catalogue."""
+"""What the page holds of every row, to count, filter and sort by: columns of the catalogue.
 
-URGENT_FIRST = (
-    "good IS 0, status NOT IN ('review', 'unknown') AND flagged IS NOT 1, status != 'error',"
-    " NOT reviewed AND good IS NULL, status = 'skipped', number DESC"
-)
-"""An order of the catalogue's rows: those to look at, errors, decided ones, then the newest."""
+`asScan` in scans.js takes them in this order.
+"""
 
+_TO_LOOK_AT = "good IS NOT 0 AND (status NOT IN ('ok', 'skipped') OR flagged AND good IS NULL)"
 _STYLES = ("base", "frame", "cards", "dialogs", "charts", "phone")
 _SCRIPTS = (
     *("scans", "classes", "picker", "decisions", "cards", "pane", "viewer"),
@@ -72,7 +71,7 @@ def render(
         {"label": each.label, "meaning": each.meaning, "spellings": each.spellings}
         for each in CLASSES.values()
     ]
-    data = {"name": name, "live": not copy, "columns": COLUMNS, "classes": classes}
+    data = {"name": name, "live": not copy, "classes": classes}
     return templates.get_template("report.html").generate(
         data=data | {"ignoredInSpellings": IGNORED_IN_SPELLINGS} | (copy or {}),
         details=details,
@@ -109,6 +108,13 @@ def map_points(centres: Mapping[int, Floats]) -> dict[int, list[float]]:
         return {}
     points = charts.flatten(np.stack(list(alike.values())))
     return dict(zip(alike, points.astype(float).round(4).tolist(), strict=True))
+
+
+def most_urgent(catalogue: Catalogue, count: int) -> list[int]:
+    """Return the numbers of the newest rows to look at, and then of the newest others."""
+    select = "SELECT number FROM results WHERE {} ORDER BY number DESC LIMIT ?"
+    found = (catalogue.db.column(select.format(each), [count]) for each in (_TO_LOOK_AT, "1"))
+    return list(dict.fromkeys(chain(*found)))[:count]
 
 
 def stored_centres(catalogue: Catalogue, numbers: Iterable[int]) -> dict[int, Floats]:

@@ -1,6 +1,7 @@
 """`report.html`: the copy of the review page that stands alone, and can be sent."""
 
 import hashlib
+import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -59,13 +60,12 @@ def write_catalogue_report(catalogue: Catalogue) -> Path:
     assert catalogue.folder
     [[count]] = catalogue.query("SELECT count(*) FROM rows")
     is_whole = count <= MOST_ROWS
+    numbers = page.most_urgent(catalogue, MOST_ROWS if is_whole else ROWS_OF_MORE)
     values = catalogue.query(
-        f"SELECT {', '.join(_COLUMNS)} FROM results WHERE number IN"
-        f" (SELECT number FROM results ORDER BY {page.URGENT_FIRST} LIMIT ?)"
-        f" ORDER BY {page.URGENT_FIRST}",
-        [MOST_ROWS if is_whole else ROWS_OF_MORE],
+        f"SELECT {', '.join(_COLUMNS)} FROM results"
+        " WHERE number IN (SELECT value FROM json_each(?))",
+        [json.dumps(numbers)],
     )
-    numbers = [each[0] for each in values]
     copy = {
         "rows": [[os.fsdecode(v) if isinstance(v, bytes) else v for v in each] for each in values],
         "points": page.map_points(page.stored_centres(catalogue, numbers)),
@@ -98,7 +98,7 @@ def _values(row: Result) -> list[Any]:
 def _render(copy: Json, rows: Iterable[Result], warnings: Sequence[str]) -> Iterator[str]:
     name = hashlib.sha256(ascii(copy["rows"]).encode()).hexdigest()[:16]
     details = _within_budget(rows, len(copy["rows"]))
-    return page.render(name, warnings, copy | {"columns": _COLUMNS}, details)
+    return page.render(name, warnings, copy, details)
 
 
 def _within_budget(rows: Iterable[Result], count: int) -> Iterator[tuple[int, Json]]:

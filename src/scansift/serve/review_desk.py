@@ -75,8 +75,7 @@ class Desk:
 
     def points(self) -> str:
         """Give the map of the most urgent rows."""
-        select = f"SELECT number FROM results ORDER BY {page.URGENT_FIRST} LIMIT {MOST_ON_MAP}"
-        numbers = [number for [number] in self._catalogue.query(select)]
+        numbers = page.most_urgent(self._catalogue, MOST_ON_MAP)
         return json.dumps(page.map_points(page.stored_centres(self._catalogue, numbers)))
 
     def stack(self, number: int) -> str:

@@ -56,7 +56,7 @@ function badges(scan) {
   const state = stateOf(scan);
   const deed = !scan.chosen ? "good" : scan.chosen === scan.label ? "confirmed" : "corrected";
   return [
-    scan.duplicate_of && el("span", { class: "badge plain" }, "copy"),
+    scan.duplicateOf && el("span", { class: "badge plain" }, "copy"),
     scan.screened && scan.flagged === null && el("span", { class: "badge plain" }, "not screened"),
     el("span", { class: `badge ${state}` }, sign(state), state === "decided" ? deed : state),
   ];
@@ -68,14 +68,19 @@ function showProtocol(scan) {
   show({ ...NO_FILTERS, group: { name, protocol: protocolOf(scan) } });
 }
 
+const othersInDoubt = (scan) => (tally.protocols.get(protocolOf(scan)) ?? 0) - classInDoubt(scan);
+
 function protocolLink(scan) {
-  const others = (tally.protocols.get(protocolOf(scan)) ?? 0) - classInDoubt(scan);
+  const others = othersInDoubt(scan);
   const attributes = { name: "protocol", class: "link", title: "Show them together (A)", onclick: () => showProtocol(scan) };
   return others > 0 && !view.group?.protocol && el("button", attributes, `${number(others)} more of this protocol to look at`);
 }
 
 // Only these parts of a card, or of the viewer, change with a decision.
 function drawDecision(node, scan) {
+  const state = String([scan.key, stateOf(scan), labelOf(scan), scan.chosen, scan.good, othersInDoubt(scan)]);
+  if (node.dataset.drawn === state) return;
+  node.dataset.drawn = state;
   redraw(node.querySelector(".badges"), badges(scan));
   redraw(node.querySelector(".alike"), protocolLink(scan));
   redraw(node.querySelector(".controls"), controls(scan));

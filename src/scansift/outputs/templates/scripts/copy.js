@@ -4,7 +4,7 @@
 const UNDO_KEY = `scansift:undo:${data.name}`;
 const held = data.rows.map(asScan);
 const steps = tabShelf.get(UNDO_KEY) ?? [];
-const markKey = (scan) => `scansift:2:${scan.id && !scan.duplicate_of ? scan.id : `${scan.id} ${scan.origin}`}`;
+const markKey = (scan) => `scansift:2:${scan.id && !scan.duplicateOf ? scan.id : `${scan.id} ${scan.origin}`}`;
 const decisionOf = ({ chosen, good }) => ({ chosen, good });
 const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 const recorded = new Map(held.map((scan) => [scan.key, decisionOf(scan)]));
@@ -36,7 +36,7 @@ function restoreMarks() {
 }
 
 function apply(changes) {
-  for (const [key, fields] of changes) storeMark(Object.assign(byKey.get(key), fields));
+  for (const [key, fields] of changes) storeMark(update(byKey.get(key), fields));
   tabShelf.set(UNDO_KEY, steps);
   return changes.map(([key]) => key);
 }
@@ -65,4 +65,4 @@ const source = {
   },
 };
 
-window.onstorage = () => inTurn(restoreMarks);
+window.onstorage = () => inTurn(loadScans);

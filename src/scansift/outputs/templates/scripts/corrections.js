@@ -49,7 +49,7 @@ async function loadCorrections(file) {
     const byPath = grouped(scans, (scan) => scan.origin);
     const scanOf = ({ id, path }) => {
       const copies = (id ? byContent.get(id) : byPath.get(path)) ?? [];
-      return copies.find((scan) => scan.origin === path) ?? copies.find((scan) => !scan.duplicate_of);
+      return copies.find((scan) => scan.origin === path) ?? copies.find((scan) => !scan.duplicateOf);
     };
     const found = lines.filter(scanOf);
     const fields = new Map(found.map((line) => [scanOf(line), correction(line)]));

@@ -37,7 +37,7 @@ function drawWorkLeft() {
   document.title = `scansift: ${headline}`;
   Object.assign(byId("done"), { max: toDo + decided || 1, value: decided, hidden: toDo + decided === 0 });
   byId("keeping").textContent = source.keeping();
-  if (data.live) byId("teach").disabled = !scans.some((scan) => scan.chosen);
+  if (data.live) byId("teach").disabled = tally.chosen === 0;
   else byId("forget").hidden = !source.keeping();
 }
 

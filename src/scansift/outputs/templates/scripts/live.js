@@ -12,9 +12,9 @@ const askJson = async (path, body) => (await ask(path, body)).json();
 // The server answers a change with every row that it touched, which takes in a scan's copies.
 function takeIn(rows) {
   visits = null;
-  const changed = rows.map(asScan);
-  for (const scan of changed) Object.assign(byKey.get(scan.key) ?? {}, scan);
-  return changed.map((scan) => scan.key);
+  const changed = rows.map(asScan).filter(({ key }) => byKey.has(key));
+  for (const scan of changed) update(byKey.get(scan.key), scan);
+  return changed.map(({ key }) => key);
 }
 
 let visits = null; // slow to work out, so kept until something changes

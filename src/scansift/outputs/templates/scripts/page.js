@@ -34,7 +34,7 @@ function filteredScans() {
     (!view.state || stateOf(scan) === view.state) &&
     (!view.label || labelOf(scan) === view.label) &&
     (!view.group || inGroup(scan)) &&
-    mentions([scan.path, scan.description, scan.reason, labelOf(scan), scan.site, scan.subject, scan.session]),
+    (!view.search || mentions([scan.path, scan.description, scan.reason, labelOf(scan), visitOf(scan)])),
   );
   return view.order === "worst" ? matching : matching.sort(ORDERS[view.order]);
 }
@@ -65,7 +65,6 @@ async function drawView() {
 
 // After a decision. The cards stay where they are.
 function refresh() {
-  takeTally();
   drawFilters();
   drawWorkLeft();
   drawBulkButtons();

@@ -9,7 +9,7 @@ function facts(scan, details) {
   const known = Object.entries({
     Path: scan.path,
     Model: scan.closest && `${scan.closest}, ${percent(scan.confidence ?? 0)}`,
-    "Headers say": scan.header_label,
+    "Headers say": scan.headerLabel,
     Score: scan.score != null && `${rounded(scan.score)}, threshold ${rounded(scan.threshold)}`,
     "Compared as": details.kind && details.kind + (details.reference ? ", of which it is a reference" : ""),
     Reference: details.nearest_reference,
@@ -20,7 +20,7 @@ function facts(scan, details) {
     Volumes: details.volumes > 1 && details.volumes,
     Timings: details.timings,
     Files: details.files > 1 && details.files,
-    "Copy of": scan.duplicate_of,
+    "Copy of": scan.duplicateOf,
   }).filter(([, value]) => value);
   return known.map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]);
 }
@@ -108,6 +108,7 @@ async function openViewer(scan) {
   byId("title").textContent = titleOf(scan);
   byId("reason").textContent = scan.reason ?? "";
   byId("trouble").textContent = "";
+  delete byId("viewer").dataset.drawn;
   drawDecision(byId("viewer"), scan);
   redraw(byId("facts"), facts(scan, {}));
   redraw(byId("panes"), el("p", {}, scan.label ? "Reading…" : "No picture"));
