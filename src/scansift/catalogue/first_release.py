@@ -11,6 +11,7 @@ from base64 import b64decode
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,9 @@ from scansift.runner import Runner
 from scansift.screening.result import ScreenResult
 
 _Fields = dict[str, Any]
+
+# Releases draw one slice a little differently. A second scan differs by more in its noise alone.
+_GREY_LEVELS_APART = 1.5
 
 
 def migrate(catalogue: Catalogue) -> None:
@@ -144,8 +148,18 @@ def _is_same(row: Result, entry: _Fields, scan: Scan, now: Described, written: f
     else:
         state = "\0".join(map("".join, zip(scan.origins, scan.stamps, strict=True)))
         untouched = conceal(os.fsencode(state)) == entry["stamp"]
-    pictures = row.embedding and row.embedding.thumbnails
-    return untouched or (pictures == now.embedding.thumbnails and row.shape == now.embedding.shape)
+    if untouched:
+        return True
+    before, after = row.embedding.thumbnails if row.embedding else (), now.embedding.thumbnails
+    sizes = (now.embedding.shape, now.embedding.volumes, len(after))
+    return sizes == (row.shape, row.volumes, len(before)) and all(map(_look_alike, before, after))
+
+
+def _look_alike(jpeg: bytes, other: bytes) -> bool:
+    from PIL import Image
+
+    one, two = (np.asarray(Image.open(BytesIO(each)), np.float32) for each in (jpeg, other))
+    return one.shape == two.shape and bool(np.abs(one - two).mean() < _GREY_LEVELS_APART)
 
 
 def _with_reading(row: Result, scan: Scan, now: Described) -> Result:
