@@ -157,6 +157,17 @@ def test_edits_to_the_table_outlast_a_rescan_and_only_they_are_taught(study):
             assert [(each.scan.path, each.row.label) for each in scans] == [(T2, "FLAIR")]
 
 
+def test_a_copy_of_the_table_teaches_nothing_of_other_pixels(study):
+    study.edit(T2, label="PD")
+    copy = shutil.copy("r/results.csv", "copy.csv")
+    with labelled_scans(copy) as [taught]:
+        assert taught.row.label == "PD"
+
+    write_nifti(T2, seed=3)
+    with pytest.raises(ScansiftError, match="no longer the scan"), labelled_scans(copy):
+        pass
+
+
 def test_a_deleted_scan_is_still_taught_from_its_embedding(study):
     study.decide(T1, label="PD")
     Path(T1).unlink()

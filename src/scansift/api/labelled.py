@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from scansift.catalogue.edits import TABLE
 from scansift.catalogue.rows import decided_scans
 from scansift.classes import proper_label
 from scansift.errors import ScanError, ScansiftError
+from scansift.prep.digest import scan_id
 from scansift.records import Embedding, Result, Scan, Status
 from scansift.runner import Runner
 from scansift.tables.cells import Table
@@ -90,7 +91,7 @@ def scans_named(
                     raise ScansiftError(
                         f"{each.scan.path} is labelled both {first.row.label} and {row.label}."
                     )
-        yield list(scans.values())
+        yield [_unreplaced(each) for each in scans.values()]
 
 
 @contextmanager
@@ -130,6 +131,15 @@ def _decided(
             line = Labelled(Path(row.path), row.label or "", row.good, 0, columns, row.id)
             labelled.append(LabelledScan(scan, line, row.embedding))
         yield labelled
+
+
+def _unreplaced(each: LabelledScan) -> LabelledScan:
+    """The tables that scansift writes say by its id which scan a label was meant for."""
+    if each.row.id and (each.column("was") or each.column("closest")):
+        with suppress(ScanError):  # It is said when the scan is read.
+            if scan_id(io.open_volume(each.scan)) != each.row.id:
+                raise _unreadable(each.scan.path, "It is no longer the scan that was labelled.")
+    return each
 
 
 def _class_folders(root: Path, classes: Iterable[str]) -> list[Labelled]:
