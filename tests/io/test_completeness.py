@@ -7,7 +7,7 @@ import pytest
 from pydicom import uid
 
 from scansift.io import find_scans, open_volume
-from tests.builders import add_private, phantom, truncate, write_dicom_series, write_mosaic
+from tests.builders import add_private, dataset, phantom, truncate, write_dicom_series, write_mosaic
 from tests.io.reading import only, volumes
 
 HEAD = phantom((6, 5, 20))
@@ -103,6 +103,20 @@ def test_every_other_slice_lost(tmp_path):
     lose(write_dicom_series(tmp_path, HEAD), range(1, 20, 2))
 
     assert "10 mm apart, where the header says 5 mm" in only(tmp_path).assumed[0]
+
+
+def test_every_other_slice_lost_where_no_spacing_is_stated(tmp_path):
+    lose(write_dicom_series(tmp_path, HEAD, SliceThickness=None), range(1, 20, 2))
+
+    assert "jump from 1 to 3" in only(tmp_path).doubts[0]
+
+
+def test_grid_of_tiles_whose_private_tags_are_stripped_midway(tmp_path):
+    tiles = [dataset(ImagePositionPatient=[0, 0, 5 * k]) for k in range(4)]
+    first, _ = write_dicom_series(tmp_path, phantom((8, 8, 1, 2)), ImagePositionPatient=None)
+    add_private(first, 0x65, "Image Private Header", {0x51: ("SQ", tiles)})
+
+    assert [(each.shape[2], len(each.doubts)) for each in volumes(tmp_path)] == [(4, 1), (1, 1)]
 
 
 def test_top_slice_lost_from_every_volume(tmp_path):

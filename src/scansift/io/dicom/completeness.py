@@ -141,6 +141,8 @@ class _Series:
             in_step = self._starts[1].acquisition - self._starts[0].acquisition == steps[0]
             return doubt(f"Images are missing: {jump}.") if in_step or not even else NOTHING
         stated_mm, step_mm = self._layouts[0].spacing_mm[2], self._step_mm()
+        if even and not stated_mm:
+            return doubt(f"Slices may be missing: {jump}.")
         if not even or abs(step_mm - steps[0] * stated_mm) > _SAME_STEP * stated_mm:
             return NOTHING
         apart = f"{step_mm:.3g} mm apart, where the header says {stated_mm:.3g} mm"

@@ -47,6 +47,11 @@ class Image(NamedTuple):
         return *where, time_point, acquisition, seconds, frame.b_value
 
     @property
+    def is_tiled(self) -> bool:
+        """Only a sheet of tiles has a position and yet no plane."""
+        return self.frame.position is not None and not self.part.plane
+
+    @property
     def slot(self) -> tuple[Hashable, ...]:
         """What a copy shares with it, though times and private tags may have been stripped."""
         instance = self.frame.moment.instance

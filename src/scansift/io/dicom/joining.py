@@ -40,9 +40,10 @@ def rejoined(groups: list[Group], link: str) -> list[Group]:
 def _interlock(pieces: list[Group], link: str) -> bool:
     """Tell the pieces of one series, where no image takes another's place, from several series."""
     images = without_copies([image for piece in pieces for image in piece.images])
-    if wholes := sum(len(without_copies(piece.images)) >= len(images) for piece in pieces):
-        # Stray copies are taken in. A whole series that is there twice is a duplicate row.
-        return wholes == 1
+    sizes = sorted(len(without_copies(piece.images)) for piece in pieces)
+    if sizes[-1] >= len(images):
+        # Lone copies are taken in. More that have a series UID of their own are a second row.
+        return sizes[-2] < len(images) and (link == "series" or sizes[-2] == 1)
     files = list({image.file: image for image in images}.values())
     moments = [image.frame.moment for image in files]
     numbers = {moment.instance for moment in moments}

@@ -51,7 +51,8 @@ def _counts_slices(stack: Group) -> bool:
 def _differ_by_rounding(one: Group, other: Group) -> bool:
     """GE works out the echo time anew for each pass through the slices."""
     (*kind, echo), (*other_kind, other_echo) = one.kind, other.kind
-    return kind == other_kind and math.isclose(float(echo), float(other_echo), rel_tol=_SAME_ECHO)
+    close = math.isclose(float(echo), float(other_echo), rel_tol=_SAME_ECHO)
+    return kind == other_kind and echo != other_echo and close
 
 
 def _is_continued(one: Group, other: Group) -> bool:
@@ -61,6 +62,8 @@ def _is_continued(one: Group, other: Group) -> bool:
     numbers = Counter(image.number for stack in pair for image in stack.images)
     if echo != other.header.get("EchoNumber") or numbers.total() > len(numbers):
         return False
+    if one.kind == other.kind and one.first.is_tiled != other.first.is_tiled:
+        return True  # The private tags that describe the tiles were stripped from some.
     if not same_plane(one.first.part.plane, other.first.part.plane):
         return False
     marks = [{image.frame.moment[:2] for image in stack.images} for stack in pair]
