@@ -93,6 +93,19 @@ def test_a_folder_can_be_chosen(door, tmp_path):
     expect_report(door, "week1/P1/a.nii.gz")
 
 
+def test_a_slow_upload_shows_its_progress(door, tmp_path):
+    if door.driver.name == "firefox":
+        pytest.skip("its driver cannot slow the network")
+    door.driver.set_network_conditions(latency=0, throughput=40_000)
+
+    choose(door, "files", write_nifti(tmp_path / "head.nii"))
+
+    door.find("#status", "% of 0.1 MB")
+    assert door.seen("#progress")
+    door.driver.delete_network_conditions()
+    expect_report(door, "head.nii")
+
+
 def test_too_large_an_upload_is_refused_before_it_is_sent(door, tmp_path):
     (tmp_path / "big.nii").write_bytes(bytes(3 * 2**20))
 

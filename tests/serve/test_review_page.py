@@ -4,6 +4,8 @@ import pytest
 
 from scansift.api.exporting import export_best
 from scansift.api.scanning import scan_into
+from scansift.catalogue import Catalogue
+from scansift.screening.result import ScreenResult
 from tests.browser import KEYS, PHONE, browser, page  # noqa: F401 (fixtures)
 from tests.builders import write_nifti
 from tests.serve.reviews import decisions, lay_out_trial, reviewing
@@ -99,6 +101,36 @@ def test_every_slice_and_volume_can_be_seen_zoomed_windowed_and_compared(page, s
     page.find(".pane:last-child .readout", "Slice 12 of 16")
     page.press("p")
     page.find(".pane:last-child .readout", "of 60")
+
+
+def test_a_flagged_scan_opens_at_its_fault_beside_its_reference(page, server, rows, tmp_path):
+    series, reference = (
+        next(row for row in rows if row.path.endswith(end))
+        for end in ("series.nii.gz", "1/t1.nii.gz")
+    )
+    fault = {"worst_plane": "axial", "worst_slice": 4, "worst_volume": 2, "flagged": True}
+    verdict = ScreenResult(
+        path=series.path,
+        status=series.status,
+        id=series.id,
+        nearest_reference=reference.path,
+        **fault,
+    )
+    with Catalogue.open(tmp_path / "results") as catalogue:
+        catalogue.record_screening(
+            [(verdict, "A spike.")], recipe="", warnings=["An odd reference."]
+        )
+    page.driver.refresh()
+    page.expect(".warning", ["An odd reference."])
+
+    page.press("n Enter")
+    page.find(".pane:first-child .readout", "Slice 4 of 16, volume 2 of 3")
+    page.find(".pane:last-child figcaption", "sub-1/t1.nii.gz")
+    page.press("c")
+    page.find("#viewer .confirm[aria-pressed=true]")
+    page.find("#viewer .badge", "flagged")
+    page.press("g Esc")
+    page.expect("#headline", ["6 scans, 4 to look at"])
 
 
 def test_a_finger_reviews_a_scan_in_an_archive_and_the_visits_follow(page, server, tmp_path):

@@ -67,7 +67,7 @@ function upload(files, signal) {
   request.open("POST", "report");
   if (byId("token")) request.setRequestHeader("Authorization", bearer());
   request.upload.onprogress = ({ loaded, total }) =>
-    say(`Sending ${number(loaded / MB)} of ${number(total / MB)} MB…`, loaded / total);
+    say(`Sent ${number((100 * loaded) / total)}% of ${(total / MB).toFixed(1)} MB…`, loaded / total);
   request.upload.onload = () => say("Reading the scans…", null);
   signal.onabort = () => request.abort();
   return new Promise((resolve, reject) => {
