@@ -14,11 +14,15 @@ import typer
 import scansift
 from scansift.cli.terminal import note, say
 from scansift.errors import ScansiftError
+from scansift.workers.fork import prefer_forking
 
 COMMANDS = (
     *("demo", "scan", "screen", "review", "check", "export", "bids", "teach"),
     *("serve", "listen", "train", "evaluate", "tune", "replicate", "cache"),
 )
+
+TRAINING = {"train", "tune", "replicate"}
+"""The commands that compute in their own process, on all its threads."""
 
 EXTRAS = {
     "train": ("onnx", "scipy", "sklearn", "timm", "torch", "torchvision"),
@@ -42,6 +46,8 @@ def main() -> None:
     atexit.register(gc.freeze)
     # Importing only the command that was asked for keeps start-up short.
     asked = [name for name in sys.argv[1:2] if name in COMMANDS]
+    if TRAINING.isdisjoint(asked):
+        prefer_forking()
     try:
         build_app(asked or COMMANDS)(prog_name="scansift")
     except (ScansiftError, OSError) as error:

@@ -3,12 +3,14 @@
 import shutil
 import sys
 import textwrap
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import typer
 from rich.cells import cell_len
 
+REDRAW_S = 0.25
 _STATUS_COLOURS = {"ok": "green", "review": "yellow", "unknown": "magenta", "error": "red"}
 
 
@@ -73,15 +75,20 @@ def progress_bar() -> Iterator[Callable[[str, int, int | None], None] | None]:
         progress.TimeRemainingColumn(),
         console=Console(stderr=True),
         transient=True,
-        refresh_per_second=4,
+        auto_refresh=False,  # Its thread would keep workers from being forked.
         redirect_stdout=sys.stdout.isatty(),
     )
     tasks: dict[str, progress.TaskID] = {}
+    drawn = 0.0
 
     def update(stage: str, done: int, total: int | None) -> None:
+        nonlocal drawn
         if stage not in tasks:
             tasks[stage] = bar.add_task(stage, total=total)
         bar.update(tasks[stage], completed=done, total=total)
+        if time.monotonic() - drawn > REDRAW_S:
+            bar.refresh()
+            drawn = time.monotonic()
 
     with bar:
         yield update

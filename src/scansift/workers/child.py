@@ -14,6 +14,8 @@ from scansift.errors import ScansiftError
 from scansift.workers.task import Task, run_batch
 
 TASKS_HELD = 8
+# Just under the largest block whose size glibc's allocator learns from.
+REUSED_BYTES = 31 * 2**20
 
 _held: dict[str, Task] = {}
 
@@ -21,11 +23,13 @@ _held: dict[str, Task] = {}
 def main(parent: int) -> None:
     """Answer until killed, or until the parent is gone."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C too, and ends us
-    replies = os.fdopen(os.dup(1), "wb")
+    requests, replies = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Decoders print, which must not reach the replies.
     threading.Thread(target=_exit_when_orphaned, args=(parent,), daemon=True).start()
+    # Once a block is freed, smaller ones are reused, and not paged in afresh for every scan.
+    bytes(REUSED_BYTES)
     while True:
-        replies.write(_reply(pickle.load(sys.stdin.buffer)))
+        replies.write(_reply(pickle.load(requests)))
         replies.flush()
 
 

@@ -18,23 +18,31 @@ from typing import Any
 
 from scansift.errors import ScansiftError
 from scansift.workers.cores import usable_cores
+from scansift.workers.fork import Fork, may_fork
 from scansift.workers.task import Task, WorkerLostError
 
 # -P: nothing is imported from the working folder, which may be one that a site sent.
 COMMAND = (sys.executable, "-P", "-m", "scansift.workers.child")
 # The workers already fill the cores.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# Forks must all be made before the first thread, and so before it is known how many are needed.
+FORKS_AT_MOST = 8
 _PIPE_ENDED = (EOFError, OSError, pickle.UnpicklingError)
+
+_Process = Fork | subprocess.Popen[bytes]
 
 
 class LocalPool:
-    """One process per job, each started when first needed."""
+    """One process per job, each forked at once or started when first needed."""
 
     def __init__(self, jobs: int | None) -> None:
         self.size = jobs or usable_cores()
-        self._workers = [_Worker() for _ in range(self.size)]
+        forks = FORKS_AT_MOST if may_fork() else 0
+        self._workers = [
+            _Worker(Fork(ONE_THREAD) if number < forks else None) for number in range(self.size)
+        ]
         self._idle: LifoQueue[_Worker] = LifoQueue()  # last in, first out: warm ones before cold
-        for worker in self._workers:
+        for worker in reversed(self._workers):
             self._idle.put(worker)
         self._threads = ThreadPoolExecutor(self.size)
 
@@ -62,8 +70,8 @@ class LocalPool:
 class _Worker:
     """A process that is replaced when it dies. One thread uses it at a time; any may kill it."""
 
-    def __init__(self) -> None:
-        self._process: subprocess.Popen[bytes] | None = None
+    def __init__(self, process: _Process | None) -> None:
+        self._process = process
         self._killed = False
         self._lock = threading.Lock()
 
@@ -116,7 +124,7 @@ class _Worker:
         return process
 
 
-def _ask(process: subprocess.Popen[bytes], task: Task | str, batch: Sequence[Any]) -> Any:
+def _ask(process: _Process, task: Task | str, batch: Sequence[Any]) -> Any:
     assert process.stdin
     assert process.stdout
     # Pickled twice, so that a request which cannot be loaded is still read to its end.
