@@ -1,8 +1,8 @@
-"""Time scansift beside its peers, and print the tables of docs/speed.md. Linux only.
+"""Time scansift beside its peers, on real anatomy from ../shared. Linux only.
 
-    python -m benchmarks.speed ~/scansift-bench
+    python -m benchmarks.speed ~/scansift-bench [--earlier CHECKOUT]
 
-The first run makes 7 GB of inputs in that folder, and installs the peers there (6 GB).
+The first run makes 1.5 GB of inputs in that folder, and installs the peers there (7 GB).
 """
 
 import argparse
@@ -22,10 +22,7 @@ PARTS = {
     "per-scan": against_peers.per_scan,
     "commands": against_peers.commands,
     "scaling": against_peers.scaling,
-    "growth": against_peers.growth,
-    "features": features.doors,
-    "screening": against_peers.screening,
-    "training": features.training,
+    "features": features.features,
 }
 
 
@@ -34,17 +31,18 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("work", type=Path, help="a folder outside the checkout")
+    parser.add_argument("--earlier", type=Path, help="a checkout of another version, to time too")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of inputs")
-    parser.add_argument("--runs", type=int, default=3, help="runs of each short command")
+    parser.add_argument("--runs", type=int, default=3, help="runs of each comparison")
     options = parser.parse_args()
 
-    work = options.work.absolute()
+    work, earlier = options.work.absolute(), options.earlier and options.earlier.absolute() / "src"
     for peer in INSTALLS:
         peer_python(work, peer)
-    # As pip does when it installs, and did for the peers.
-    compileall.compile_dir(Path(scansift.__file__).parent, quiet=1)
-    bench = Bench(work, Inputs(work, options.scale), options.runs)
+    for source in filter(None, [Path(scansift.__file__).parent, earlier]):
+        compileall.compile_dir(source, quiet=1)  # As pip does when it installs.
+    bench = Bench(work, Inputs(work, options.scale), options.runs, earlier)
     cores, load = len(os.sched_getaffinity(0)), os.getloadavg()[0]
     print(f"{cores} cores, Python {platform.python_version()}, load at the start {load:.1f}")
     for part in options.only:

@@ -1,57 +1,69 @@
-"""Our time beside other programs', and beside our own on less work or fewer cores."""
+"""Our time beside other programs', and beside our own with the cache or on fewer cores."""
 
 import shutil
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from benchmarks.speed.bench import BIN, count, heading, memory, ratios, row, seconds, warmed
-from benchmarks.speed.peers import INSTALLS, peer_python, totalsegmentator_settings
+from benchmarks.speed.heads import SHARED
+from benchmarks.speed.peers import INSTALLS, peer_python, peer_settings
 
 PER_SCAN = Path(__file__).with_name("per_scan.py")
-ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # the peers are quickest so
+CLASSIFY = Path(__file__).with_name("classify_studies.py")
 COLUMNS = ("Work", "Ours", "Baseline", "Its time", "Ratio", "Our MB: parent / worker")
+EARLIER = "earlier version"
 
 
 def per_scan(bench):
-    """One scan's cost on one worker, start-up aside."""
-    heading("Per scan, start-up aside (ms, wall / CPU)", *COLUMNS)
-    folders = {
-        "192x192x175": bench.inputs.volumes(),
-        "256x256x176": bench.inputs.volumes((256, 256, 176), 20),
-        "72x72x44x200": bench.inputs.series_4d(),
-    }
-    for name, folder in folders.items():
-        files = sorted(warmed(folder).iterdir())
-        ours = _per_scan(bench, "scan", files)
-        for program in ("totalsegmentator", "nibabel"):
-            theirs = _per_scan(bench, program, files)
-            _compare(f"`scan`, {len(files)} of {name}", ours, program, theirs, _milliseconds)
-
-
-def screening(bench):
-    """MRQy takes half a minute over one scan, so it is given only one."""
-    heading("Screening per scan, start-up aside (ms, wall / CPU)", *COLUMNS)
+    """One scan's cost, start-up aside."""
+    heading("Per scan on one core, start-up aside (ms, wall / CPU)", *COLUMNS)
     files = sorted(warmed(bench.inputs.volumes()).iterdir())
-    ours, theirs = _per_scan(bench, "screen", files), _per_scan(bench, "mrqy", files[:1])
-    _compare(f"`screen`, {len(files)} of 192x192x175", ours, "MRQy", theirs, _milliseconds)
+
+    def timed(program, env=None):
+        python = peer_python(bench.work, program) if program in INSTALLS else sys.executable
+        command = (python, "-P", PER_SCAN, program, bench.inputs.tiny_volume(), *files)
+        cost = bench.time(*command, cores=1, env=env or peer_settings(bench.work))
+        wall_s, cpu_s = map(float, cost.output.split())
+        return replace(cost, wall_s=wall_s, cpu_s=cpu_s)
+
+    for ours, peers in {"scan": ("nibabel", "totalsegmentator"), "screen": ()}.items():
+        baselines = {peer: partial(timed, peer) for peer in peers}
+        if bench.earlier:
+            baselines[EARLIER] = partial(timed, ours, bench.as_earlier)
+        work = f"`{ours}`, {len(files)} `.nii.gz` of 192x192x176"
+        _compare(bench, work, partial(timed, ours), baselines, _milliseconds)
 
 
 def commands(bench):
     """Whole commands, from start to answer."""
-    heading("Whole commands (s, wall / CPU)", *COLUMNS)
-    one = warmed(bench.inputs.volumes()) / "000.nii.gz"
-    peer = peer_python(bench.work, "totalsegmentator").with_name("totalseg_get_modality")
-    settings = totalsegmentator_settings(bench.work)
-    theirs = bench.time(peer, "-i", one, "-o", "modality.json", env=settings)
-    _compare("One scan", bench.scansift("scan", one, "--no-cache"), "totalsegmentator", theirs)
+    heading("Whole commands on one core (s, wall / CPU)", *COLUMNS)
+    peer = partial(bench.time, cores=1, env=peer_settings(bench.work))
 
-    dcm2niix = shutil.which("dcm2niix", path=BIN)
-    for kind, folder in _archives(bench).items():
-        work = f"{kind}, {count(warmed(folder)):,} files"
-        ours = bench.scansift("scan", folder, "--json", "--no-cache", runs=1)
-        theirs = bench.time(dcm2niix, "-z", "n", "-f", "%j", "-o", ".", folder, runs=1)
-        _compare(work, ours, "dcm2niix", theirs)
+    def compare(work, path, baselines):
+        ours = partial(bench.scansift, "scan", path, "--json", cores=1, may_fail=True)
+        if bench.earlier:
+            baselines[EARLIER] = partial(ours, env=bench.as_earlier)
+        _compare(bench, work, ours, baselines)
+
+    one = warmed(bench.inputs.volumes()) / "000.nii.gz"
+    program = peer_python(bench.work, "totalsegmentator").with_name("totalseg_get_modality")
+    compare("One scan", one, {"totalsegmentator": partial(peer, program, "-i", one, "-o", "json")})
+
+    classify = partial(peer, peer_python(bench.work, "dcm-classifier"), "-P", CLASSIFY)
+    archive, vendors = warmed(bench.inputs.classic_archive()), warmed(SHARED / "dicom")
+    convert = (shutil.which("dcm2niix", path=BIN), "-z", "n", "-f", "%j", "-o", ".", archive)
+    compare(
+        f"Classic DICOM, {len(list(archive.glob('*/*')))} series in {count(archive):,} files",
+        archive,
+        {"dcm-classifier": partial(classify, archive), "dcm2niix": partial(peer, *convert)},
+    )
+    compare(
+        f"Vendors' samples, {count(vendors)} files",
+        vendors,
+        {"dcm-classifier": partial(classify, vendors)},
+    )
 
 
 def scaling(bench):
@@ -60,48 +72,24 @@ def scaling(bench):
     folders = {"Classic DICOM": bench.inputs.classic_archive(), "NIfTI": bench.inputs.volumes()}
     for kind, folder in folders.items():
         work = f"{kind}, {count(warmed(folder)):,} files"
-        first = bench.scansift("scan", folder, "--json", cores=2, runs=1)
-        rerun = bench.scansift("scan", folder, "--json", keep_cache=True)
+        scan = partial(bench.scansift, "scan", folder, "--json", cores=2)
+        one_core, first, rerun = bench.in_turn(
+            partial(scan, cores=1), scan, partial(scan, keep_cache=True)
+        )
         assert rerun.output == first.output
-        _compare(f"{work}: rerun", rerun, "first run", first)
-        one_core = bench.scansift("scan", folder, "--json", cores=1, runs=1)
-        _compare(f"{work}: two cores", first, "one core", one_core)
+        _row(f"{work}: two cores", first, "one core", one_core)
+        _row(f"{work}: rerun", rerun, "first run", first)
 
 
-def growth(bench):
-    """Ten times the files."""
-    heading("Many small files (s, wall / CPU)", *COLUMNS)
-    tree = warmed(bench.inputs.small_files())
-    work = f"{count(tree):,} files"
-    tenth = bench.scansift("scan", tree / "0", "--json", cores=2)
-    whole = bench.scansift("scan", tree, "--json", cores=2)
-    row(
-        work, seconds(whole), "a tenth of them", seconds(tenth), ratios(whole, tenth), memory(whole)
-    )
-    rerun = bench.scansift("scan", tree, "--json", keep_cache=True, runs=1)
-    _compare(f"{work}: rerun", rerun, "first run", whole)
-    one_core = bench.scansift("scan", tree, "--json", cores=1, runs=1)
-    _compare(f"{work}: two cores", whole, "one core", one_core)
+def _compare(bench, work, run, baselines, show=seconds):
+    ours, *others = bench.in_turn(run, *baselines.values())
+    for baseline, theirs in zip(baselines, others, strict=True):
+        _row(work, ours, baseline, theirs, show)
 
 
-def _archives(bench):
-    return {
-        "Classic DICOM": bench.inputs.classic_archive(),
-        "Enhanced DICOM": bench.inputs.enhanced_archive(),
-    }
-
-
-def _per_scan(bench, program, files):
-    python = peer_python(bench.work, program) if program in INSTALLS else sys.executable
-    command = (python, "-P", PER_SCAN, program, bench.inputs.tiny_volume(), *files)
-    cost = bench.time(*command, runs=1, env=ONE_THREAD | totalsegmentator_settings(bench.work))
-    wall_s, cpu_s = map(float, cost.output.split())
-    return replace(cost, wall_s=wall_s, cpu_s=cpu_s)
-
-
-def _compare(work, ours, baseline, theirs, show=seconds):
+def _row(work, ours, baseline, theirs, show=seconds):
     row(work, show(ours), baseline, show(theirs), ratios(theirs, ours), memory(ours))
 
 
 def _milliseconds(cost):
-    return f"{1000 * cost.wall_s:,.0f} / {1000 * cost.cpu_s:,.0f}"
+    return f"{1000 * cost.wall_s:,.1f} / {1000 * cost.cpu_s:,.1f}"

@@ -6,18 +6,24 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.speed.inputs import Inputs
-from benchmarks.speed.measure import measure, median_cost
+from benchmarks.speed.measure import measure, median
 
 BIN = Path(sys.executable).parent
 
 
 @dataclass(frozen=True)
 class Bench:
-    """A working folder, and how many runs a short command gets."""
+    """A working folder, how many runs a comparison gets, and any other version's source."""
 
     work: Path
     inputs: Inputs
     runs: int
+    earlier: Path | None
+
+    @property
+    def as_earlier(self):
+        """The environment in which our command and our package are the other version's."""
+        return {"PYTHONPATH": str(self.earlier)}
 
     def fresh(self, name):
         """Return an empty scratch folder."""
@@ -26,15 +32,16 @@ class Bench:
         folder.mkdir(parents=True)
         return folder
 
-    def time(self, *command, runs=None, keep_cache=False, env=None, cores=None):
+    def time(self, *command, keep_cache=False, env=None, **options):
         """Time a command in an empty working folder. Our cache starts empty unless it is kept."""
+        cache = self.work / "scratch" / "cache" if keep_cache else self.fresh("cache")
+        ours = {"SCANSIFT_CACHE_DIR": str(cache), "SCANSIFT_PSEUDONYM_KEY": "benchmark"}
+        return measure(*command, env=ours | (env or {}), cwd=self.fresh("cwd"), **options)
 
-        def run():
-            cache = self.work / "scratch" / "cache" if keep_cache else self.fresh("cache")
-            ours = {"SCANSIFT_CACHE_DIR": str(cache), "SCANSIFT_PSEUDONYM_KEY": "benchmark"}
-            return measure(*command, env=ours | (env or {}), cwd=self.fresh("cwd"), cores=cores)
-
-        return median_cost(runs or self.runs, run)
+    def in_turn(self, *programs):
+        """Return each one's median cost. They take turns, so that all meet the same load."""
+        rounds = [[run() for run in programs] for _ in range(self.runs)]
+        return list(map(median, zip(*rounds, strict=True)))
 
     def scansift(self, *arguments, **options):
         """Time our command line."""
@@ -47,14 +54,14 @@ class Bench:
 
 def warmed(folder):
     """Read a folder once, so that no program pays for the disk that the next is spared."""
-    for file in folder.rglob("*.*"):
+    for file in filter(Path.is_file, folder.rglob("*")):
         file.read_bytes()
     return folder
 
 
 def count(folder):
     """Count the files under a folder."""
-    return sum(1 for _ in folder.rglob("*.*"))
+    return sum(map(Path.is_file, folder.rglob("*")))
 
 
 def heading(title, *columns):

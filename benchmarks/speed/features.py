@@ -1,90 +1,60 @@
 """Every other feature, from the command line and from Python, on small and large inputs."""
 
 import json
-import time
+import shutil
+from functools import partial
 
 from benchmarks.speed.bench import count, heading, memory, row, seconds, warmed
 
-TRAINING = """
-import sys, time
-from scansift.recipe import Recipe
-from scansift.train.training import Setup, train
 
-def note(stage, done, total):
-    if stage.startswith("Training"):
-        print(time.perf_counter())
-        if done == 5:
-            sys.exit()
-
-recipe = Recipe.load().changed(["network.pretrained=false"])
-train({labels!r}, "model", Setup(recipe=recipe, device="cpu", progress=note))
-"""
-
-
-def doors(bench):
-    """Whole runs with an empty cache, each timed once."""
+def features(bench):
+    """Whole runs, each timed once, with an empty cache and a fresh copy of the results."""
     columns = ("Command line", "Python", "MB: parent / worker")
     heading("Other features (s, wall / CPU)", "Feature", "Input", *columns)
     inputs = {
-        "NIfTI of 192x192x175": bench.inputs.volumes(count=5),
-        "enhanced DICOM": bench.inputs.enhanced_archive(),
+        "NIfTI": bench.inputs.volumes(count=5),
+        "DICOM files": bench.inputs.classic_archive(),
     }
     for name, folder in inputs.items():
-        for feature, (arguments, statement) in _calls(bench, str(warmed(folder))).items():
-            command, script = bench.scansift(*arguments, runs=1), bench.python(statement, runs=1)
-            row(
-                feature,
-                f"{count(folder)} {name}",
-                seconds(command),
-                seconds(script),
-                memory(command),
-            )
+        scanned, labels = _scanned(bench, warmed(folder))
+        results = bench.work / "scratch" / "results"
+        for feature, (arguments, call) in _calls(str(folder), str(results), str(labels)).items():
+            costs = []
+            for run in (
+                partial(bench.scansift, *arguments, may_fail=feature == "check"),
+                partial(bench.python, f"scansift.{call}"),
+            ):
+                shutil.copytree(scanned, bench.fresh("results"), dirs_exist_ok=True)
+                costs.append(run())
+            cells = (*map(seconds, costs), memory(costs[0]))
+            row(f"`{feature}`", f"{count(folder):,} {name}", *cells)
 
 
-def training(bench):
-    """The default recipe's second to fifth steps."""
-    heading("Training on the CPU", "Steps per second", "Seconds to the first step", "MB")
-    labels = bench.fresh("labels") / "labels.csv"
-    files = sorted(bench.inputs.volumes((256, 256, 176), 20).iterdir())
-    _write_labels(labels, {file: "AB"[number % 2] for number, file in enumerate(files)})
-    started = time.perf_counter()
-    cost = bench.python(TRAINING.format(labels=str(labels)), runs=1)
-    first, *later = map(float, cost.output.split())
-    row(
-        f"{len(later) / (later[-1] - first):.2f}", f"{first - started:.0f}", f"{cost.parent_mb:.0f}"
-    )
-
-
-def _calls(bench, folder):
-    """Return each feature's arguments, and the Python statement that does the same."""
-    results, labels = _reviewed(bench, folder)
-    report = f"r = scansift.scan({folder!r}, thumbnails=True)\n" + "".join(
-        f"scansift.write_{what}(r, 'out')\n" for what in ("table", "report")
-    )
+def _calls(folder, results, labels):
+    """Return each feature's arguments, and the Python call that does the same."""
     return {
-        "`scan`": (["scan", folder], f"scansift.scan({folder!r})"),
-        "`scan -o`": (["scan", folder, "-o", "out"], report),
-        "`teach`": (
+        "scan": (["scan", folder], f"scan({folder!r})"),
+        "scan -o": (["scan", folder, "-o", "out"], f"scan_into({folder!r}, 'out')"),
+        "review --labels": (
+            ["review", results, "--labels", labels],
+            f"take_labels({results!r}, {labels!r})",
+        ),
+        "check": (["check", results, "--require", "T1w"], f"check({results!r}, require='T1w')"),
+        "export": (["export", results, "-o", "out"], f"export_best({results!r}, 'out')"),
+        "bids": (["bids", results, "-o", "out"], f"export_bids({results!r}, 'out')"),
+        "teach": (
             ["teach", "New", folder, "-o", "model"],
-            f"scansift.teach('New', {folder!r}, out='model')",
+            f"teach('New', {folder!r}, out='model')",
         ),
-        "`screen`": (["screen", folder], f"scansift.screen({folder!r})"),
-        "`bids`": (
-            ["bids", results, "-o", "out", "--labels", labels],
-            f"scansift.export_bids({results!r}, 'out', labels={labels!r})",
-        ),
+        "screen": (["screen", results], f"screen({results!r})"),
     }
 
 
-def _reviewed(bench, folder):
-    """Return results, and corrections with which `bids` files every scan."""
-    results = bench.fresh("results")
-    rows = bench.scansift("scan", folder, "-o", results, "--json", runs=1).output.splitlines()
-    _write_labels(results / "labels.csv", {json.loads(each)["path"]: "T1w" for each in rows})
-    return str(results), str(results / "labels.csv")
-
-
-def _write_labels(table, labels):
-    table.write_text(
-        "path,label\n" + "".join(f"{path},{label}\n" for path, label in labels.items())
-    )
+def _scanned(bench, folder):
+    """Return results, and a table that confirms the closest class of every scan."""
+    results, labels = bench.fresh("scanned"), bench.fresh("labels") / "labels.csv"
+    people = ["--pattern", "{subject}.nii.gz"] if any(folder.glob("*.nii.gz")) else []
+    printed = bench.scansift("scan", folder, "-o", results, "--json", *people).output
+    rows = map(json.loads, printed.splitlines())
+    labels.write_text("path,label\n" + "".join("{path},{closest}\n".format(**it) for it in rows))
+    return results, labels

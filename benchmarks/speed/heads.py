@@ -1,38 +1,49 @@
-"""A made-up head, good enough to cost what a real one costs to store, read and name."""
+"""Real heads at the size and depth at which scanners write them.
 
+The corpus keeps its scans shrunk and in 8 bits. Each is enlarged, and given the fine noise that a
+scanner leaves in every voxel, which is what makes a scan slow to inflate.
+"""
+
+import csv
+from functools import cache
+from pathlib import Path
+
+import nibabel as nib
 import numpy as np
 
-# Air, scalp, skull, fluid, grey matter, white matter.
-BRIGHTNESS = {
-    "T1w": (0, 700, 80, 120, 420, 620),
-    "T2w": (0, 500, 60, 1200, 620, 420),
-    "FLAIR": (0, 450, 50, 70, 520, 400),
-    "DWI": (0, 60, 20, 90, 420, 350),
-    "BOLD": (0, 150, 40, 1100, 850, 650),
-    "CT": (24, 1060, 2200, 1032, 1064, 1054),  # Hounsfield units + 1024
-}
-NOISE = 12
+SHARED = Path(__file__).resolve().parents[3] / "shared"
+LEAST_SLICES = 20
+WHITE, NOISE = 700, 8
 
 
-def head(contrast, shape, seed):
-    """Return int16 voxels in RAS order, with folded tissue, shading and Rician noise everywhere."""
+def head(label, shape, seed):
+    """Return int16 voxels in RAS order. Seeds take the corpus's heads of that class in turn."""
+    return with_noise(enlarged(label, shape, seed), seed)
+
+
+def enlarged(label, shape, number):
+    """Return a head's signal, without added noise."""
+    images = _whole_heads(label)
+    image = nib.as_closest_canonical(images[number % len(images)])
+    voxels = image.get_fdata(dtype=np.float32).reshape(*image.shape[:3], -1)[..., -1]
+    voxels = (voxels - voxels.min()) * (WHITE / np.ptp(voxels))
+    for size in shape:  # Each turn interpolates the first axis linearly, and puts it last.
+        gaps = np.arange(len(voxels))[:, None] - np.linspace(0, len(voxels) - 1, size)
+        voxels = np.tensordot(voxels, (1 - abs(gaps)).clip(0).astype(np.float32), (0, 0))
+    return voxels
+
+
+def with_noise(signal, seed):
+    """Add Rician noise."""
     random = np.random.default_rng(seed)
-    x, y, z = np.meshgrid(
-        *(np.linspace(-1, 1, size, dtype=np.float32) for size in shape), indexing="ij", sparse=True
-    )
-    width, length, height = (random.uniform(0.95, 1.05, 3) * (0.7, 0.85, 0.85)).tolist()
-    radius = np.sqrt((x / width) ** 2 + (y / length) ** 2 + (z / height) ** 2)
-    a, b, c = random.uniform(18, 26, 3).tolist()
-    folds = np.sin(a * x + 3 * y) * np.sin(b * y + 3 * z) * np.sin(c * z + 3 * x)
-    ventricles = ((np.abs(x) - 0.1) / 0.07) ** 2 + (y / 0.3) ** 2 + (z / 0.15) ** 2 < 1
-
-    tissue = np.select(
-        [radius > 1, radius > 0.94, radius > 0.87, (radius > 0.84) | ventricles],
-        np.arange(4, dtype=np.uint8),
-        np.where(radius + 0.25 * folds > 0.68, np.uint8(4), np.uint8(5)),
-    )
-    signal = np.array(BRIGHTNESS[contrast], np.float32)[tissue]
-    if contrast != "CT":
-        signal *= 1 + 0.1 * y + 0.05 * x * z
-    real, imaginary = NOISE * random.standard_normal((2, *shape), dtype=np.float32)
+    real, imaginary = NOISE * random.standard_normal((2, *signal.shape), dtype=np.float32)
     return np.hypot(signal + real, imaginary).astype(np.int16)
+
+
+@cache
+def _whole_heads(label):
+    wanted = {"label": label, "kind": "scan", "expect": "label", "skull_stripped": "no"}
+    with (SHARED / "corpus" / "labels.csv").open(encoding="utf-8") as table:
+        rows = [row for row in csv.DictReader(table) if wanted.items() <= row.items()]
+    images = (nib.load(SHARED / "corpus" / row["path"]) for row in rows)
+    return [image for image in images if min(image.shape[:3]) >= LEAST_SLICES]

@@ -22,8 +22,12 @@ class Cost:
     output: str
 
 
-def measure(*command, env=None, cwd=None, cores=None):
-    """Run a command, on the first `cores` cores if that is given, and insist that it succeeds."""
+def measure(*command, env=None, cwd=None, cores=None, may_fail=False):
+    """Run a command, on the first `cores` cores if that is given, and insist that it succeeds.
+
+    Args:
+        may_fail: Allow exit code 1, by which scansift reports a bad file or a gap.
+    """
     if cores:
         allowed = sorted(os.sched_getaffinity(0))[:cores]
         command = ("taskset", "--cpu-list", ",".join(map(str, allowed)), *command)
@@ -43,8 +47,9 @@ def measure(*command, env=None, cwd=None, cores=None):
         process.returncode = os.waitstatus_to_exitcode(status)
         output.seek(0)
         errors.seek(0)
-        if process.returncode:
-            raise SystemExit(f"{command} failed:\n{output.read()[-2000:]}{errors.read()[-2000:]}")
+        said = errors.read()
+        if process.returncode not in (0, int(may_fail)) or "Traceback" in said:
+            raise SystemExit(f"{command} failed:\n{output.read()[-2000:]}{said[-2000:]}")
         parent_mb = peaks.pop(process.pid, 0)
         worker_mb = max(peaks.values(), default=0)
         return Cost(wall_s, usage.ru_utime + usage.ru_stime, parent_mb, worker_mb, output.read())
@@ -52,7 +57,12 @@ def measure(*command, env=None, cwd=None, cores=None):
 
 def median_cost(runs, run):
     """Call `run` several times, and return the cost whose wall time is in the middle."""
-    return sorted((run() for _ in range(runs)), key=lambda cost: cost.wall_s)[runs // 2]
+    return median([run() for _ in range(runs)])
+
+
+def median(costs):
+    """Return the cost whose wall time is in the middle."""
+    return sorted(costs, key=lambda cost: cost.wall_s)[len(costs) // 2]
 
 
 def _watch_memory(pid, peaks):

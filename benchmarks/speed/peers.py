@@ -11,7 +11,7 @@ INSTALLS = {
         # What its get_modality imports, without the segmentation stack that it never calls.
         ["torch", "nibabel", "psutil", "requests", "scikit-learn", "tqdm", "xmltodict"],
     ],
-    "mrqy": [["mrqy==0.0.3", "psutil"]],
+    "dcm-classifier": [["dcm-classifier==0.9.9"]],
 }
 
 
@@ -27,8 +27,8 @@ def peer_python(work: Path, name: str) -> Path:
     return python
 
 
-def totalsegmentator_settings(work: Path) -> dict[str, str]:
-    """Return the environment variables that turn its usage statistics off."""
+def peer_settings(work: Path) -> dict[str, str]:
+    """Return the environment variables that turn the peers' telemetry off."""
     home = work / "peers" / "totalsegmentator"
     (home / "config.json").write_text(json.dumps({"send_usage_stats": False}))
-    return {"TOTALSEG_HOME_DIR": str(home)}
+    return {"TOTALSEG_HOME_DIR": str(home), "ORT_DISABLE_TELEMETRY": "1"}

@@ -5,12 +5,9 @@
 It runs in the peers' environments too, so each program is imported only when it is chosen.
 """
 
-import runpy
 import sys
-import tempfile
 import time
-from contextlib import chdir, contextmanager, redirect_stdout
-from pathlib import Path
+from contextlib import contextmanager, redirect_stdout
 
 import psutil
 
@@ -28,20 +25,6 @@ def totalsegmentator():
     from totalsegmentator.bin.totalseg_get_modality import get_modality
 
     yield lambda files: [get_modality(nib.load(file)) for file in files]
-
-
-@contextmanager
-def mrqy():
-    """MRQy has only a script. Under six scans it skips its t-SNE and UMAP, which favours it."""
-
-    def run(files):
-        with tempfile.TemporaryDirectory() as folder, chdir(folder):
-            for file in files:
-                Path(Path(file).name).symlink_to(file)
-            sys.argv = ["mrqy", "results", folder]
-            runpy.run_module("mrqy.QC", run_name="__main__")
-
-    yield run
 
 
 @contextmanager
