@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import nibabel as nib
 import numpy as np
+import pandas
 import pytest
 from pydicom import dcmread
 from pydicom.encaps import encapsulate
@@ -104,6 +105,20 @@ def test_results_serve_a_notebook(archive):
     assert np.isnan(results.embeddings).any(axis=1).tolist() == [False, True, True, False]
     assert results[0]._repr_html_().count("<img") == 6
     assert "<b>" not in replace(results[0], path="<b>")._repr_html_()
+    assert results._repr_html_().count("<figure>") == 4
+    assert list(results[1:3].to_pandas().status) == ["error", "skipped"]
+
+
+def test_a_column_of_paths_and_a_dict_of_images_are_taken_but_no_whole_frame(archive, tmp_path):
+    frame = pandas.DataFrame({"path": [str(archive / "a.nii.gz")]})
+    item = {"image": phantom((40, 48, 6)).T, "age": 40}
+
+    recorded = scansift.scan_into(frame["path"].to_numpy(), tmp_path)
+
+    assert list(recorded.to_pandas().path) == list(frame.path)
+    assert [row.shape for row in scansift.scan(item)] == [(40, 48, 6)]
+    with pytest.raises(ScansiftError, match="column of paths"):
+        scansift.scan(frame)
 
 
 def test_a_rows_path_gives_its_whole_scan(runner, model, archive):

@@ -2,10 +2,10 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, SupportsIndex, TypeVar, overload
 
 import numpy as np
 
@@ -26,6 +26,8 @@ Input = Any
 Inputs = Input | Iterable[Input]
 Row = TypeVar("Row", bound=Result)
 
+SHOWN_IN_NOTEBOOK = 10
+
 
 class Results(list[Row]):
     """A list of rows.
@@ -44,6 +46,20 @@ class Results(list[Row]):
         super().__init__(rows)
         self.ignored = ignored or Counter()
         self.readings = list(readings)
+
+    @overload
+    def __getitem__(self, at: SupportsIndex) -> Row: ...
+    @overload
+    def __getitem__(self, at: slice) -> "Results[Row]": ...
+    def __getitem__(self, at: SupportsIndex | slice) -> "Row | Results[Row]":
+        if isinstance(at, slice):
+            return Results(super().__getitem__(at))
+        return super().__getitem__(at)
+
+    def _repr_html_(self) -> str:
+        """Show the first rows' slices in a notebook."""
+        shown = "".join(row._repr_html_() for row in self[:SHOWN_IN_NOTEBOOK])
+        return f"{shown}<p>{min(len(self), SHOWN_IN_NOTEBOOK)} of {len(self):,} rows</p>"
 
     @property
     def embeddings(self) -> Floats:
@@ -82,6 +98,10 @@ class Recorded:
     def __iter__(self) -> Iterator[Result]:
         with Catalogue(self.folder) as catalogue:
             yield from catalogue.numbered(self.numbers)
+
+    def to_pandas(self) -> Any:
+        """Return the rows as a DataFrame with the columns of `results.csv`."""
+        return Results(self).to_pandas()
 
 
 def scan(
@@ -219,9 +239,21 @@ def load_model(model: Model | StrPath | None) -> Model:
 
 def as_paths(paths: Inputs) -> list[Input]:
     """Accept one path or image, or many."""
+    paths = _opened_out(paths)
     is_one = isinstance(paths, str | os.PathLike) or io.is_image(paths)
     given = list(paths) if isinstance(paths, Iterable) and not is_one else [paths]
     for each in given:
         if not isinstance(each, str | os.PathLike) and not io.is_image(each):
             raise ScansiftError(f"Expected a path or an image, not {type(each).__name__}.")
     return [os.fspath(each) if isinstance(each, os.PathLike) else each for each in given]
+
+
+def _opened_out(paths: Inputs) -> Inputs:
+    """Open the containers that would be misread, by their keys or as one image."""
+    if isinstance(paths, np.ndarray) and paths.ndim == 1 and paths.dtype.kind in "OU":
+        return paths.tolist()
+    if isinstance(paths, Mapping) and not io.is_image(paths):  # TorchIO's subjects, MONAI's items
+        return list(filter(io.is_image, paths.values())) or paths
+    if hasattr(paths, "columns"):
+        raise ScansiftError('Give the DataFrame\'s column of paths, as in frame["path"].')
+    return paths
