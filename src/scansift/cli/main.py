@@ -26,7 +26,7 @@ TRAINING = {"train", "tune", "replicate"}
 
 EXTRAS = {
     "train": ("onnx", "scipy", "sklearn", "timm", "torch", "torchvision"),
-    "bids": ("bidsschematools", "dcm2niix", "jsonschema"),
+    "bids": ("bidsschematools", "dcm2niix", "jsonschema", "pyparsing"),
     "serve": ("fastapi", "pynetdicom", "python_multipart"),
     "cluster": ("dask", "distributed"),
 }
