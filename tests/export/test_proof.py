@@ -334,3 +334,23 @@ def test_half_a_head_from_a_cut_archive_is_held_though_its_class_is_confirmed(
 
     assert {each.action for each in export(None).values()} == {"left out", "held"}
     assert filed(tmp_path / "out") == []
+
+
+@pytest.mark.parametrize(("first_lost", "cause"), [(12, "too dark"), (15, "state no b-value")])
+def test_b_values_that_were_stripped_midway_are_not_taken_for_zero(
+    export, tmp_path, first_lost, cause
+):
+    data = (phantom((20, 24, 6, 3)) * [1, 0.4, 0.4]).astype(np.int16)
+
+    def kept(value):
+        return lambda index, volume: value(volume) if 6 * volume + index < first_lost else None
+
+    b, direction = kept(lambda volume: STATED[volume, 0]), kept(lambda _: [1.0, 0.0, 0.0])
+    write_dicom_series(
+        tmp_path / "in", data, DiffusionBValue=b, DiffusionGradientOrientation=direction
+    )
+
+    (outcome,) = export("DWI").values()
+
+    assert outcome.action == "held"
+    assert cause in outcome.reason

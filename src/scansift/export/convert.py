@@ -122,6 +122,7 @@ def _from_dicom(order: Order, scan: Scan, volume: Volume, scratch: Path) -> Conv
     if stated is None or not np.isfinite(stated).all() or written.affine is None:
         return replace(converted, notes=(_SHORT_SIDECAR,))
     gradients = Gradients.from_patient_space(stated, written.affine)
+    _require_gradients(volume, written, gradients, list(range(volume.volumes)))
     return replace(converted, gradients=gradients, notes=(_SHORT_SIDECAR,))
 
 
@@ -137,10 +138,7 @@ def _from_dcm2niix(order: Order, scan: Scan, volume: Volume, image: Path) -> Con
     )
     gradients = _gradients_beside(image, written.volumes)
     if gradients:
-        try:
-            prove_gradients(volume, written, gradients, numbers)
-        except UnprovenError as error:
-            raise Refusal(Action.HELD, f"Its gradients failed the proof: {error}.") from None
+        _require_gradients(volume, written, gradients, numbers)
     # Diffusion and ASL volumes are told apart by their own tables, and a time series by order.
     elif numbers != sorted(numbers) and order.row.label != "ASL" and not order.row.good:
         raise Refusal(
@@ -169,6 +167,14 @@ def _as_read(volume: Volume, scratch: Path) -> Path:
         raise Refusal(Action.HELD, "Its colours would be lost in converting it.")
     nifti.write_volume(volume, image := scratch / "read.nii")
     return image
+
+
+def _require_gradients(scan: Volume, image: Volume, gradients: Gradients, order: list[int]) -> None:
+    """No other conversion is tried after this fails, as the headers themselves are in doubt."""
+    try:
+        prove_gradients(scan, image, gradients, order)
+    except UnprovenError as error:
+        raise Refusal(Action.HELD, f"Its gradients failed the proof: {error}.") from None
 
 
 def _require_order(numbers: list[int]) -> None:

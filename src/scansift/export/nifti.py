@@ -1,6 +1,5 @@
 """Write NIfTI under a fresh header, so that no free text or extension is carried along."""
 
-import hashlib
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import xxhash
 from isal import igzip
 
 from scansift.errors import ScanError
@@ -75,10 +75,10 @@ def time_step(source: Path) -> tuple[float, float | None]:
     return float(header["pixdim"][4]), _SECONDS.get(int(header["xyzt_units"]) & 0x38)
 
 
-def _hash_of(stored: Header) -> "hashlib._Hash":
+def _hash_of(stored: Header) -> xxhash.xxh3_128:
     numbers = np.array([stored.slope, stored.intercept, *stored.affine.flat], np.float32) + 0
     layout = repr((split_shape(stored.shape), stored.dtype.str))
-    return hashlib.sha256(layout.encode() + numbers.tobytes())
+    return xxhash.xxh3_128(layout.encode() + numbers.tobytes())
 
 
 def _voxel_bytes(source: Path, stored: Header) -> Iterator[bytes]:

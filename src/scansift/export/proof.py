@@ -14,7 +14,7 @@ _SAME_PLACE_VOXELS = 0.1
 _SAME_VALUE = 1e-5  # Of the volume's largest. Scaling in 32 bits rounds by less.
 _SAME_B = 0.05
 _SAME_DIRECTION = np.cos(np.radians(3))
-_WEIGHTED_SIGNAL = 0.7  # Of the brightest volume's. Unweighted ones differ by far less.
+_WEIGHTED_SIGNAL = 0.7  # Unweighted volumes differ by far less than this ratio.
 _GLANCE = np.s_[::5, ::5, ::2]
 
 
@@ -77,11 +77,12 @@ def prove_gradients(scan: Volume, image: Volume, gradients: Gradients, order: li
             raise UnprovenError(f"volume {number + 1} has b = {value:g}, not {stated:g}")
         if value > B0_LIMIT and np.nan_to_num(direction).any() and not _along(vector, direction):
             raise UnprovenError(f"volume {number + 1} has another gradient direction")
-    unstated = np.isnan(scan.gradients[order, 0]) & (gradients.values <= B0_LIMIT)
-    if unstated.any():
-        signal = np.array([_whole(image, each).mean() for each in range(image.volumes)])
-        for at in np.flatnonzero(unstated & (signal < _WEIGHTED_SIGNAL * signal.max())):
-            raise UnprovenError(f"volume {order[at] + 1} states no b-value, and is too dark for 0")
+    # A volume that was stripped of its b-value passes for b = 0, in all but its signal.
+    unweighted = np.flatnonzero(gradients.values <= B0_LIMIT)
+    signals = {order[at]: _whole(image, at).mean() for at in unweighted if len(unweighted) > 1}
+    for number, signal in signals.items():
+        if signal < _WEIGHTED_SIGNAL * max(signals.values()):
+            raise UnprovenError(f"volume {number + 1} is too dark for the b = 0 that it is given")
 
 
 def _alignment(scan: Volume, image: Volume) -> Callable[[Floats], Floats]:

@@ -20,6 +20,7 @@ _EXCERPT_MM, _EXCERPT_SHARE = 40, 0.1
 _SPARSE = 8  # Numbers spread more thinly than this follow some scheme, such as 1001, 2001.
 _SAME_TIME = 0.05
 _SAME_STEP = 0.1
+_WEIGHTED = 20  # s/mm². The imaging gradients alone give less.
 _DAY_S = 86_400
 _PROTOCOL_BYTES = 2**19
 _PROTOCOL_LINE = rb"\s*=\s*(?:0x)?(\d{1,5})\b"
@@ -28,7 +29,7 @@ _PROTOCOL_LINE = rb"\s*=\s*(?:0x)?(\d{1,5})\b"
 def check_complete(scan: Scan, stack: Stack, layouts: Sequence[Layout], first_file: str) -> Remarks:
     """Give the first sign of loss that the headers show, and any of doubling or of a change."""
     series = _Series(scan, stack, layouts, first_file)
-    remarks = series.doubled() + series.changed()
+    remarks = series.doubled() + series.changed() + series.lost_weightings()
     if stack.affine is None or stack.remarks.doubts:  # A fault that was found explains the rest.
         return remarks
     signs = [series.lost_volumes, series.skipped_numbers]
@@ -97,6 +98,14 @@ class _Series:
         if self._volumes == 1 or not times or max(times) < 1.01 * min(times):
             return NOTHING
         return doubt(f"Its repetition time varies, from {min(times):g} to {max(times):g} ms.")
+
+    def lost_weightings(self) -> Remarks:
+        """Images that were stripped of their b-values sort into the wrong volumes."""
+        for volume in self._stack.volumes:
+            values = [each.frame.b_value for each in volume]
+            if min(values) == 0 and max(values) >= _WEIGHTED:
+                return doubt("Some of its images state no b-value, so its volumes may be mixed.")
+        return NOTHING
 
     def lost_volumes(self) -> Remarks:
         """Look for a jump in anything that counts or times the volumes."""
