@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
-from scansift.records import Result
+if TYPE_CHECKING:  # `--help` imports this file, and must not wait for NumPy.
+    from scansift.records import Result
 
 
 class Action(StrEnum):
@@ -52,7 +54,7 @@ def sentences(*parts: str | None) -> str | None:
 
 
 def outcome_of(
-    row: Result, action: Action, reason: str | None = None, destination: str | None = None
+    row: "Result", action: Action, reason: str | None = None, destination: str | None = None
 ) -> Exported:
     """Say what became of a row."""
     whose = {"site": row.site, "subject": row.subject, "session": row.session}
