@@ -48,6 +48,15 @@ def test_worse_references_are_set_aside_and_widen_nothing(fault):
     assert flags(assess(arrivals, grouping.groups)) == [True] * 7
 
 
+def test_worse_reference_among_the_fewest_makes_up_the_number_but_widens_nothing():
+    bad, arrival = copies(faults.blur, 10)[:2]
+
+    groups = given_groups([*heads()[:4], bad], 0.01).groups
+
+    assert flags(assess([arrival], groups)) == [True]
+    assert groups[0].references.excused == {bad.id}
+
+
 def test_a_site_with_a_protocol_of_its_own_may_be_grainier():
     rng = np.random.default_rng(0)
     grainy = [peer(head(n).holding(faults.rician(head(n).values, 25, rng))) for n in range(50, 56)]

@@ -17,6 +17,7 @@ from scansift.screening.result import Fault
 SHAPELESS = 2.0
 SLICE_GAP, BAND_GAP, CLIFF = 0.4, 0.75, 0.7
 GROSS_NOISE, GROSS_GHOSTING, GROSS_MOTION = -3.2, -2.6, -1.0
+GLARING = 0.4
 # How much of its widest section a head may have at its end: by area, and in one slice by length.
 CUT_AREA, CUT_LENGTH = 0.72, 0.82
 CLOSED = 0.6
@@ -79,8 +80,8 @@ def applies(defect: Defect, label: str, sure: bool) -> bool:
     match defect.scope:
         case "any":
             return True
-        case "steady series":  # A tracer arrives, and washes out, while the frames are taken.
-            return not known.modalities or not set(known.modalities) <= {"PT", "NM"}
+        case "steady series":  # A tracer washes in and out, and a film moves.
+            return bool({"MR", "CT"} & set(known.modalities)) or known.label == UNKNOWN
         case "anatomy":
             return not sure or known.core or label == BODY or label not in CLASSES
         case "head":
@@ -144,3 +145,6 @@ def _artefacts(excerpt: Excerpt, measures: Floats, motion: float | None) -> Iter
     ):
         if log_severity > 0:
             yield Defect(fault, 1 + float(log_severity), sign, scope="structural")
+    # Ghosts this strong may give the scan another class, and no class has them by nature.
+    if echo > GLARING:
+        yield Defect(Fault.GHOSTING_OR_BLUR, 1 + float(echo), "the head has ghosts", scope="head")

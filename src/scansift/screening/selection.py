@@ -14,6 +14,7 @@ from scansift.screening.references import DEGRADING, FEWEST_REFERENCES, LEAST_SP
 from scansift.screening.result import Fault
 
 MOST_REFERENCES = 100
+FEWEST_CLEAN = 4
 MARKED_BAD = "it is marked bad"
 NEARLY_ALL = 0.7
 CORE_SHARE = 0.7
@@ -47,18 +48,26 @@ def select(candidates: Peers, false_alarm_rate: float, *, vouched_for: bool) -> 
     # Ids are hashes, so the first of them are a fair sample.
     pool = [each for each in candidates if each.id not in reasons]
     pool = sorted(pool, key=lambda each: not each.good)[:MOST_REFERENCES]
-    if len(pool) >= FEWEST_REFERENCES:
-        reasons |= too_degraded(pool, false_alarm_rate)
-    worse = set(reasons)
-    pool = [each for each in pool if each.id not in reasons]
-    if len(pool) > FEWEST_REFERENCES:
-        reasons |= _outliers(pool, false_alarm_rate, vouched_for)
-    kept = [each for each in pool if each.id not in reasons]
-    if len(kept) < FEWEST_REFERENCES:
+    worse = too_degraded(pool, false_alarm_rate) if len(pool) >= FEWEST_REFERENCES else {}
+    kept = [each for each in pool if each.id not in worse]
+    odd = _outliers(kept, false_alarm_rate, vouched_for) if len(kept) > FEWEST_REFERENCES else {}
+    kept = [each for each in kept if each.id not in odd]
+    reasons |= worse | odd
+
+    spared = [each for each in candidates if each.good and each.id in reasons][:MOST_REFERENCES]
+    if vouched_for and FEWEST_CLEAN <= len(kept) < FEWEST_REFERENCES:
+        # Among so few, a suspect may be innocent. It makes up the number, and widens nothing.
+        suspects = [each for each in pool if each.id in worse and not each.good]
+        spared += suspects[: FEWEST_REFERENCES - len(kept)]
+    if len(kept) < FEWEST_CLEAN or len(kept) + len(spared) < FEWEST_REFERENCES:
         return Selection(None, reasons)
-    marked = [each for each in candidates if each.good and each.id in reasons][:MOST_REFERENCES]
-    excused = frozenset(each.id for each in marked if reasons.pop(each.id) and each.id in worse)
-    return Selection(References([*kept, *marked], false_alarm_rate, excused, by_design), reasons)
+    spared_ids = {each.id for each in spared}
+    references = References(
+        [*kept, *spared], false_alarm_rate, frozenset(spared_ids - odd.keys()), by_design
+    )
+    return Selection(
+        references, {key: why for key, why in reasons.items() if key not in spared_ids}
+    )
 
 
 def _by_design(candidates: Peers, vouched_for: bool) -> frozenset[Fault]:
