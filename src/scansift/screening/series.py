@@ -282,7 +282,7 @@ def _volume_spikes(changes: Changes) -> Iterator[Defect]:
     gains, grains = np.abs(excess(gain, VOLUME_GAIN)), excess(grain, VOLUME_GRAIN)
     severities = np.maximum.reduce([gains, grains, excess(misfit, VOLUME_MISFIT)])
 
-    other_contrast = changes.novelty > max(0.03, 1.5 * np.median(changes.novelty))
+    other_contrast = changes.novelty > max(0.03, 1.5 * float(np.median(changes.novelty)))
     settling = np.logical_and.accumulate(gain > 0) & (np.arange(len(gain)) < SETTLING_VOLUMES)
     as_smooth = np.minimum(grain, grain + gain) < VOLUME_GRAIN
     by_design = other_contrast & as_smooth & (settling | (np.abs(gain) > OTHER_WEIGHTING))
