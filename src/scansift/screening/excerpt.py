@@ -73,6 +73,16 @@ class Excerpt:
         )
 
     @cached_property
+    def areas(self) -> list[Floats]:
+        """For each axis, how much anatomy each section across it holds."""
+        return [np.moveaxis(self.anatomy, axis, 0).sum(axis=(1, 2)) for axis in range(3)]
+
+    @cached_property
+    def contrasts(self) -> list[Floats]:
+        """For each axis, the standard deviation of each section of the overview."""
+        return [np.moveaxis(self.overview, axis, 0).std(axis=(1, 2)) for axis in range(3)]
+
+    @cached_property
     def common(self) -> Floats:
         """The chosen slices at no more than `COMMON_PX`."""
         return resized(self.slices, *(min(side, COMMON_PX) for side in self.slices.shape[1:]))

@@ -119,7 +119,7 @@ def _deviation(slices: Floats) -> float:
 
 def _content(excerpt: Excerpt, axis: int) -> Floats:
     """Each slice's contrast, as a share of the fullest one's."""
-    content: Floats = np.moveaxis(excerpt.overview, axis, 0).std(axis=(1, 2))
+    content = excerpt.contrasts[axis]
     return content / (float(content.max()) + TINY)
 
 
@@ -137,8 +137,7 @@ def _cliffs(excerpt: Excerpt) -> Floats:
 
 def areas(excerpt: Excerpt, axis: int) -> Floats:
     """The area of the anatomy in each section across an axis."""
-    sections: Floats = np.moveaxis(excerpt.anatomy, axis, 0).sum(axis=(1, 2)) + TINY
-    return sections
+    return excerpt.areas[axis] + TINY
 
 
 _FACES = [(axis, side) for axis in range(3) for side in (-1, 1)]

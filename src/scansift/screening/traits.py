@@ -88,7 +88,7 @@ def examine(
     stages = model.encoder.stages(excerpt.framed)
     texture, middle = texture_of(stages), len(excerpt.framed) // 2
     shaken = texture_of(model.encoder.stages(_shaken(excerpt.framed[middle], excerpt.zoom)))
-    inside = excerpt.overview[excerpt.anatomy > 0]
+    inside = np.sort(excerpt.overview[excerpt.anatomy > 0])  # Quantiles are far quicker so.
     measures = np.array([measure.of(excerpt) for measure in MEASURES], np.float32)
     motion = motion_odds(texture, model.encoder_digest, recipe.size_px)
     blank = blank_slice(excerpt)
@@ -127,8 +127,7 @@ def _shaken(square: Floats, zoom: float) -> Floats:
 
 def _sketch(excerpt: Excerpt) -> Floats:
     box = []
-    for axis in range(3):
-        areas = np.moveaxis(excerpt.anatomy, axis, 0).sum(axis=(1, 2))
+    for areas in excerpt.areas:
         filled = np.flatnonzero(areas >= 0.1 * areas.max())
         box.append(slice(filled[0], filled[-1] + 1))
     slices = resized(excerpt.overview[tuple(box)].copy(), SKETCH_PX, SKETCH_PX)
