@@ -70,12 +70,13 @@ class Inflated(io.RawIOBase):
     def _next(self, most: int) -> bytes:
         while not self._inflater.eof or self._next_stream():
             data, self._input = self._input, b""
-            if not data and self._inflater.needs_input and not (data := self._read()):
-                raise EOFError
+            is_spent = not data and self._inflater.needs_input and not (data := self._read())
             chunk: bytes = self._inflater.decompress(data, min(most, _OUTPUT_BYTES))
             if chunk:
                 self._at += len(chunk)
                 return chunk
+            if is_spent and not self._inflater.eof:  # ISA-L may ask for input while it has output.
+                raise EOFError
         return b""
 
     def _next_stream(self) -> bool:
