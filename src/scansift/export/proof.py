@@ -78,7 +78,7 @@ def prove_gradients(scan: Volume, image: Volume, gradients: Gradients, order: li
         if value > B0_LIMIT and np.nan_to_num(direction).any() and not _along(vector, direction):
             raise UnprovenError(f"volume {number + 1} has another gradient direction")
     # A volume that was stripped of its b-value passes for b = 0, in all but its signal.
-    unweighted = np.flatnonzero(gradients.values <= B0_LIMIT)
+    unweighted = np.flatnonzero(gradients.values <= B0_LIMIT).tolist()
     signals = {order[at]: _whole(image, at).mean() for at in unweighted if len(unweighted) > 1}
     for number, signal in signals.items():
         if signal < _WEIGHTED_SIGNAL * max(signals.values()):
