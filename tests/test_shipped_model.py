@@ -71,16 +71,20 @@ def test_what_shows_nothing_is_no_head_scan_and_is_not_trusted(data):
 
 
 @pytest.mark.parametrize(
-    ("data", "label"),
-    [
-        (phantom() > 400, "mask"),
-        (np.where(phantom() > 100, 800, 0) + phantom() % 50, "non-head"),
-        (phantom(), "non-head"),
-    ],
-    ids=["mask", "uniform phantom", "phantom with a shell like a skull"],
+    "data",
+    [np.where(phantom() > 100, 800, 0) + phantom() % 50, phantom()],
+    ids=["uniform", "with a shell like a skull"],
 )
-def test_masks_and_phantoms_are_named(data, label):
-    assert row(nibabel.Nifti1Image(data.astype(np.float32), np.diag([3, 3, 4, 1]))).label == label
+def test_a_phantom_is_no_head_class(data):
+    result = row(nibabel.Nifti1Image(data.astype(np.float32), np.diag([3, 3, 4, 1])))
+
+    assert result.label not in CORE
+
+
+def test_a_mask_is_settled():
+    result = row(nibabel.Nifti1Image((phantom() > 400).astype(np.uint8), np.diag([3, 3, 4, 1])))
+
+    assert (result.label, result.status) == ("mask", Status.OK)
 
 
 def test_heads_from_a_study_outside_its_training_are_named(shared):

@@ -102,7 +102,7 @@ class Classifying(Settings, frozen=True):
     kind: Literal["head", "mixture", "softmax", "gaussians"]  # The last only in files of format 1.
     components: PositiveInt = 9  # Kept by the PCA before the head or the mixture.
     precision: Annotated[float, Meta(gt=0, le=1)] = 0.99  # What the head's `ok` aims at.
-    units: PositiveInt = 256  # Of the head's hidden layer.
+    units: PositiveInt = 160  # Of the hidden layer of each of the head's fits.
     steps: PositiveInt = 1000
     simulated: NonNegativeInt = 12288  # Slices for the head, when tissue maps are given.
     real_share: Annotated[float, Meta(gt=0, le=1)] = 0.4  # Of its batches, beside those.

@@ -95,6 +95,7 @@ class Volume:
         colour: Whether the stored pixels are in colour. `read` gives their brightness.
         stored: Gives every voxel as the files hold it, undecoded, or checksums of them. A scan's
             `id` is made from these, so they must stay the same from release to release.
+        is_excerpt: Whether it is a few slices from the middle of a series, as a note then says.
     """
 
     shape: tuple[int, int, int]
@@ -107,6 +108,7 @@ class Volume:
     notes: tuple[str, ...] = ()
     colour: bool = False
     stored: Callable[[], Iterable[Any]] | None = None
+    is_excerpt: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,6 +140,7 @@ class Embedding:
     slices: int = 0
     colour: bool = False
     is_mask: bool = False
+    is_excerpt: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

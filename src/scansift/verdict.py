@@ -11,7 +11,7 @@ from scansift.records import Status
 
 # The share of the slices' votes that makes a label `ok`, in models with no calibration.
 TRUSTED_VOTE = 0.9
-NO_CLASS_FITS = "It looks like none of the known kinds of brain scan."
+NO_CLASS_FITS = "It looks like none of the known kinds of scan."
 
 
 @dataclass(frozen=True)

@@ -110,8 +110,22 @@ def test_a_head_in_colour_or_atop_a_whole_body_is_no_head_scan(facts, label):
     assert outcome(seen("CT", **facts)) == (label, Status.REVIEW)
 
 
-def test_a_fault_in_the_files_calls_for_a_person_only_in_a_scan_that_a_study_would_use():
-    head, body = (row(seen(each, doubts=("A slice is missing.",))) for each in ("T1w", "non-head"))
+@pytest.mark.parametrize("label", ["T1w", "non-head"])
+def test_a_fault_in_the_files_calls_for_a_person(label):
+    result = row(seen(label, doubts=("A slice is missing.",)))
 
-    assert (head.status, body.status) == (Status.REVIEW, Status.OK)
-    assert head.reason == body.reason == "A slice is missing."
+    assert (result.label, result.status) == (label, Status.REVIEW)
+    assert result.reason == "A slice is missing."
+
+
+def test_an_excerpt_of_a_series_is_trusted_only_to_be_no_head():
+    assert row(seen("T1w", is_excerpt=True)).status is Status.REVIEW
+    assert row(seen("non-head", is_excerpt=True)).status is Status.OK
+
+
+def test_a_mask_is_one_under_its_sources_name_but_not_as_a_screen_save():
+    few_values = seen("map", unfit="Only 2 distinct values: a mask.", is_mask=True)
+    screen_save = {"Modality": "CT", "ImageType": ["DERIVED", "SECONDARY", "SCREEN SAVE"]}
+
+    assert outcome(few_values, "T1", T1) == ("mask", Status.OK)
+    assert outcome(few_values, None, screen_save) == ("picture", Status.OK)

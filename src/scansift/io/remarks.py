@@ -10,12 +10,14 @@ class Remarks:
     doubts: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     assumed: tuple[str, ...] = ()
+    is_excerpt: bool = False
 
     def __add__(self, other: "Remarks") -> "Remarks":
         return Remarks(
             tuple(dict.fromkeys(self.doubts + other.doubts)),
             tuple(dict.fromkeys(self.notes + other.notes)),
             tuple(dict.fromkeys(self.assumed + other.assumed)),
+            self.is_excerpt or other.is_excerpt,
         )
 
 

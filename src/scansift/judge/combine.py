@@ -102,8 +102,9 @@ def _lent_to(named: str, seen: Chances) -> Chances:
     """Pixels cannot speak against a label that looks like those that they chose."""
     alike = CLASSES[named].looks_like
     lent = sum(seen.get(each, 0) for each in alike)
-    # No header speaks against these two, so they would stay on as rivals.
-    given_up = dict.fromkeys(seen.keys() & alike & {NON_HEAD, UNKNOWN}, 0.0)
+    # No header speaks against these, or against what it names the scan a case of.
+    yielding = {NON_HEAD, UNKNOWN, *CLASSES[named].outranks}
+    given_up = dict.fromkeys(seen.keys() & alike & yielding, 0.0)
     return _normalised(seen | given_up | {named: seen.get(named, 0) + lent})
 
 

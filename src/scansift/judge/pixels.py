@@ -35,6 +35,7 @@ def embed(
         unfit=prepared.unfit.reason if prepared.unfit else None,
         is_mask=bool(prepared.unfit and prepared.unfit.is_mask),
         colour=volume.colour,
+        is_excerpt=volume.is_excerpt,
         doubts=volume.doubts,
         notes=volume.notes,
         thumbnails=prepared.thumbnails() if thumbnails else (),

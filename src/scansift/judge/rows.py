@@ -2,7 +2,7 @@
 
 from scansift.classes import CLASSES
 from scansift.judge import geometry
-from scansift.judge.combine import combine, objected, settle
+from scansift.judge.combine import combine, objected
 from scansift.judge.header import Header, hear
 from scansift.judge.labeller import Labeller
 from scansift.judge.model import Model
@@ -23,7 +23,8 @@ def judge(scan: Scan, embedding: Embedding, model: Model, *, pixels_only: bool =
     """Make a scan's row, from its pixels and, unless told not to, its header and names."""
     verdict = seen = _seen(embedding, model)
     header = None if pixels_only else hear(scan, embedding.volumes)
-    if header and not embedding.unfit:
+    # A mask bears its source's name and header, which therefore say nothing of it.
+    if header and (not embedding.unfit or (embedding.is_mask and header.label == geometry.PICTURE)):
         verdict = _heard(seen, scan, header, embedding, model)
     verdict = _with_doubts(verdict, embedding)
     return Result(
@@ -55,15 +56,17 @@ def _seen(embedding: Embedding, model: Model) -> Verdict:
         verdict = classes.verdict(classes.chances(embedding, Signature()))
     else:
         verdict = classes.decide(embedding.vectors)
-        verdict = (
-            verdict.doubted() if geometry.why_sparse(embedding) or embedding.colour else verdict
-        )
+        if geometry.why_sparse(embedding) or embedding.colour:
+            verdict = verdict.doubted()
     if not embedding.unfit:
         return verdict
-    label = MASK if embedding.is_mask and MASK in model.labels else UNKNOWN
-    certain = dict.fromkeys(verdict.chances, 0.0) | {label: 1.0}
-    if label == MASK:
-        return settle(certain, trusted=1).noted(embedding.unfit)
+    nothing = dict.fromkeys(verdict.chances, 0.0)
+    if embedding.is_mask and isinstance(classes, Labeller) and MASK in nothing:
+        # A page of text has few values too, but no geometry.
+        picture = 0 if embedding.voxel_mm else verdict.chances.get(geometry.PICTURE, 0)
+        chances = nothing | {MASK: 1 - picture, geometry.PICTURE: picture}
+        return classes.verdict(chances).noted(embedding.unfit)
+    certain = nothing | {UNKNOWN: 1.0}
     return Verdict(verdict.closest, 0, float("inf"), Status.UNKNOWN, embedding.unfit, certain)
 
 
@@ -73,15 +76,15 @@ def _heard(
     classes = model.classes
     if not isinstance(classes, Labeller):  # With no chances to weigh, a header can only object.
         return objected(seen, header)
-    chances = (
-        classes.chances(embedding, Signature.of(scan.header)) if classes.lessons else seen.chances
-    )
+    chances = dict(seen.chances)
+    if classes.lessons and not embedding.unfit:
+        chances = classes.chances(embedding, Signature.of(scan.header))
     named = header.label
     may_lend = named in model.labels and (
         named != geometry.LOCALIZER or geometry.could_be_localizer(embedding)
     )
     return combine(
-        dict(chances),
+        chances,
         header,
         classes.calibration.trusted,
         vouched=classes.taught_labels,
@@ -90,9 +93,12 @@ def _heard(
 
 
 def _with_doubts(verdict: Verdict, embedding: Embedding) -> Verdict:
-    """A fault in the files calls for a person, unless the scan is none that a study would use."""
+    """A fault in the files calls for a person, unless it is of a kind that has no sound stack."""
     label, doubts = verdict.closest, " ".join(embedding.doubts)
     if verdict.status is Status.REVIEW and (sparse := geometry.why_sparse(embedding)):
         verdict = verdict.noted(sparse)
-    is_unused = label == NON_HEAD or (label in CLASSES and CLASSES[label].any_body_part)
-    return verdict.doubted(doubts) if doubts and not is_unused else verdict.noted(doubts)
+    if label in CLASSES and CLASSES[label].any_body_part and label != MASK:
+        return verdict.noted(doubts)
+    # A few slices prove that it is no head, but they are no scan to file.
+    is_unfinished = embedding.is_excerpt and label != NON_HEAD
+    return verdict.doubted(doubts) if doubts or is_unfinished else verdict

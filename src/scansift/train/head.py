@@ -6,13 +6,13 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
-from torch import nn
+from torch import Tensor, nn
 
 from scansift.judge.head import Head, prior_scores, through
 from scansift.recipe import Classifying
 from scansift.records import Floats
 
-BATCH = 128
+FITS, BATCH = 3, 128
 RATE, WEIGHT_DECAY = 3e-3, 0.5
 FEATURE_DROPOUT, UNIT_DROPOUT, SMOOTHING = 0.1, 0.2, 0.005
 # ImageNet's features tell sites apart as readily as contrasts, so they count for less.
@@ -63,12 +63,20 @@ def fit_head(
     settings: Classifying,
     seed: int,
 ) -> Head:
-    """Learn what to add to the prior's scores."""
+    """Learn what to add to the prior's scores, as the mean of several fits, which is steadier."""
     torch.manual_seed(seed)
-    points, targets = torch.from_numpy(slices.points), torch.from_numpy(slices.targets)
     priors = torch.from_numpy(prior_scores(prior, slices.vectors))
+    hidden, output = zip(*(_fit_layers(priors, slices, settings) for _ in range(FITS)), strict=True)
+    weights = np.vstack([each[:-1] for each in output])
+    bias = np.sum([each[-1] for each in output], axis=0)
+    mean = in_16_bits(np.vstack([weights, bias]) / FITS)
+    return Head(np.array(labels), projection, prior, np.hstack(hidden), mean)
+
+
+def _fit_layers(priors: Tensor, slices: Placed, settings: Classifying) -> tuple[Floats, Floats]:
+    points, targets = torch.from_numpy(slices.points), torch.from_numpy(slices.targets)
     hidden = nn.Linear(points.shape[1], settings.units)
-    output = nn.Linear(settings.units, len(labels))
+    output = nn.Linear(settings.units, priors.shape[1])
     layers = nn.Sequential(
         nn.Dropout(FEATURE_DROPOUT), hidden, nn.ReLU(), nn.Dropout(UNIT_DROPOUT), output
     )
@@ -81,7 +89,7 @@ def fit_head(
         torch.autograd.backward(F.cross_entropy(logits, targets[chosen], label_smoothing=SMOOTHING))
         optimizer.step()
         schedule.step()
-    return Head(np.array(labels), projection, prior, as_layer(hidden), as_layer(output))
+    return as_layer(hidden), as_layer(output)
 
 
 def as_layer(linear: nn.Linear) -> Floats:

@@ -164,7 +164,9 @@ class _Series:
             found = f"Slices are missing: it has {self._slices}, and its header says {slices}."
             before = self._numbers_before() % slices
             from_middle = 0 < before < slices - self._slices
-            return note(found) if from_middle and self._is_excerpt(slices) else doubt(found)
+            if from_middle and self._is_excerpt(slices):
+                return Remarks(notes=(found,), is_excerpt=True)
+            return doubt(found)
         images, stated = self._slices * self._volumes, self._layouts[0].stated.images
         # The surplus may be other volumes, or other stacks.
         more = self._volumes > 1 or not self._alone or self._slices == slices

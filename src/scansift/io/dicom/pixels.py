@@ -61,6 +61,7 @@ def open_dicom(scan: Scan, *, keep_padding: bool = False) -> Volume:
         notes=remarks.notes,
         assumed=remarks.assumed,
         colour=colour,
+        is_excerpt=remarks.is_excerpt,
         stored=lambda: [checksum for *_, checksum in sorted(frames.checksums())],
         gradients=_gradients(stack),
     )
