@@ -6,7 +6,6 @@ ours, and its picture. Interrupt it at any time: the same command resumes.
 
 import argparse
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +20,11 @@ REDUCED = (
     *("training.steps=400", "training.optimizer=adam", "training.learning_rate=2e-3"),
     "training.schedule=one-cycle",
 )
+# The paper's own backbone costs four times as much, so only its main result is rerun with it.
+LARGER = (
+    *("network.backbone=resnet50.a1_in1k", "slices.size_px=64"),
+    *("training.steps=300", "training.learning_rate=1e-3"),
+)
 FEW_SHOT = Run("Triplet", limited=True)
 
 
@@ -30,7 +34,6 @@ def parse():
     parser.add_argument("--rare", nargs="+", default=[], help="the few-shot classes")
     parser.add_argument("--full", action="store_true", help="use the recipes at their own size")
     parser.add_argument("--set", action="append", default=[], help="as in training.steps=200")
-    parser.add_argument("--seeds", type=int, default=3, help="for the few-shot triplet network")
     parser.add_argument("--device", help="cpu or cuda")
     parser.add_argument("-o", "--out", type=Path, default=Path("build/paper"), help="a folder")
     return parser.parse_args()
@@ -48,11 +51,11 @@ def main():
         outcomes = [outcome for run in RUNS for outcome in experiment.outcomes(run)]
         print(tables.few_shot(outcomes), tables.noise(outcomes), sep="\n", flush=True)
         show_embedding(experiment, out)
-        seeded = (
-            replace(experiment, settings=[*settings, f"training.seed={seed}"])
-            for seed in range(options.seeds)
-        )
-        print(tables.seeds([next(each.outcomes(FEW_SHOT)) for each in seeded]))
+    if not options.full:
+        with open_experiment(
+            table, setup, options.rare, [*REDUCED, *LARGER, *options.set]
+        ) as experiment:
+            print("With ResNet-50:\n", tables.few_shot(experiment.outcomes(FEW_SHOT)), sep="\n")
 
 
 def show_embedding(experiment, out):

@@ -49,10 +49,6 @@ def noise(outcomes):
     return table(["Noise", "In", *COLUMNS], rows)
 
 
-def seeds(outcomes):
-    return table(["Seed", *COLUMNS], [[seed, *_row(each)] for seed, each in enumerate(outcomes)])
-
-
 def outliers(likelihoods, threshold):
     known = likelihoods["test scans"]
     rows = [
