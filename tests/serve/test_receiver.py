@@ -1,4 +1,5 @@
 import resource
+import shutil
 import signal
 import socket
 import sys
@@ -286,7 +287,11 @@ def test_real_vendor_series_give_the_rows_of_their_files(shared, runner, tmp_pat
             expected = []
             for name in names:
                 files = send_folder(receiver, shared / "dicom" / name)
-                rows = catalogue.numbered(record(runner, catalogue, files, model).numbers)
+                # A named file would bring in its series' copies from the folders beside it.
+                (sent := tmp_path / "sent" / name).mkdir(parents=True)
+                for file in files:
+                    shutil.copy(file, sent)
+                rows = catalogue.numbered(record(runner, catalogue, [sent], model).numbers)
                 expected += json_rows("".join(f"{json_line(row)}\n" for row in rows))
 
                 assert comparable(judged(tmp_path / "in")) == comparable(expected), name
