@@ -139,7 +139,7 @@ def visit_table(rows: Iterable[Result], protocol: Protocol | None = None) -> Jso
     """Arrange the cells of `check` as a line for each visit."""
     note = _GIVEN_PROTOCOL if protocol else _USUAL_PROTOCOL
     by_visit: defaultdict[tuple[str | None, ...], list[Cell]] = defaultdict(list)
-    labels = {}
+    labels: dict[str, None] = {}
     for cell in check_visits(rows, protocol):
         by_visit[cell.site, cell.subject, cell.session].append(cell)
         labels[cell.label] = None

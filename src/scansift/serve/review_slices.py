@@ -27,7 +27,7 @@ class Slices:
         self._plane = sharpest_plane(volume) or "stored"
         planes = PLANES if min(volume.shape) > 1 else (acquired_plane(volume),)
         held = _held(volume)
-        self._views = {
+        self._views: dict[str, View] = {
             plane or "stored": View.of(held, plane)
             for plane in (planes if volume.affine is not None else (None,))
         }
