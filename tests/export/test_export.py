@@ -114,8 +114,9 @@ def test_a_second_run_adds_what_is_new_and_touches_nothing_else(export, tmp_path
     after = contents(out)
     changed = [path for path in before if after[path] != before[path] and "code/" not in path]
     assert changed == ["participants.tsv"]
-    ages = [line.split("\t")[1] for line in (out / "participants.tsv").read_text().splitlines()]
-    assert ages == ["age", "71", "n/a"]
+    ages = dict(line.split("\t") for line in (out / "participants.tsv").read_text().splitlines())
+    (newcomer,) = {each.name for each in out.glob("sub-*")} - {subject}
+    assert ages == {"participant_id": "age", subject: "71", newcomer: "n/a"}
 
 
 def test_a_file_that_a_person_put_there_is_never_replaced(export, tmp_path):
