@@ -3,7 +3,8 @@
     python -m benchmarks.damage ../shared/dicom --draws 2000
 
 The model is given no chance to save a draw: every scan in which the reader finds no fault has its
-class confirmed. A draw is right if all that is then filed equals the clean export.
+class confirmed. A draw is right if all that is then filed equals the clean export. With
+`--further`, one of each draw's damages comes from a second list.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import random
 import warnings
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -43,6 +45,16 @@ VARIED = {
     "ImageType": "FILTERED", "SeriesDescription": "other task-rest",
     "ProtocolName": "other", "WindowCenter": "123", "SliceThickness": "9",
 }  # fmt: skip
+ALSO_VARIED = {
+    "PixelSpacing": [2.2, 2.2], "SpacingBetweenSlices": "11", "InversionTime": "444",
+    "EchoNumbers": "3", "AcquisitionNumber": "50", "AcquisitionTime": "235900",
+    "PatientID": "another", "PatientName": "Another^Name", "Manufacturer": "Another",
+    "ImageOrientationPatient": [1, 0, 0, 0, 0.8, 0.6], "ContrastBolusAgent": "gadobutrol",
+}  # fmt: skip
+BLANKED = (
+    *("SeriesNumber", "InstanceNumber", "AcquisitionNumber", "AcquisitionTime", "EchoNumbers"),
+    *("PatientID", "Manufacturer", "SpacingBetweenSlices", "SliceThickness", "SeriesTime"),
+)
 
 
 @dataclass
@@ -51,6 +63,8 @@ class File:
 
     place: int
     stripped: bool = False
+    kept: float = 1
+    folder: str = ""
     tags: dict = field(default_factory=dict)
 
 
@@ -93,14 +107,40 @@ def strip_private(files, rng):
     return "strip private tags" + " midway" * (len(some) < len(files))
 
 
-def vary(files, rng):
-    name = rng.choice(list(VARIED))
+def vary(files, rng, values=VARIED):
+    name = rng.choice(list(values))
     for each in _midway(files, rng):
-        each.tags[name] = VARIED[name]
+        each.tags[name] = values[name]
     return f"vary {name}"
 
 
+def blank(files, rng):
+    names = rng.sample(BLANKED, rng.randint(1, 3))
+    for each in (some := rng.choice([files, _midway(files, rng)])):
+        each.tags |= dict.fromkeys(names, "")
+    return f"blank {' '.join(sorted(names))}" + " midway" * (len(some) < len(files))
+
+
+def cut_short(files, rng):
+    rng.choice(files).kept = rng.uniform(0.02, 0.98)
+    return "cut a file short"
+
+
+def scatter(files, rng):
+    for each in files:
+        each.folder = rng.choice("abc")
+    return "scatter over folders"
+
+
+def split(files, rng):
+    tags = {"SeriesInstanceUID": _uid(rng), "SeriesNumber": "99", "SeriesDescription": "task-rest"}
+    for each in _midway(files, rng):
+        each.tags |= tags
+    return "split into two series"
+
+
 DAMAGES = (drop, double, reorder, change_uids, strip_private, vary)
+FURTHER = (partial(vary, values=ALSO_VARIED), blank, cut_short, scatter, split)
 
 
 def _midway(files, rng):
@@ -134,7 +174,7 @@ class Trial:
         self._folder, self._runner, self._model = Path(folder), runner, Model.load()
         self._contents, self._stacks, self._clean = {}, {}, {}
 
-    def draw(self, seed):
+    def draw(self, seed, further=False):
         rng = random.Random(seed)
         series = rng.choice(list(SERIES))
         if series not in self._contents:
@@ -143,7 +183,10 @@ class Trial:
         if series not in self._clean:
             self._clean[series] = self._export(series, files)
             assert self._clean[series], f"{series} is not filed even when clean"
-        damage = [each(files, rng) for each in rng.sample(DAMAGES, rng.choice([1, 1, 2, 3]))]
+        damages = rng.sample(DAMAGES, rng.choice([1, 1, 2, 3]))
+        if further:
+            damages[rng.randrange(len(damages))] = rng.choice(FURTHER)
+        damage = [each(files, rng) for each in damages]
         images, clean = self._export(series, files), self._clean[series]
         nearest = (min((_differences(image, each) for each in clean), key=len) for image in images)
         differences = set().union(*nearest)
@@ -172,10 +215,10 @@ class Trial:
     def _export(self, series, files):
         with TemporaryDirectory() as scratch:
             source, results, out = (Path(scratch, name) for name in ("in", "results", "out"))
-            source.mkdir()
             for number, each in enumerate(files):
-                content = self._contents[series][each.place][each.stripped]
-                (source / f"{number:04}.dcm").write_bytes(_edited(content, each.tags))
+                content = _edited(self._contents[series][each.place][each.stripped], each.tags)
+                (folder := source / each.folder).mkdir(parents=True, exist_ok=True)
+                (folder / f"{number:04}.dcm").write_bytes(content[: int(each.kept * len(content))])
             with Catalogue.open(results, create=True) as catalogue:
                 record(self._runner, catalogue, [source], self._model, thumbnails=False)
                 rows = catalogue.rows(embeddings=True)
@@ -247,12 +290,13 @@ def main():
     parser.add_argument("folder", help="The folders of real vendor DICOM.")
     parser.add_argument("--draws", type=int, default=2000)
     parser.add_argument("--first", type=int, default=0, help="The first seed.")
+    parser.add_argument("--further", action="store_true")
     options = parser.parse_args()
     counts = Counter()
     with Runner(jobs=1, cache=False) as runner:
         trial = Trial(options.folder, runner)
         for seed in range(options.first, options.first + options.draws):
-            draw = trial.draw(seed)
+            draw = trial.draw(seed, options.further)
             counts[draw.verdict] += 1
             if draw.differences or draw.verdict == "wrong":
                 print(draw)

@@ -15,6 +15,12 @@ from tests.io.reading import only, volumes, voxels
 DATA = phantom((6, 5, 7))
 RUN = phantom((6, 5, 3, 6))
 ONE_SERIES = {"SeriesInstanceUID": "1.2.3"}
+ANOTHER = {"SeriesInstanceUID": ("1.1", "1.2"), "SeriesNumber": (1, 2)}
+
+
+def from_image(start, slices, tags):
+    """Give each tag its second value from that image on."""
+    return {name: lambda k, v, it=it: it[slices * v + k >= start] for name, it in tags.items()}
 
 
 def per_file(*_):
@@ -251,8 +257,7 @@ def test_rotating_projection_in_one_enhanced_file_is_one_row(tmp_path):
     ],
 )
 def test_no_part_of_a_run_passes_if_its_acquisition_changes_midway(tmp_path, tag, start):
-    varied = {name: lambda k, v, it=it: it[3 * v + k >= start] for name, it in tag.items()}
-    write_dicom_series(tmp_path, RUN, **varied)
+    write_dicom_series(tmp_path, RUN, **from_image(start, 3, tag))
 
     assert all(each.doubts for each in volumes(tmp_path))
 
@@ -280,3 +285,79 @@ def test_echoes_pass_however_they_share_their_numbers(tmp_path, echo_numbers, nu
         )
 
     assert [(each.volumes, each.doubts) for each in volumes(tmp_path)] == [(6, ())] * 2
+
+
+@pytest.mark.parametrize(("data", "start"), [(DATA, 1), (DATA, 4), (RUN, 3), (RUN, 9), (RUN, 10)])
+@pytest.mark.parametrize(
+    "changed",
+    [
+        {"SeriesNumber": (1, 2)},
+        {"SeriesDescription": ("one", "other"), "StudyInstanceUID": ("1.3", "1.4")},
+        {"EchoTime": (30, 60)},
+    ],
+)
+def test_no_piece_passes_if_more_than_its_uid_changes_midway(tmp_path, data, start, changed):
+    changed = {"SeriesInstanceUID": ("1.1", "1.2"), **changed}
+    write_dicom_series(tmp_path, data, **from_image(start, data.shape[2], changed))
+
+    assert [bool(each.doubts) for each in volumes(tmp_path)] == [True, True]
+
+
+def test_mosaics_that_go_on_as_another_series_do_not_pass(tmp_path):
+    write_mosaic(tmp_path, RUN, **from_image(4, 1, ANOTHER))
+
+    assert "carry on" in volumes(tmp_path)[0].doubts[0]
+
+
+def test_part_of_a_series_that_is_sent_again_as_another_is_doubted_alone(tmp_path):
+    files = write_dicom_series(tmp_path / "a", DATA)
+    resave(files[:4], tmp_path / "b", SeriesInstanceUID=lambda _: "1.2")
+
+    assert [len(each.doubts) for each in volumes(tmp_path)] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("affine", "first"), [(turned(0, height=35), 1), (AXIAL, 8), (turned(90), 8)]
+)
+def test_scan_is_not_doubted_for_one_that_only_adjoins_it_or_numbers_on(tmp_path, affine, first):
+    write_dicom_series(tmp_path, DATA)
+    tags = {"SeriesNumber": 2, "InstanceNumber": lambda k, _: first + k, "AcquisitionNumber": 2}
+    write_dicom_series(tmp_path, DATA + 1, affine, prefix="X", **tags)
+
+    assert volumes(tmp_path)[0].doubts == ()
+
+
+def write_echo(folder, echo, **tags):
+    usual = {"EchoTime": 15 + 70 * echo, "EchoNumbers": echo + 1, "RepetitionTime": 4000}
+    usual |= ONE_SERIES | {"InstanceNumber": lambda k, _: 7 * echo + k + 1}
+    return write_dicom_series(folder, DATA + echo, prefix=f"E{echo}", **usual | tags)
+
+
+@pytest.mark.parametrize(
+    ("repetition", "passes"),
+    [
+        (3000, False),
+        (lambda k, _: 4000 - 1000 * (k > 3), False),
+        (lambda k, _: 4000 + 300 * (k % 2), True),
+    ],
+)
+def test_echoes_must_share_their_repetition_time(tmp_path, repetition, passes):
+    write_echo(tmp_path, 0)
+    write_echo(tmp_path, 1, RepetitionTime=repetition)
+
+    assert [not each.doubts for each in volumes(tmp_path)] == [passes, passes]
+
+
+@pytest.mark.parametrize("name", ["series", lambda k, _: ["series", "other"][k > 3]])
+def test_echoes_that_each_lost_another_end_are_both_short(tmp_path, name):
+    write_echo(tmp_path, 0)[-1].unlink()
+    write_echo(tmp_path, 1, SeriesDescription=name)[0].unlink()
+
+    assert all("another echo" in each.doubts[0] for each in volumes(tmp_path))
+
+
+def test_echoes_whose_positions_were_rounded_apart_are_whole(tmp_path):
+    write_echo(tmp_path, 0)
+    write_echo(tmp_path, 1, ImagePositionPatient=lambda k, _: [-96, -96, 5 * k - 40 + k % 2 / 100])
+
+    assert [each.doubts for each in volumes(tmp_path)] == [(), ()]

@@ -27,9 +27,9 @@ _PROTOCOL_LINE = rb"\s*=\s*(?:0x)?(\d{1,5})\b"
 
 
 def check_complete(scan: Scan, stack: Stack, layouts: Sequence[Layout], first_file: str) -> Remarks:
-    """Give the first sign of loss that the headers show, and any of doubling or of a change."""
+    """Give the first sign of loss that the headers show, and any of doubling."""
     series = _Series(scan, stack, layouts, first_file)
-    remarks = series.doubled() + series.changed() + series.lost_weightings()
+    remarks = series.doubled() + series.lost_weightings()
     if stack.affine is None or stack.remarks.doubts:  # A fault that was found explains the rest.
         return remarks
     signs = [series.lost_volumes, series.skipped_numbers]
@@ -91,13 +91,6 @@ class _Series:
                 "scans, or volumes in no known order."
             )
         return NOTHING
-
-    def changed(self) -> Remarks:
-        """A series of volumes is filed with one repetition time."""
-        times = [each.stated.repetition_ms for each in self._layouts if each.stated.repetition_ms]
-        if self._volumes == 1 or not times or max(times) < 1.01 * min(times):
-            return NOTHING
-        return doubt(f"Its repetition time varies, from {min(times):g} to {max(times):g} ms.")
 
     def lost_weightings(self) -> Remarks:
         """Images that were stripped of their b-values sort into the wrong volumes."""

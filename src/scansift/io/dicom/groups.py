@@ -28,6 +28,7 @@ class Image(NamedTuple):
     sample: str
     b_values: frozenset[float]
     frames: int
+    repetition_ms: float
 
     @property
     def order(self) -> tuple[Moment, int]:
@@ -63,9 +64,8 @@ def image_of(file: int, part: Part) -> Image:
     layout = Layout.loads(part.layout)
     shared = Part._make((*map(intern, part[:4]), part.instance, intern(part.facts), part.layout))
     b_values = _once(frozenset(frame.b_value for frame in layout.frames))
-    return Image(
-        file, shared, layout.frames[0], layout.storage.sample, b_values, len(layout.frames)
-    )
+    first, sample, count = layout.frames[0], layout.storage.sample, len(layout.frames)
+    return Image(file, shared, first, sample, b_values, count, layout.stated.repetition_ms)
 
 
 @lru_cache(maxsize=64)
@@ -83,11 +83,11 @@ class Group:
     """Images of one kind that are known to be of one series.
 
     Attributes:
-        series: Shared with the other kinds and planes of that series.
+        series: Names for it, any of which another kind or plane of that series may share.
     """
 
     images: list[Image]
-    series: Hashable
+    series: frozenset[Hashable]
 
     @cached_property
     def first(self) -> Image:
@@ -106,9 +106,14 @@ class Group:
         return Links._make(self.first.part.links.split(" "))
 
     @cached_property
-    def positions(self) -> set[Hashable]:
+    def positions(self) -> set[tuple[float, ...]]:
         """Where its files begin."""
-        return {image.place[0] for image in self.images}
+        return {tuple(image.frame.position or ()) for image in self.images}
+
+    @property
+    def is_run(self) -> bool:
+        """Tell several volumes from one."""
+        return len(self.images) > (1 if self.first.is_tiled else len(self.positions))
 
     @property
     def kind(self) -> list[str]:

@@ -29,7 +29,8 @@ def rejoined(groups: list[Group], link: str) -> list[Group]:
         if len(pieces) > 1 and _interlock(pieces, link):
             images = sorted(chain.from_iterable(each.images for each in pieces), key=walked)
             name = () if link == "series" else pieces[0].name
-            return [Group(images, (getattr(pieces[0].links, link), *name))]
+            names = {(getattr(pieces[0].links, link), *name)}
+            return [Group(images, frozenset(names).union(*(each.series for each in pieces)))]
         if len(pieces) == 1 or not ways:
             return pieces
         return [each for some in grouped(pieces, ways[0]) for each in join(some, ways[1:])]

@@ -1,8 +1,8 @@
 """Sort DICOM images into stacks."""
 
 import json
-from collections.abc import Iterable
-from itertools import pairwise
+from collections.abc import Hashable, Iterable
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from scansift.io.dicom.groups import (
 )
 from scansift.io.dicom.index import same_plane
 from scansift.io.dicom.joining import rejoined
+from scansift.io.dicom.pieces import APART, pieces_apart
 from scansift.io.dicom.siblings import compared
 from scansift.io.dicom.stack import SAME_SIDE
 from scansift.records import Siblings
@@ -35,15 +36,31 @@ class Sorted(NamedTuple):
 def sort_into_stacks(images: Iterable[Image]) -> list[Sorted]:
     """Form stacks. An image that is in none is a copy of one that is."""
     named = grouped(images, lambda image: (image.part.series, image.part.kind))
-    groups = [Group(each, each[0].part.series) for each in named]
+    groups = [Group(each, frozenset([each[0].part.series])) for each in named]
     for link in ("series", "study", "frame_of_reference", "folder"):
         groups = rejoined(groups, link)
-    stacks = (stack for group in groups for stack in _by_plane(group))
+    stacks = [stack for group in groups for stack in _by_plane(group)]
+    judged = [list(compared(series)) for series in _by_series(stacks)]
+    strays = pieces_apart([[stack for stack, *_ in series] for series in judged])
     return [
-        Sorted(stack.images, _facts(stack), siblings, doubts)
-        for series in grouped(stacks, lambda stack: stack.series)
-        for stack, siblings, doubts in compared(series)
+        Sorted(stack.images, _facts(stack), siblings, doubts or (APART,) * (stack in strays))
+        for stack, siblings, doubts in chain.from_iterable(judged)
     ]
+
+
+def _by_series(stacks: list[Group]) -> list[list[Group]]:
+    """Gather the stacks that are linked by the names of their series."""
+    elders: dict[Hashable, Hashable] = {}
+
+    def eldest(name: Hashable) -> Hashable:
+        while name in elders:
+            name = elders[name]
+        return name
+
+    for stack in stacks:
+        first, *others = set(map(eldest, stack.series))
+        elders |= dict.fromkeys(others, first)
+    return grouped(stacks, lambda stack: eldest(next(iter(stack.series))))
 
 
 def _by_plane(group: Group) -> list[Group]:

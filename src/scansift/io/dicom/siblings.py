@@ -7,14 +7,20 @@ from collections.abc import Iterable
 from scansift.io.dicom.completeness import is_reformatted
 from scansift.io.dicom.groups import Group, walked
 from scansift.io.dicom.index import same_plane
+from scansift.io.dicom.stack import ROUNDING_MM
 from scansift.records import Siblings
 
 _CONTINUED = (
     "Its series changes midway to another echo time, matrix or type of image, so this is only a "
     "part of it."
 )
-_SHORTER = "Slices are missing: it has {}, and another echo or component of its series has {}."
+_SHORTER = "Slices are missing: it has {}, and another echo or component has some that it lacks."
+_UNSTEADY = "The repetition time varies within its series, from {:g} to {:g} ms."
 _SAME_ECHO = 0.05
+_SAME_REPETITION = 1.01
+_UNEVEN_PASSES = (
+    1.2  # A pass through seven slices may be repeated more slowly than one through six.
+)
 
 
 def compared(stacks: list[Group]) -> Iterable[tuple[Group, Siblings, tuple[str, ...]]]:
@@ -22,7 +28,7 @@ def compared(stacks: list[Group]) -> Iterable[tuple[Group, Siblings, tuple[str, 
     first, *rest = sorted(stacks, key=lambda stack: stack.first.number)
     stacks, broken = [first], set()
     for stack in rest:
-        if not _is_continued(last := stacks[-1], stack):
+        if not is_continued(last := stacks[-1], stack):
             stacks.append(stack)
         elif _differ_by_rounding(last, stack) and last not in broken:
             stacks[-1] = Group(sorted(last.images + stack.images, key=walked), last.series)
@@ -32,14 +38,42 @@ def compared(stacks: list[Group]) -> Iterable[tuple[Group, Siblings, tuple[str, 
     flat = all(same_plane(each.first.part.plane, first.first.part.plane) for each in stacks)
     siblings: Siblings = "" if len(stacks) == 1 else "contrasts" if flat else "planes"
     acquired = [each for each in stacks if siblings == "contrasts" and _counts_slices(each)]
-    most = max((len(each.positions) for each in acquired), default=0)
+    echoes = [each for each in stacks if flat and not is_reformatted(each.header)]
+    unsteady = _changed_repetition(echoes)
     for stack in stacks:
-        doubts: tuple[str, ...] = ()
+        doubts = unsteady if stack in echoes else _changed_repetition([stack])
         if stack in broken:
             doubts = (_CONTINUED,)
-        elif stack in acquired and len(stack.positions) < most:
-            doubts = (_SHORTER.format(len(stack.positions), most),)
+        elif stack in acquired:
+            doubts += _lost_slices(stack, acquired)
         yield stack, siblings, doubts
+
+
+def _changed_repetition(stacks: list[Group]) -> tuple[str, ...]:
+    """Echoes share one repetition time, and a run is filed with one."""
+    times = {image.repetition_ms for stack in stacks for image in stack.images} - {0}
+    if len(times) < 2:
+        return ()
+    allowed = _SAME_REPETITION if any(stack.is_run for stack in stacks) else _UNEVEN_PASSES
+    least, most = min(times), max(times)
+    return (_UNSTEADY.format(least, most),) if most > allowed * least else ()
+
+
+def _lost_slices(stack: Group, siblings: list[Group]) -> tuple[str, ...]:
+    """Each may have lost other slices, so their counts alone can agree."""
+    own = stack.positions
+    for other in (each.positions for each in siblings):
+        shares_a_grid = not own.isdisjoint(other)
+        if len(other) > len(own) or (shares_a_grid and _lie_elsewhere(other - own, own)):
+            return (_SHORTER.format(len(own)),)
+    return ()
+
+
+def _lie_elsewhere(points: set[tuple[float, ...]], others: set[tuple[float, ...]]) -> bool:
+    """Allow for the rounding in headers."""
+    placed = list(filter(None, others))
+    nearest = (min((math.dist(it, each) for each in placed), default=0) for it in points if it)
+    return any(distance > ROUNDING_MM for distance in nearest)
 
 
 def _counts_slices(stack: Group) -> bool:
@@ -55,7 +89,7 @@ def _differ_by_rounding(one: Group, other: Group) -> bool:
     return kind == other_kind and echo != other_echo and close
 
 
-def _is_continued(one: Group, other: Group) -> bool:
+def is_continued(one: Group, other: Group) -> bool:
     """Tell a series in which a tag changes midway from one with two echoes or components."""
     pair = one, other
     echo = one.header.get("EchoNumber")
@@ -73,9 +107,7 @@ def _is_continued(one: Group, other: Group) -> bool:
     if in_turn and (echo or max(map(len, marks)) > 1):
         return True
     positions = one.positions, other.positions
-    if len(positions[0]) != len(positions[1]) or (
-        len(positions[0]) > 1 and positions[0].isdisjoint(positions[1])
-    ):
+    if len(positions[0]) != len(positions[1]) or positions[0].isdisjoint(positions[1]):
         return True
     # Siemens' multi-echo EPI may call every echo the first.
     trusted = echo and "SIEMENS" not in one.header.get("Manufacturer", "").upper()

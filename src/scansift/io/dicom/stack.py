@@ -15,10 +15,10 @@ from scansift.io.remarks import NOTHING, Remarks, doubt, note
 from scansift.records import Floats
 
 SAME_SIDE = math.cos(math.radians(45))
+ROUNDING_MM = 0.11  # Some headers give positions to a tenth.
 
 _SAME_POSITION_MM = 0.02
 _STEP_JITTER = 0.1  # PET steps vary by 2%.
-_ROUNDING_MM = 0.11  # Some headers give positions to a tenth.
 _DRIFT_STEPS = 0.4
 _ASIDE_MM = 5
 _HEAD_TURN = 0.2  # In cosines: more than motion correction turns a volume by.
@@ -187,7 +187,7 @@ def _uneven(steps: Floats) -> Remarks:
     if len(steps) < 2:
         return NOTHING
     usual = np.sort(steps)[(len(steps) - 1) // 2]
-    tolerance = max(_STEP_JITTER * usual, min(_ROUNDING_MM, usual / 3))
+    tolerance = max(_STEP_JITTER * usual, min(ROUNDING_MM, usual / 3))
     if np.abs(steps - usual).max() <= tolerance:
         return NOTHING
     multiples = np.maximum(np.round(steps / usual), 1)
