@@ -294,6 +294,7 @@ def test_echoes_pass_however_they_share_their_numbers(tmp_path, echo_numbers, nu
         {"SeriesNumber": (1, 2)},
         {"SeriesDescription": ("one", "other"), "StudyInstanceUID": ("1.3", "1.4")},
         {"EchoTime": (30, 60)},
+        {"PatientID": ("one", "other")},
     ],
 )
 def test_no_piece_passes_if_more_than_its_uid_changes_midway(tmp_path, data, start, changed):
@@ -301,6 +302,38 @@ def test_no_piece_passes_if_more_than_its_uid_changes_midway(tmp_path, data, sta
     write_dicom_series(tmp_path, data, **from_image(start, data.shape[2], changed))
 
     assert [bool(each.doubts) for each in volumes(tmp_path)] == [True, True]
+
+
+@pytest.mark.parametrize("number", [None, lambda k, _: k % 4 + 1])
+def test_halves_that_fill_one_grid_do_not_pass_whatever_their_numbers(tmp_path, number):
+    write_dicom_series(tmp_path, DATA, InstanceNumber=number, **from_image(4, 7, ANOTHER))
+
+    assert ["carry on" in each.doubts[0] for each in volumes(tmp_path)] == [True, True]
+
+
+def test_slices_sorted_into_a_folder_for_each_new_uid_are_joined_by_their_time(tmp_path):
+    apart = {"SeriesInstanceUID": per_file, "StudyInstanceUID": per_file}
+    for file in write_dicom_series(tmp_path, DATA, SeriesTime="091347", **apart):
+        (folder := file.with_suffix("")).mkdir()
+        file.rename(folder / file.name)
+
+    np.testing.assert_array_equal(voxels(only(tmp_path)), DATA)
+
+
+def test_mosaics_whose_slice_spacing_changes_cannot_be_filed(tmp_path):
+    write_mosaic(tmp_path, RUN, **from_image(4, 1, {"SpacingBetweenSlices": (5, 7)}))
+
+    assert only(tmp_path).assumed
+
+
+@pytest.mark.parametrize("computed", [["B0 MAP", "B0"], ["B0", "B0"], ["T2 MAP", "T2"]])
+def test_map_that_philips_writes_into_its_sources_series_is_a_stack(tmp_path, computed):
+    for at, words in enumerate([["M_FFE", "M"], computed]):
+        tags = {"ImageType": ["ORIGINAL", "PRIMARY", *words], **ONE_SERIES}
+        tags["InstanceNumber"] = lambda k, _, at=at: 7 * at + k + 1
+        write_dicom_series(tmp_path, DATA + at, prefix=f"P{at}", **tags)
+
+    assert [(each.volumes, each.doubts) for each in volumes(tmp_path)] == [(1, ())] * 2
 
 
 def test_mosaics_that_go_on_as_another_series_do_not_pass(tmp_path):
@@ -317,9 +350,10 @@ def test_part_of_a_series_that_is_sent_again_as_another_is_doubted_alone(tmp_pat
 
 
 @pytest.mark.parametrize(
-    ("affine", "first"), [(turned(0, height=35), 1), (AXIAL, 8), (turned(90), 8)]
+    ("affine", "first"),
+    [(turned(0, height=2), 1), (turned(0, height=90), 1), (AXIAL, 8), (turned(90), 8)],
 )
-def test_scan_is_not_doubted_for_one_that_only_adjoins_it_or_numbers_on(tmp_path, affine, first):
+def test_scan_is_not_doubted_for_one_that_only_lies_near_or_numbers_on(tmp_path, affine, first):
     write_dicom_series(tmp_path, DATA)
     tags = {"SeriesNumber": 2, "InstanceNumber": lambda k, _: first + k, "AcquisitionNumber": 2}
     write_dicom_series(tmp_path, DATA + 1, affine, prefix="X", **tags)

@@ -33,7 +33,7 @@ _PRODUCTS: tuple[tuple[str, Odds], ...] = (
     ("screen ?(save|shot)|dose (info|report)|protocol|vrt", {"picture": 1, "MIP": 0.3, "map": 0.1}),
     ("localizer|scout|topogram", {"localizer": 1, "X-ray": 0.1}),
     ("mip|mnip|minip|(max|min) ip|pjn", {"MIP": 1, "SWI": 0.1, "MRA": 0.1}),
-    ("field ?map(hz)?|b0 map", {"fieldmap": 1}),
+    ("field ?map(hz)?|b0 (map|b0)", {"fieldmap": 1}),
     ("asl", {"ASL": 1, "map": 0.05}),
     ("eadc|exp|sub|subtraction|r?(el)?cb[fv]|mtt|ttp|tmax|ttest|glm", {"map": 1, "ASL": 0.1}),
     ("(t1|t2|r2|star|angle|b1|t2star) ?map", {"map": 1, UNKNOWN: 0.2}),

@@ -42,7 +42,9 @@ _COMPONENTS = {
     b"IMAGINARY": "imaginary", b"SW_M": "swi", b"SW_P": "swi phase", b"ADC": "adc",
     b"EADC": "eadc", b"W": "water", b"WATER": "water", b"F": "fat", b"FAT": "fat",
     b"IP": "in phase", b"IN_PHASE": "in phase", b"OP": "opposed", b"OPP_PHASE": "opposed",
-    b"OUT_OF_PHASE": "opposed",
+    b"OUT_OF_PHASE": "opposed", b"B0": "field", b"FIELD_MAP": "field", b"B1": "transmit",
+    b"CR": "corrected real", b"FA": "fa", b"T1 MAP": "t one", b"T2 MAP": "t two",
+    b"T2_STAR MAP": "t two star", b"R2 MAP": "r two", b"R2_STAR MAP": "r two star",
 }  # fmt: skip
 _NAMING = (
     *(Tag.SERIES, Tag.STUDY, Tag.FRAME_OF_REFERENCE, Tag.PATIENT_ID, Tag.PATIENT_NAME),
@@ -50,6 +52,7 @@ _NAMING = (
 )
 _TIMINGS = tuple(NUMBERS[name][0] for name in ("RepetitionTime", "InversionTime", "FlipAngle"))
 _TIME = re.compile(rb"(\d\d):?(\d\d):?(\d\d(?:\.\d{1,6})?)?")
+_ROUND_TIME = re.compile(rb"\d{0,4}[0.]*")
 _RIGHT_ANGLE = 0.05
 _SURPLUS = 1 / 16  # Of a frame.
 _SAMPLE_BYTES = 2**14
@@ -82,13 +85,24 @@ class Links(NamedTuple):
     """What may still tie a series together once an anonymiser has been through it.
 
     Each is concealed together with the patient's id, or is empty.
+
+    Attributes:
+        start: The series' time, unless it is round enough to have been made up.
+        beside: The folder again, whoever the patient is.
     """
 
     series: str
     study: str
     frame_of_reference: str
     folder: str
+    start: str
+    beside: str
     series_time: str
+
+    @property
+    def shared(self) -> list[str]:
+        """Those that can bring files together. The last can only keep them apart."""
+        return list(filter(None, self[:-1]))
 
 
 def same_plane(one: str, other: str) -> bool:
@@ -269,10 +283,14 @@ def _series(elements: Elements, folder: str) -> tuple[str, str]:
     uid, study, frame_of_reference, patient, name, number, description, time, *timings = values
     place = os.fsencode(folder) + b"/"
     stand_ins = () if uid else (place, time, *timings)
-    others = (study, frame_of_reference, place, time)
+    start = b"" if _ROUND_TIME.fullmatch(time) else b"at " + time
+
+    def own(value: bytes) -> str:
+        return conceal(patient, name, value) if value else ""
+
+    series = conceal(patient, uid) if uid else ""
     links = Links(
-        conceal(patient, uid) if uid else "",
-        *(conceal(patient, name, each) if each else "" for each in others),
+        series, *map(own, (study, frame_of_reference, place, start)), conceal(place), own(time)
     )
     return conceal(uid, study, patient, number, description, *stand_ins), " ".join(links)
 

@@ -1,51 +1,73 @@
 """Notice the pieces of a series that could not be joined, as more than their UIDs differ."""
 
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from scansift.io.dicom.groups import Group, Image, grouped, without_copies
 from scansift.io.dicom.siblings import is_continued
 
-APART = (
-    "The images of another series carry on from its own, in number and in place, so this may be "
-    "only a part of a scan."
-)
+APART = "Other images carry on where its own end, so this may be only a part of a scan."
 
 _REACH = 32  # How many stacks each is held to, so that a vast folder takes linear time.
-_SAME_STEP = 0.5
+_SAME_STEP, _EVEN_STEP = 0.5, 0.1
+_MOST_LOST = 0.25
 
 
 def pieces_apart(series: list[list[Group]]) -> set[Group]:
-    """Find each stack that would be larger, and still one stack, with another series' images."""
-    pieces = set()
-    for pair in set(_neighbours(series)):
-        images = sorted(without_copies([*pair[0].images, *pair[1].images]), key=_number)
-        if 2 < len(images) == len(set(map(_number, images))) and (
-            _in_line(images) or _in_turn(*pair, len(images))
-        ):
-            pieces |= {each for each in pair if len(each.images) < len(images)}
+    """Find each stack that would be larger, and still one stack, with another's images."""
+    owners = {stack: at for at, stacks in enumerate(series) for stack in stacks}
+    pieces: set[Group] = set()
+    for one, other in set(_neighbours(owners)):
+        are_siblings = owners[one] == owners[other]
+        if one.positions.isdisjoint(other.positions):
+            if _abut(one, other):
+                pieces |= {one, other}
+                continue
+        elif are_siblings:
+            continue
+        images = _numbered_as_one(one, other)
+        if images and (_in_line(images) or (not are_siblings and _in_turn(one, other, images))):
+            short = {each for each in (one, other) if len(each.images) < len(images)}
+            # Under another name, a copy of some of the images is an extract.
+            pieces |= short if len(short) == 2 or one.name == other.name else set()
     return pieces
 
 
-def _neighbours(series: list[list[Group]]) -> Iterator[tuple[Group, Group]]:
-    """Pair the stacks of a study, a frame of reference or a folder that do not each start anew."""
-    owners = {stack: at for at, stacks in enumerate(series) for stack in stacks}
-    placed = (each for each in chain.from_iterable(series) if () not in each.positions)
+def _neighbours(stacks: Iterable[Group]) -> Iterator[tuple[Group, Group]]:
+    """Pair the stacks that have a link in common."""
+    placed = (each for each in stacks if () not in each.positions)
     in_order = sorted(placed, key=lambda stack: stack.first.number)
-    links = [(link, stack) for stack in in_order for link in stack.links[:-1] if link]
+    links = ((link, stack) for stack in in_order for link in stack.links.shared)
     for linked in grouped(links, lambda each: each[0]):
         for at, (_, later) in enumerate(linked):
-            for _, earlier in linked[max(at - _REACH, 0) : at]:
-                one, other = earlier.first, later.first
-                anew = one.number == other.number and one.sample != other.sample
-                if not anew and owners[earlier] != owners[later]:
-                    yield earlier, later
+            yield from ((earlier, later) for _, earlier in linked[max(at - _REACH, 0) : at])
 
 
-def _number(image: Image) -> tuple[float, int]:
-    return image.number
+def _abut(one: Group, other: Group) -> bool:
+    """Tell slices of one kind that fill one grid, whatever their numbers."""
+    first, second = one.first, other.first
+    if (one.kind, first.repetition_ms) != (other.kind, second.repetition_ms):
+        return False
+    if first.is_tiled or first.part.plane != second.part.plane:
+        return False
+    corners = np.array([*one.positions, *other.positions])
+    steps = np.diff(corners[corners[:, np.ptp(corners, axis=0).argmax()].argsort()], axis=0)
+    lengths = np.linalg.norm(steps, axis=1)
+    multiples = np.round(lengths / lengths.min())
+    errors = np.linalg.norm(steps - np.outer(multiples, steps[lengths.argmin()]), axis=1)
+    is_even = len(steps) > 1 and errors.max() < _EVEN_STEP * lengths.min()
+    return bool(is_even and multiples.sum() - len(steps) <= _MOST_LOST * len(corners))
+
+
+def _numbered_as_one(one: Group, other: Group) -> list[Image]:
+    """Return both stacks' images in order, or none if two of them share a number."""
+    if one.first.number == other.first.number and one.first.sample != other.first.sample:
+        return []
+    images = without_copies(one.images + other.images)
+    if not 2 < len(images) == len({image.number for image in images}):
+        return []
+    return sorted(images, key=lambda image: image.number)
 
 
 def _in_line(images: list[Image]) -> bool:
@@ -58,10 +80,10 @@ def _in_line(images: list[Image]) -> bool:
     return bool(np.linalg.norm(steps - usual, axis=1).max() < _SAME_STEP * np.linalg.norm(usual))
 
 
-def _in_turn(one: Group, other: Group, images: int) -> bool:
+def _in_turn(one: Group, other: Group, images: list[Image]) -> bool:
     """Tell the volumes of one run. Two volumes alone may well be two scans, numbered on."""
     fewer, more = sorted((one.positions, other.positions), key=len)
     tiled = one.first.is_tiled and other.first.is_tiled  # Motion correction moves each.
     weighted = one.first.b_values != other.first.b_values
-    is_run = tiled or (fewer <= more and (weighted or images > 2 * len(more)))
+    is_run = tiled or (fewer <= more and (weighted or len(images) > 2 * len(more)))
     return is_run and (one.kind == other.kind or is_continued(one, other))

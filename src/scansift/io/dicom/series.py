@@ -37,7 +37,7 @@ def sort_into_stacks(images: Iterable[Image]) -> list[Sorted]:
     """Form stacks. An image that is in none is a copy of one that is."""
     named = grouped(images, lambda image: (image.part.series, image.part.kind))
     groups = [Group(each, frozenset([each[0].part.series])) for each in named]
-    for link in ("series", "study", "frame_of_reference", "folder"):
+    for link in ("series", "study", "frame_of_reference", "folder", "start"):
         groups = rejoined(groups, link)
     stacks = [stack for group in groups for stack in _by_plane(group)]
     judged = [list(compared(series)) for series in _by_series(stacks)]

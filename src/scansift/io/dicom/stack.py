@@ -62,7 +62,8 @@ def arrange(layouts: Sequence[Layout], tiles: Tiles | None) -> Stack:
     placed = {each.frame.position is not None for each in frames}
     if False in placed or any(each.orientation is None for each in layouts):
         return Stack(volumes, None, _PARTLY_PLACED if len(placed) > 1 else NO_GEOMETRY)
-    planes = np.array([(*(each.orientation or ()), *each.spacing_mm[:2]) for each in layouts])
+    sizes = 3 if tiles else 2  # Only tiles go by the stated distance between slices.
+    planes = np.array([(*(each.orientation or ()), *each.spacing_mm[:sizes]) for each in layouts])
     spread = np.ptp(planes, axis=0)
     if tiles:
         turned = spread[:6].max() > _HEAD_TURN or spread[6:].max() > SAME_PLANE

@@ -10,7 +10,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from scansift.io.dicom.groups import Image, image_of, walked
-from scansift.io.dicom.index import Part
+from scansift.io.dicom.index import Links, Part
 from scansift.io.dicom.series import sort_into_stacks
 from scansift.io.find.contents import Kind, dicom_parts, is_unreadable
 from scansift.io.find.discover import File
@@ -77,7 +77,7 @@ def kin(file: File, identity: str) -> list[str]:
     A key that begins with `*` marks a file that may bear on any scan.
     """
     if parts := dicom_parts(identity):
-        return [_run_of(file), *filter(None, parts[0].links.split(" ")[:-1])]
+        return [_run_of(file), *Links._make(parts[0].links.split(" ")).shared]
     if is_unreadable(identity):
         return [_run_of(file)]
     stem = split_suffix(file.origin)[0]
