@@ -20,13 +20,13 @@ from typing import Any
 from benchmarks.markdown import table
 from scansift.classes import CORE
 from scansift.io.acquisition import header_of
+from scansift.judge.combine import RULED_OUT
 from scansift.judge.header import hear
 from scansift.judge.names import names
 from scansift.judge.physics import physics
 from scansift.judge.testimony import T1, T1_POST, Testimony
 from scansift.records import UNKNOWN, Scan
 
-RULED_OUT = 0.02
 """A witness rules a label out if it gives it less than this share of the likeliest one's chance."""
 
 _SUPPORT_BANDS = (0, 0.002, RULED_OUT, 0.2, 0.6, 1.001)

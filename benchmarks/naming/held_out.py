@@ -4,18 +4,15 @@ import argparse
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 from benchmarks.naming import table
 from benchmarks.naming.figures import Trial
+from scansift.api.evaluating import embed_under
 from scansift.api.labelled import LabelledScan, labelled_scans
-from scansift.api.scanning import embed_scans
 from scansift.judge.model import Model
-from scansift.judge.pixels import embed
-from scansift.prep.noise import with_noise
 from scansift.recipe import Noise
-from scansift.records import Embedding, Volume
 from scansift.runner import Runner
 from scansift.train.training import Setup, workbench
 
@@ -48,12 +45,7 @@ class Scans:
             for each in self.labelled
             if each.column("scored") == "yes" and fold in (None, each.column("fold"))
         ]
-        scans = [each.scan for each in chosen]
-        if noise:
-            function, key = partial(_embed_noisy, model, noise), f"{noise} {model.digest}"
-            embeddings = self.runner.map(function, scans, key=key, returns=Embedding)
-        else:
-            embeddings = embed_scans(self.runner, scans, model)
+        embeddings = embed_under(noise, self.runner, [each.scan for each in chosen], model)
         pairs = zip(chosen, embeddings, strict=True)
         return [Trial(dict(each.row.columns), each.scan, seen, model) for each, seen in pairs]
 
@@ -82,7 +74,3 @@ def opened(shared: Path, work: Path) -> Iterator[Scans]:
     labels = table.write(table.rows(shared), work / "all.csv")
     with Runner() as runner, labelled_scans(labels, runner=runner) as labelled:
         yield Scans(shared, work, runner, labelled)
-
-
-def _embed_noisy(model: Model, noise: Noise, volume: Volume) -> Embedding:
-    return embed(with_noise(volume, noise), model)

@@ -1,6 +1,6 @@
 """Measure a model against known labels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from scansift.api.labelled import LabelledScan, labelled_scans
@@ -13,7 +13,7 @@ from scansift.judge.pixels import embed
 from scansift.judge.rows import decide
 from scansift.prep.noise import with_noise
 from scansift.recipe import Noise
-from scansift.records import Embedding, Volume
+from scansift.records import Embedding, Scan, Volume
 from scansift.runner import Progress, Runner
 from scansift.tables.cells import Table
 
@@ -49,12 +49,7 @@ def score(
 ) -> list[Case]:
     """Judge every scan but those whose column `scored` says no."""
     scored = [each for each in scans if each.column("scored").casefold() != "no"]
-    plain = [each.scan for each in scored]
-    if noise:
-        function, key = partial(_embed_noisy, model, noise), f"{noise} {model.digest}"
-        embeddings = runner.map(function, plain, key=key, returns=Embedding)
-    else:
-        embeddings = embed_scans(runner, plain, model)
+    embeddings = embed_under(noise, runner, [each.scan for each in scored], model)
     cases = []
     for each, embedding in zip(scored, embeddings, strict=True):
         if isinstance(embedding, ScanError):
@@ -62,6 +57,16 @@ def score(
         also = proper_label(each.column("also"), model.labels)
         cases.append(Case(each.row.label, decide(embedding, model), each.atypical, also))
     return cases
+
+
+def embed_under(
+    noise: Noise | None, runner: Runner, scans: Sequence[Scan], model: Model
+) -> Iterator[Embedding | ScanError]:
+    """Do what `embed_scans` does, after corrupting the scans with any noise."""
+    if not noise:
+        return embed_scans(runner, scans, model)
+    function, key = partial(_embed_noisy, model, noise), f"{noise} {model.digest}"
+    return runner.map(function, scans, key=key, returns=Embedding)
 
 
 def _embed_noisy(model: Model, noise: Noise, volume: Volume) -> Embedding:

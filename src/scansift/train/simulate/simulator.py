@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from scansift.classes import CORE
+from scansift.judge.testimony import NON_HEAD
 from scansift.prep.prepare import coarseness
 from scansift.records import UNKNOWN
 from scansift.train.batch import NO_CLASS, Batch
@@ -72,7 +73,6 @@ MAKERS: dict[str, dict[Maker, float]] = {
 }
 # The share of each head class's protocols that meets a body or a phantom instead.
 HEADLESS = 0.12
-NON_HEAD = "non-head"
 _DESCRIBED = [
     *(T.VENTRICLE, T.CSF, T.STRIATUM, T.PALLIDUM, T.PLEXUS, T.ARTERY, T.VEIN),
     *(T.SMALL_ARTERY, T.SMALL_VEIN, T.OEDEMA, T.MUCOSA, T.MUSCLE, T.FAT, T.BONE),
