@@ -289,9 +289,8 @@ def _series(elements: Elements, folder: str) -> tuple[str, str]:
         return conceal(patient, name, value) if value else ""
 
     series = conceal(patient, uid) if uid else ""
-    links = Links(
-        series, *map(own, (study, frame_of_reference, place, start)), conceal(place), own(time)
-    )
+    owned = map(own, (study, frame_of_reference, place, start))
+    links = Links._make((series, *owned, conceal(place), own(time)))
     return conceal(uid, study, patient, number, description, *stand_ins), " ".join(links)
 
 
