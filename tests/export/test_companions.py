@@ -1,6 +1,8 @@
 """Scans that belong together are filed as BIDS says."""
 
 import json
+import re
+from functools import partial
 
 import pytest
 
@@ -312,3 +314,169 @@ def test_the_echoes_of_a_run_share_its_number(export, series, tmp_path):
 
     names = ["run-1_echo-1", "run-2_echo-1", "run-2_echo-2"]
     assert filed(tmp_path / "out") == [f"func/task-rest_{name}_bold" for name in names]
+
+
+def names_by_number(found):
+    filed_ones = ((path, each) for path, each in found.items() if each.destination)
+    return {int(re.findall(r"_(\d+)", path)[-1]): tail(each)[:-7] for path, each in filed_ones}
+
+
+def test_a_run_that_was_lost_leaves_its_companions_to_no_other(export, series):
+    series("rest_SBRef", **EPI)
+    series("rest", RUN, **EPI)
+    series("rest", RUN, ending="_ph", **EPI)
+    series("rest_SBRef", **EPI)
+    series("rest", RUN, number=6, ending="_ph", **EPI)
+    for number, ending in ((7, "_e1"), (8, "_e2_ph"), (10, "_e2_ph")):
+        series("field", number=number, ending=ending, EchoTime1=0.005, EchoTime2=0.007)
+
+    found = export(LABELS)
+
+    assert {number: name.rpartition("_")[2] for number, name in names_by_number(found).items()} == {
+        1: "sbref",
+        2: "bold",
+        3: "bold",
+        7: "fmap/magnitude1",
+        8: "fmap/phasediff",
+    }
+    assert {each.action for each in found.values()} == {"filed", "left out"}
+
+
+def test_a_reference_goes_over_to_its_own_run_when_that_comes(export, series):
+    series("rest", RUN, number=2, **EPI)
+    series("rest_SBRef", number=3, **EPI)
+    export(LABELS)
+    series("rest", RUN, number=4, **EPI)
+
+    assert names_by_number(export(LABELS))[3] == "func/task-rest_dir-AP_run-2_sbref"
+
+
+def test_real_imaginary_and_phase_images_are_known_by_their_headers(export, series):
+    for description, shape in (("rest_SBRef", RUN[:3]), ("rest", RUN)):
+        number = series(description, shape, ImageType=["ORIGINAL", "PRIMARY", "M"], **EPI)
+        for ending, kind in {"a": "P", "b": "REAL", "c_ph": "I"}.items():
+            kinds = ["ORIGINAL", "PRIMARY", kind]
+            series(description, shape, number=number, ending=ending, ImageType=kinds, **EPI)
+
+    found = export(by_name(c_ph="phase", sbref="SBRef", rest="BOLD"))
+
+    assert [tail(each).removeprefix("func/task-rest_dir-AP_")[:-7] for each in found.values()] == [
+        f"part-{part}_{suffix}"
+        for suffix in ("bold", "sbref")
+        for part in ("mag", "phase", "real", "imag")
+    ]
+
+
+def test_philips_field_maps_of_each_kind_are_filed(export, series, tmp_path):
+    philips = {"Manufacturer": "Philips", "ScanningSequence": "GR"}
+    for ending, kind in {"a": "R_FFE/R", "b": "M_FFE/M", "c": "B0/B0", "d": "I_FFE/I"}.items():
+        stated = {"ImageType": ["ORIGINAL", "PRIMARY", *kind.split("/")], "EchoTime": 0.004}
+        series("field_B0", number=1, ending=ending, **philips, **stated)
+    series("field_PA", RUN, number=2, **philips, **EPI)
+
+    export(LABELS)
+    fill_in(tmp_path / "out", {"Units": "hz"})
+    found = export(None)
+
+    assert [each.destination and tail(each)[5:-7] for each in found.values()] == [
+        *(None, "magnitude", "fieldmap", None, "dir-AP_epi")
+    ]
+
+
+def test_echoes_without_sidecars_are_no_repeats(export, tmp_path):
+    for name in ("swi_e1", "swi_e2", "swi_e2_ph", "field_e1", "field_e2", "field_e2_ph"):
+        write_scan(tmp_path / f"in/sub-01/{name}.nii", (9, 9, 9 + len(name.split("_")[0])))
+
+    export(LABELS)
+    fill_in(tmp_path / "out", {"EchoTime1": "0.005", "EchoTime2": "0.007"})
+    export(None)
+
+    assert filed(tmp_path / "out") == [
+        "anat/acq-echo1_T2starw",
+        *(f"anat/acq-echo2_part-{part}_T2starw" for part in ("mag", "phase")),
+        *("fmap/magnitude1", "fmap/magnitude2", "fmap/phasediff"),
+    ]
+
+
+def test_a_source_that_names_its_fields_is_followed(export, series, tmp_path):
+    series("field_PA", ScanningSequence="EP", B0FieldIdentifier="one", **EPI)
+    series("rest", RUN, B0FieldSource="other", **EPI)
+    series("dMRI", RUN, B0FieldSource=["one"], **EPI)
+
+    export(LABELS)
+
+    assert links(tmp_path / "out", "epi") == ["dir-AP_dwi"]
+
+
+def test_a_weighted_field_map_keeps_its_gradients(export, series, tmp_path):
+    series("dMRI", RUN, **EPI)
+
+    export("fieldmap")
+
+    assert next((tmp_path / "out").rglob("*_epi.bval")).read_text() == "0 1000 1000\n"
+
+
+def write_asl(series, tmp_path, types="control label", **stated):
+    number = series("asl", (10, 10, 4, 2), **ASL | stated)
+    table = tmp_path / f"in/sub-01/asl_{number}_aslcontext.tsv"
+    table.write_text("\n".join(["volume_type", *types.split()]))
+
+
+@pytest.mark.parametrize(("bad", "kept"), [("m0scan_1", [2, 4]), ("asl_2", [1, 3])])
+def test_the_repeat_of_a_bad_asl_or_m0_scan_takes_its_place(
+    export, decide, series, tmp_path, bad, kept
+):
+    m0 = partial(series, "m0scan", (10, 10, 4), EchoTime=0.01, RepetitionTimePreparation=6)
+    m0()
+    write_asl(series, tmp_path)
+    m0(number=4) if bad == "m0scan_1" else write_asl(series, tmp_path)
+    assert {each.action for each in export(LABELS).values()} <= {"filed", "left out"}
+
+    decide(f"{bad}.nii", good=False)
+
+    assert sorted(names_by_number(export(None))) == kept
+    assert len(links(tmp_path / "out", "m0scan")) == 1
+
+
+def test_month_0_is_no_m0_scan(export, tmp_path):
+    write_scan(tmp_path / "in/sub-01/M0_pd.nii")
+    write_scan(tmp_path / "in/sub-01/M0_asl.nii", RUN)
+
+    assert tail(export(by_name(pd="PD", asl="ASL"))["sub-01/M0_pd.nii"]) == "anat/PDw.nii.gz"
+
+
+@pytest.mark.parametrize(
+    ("types", "m0", "found"),
+    [
+        ("deltam", "Absent", "2 volumes, and types are given for 1"),
+        ("control label", "Included", "contradicts"),
+        ("m0scan deltam", "Absent", "contradicts"),
+    ],
+)
+def test_volume_types_that_do_not_fit_are_held(export, series, tmp_path, types, m0, found):
+    write_asl(series, tmp_path, types, M0Type=m0)
+
+    (outcome,) = export(LABELS).values()
+
+    assert outcome.action == "held"
+    assert found in outcome.reason
+
+
+@pytest.mark.parametrize(
+    ("descriptions", "second", "names"),
+    [
+        (["UNI", "UNI-DEN"], {}, ["rec-plain", "rec-den"]),
+        (["T1", "T1 smooth"], {"AcquisitionTime": "10:00:00"}, ["rec-plain", "rec-smooth"]),
+        (["T1", "T1 again"], {"AcquisitionTime": "10:09:00"}, ["run-1", "run-2"]),
+        (["T1", "T1"], {"ConvolutionKernel": "H70h"}, ["rec-plain", "rec-h70h"]),
+        (["T1 VIBE fat sat", "T1 VIBE w Gd"], {}, ["run-1", "run-2"]),
+        (["WATER Ax Flex", "t1_dixon_opp"], {}, ["rec-water", "rec-outphase"]),
+    ],
+)
+def test_reconstructions_are_known_by_time_kernel_and_name(
+    export, series, descriptions, second, names
+):
+    series(descriptions[0], AcquisitionTime="10:00:00")
+    series(descriptions[1], **second)
+
+    assert names_by_number(export("T1w")) == {1: f"anat/{names[0]}_T1w", 2: f"anat/{names[1]}_T1w"}

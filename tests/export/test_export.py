@@ -241,6 +241,12 @@ def test_nothing_that_names_the_patient_reaches_the_data_set(export, tmp_path):
         assert not [word for word in (b"Secret", b"ID-7741", b"19610203") if word in text], path
 
 
+def test_what_only_looks_like_an_entity_stays_out_of_the_name(export, tmp_path):
+    write_nifti(tmp_path / "in/sub-01/sub-01_mrn-7741_date-20200101_mt-on_T1w.nii")
+
+    assert list(map(tail, export().values())) == ["anat/acq-mton_T1w.nii.gz"]
+
+
 def test_bids_input_keeps_its_labels_entities_and_inherited_fields(export, tmp_path):
     name = "sub-07/ses-pre/func/sub-07_ses-pre_task-nback_acq-mb4_run-3_bold.nii.gz"
     write_nifti(tmp_path / "in" / name, phantom((20, 20, 6, 3)))
@@ -271,10 +277,16 @@ def test_diffusion_waits_for_gradients_that_fit_it(export, tmp_path):
         (tmp_path / folder / "a.bval").write_text(bval)
         (tmp_path / folder / "a.bvec").write_text("0 1\n0 0\n0 0\n")
 
-    assert export("DWI")["a.nii"].reason == "BIDS requires Gradients."
+    assert export("DWI")["a.nii"].reason.endswith("2 volumes, and a table of 3 b-values.")
     fill_in(tmp_path / "out", {"Gradients": str(tmp_path / "a.bval")})
     assert export(None)["a.nii"].action == "filed"
-    assert next((tmp_path / "out").rglob("*_dwi.bval")).read_text() == "0 800\n"
+    (bval,) = (tmp_path / "out").rglob("*_dwi.bval")
+    assert bval.read_text() == "0 800\n"
+
+    (tmp_path / "a.bval").write_text("0 900")
+    assert (export(None)["a.nii"].action, bval.read_text()) == ("filed", "0 900\n")
+    (tmp_path / "a.bval").unlink()
+    assert export(None)["a.nii"].action == "present"
 
 
 @pytest.mark.parametrize(

@@ -219,6 +219,7 @@ def test_a_repetition_time_is_taken_where_it_is_sure(export, tmp_path, step, sta
         (2, 3, "3 s, and its header 2 s"),
         (1, 2000, "too long"),
         (2000, None, "not credible"),
+        (2, 0.002, "too short"),
         (2, "2500 ms", "'2500 ms'"),
     ],
 )
@@ -233,6 +234,37 @@ def test_a_default_or_a_conflict_is_held_until_a_person_says(export, tmp_path, s
     fill_in(tmp_path / "out", {"RepetitionTime": "2.2"})
     image = nibabel.load(tmp_path / "out" / export(None)["a.nii"].destination)
     assert image.header.get_zooms()[3] == pytest.approx(2.2)
+
+
+def test_no_time_in_milliseconds_is_filed_as_seconds(export, tmp_path):
+    times = {"RepetitionTime": 8.2, "EchoTime": 3.1, "TotalReadoutTime": 48, "EchoTime1": 4.92}
+    times |= {"EffectiveEchoSpacing": 0.58, "RepetitionTimePreparation": [2300]}
+    write_scan(tmp_path / "in/a.nii", MRAcquisitionType="3d", PhaseEncodingDirection="AP", **times)
+
+    outcome = export("T1w")["a.nii"]
+
+    assert sidecar_of(tmp_path / "out", outcome) == {"MRAcquisitionType": "3D"}
+    assert all(word in outcome.reason for word in ("8.2", "3.1", "0.58", "'AP'"))
+
+
+@pytest.mark.parametrize(
+    ("bval", "first_row", "found"),
+    [
+        ("0 1000 1000 1000", "nan 1 nan 1", "direction of volume 3"),
+        ("0 1000 1000 1000", "0 1 0 0", "2 of its weighted volumes have no direction"),
+        ("0 1000 -1 1000", "0 1 1 1", "negative"),
+        ("0 1000 1000 1000", "0 1 1", "directions"),
+    ],
+)
+def test_an_unknown_direction_is_not_filed_as_none(export, tmp_path, bval, first_row, found):
+    path = write_scan(tmp_path / "in/a.nii", (9, 9, 9, 4))
+    path.with_suffix(".bval").write_text(bval)
+    path.with_suffix(".bvec").write_text(f"{first_row}\n0 0 0 0\n0 0 0 0\n")
+
+    outcome = export("DWI")["a.nii"]
+
+    assert outcome.action == "held"
+    assert found in outcome.reason
 
 
 def test_values_that_contradict_each_other_are_held(export, tmp_path):

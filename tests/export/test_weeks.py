@@ -2,10 +2,12 @@
 
 import shutil
 
+import nibabel
 import pytest
+from pydicom import uid
 
 from scansift.api.exporting import bids_with
-from tests.builders import phantom, write_dicom_series, write_nifti, write_zip
+from tests.builders import phantom, write_dicom_series, write_mosaic, write_nifti, write_zip
 from tests.export.exports import (
     by_name,
     contents,
@@ -13,6 +15,7 @@ from tests.export.exports import (
     fill_in,
     tail,
     validator_errors,
+    write_json,
     write_results,
     write_scan,
 )
@@ -154,6 +157,34 @@ def test_a_corrected_answer_is_filed_anew(export, tmp_path):
     assert filed(tmp_path / "out") == ["func/task-motor_bold"]
 
 
+def test_answers_outlast_the_folder_of_held_scans(export, tmp_path):
+    write_scan(tmp_path / "in/a.nii", (9, 9, 9, 3))
+    export("BOLD")
+    fill_in(tmp_path / "out", {"TaskName": "mémoire", "RepetitionTime": "2"})
+    export(None)
+    shutil.rmtree(tmp_path / "out/held")
+
+    assert [export(None)["a.nii"].action for _ in range(2)] == ["present"] * 2
+    assert filed(tmp_path / "out") == ["func/task-memoire_bold"]
+
+
+def test_events_stay_with_their_run_and_pass_to_no_other(export, decide, tmp_path):
+    stated = {"TaskName": "a", "RepetitionTime": 2}
+    first = write_scan(tmp_path / "in/sub-01/first.nii", (9, 9, 9, 3), **stated)
+    export("BOLD")
+    events = tmp_path / "out/sub-01/func/sub-01_task-a_events.tsv"
+    events.write_text("onset\tduration\n")
+    write_json(first.with_suffix(".json"), **stated | {"RepetitionTime": 3})
+    assert (export(None)["sub-01/first.nii"].action, events.exists()) == ("filed", True)
+
+    decide("first.nii", good=False)
+    write_scan(tmp_path / "in/sub-01/second.nii", (9, 9, 9, 3), **stated)
+    export("BOLD")
+
+    assert filed(tmp_path / "out") == ["func/task-a_bold"]
+    assert [file.parts[-5] for file in (tmp_path / "out").rglob(events.name)] == ["withdrawn"]
+
+
 def test_touching_zipping_or_removing_the_sources_changes_nothing(export, tmp_path):
     path = write_scan(tmp_path / "in/sub-01/t1.nii", FlipAngle=8)
     export()
@@ -282,3 +313,40 @@ def test_a_released_data_set_opens_whole_and_is_followed(released, runner, tmp_p
     ]
     assert {path.rpartition("_")[2].partition(".")[0] for path in changed} == {"FLAIR", "bold"}
     assert [file.name for file in (out / "held").iterdir()] == ["fill-in.csv"]
+
+
+def test_what_the_release_filed_wrongly_is_withdrawn(released, export, tmp_path):
+    out, folder = tmp_path / "out", tmp_path / "in"
+    pieces = {"SeriesInstanceUID": lambda *_: uid.generate_uid(), "SeriesDescription": "t1"}
+    write_dicom_series(folder / "pieces", phantom((40, 48, 4)), **pieces)
+    write_mosaic(folder / "mosaic", phantom((32, 32, 9)), counted=False, SeriesDescription="t1")
+    whole = write_dicom_series(folder / "other", seed=1, SeriesDescription="t1", PatientID="B")
+    write_scan(folder / "p/inv1.nii")
+    write_scan(folder / "p/t1_named.nii", PatientName="Doe^Jo", Notes="Doe moved")
+    write_scan(folder / "p/t1_plain.nii", PatientName="Doe^Jo", Notes="It moved")
+    rows = (f"in/{name},T1w" for name in ("pieces", "mosaic", "other", "p"))
+    (tmp_path / "labels.csv").write_text("\n".join(["path,label", *rows]))
+    released("scan", "in", "-o", "old", "--jobs", "1", cwd=tmp_path)
+    done = released("bids", "old", "-o", out, "--labels", "labels.csv", "-j", "1", cwd=tmp_path)
+    assert "9 filed" in done.stdout, done.stdout
+    before = kept_bytes(out)
+    for path in whole[12:]:  # A part of a scan takes nothing from the whole one.
+        path.rename(tmp_path / path.name)
+    labels = by_name(inv="MP2RAGE", t1="T1w")
+
+    plan = export(labels, dry_run=True)
+    found = export(None)
+
+    assert {path: each.action for path, each in found.items() if "other" not in path} == {
+        "mosaic/IM0001.dcm": "held",
+        "p/inv1.nii": "held",
+        "p/t1_named.nii": "filed",
+        "p/t1_plain.nii": "present",
+        "pieces/IM0001.dcm": "filed",
+    }
+    assert found == plan
+    slices = sorted(nibabel.load(each).shape[2] for each in out.glob("sub-*/**/*.nii.gz"))
+    assert slices == [4, 6, 6, 12, 16]
+    assert not [file for file in out.glob("sub-*/**/*.json") if "Doe" in file.read_text()]
+    assert kept_bytes(out) >= before
+    assert "filed" not in {each.action for each in export(None).values()}

@@ -11,7 +11,7 @@ import numpy as np
 from scansift import io
 from scansift.errors import ScanError, ScansiftError
 from scansift.export import dicom, nifti
-from scansift.export.gradients import Gradients
+from scansift.export.gradients import GRADIENTS, Gradients, read_numbers
 from scansift.export.outcome import Action, Refusal
 from scansift.export.proof import UnprovenError, prove_gradients, prove_voxels
 from scansift.export.timing import REPETITION_TIME, against_header, believed_times
@@ -46,7 +46,7 @@ class Converted:
     Attributes:
         digest: See `nifti.digest`.
         sidecar: Only fields that are known to be safe.
-        doubted: For each time that was not believed, what was found.
+        doubted: For each value that was not believed, what was found.
         volume_types: The column of an `aslcontext.tsv`.
         intended_for: The file names of the scans that its source's sidecar links it to.
         notes: What a person should know of the conversion.
@@ -104,8 +104,7 @@ def _from_file(order: Order, scan: Scan, volume: Volume, scratch: Path) -> Conve
     links = stated.get("IntendedFor", [])
     links = links if isinstance(links, list) else [links]
     return replace(
-        converted,
-        gradients=_gradients_beside(source, volume.volumes),
+        _with_gradients(converted, source, volume.volumes, order.row.label),
         volume_types=_volume_types(source),
         intended_for=tuple(Path(str(each)).name for each in links),
     )
@@ -136,9 +135,9 @@ def _from_dcm2niix(order: Order, scan: Scan, volume: Volume, image: Path) -> Con
     numbers = prove_voxels(
         volume, written, dropped=dropped, any_scale="PhilipsScaleSlope" in stated
     )
-    gradients = _gradients_beside(image, written.volumes)
-    if gradients:
-        _require_gradients(volume, written, gradients, numbers)
+    converted = _with_gradients(converted, image, written.volumes, order.row.label)
+    if converted.gradients:
+        _require_gradients(volume, written, converted.gradients, numbers)
     # Diffusion and ASL volumes are told apart by their own tables, and a time series by order.
     elif numbers != sorted(numbers) and order.row.label != "ASL" and not order.row.good:
         raise Refusal(
@@ -147,7 +146,7 @@ def _from_dcm2niix(order: Order, scan: Scan, volume: Volume, image: Path) -> Con
         )
     lost = ", ".join(str(each + 1) for each in range(volume.volumes) if each not in numbers)
     notes = (f"The trace that the scanner computed was left out: volume {lost}.",) if lost else ()
-    return replace(converted, gradients=gradients, notes=notes)
+    return replace(converted, notes=notes)
 
 
 def _write(
@@ -182,9 +181,17 @@ def _require_order(numbers: list[int]) -> None:
         raise UnprovenError("its volumes are in another order than the scan's")
 
 
-def _gradients_beside(image: Path, volumes: int) -> Gradients | None:
+def _with_gradients(
+    converted: Converted, image: Path, volumes: int, label: str | None
+) -> Converted:
     bval, bvec = (next(sidecars.applicable(image, ending), None) for ending in (".bval", ".bvec"))
-    return Gradients.read(bval, bvec, volumes)
+    if not (bval and bvec):
+        return converted
+    try:
+        return replace(converted, gradients=Gradients.fitted(read_numbers(bval, bvec), volumes))
+    except ValueError as error:  # Such files may lie beside any scan.
+        found = {GRADIENTS: str(error)} if label == "DWI" else {}
+        return replace(converted, doubted=converted.doubted | found)
 
 
 def _volume_types(image: Path) -> tuple[str, ...]:

@@ -9,7 +9,11 @@ import numpy as np
 from scansift.io.geometry import directions
 from scansift.records import Floats
 
+GRADIENTS = "Gradients"
 B0_LIMIT = 50  # s/mm²: scanners round b = 0 up to about this
+
+Numbers = list[list[list[float]]]
+"""The rows of a `.bval`, and those of its `.bvec`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,12 +29,20 @@ class Gradients:
     vectors: Floats
 
     @classmethod
-    def read(cls, bval: Path | None, bvec: Path | None, volumes: int) -> Self | None:
-        """Return None unless both files are there and fit the count of volumes."""
-        values, vectors = _matrix(bval, 1, volumes), _matrix(bvec, 3, volumes)
-        if values is None or vectors is None or not np.isfinite(values).all():
-            return None
-        return cls(values[0], np.nan_to_num(vectors))  # FSL writes NaN for no direction
+    def fitted(cls, numbers: Numbers, volumes: int) -> Self:
+        """Take the numbers of the two files, which may be laid out either way round.
+
+        Raises:
+            ValueError: They are not those of a scan with so many volumes. It says why.
+        """
+        values = _shaped(numbers[0], (1, volumes), "b-values")[0]
+        vectors = _shaped(numbers[1], (3, volumes), "directions")
+        if not (np.isfinite(values) & (values >= 0)).all():
+            raise ValueError("One of its b-values is negative, or no number.")
+        is_stated = np.isfinite(vectors).all(axis=0)  # FSL writes NaN for those of b = 0.
+        if (unknown := ~is_stated & (values > B0_LIMIT)).any():
+            raise ValueError(f"The direction of volume {unknown.argmax() + 1} is no number.")
+        return cls(values, np.where(is_stated, vectors, 0))
 
     @classmethod
     def from_patient_space(cls, stated: Floats, affine: Floats) -> Self:
@@ -46,6 +58,11 @@ class Gradients:
         """The b-values of the volumes that are weighted, but in no one direction."""
         return self.values[(self.values > B0_LIMIT) & ~self.vectors.any(axis=0)]
 
+    @property
+    def has_both_weightings(self) -> bool:
+        """Whether some volumes are weighted, and some are not."""
+        return bool(self.values.min() <= B0_LIMIT < self.values.max())
+
     def texts(self) -> dict[str, str]:
         """Return the content of the two files, by their endings."""
         return {".bval": _text(self.values[None]), ".bvec": _text(self.vectors)}
@@ -57,14 +74,26 @@ def _fsl_axes(affine: Floats) -> Floats:
     return axes * (-1, 1, 1) if np.linalg.det(axes) > 0 else axes
 
 
-def _matrix(file: Path | None, rows: int, columns: int) -> Floats | None:
-    """Read numbers that are laid out either way round."""
+def read_numbers(bval: Path, bvec: Path) -> Numbers:
+    """Read the two files.
+
+    Raises:
+        ValueError: One is unreadable, or holds more than numbers.
+    """
     try:
-        lines = file.read_text("utf-8-sig").replace(",", " ").splitlines() if file else []
-        numbers = np.array([line.split() for line in lines if line.strip()], dtype=float)
+        texts = (file.read_text("utf-8-sig").replace(",", " ") for file in (bval, bvec))
+        return [[[*map(float, row.split())] for row in text.splitlines()] for text in texts]
     except (OSError, ValueError):
-        return None
-    return next((each for each in (numbers, numbers.T) if each.shape == (rows, columns)), None)
+        raise ValueError("Its .bval or .bvec cannot be read as numbers.") from None
+
+
+def _shaped(rows: list[list[float]], shape: tuple[int, int], what: str) -> Floats:
+    rows = list(filter(None, rows))
+    numbers = np.array(rows if len(set(map(len, rows))) == 1 else [], dtype=float)
+    if shape not in (numbers.shape, numbers.T.shape):
+        count = sum(map(len, rows)) / shape[0]
+        raise ValueError(f"It has {shape[1]} volumes, and a table of {count:.3g} {what}.")
+    return numbers if numbers.shape == shape else numbers.T
 
 
 def _text(numbers: Floats) -> str:

@@ -19,6 +19,7 @@ from scansift.errors import ScansiftError
 from scansift.export.outcome import Action, Refusal
 
 VERSION = 2
+FIRST_RELEASE = "version 1"
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -39,6 +40,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         intended_for: The scans that its source linked it to, by the ends of their names.
         links: What was last written as its `IntendedFor`.
         voxels: The hash by which version 1 knew its scan.
+        slices: If no scan had that hash, what tells its middle slices within a larger one.
     """
 
     version: int
@@ -60,6 +62,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     links: tuple[str, ...] = ()
     lacks_gradient_correction: bool = False
     voxels: str = ""
+    slices: tuple[str, ...] | None = None
 
     @property
     def image(self) -> str:
@@ -234,7 +237,7 @@ def _from_version_1(stored: dict[str, Any]) -> dict[str, Any]:
     return {
         "version": VERSION,
         "id": "",
-        "decided_in": "version 1",
+        "decided_in": FIRST_RELEASE,
         "label": stored["label"],
         "files": [prefix + each for each in (f"{suffix}.nii.gz", f"{suffix}.json", *others)],
         "family": stored["name"]["family"],

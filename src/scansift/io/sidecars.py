@@ -12,7 +12,7 @@ from scansift.io.acquisition import facts, identifiers
 from scansift.io.dicom.facts import fields_of
 from scansift.io.dicom.files import content_of, parse
 from scansift.io.faults import reading
-from scansift.io.fields import keep_safe, tidy
+from scansift.io.fields import NUMBERS, keep_safe, tidy
 from scansift.io.names import split_suffix
 from scansift.records import Scan
 
@@ -24,13 +24,16 @@ _TYPED = ("SeriesDescription", "ProtocolName")
 
 def safe_fields(sidecar: Mapping[str, Any], scan: Scan) -> dict[str, Any]:
     """Return what may be written of a scan's sidecar, whether a user or a converter made it."""
-    source: Mapping[str, Any] = {}
-    if scan.format == "dicom":
-        with reading():
-            source = fields_of(parse(content_of(scan.files[0])).elements)
-        # Converters respell these, and misread them in other character sets.
+    if scan.format == "dicom":  # Converters respell these, and misread other character sets.
         sidecar = {**sidecar, **{name: scan.header[name] for name in _TYPED if name in scan.header}}
-    return keep_safe(sidecar, identifiers({**sidecar, **source}))
+    return keep_safe(sidecar, identifiers({**sidecar, **_dicom_fields(scan)}))
+
+
+def names_patient(written: Mapping[str, Any], scan: Scan) -> bool:
+    """Tell whether a sidecar holds a name, an id or a day that its scan's source gives."""
+    known = identifiers(_dicom_fields(scan) or read_sidecars(Path(scan.files[0])))
+    texts = (str(value) for name, value in written.items() if name not in NUMBERS)
+    return any(known.remove_from(text) != text for text in texts)
 
 
 def read_sidecars(image: Path) -> dict[str, Any]:
@@ -89,6 +92,12 @@ def sidecar_facts(file: Path, ending: str) -> dict[str, Any]:
     except (ScanError, ValueError):
         return {}
     return {"header": {"bvals": sorted(each for each in weightings if each is not None)}}
+
+
+def _dicom_fields(scan: Scan) -> dict[str, Any]:
+    with reading():
+        is_dicom = scan.format == "dicom"
+        return fields_of(parse(content_of(scan.files[0])).elements) if is_dicom else {}
 
 
 def _read(file: Path) -> dict[str, Any]:

@@ -16,8 +16,10 @@ HELD = "held"
 SHEET = f"{HELD}/fill-in.csv"
 WITHDRAWN = "withdrawn"
 
-_DESCRIPTION = "dataset_description.json"
 _SHELF = "code/scansift"
+ANSWERS = f"{_SHELF}/sheet/answers.json"
+
+_DESCRIPTION = "dataset_description.json"
 _IGNORED = (HELD, "ct", "other")
 _ORDER = "visit_order"
 _NONE = "n/a"

@@ -1,9 +1,8 @@
 """Work out a converted scan's files in BIDS, and which required values it still lacks."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,11 +11,13 @@ from scansift.export import nifti
 from scansift.export.bids import schema
 from scansift.export.bids.entities import alphanumeric, parse_name
 from scansift.export.bids.roles import Role
-from scansift.export.bids.sheet import GRADIENTS, VOLUME_TYPES
+from scansift.export.bids.sheet import VOLUME_TYPES
+from scansift.export.bids.signs import file_name, words_of
 from scansift.export.convert import Converted
-from scansift.export.gradients import Gradients
+from scansift.export.gradients import GRADIENTS, Gradients, Numbers
 from scansift.export.ledger import hashed
 from scansift.export.outcome import Action, Refusal, sentences
+from scansift.export.timing import believed_times
 from scansift.io.arrays import split_shape
 from scansift.io.formats.nifti_header import Header
 from scansift.records import Floats, Result
@@ -28,6 +29,7 @@ _DIXON = {
     "OPP_PHASE": "outphase", "OUT_OF_PHASE": "outphase", "OUTPHASE": "outphase",
 }  # fmt: skip
 _IS_DIXON = re.compile("dixon|ideal|flex|vibe", re.IGNORECASE)
+_TABLES = {"dwi": GRADIENTS, "asl": VOLUME_TYPES}
 _ONE_VOLUME = ("magnitude", "magnitude1", "magnitude2")
 
 
@@ -40,6 +42,7 @@ class Draft:
         entities: Its own, before it is told apart from the others.
         tables: The text of its other files, by what follows the entities in their names.
         needs: The ids of the scans without which it is not filed.
+        doubted: For each value that was stated and is not used, what was found.
     """
 
     row: Result
@@ -52,6 +55,7 @@ class Draft:
     tables: dict[str, str]
     leader: str | None
     needs: tuple[str, ...]
+    doubted: dict[str, str]
 
     @property
     def id(self) -> str:
@@ -64,14 +68,18 @@ class Draft:
         shape = (*spatial, volumes) if volumes > 1 else spatial
         file = schema.context_of(self.folder, self.suffix, self.entities, self.sidecar, shape)
         names = [name for name in schema.missing(file) if name != "IntendedFor"]
-        own = {"dwi": GRADIENTS, "asl": VOLUME_TYPES}.get(self.suffix)
-        names += [own] if own and not self.tables else []
+        names += [_TABLES[self.suffix]] if self.suffix in _TABLES and not self.tables else []
         if asked := [name for name in names if name != schema.GRADIENT_CORRECTION]:
-            found = map(self.converted.doubted.get, asked)
+            found = map(self.doubted.get, asked)
             return names, sentences(f"BIDS requires {', '.join(asked)}.", *found)
-        broken = list(schema.broken_rules(file))
+        broken = [*schema.broken_rules(file), *self._m0_conflict()]
         names += [name for _, at_fault in broken for name in at_fault]
         return names, sentences(*(message for message, _ in broken))
+
+    def _m0_conflict(self) -> Iterator[tuple[str, list[str]]]:
+        types, stated = self.tables.get("aslcontext.tsv"), self.sidecar.get("M0Type")
+        if types and stated == ("Absent" if "m0scan" in types else "Included"):
+            yield f"Its M0Type, {stated}, contradicts its volumes' types.", ["M0Type", VOLUME_TYPES]
 
 
 def draft(row: Result, role: Role, converted: Converted, answers: Mapping[str, Any]) -> Draft:
@@ -84,29 +92,31 @@ def draft(row: Result, role: Role, converted: Converted, answers: Mapping[str, A
     volumes = split_shape(header.shape)[1]
     suffix = "colFA" if role.suffix == "FA" and header.dtype.names else role.suffix
     _require_shape(row.label, role.folder, suffix, header, volumes)
-    own = parse_name(row.path)[0] if row.scan and row.scan.format != "dicom" else {}
-    sidecar = {
-        name: value
-        for name, value in {**role.fields, **converted.sidecar}.items()
-        if schema.is_allowed(name, value)
-    }
+    own = parse_name(file_name(row))[0]
+    sidecar, doubted = _allowed(believed_times(role.fields)[0] | converted.sidecar)
+    doubted = (doubted if file_name(row) else {}) | converted.doubted  # dcm2niix's are no news.
     tables: dict[str, str] = {}
     needs = role.needs
-    if suffix == "bold" and not role.leader and (task := _task(own, sidecar)):
-        sidecar.setdefault("TaskName", task)
-    elif suffix == "dwi":
-        suffix, tables = _diffusion(converted, answers.get(GRADIENTS), volumes)
-    elif suffix == "asl":
-        tables = _asl_context(list(answers.get(VOLUME_TYPES, converted.volume_types)), volumes)
-        if sidecar.get("M0Type") == "Separate":
-            needs += (role.m0 or "",)
-    entities = {**role.entities, **_stated(row.label, role.folder, sidecar, header.affine)}
+    try:
+        if suffix == "bold" and not role.leader and (task := _task(own, sidecar)):
+            sidecar.setdefault("TaskName", task)
+        elif suffix == "dwi":
+            doubted.pop(GRADIENTS if GRADIENTS in answers else "", None)
+            suffix, tables = _diffusion(converted, answers.get(GRADIENTS), volumes)
+        elif suffix == "epi" and converted.gradients and converted.gradients.has_both_weightings:
+            tables = {f"epi{end}": text for end, text in converted.gradients.texts().items()}
+        elif suffix == "asl":
+            needs += (role.m0 or "",) if sidecar.get("M0Type") == "Separate" else ()
+            types = _repeated(answers.get(VOLUME_TYPES, []), volumes) or converted.volume_types
+            tables = _asl_context(types, volumes)
+    except ValueError as error:
+        doubted[_TABLES[suffix]] = str(error)
+    entities = {**role.entities, **_stated(row, role.folder, sidecar, header.affine)}
     entities = _with_own(entities, own, row.label, schema.entities_allowed(role.folder, suffix))
     if entities.get("part") == "phase" and sidecar.get("Units") != "rad":
         sidecar["Units"] = "arbitrary"  # BIDS's word for a scanner's own scale
-    return Draft(
-        row, converted, header, role.folder, suffix, entities, sidecar, tables, role.leader, needs
-    )
+    place = (role.folder, suffix, entities)
+    return Draft(row, converted, header, *place, sidecar, tables, role.leader, needs, doubted)
 
 
 def tables_digest(suffix: str, texts: Iterable[str], sidecar: Mapping[str, Any]) -> str:
@@ -135,8 +145,21 @@ def _require_shape(
     raise Refusal(Action.LEFT_OUT, reason)
 
 
+def _allowed(stated: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
+    """Respell what BIDS would write otherwise, such as `pcasl`, and say what it has no word for."""
+    sidecar, doubted = {}, {}
+    for name, value in stated.items():
+        try:
+            is_allowed = schema.is_allowed(name, value)
+            sidecar[name] = value if is_allowed else schema.parse(name, str(value))
+        except ValueError:
+            if value not in ("", "n/a"):
+                doubted[name] = f"Its sidecar gives {name} {value!r}, which BIDS does not allow."
+    return sidecar, doubted
+
+
 def _task(own: Mapping[str, str], sidecar: Mapping[str, Any]) -> str | None:
-    description = str(sidecar.get("SeriesDescription", ""))
+    description = str(sidecar.get("SeriesDescription") or sidecar.get("ProtocolName"))
     if named := re.search(r"task-([A-Za-z0-9]+)", description):
         return own.get("task", named[1])
     rests = re.search(r"(?<![a-z])(rest(ing)?(state)?|rs[-_ ]?fmri)(?![a-z])", description.lower())
@@ -144,69 +167,80 @@ def _task(own: Mapping[str, str], sidecar: Mapping[str, Any]) -> str | None:
 
 
 def _diffusion(
-    converted: Converted, answer: Path | str | None, volumes: int
+    converted: Converted, answer: Numbers | str | None, volumes: int
 ) -> tuple[str, dict[str, str]]:
-    """Return the suffix and the gradient files, which are left out unless they fit the scan."""
-    gradients = converted.gradients
-    if isinstance(answer, Path):
-        gradients = Gradients.read(answer, answer.with_suffix(".bvec"), volumes)
+    """Return the suffix and the gradient files, or raise ValueError with why they do not fit."""
+    gradients = (
+        Gradients.fitted(answer, volumes) if isinstance(answer, list) else converted.gradients
+    )
     is_named_trace = bool(_TRACE_WORDS & image_types(converted.sidecar))
-    if answer == "trace" or (gradients is None and is_named_trace):
+    if answer == "trace" or (is_named_trace and not (gradients and gradients.vectors.any())):
         return "trace", {}
     if gradients is None:
         return "dwi", {}
-    if len(undirected := gradients.undirected) and not gradients.vectors.any():
-        # A trace has one volume for each b-value. With more, the directions were lost.
-        is_trace = is_named_trace or len(set(undirected)) == len(undirected)
-        return "trace" if is_trace else "dwi", {}
+    # A trace has one volume for each b-value. With more, the directions were lost.
+    if len(undirected := gradients.undirected) > len(set(undirected)):
+        raise ValueError(f"{len(undirected)} of its weighted volumes have no direction.")
+    if len(undirected) and not gradients.vectors.any():
+        return "trace", {}
     return "dwi", {f"dwi{ending}": text for ending, text in gradients.texts().items()}
 
 
-def _asl_context(types: list[str], volumes: int) -> dict[str, str]:
-    if len(types) < volumes:
-        lead = types[:1] if types[:1] == ["m0scan"] else []
-        pattern = types[len(lead) :]
-        if pattern and "m0scan" not in pattern:
-            types = lead + pattern * ((volumes - len(lead)) // len(pattern))
-    fits = len(types) == volumes and {*types} <= {*schema.volume_types()}
-    return {"aslcontext.tsv": "\n".join(["volume_type", *types, ""])} if fits else {}
+def _repeated(typed: list[str], volumes: int) -> list[str]:
+    """A person may type a pattern just once."""
+    lead = typed[:1] if typed[:1] == ["m0scan"] else []
+    pattern = typed[len(lead) :]
+    repeats = (volumes - len(lead)) // len(pattern) if pattern and "m0scan" not in pattern else 1
+    return lead + pattern * max(repeats, 1)
 
 
-def _stated(
-    label: str | None, folder: str, sidecar: Mapping[str, Any], affine: Floats
-) -> dict[str, str]:
+def _asl_context(types: Sequence[str], volumes: int) -> dict[str, str]:
+    if types and len(types) != volumes:
+        raise ValueError(f"It has {volumes} volumes, and types are given for {len(types)}.")
+    if not {*types} <= {*schema.volume_types()}:
+        raise ValueError("Its aslcontext.tsv has a type that BIDS does not know.")
+    return {"aslcontext.tsv": "\n".join(["volume_type", *types, ""])} if types else {}
+
+
+def _stated(row: Result, folder: str, sidecar: Mapping[str, Any], affine: Floats) -> dict[str, str]:
     """Return the entities that follow from a scan's class and sidecar."""
     entities = {}
     if folder == "pet":
         entities["trc"] = alphanumeric(sidecar.get("TracerName", ""))
     if folder == "func":
-        entities["task"] = alphanumeric(sidecar.get("TaskName", "")) or "task"
+        task = sidecar.get("TaskName", "")
+        entities["task"] = alphanumeric(task) or hashed(task)[:6]  # It is in another script.
     if folder in ("func", "dwi", "fmap") and (code := sidecar.get("PhaseEncodingDirection")):
         entities["dir"] = _phase_direction(code, affine)
-    if "PHASE" in image_types(sidecar) and label != "fieldmap":
+    if "PHASE" in image_types(sidecar):
         entities["part"] = "phase"
-    if label == "T1w-post":
+    if row.label == "T1w-post":
         entities["ce"] = "gad"
-    if folder == "anat" and (component := _dixon_component(sidecar)):
+    if folder == "anat" and (component := _dixon_component(row, sidecar)):
         entities["rec"] = component
     return entities
 
 
-def _dixon_component(sidecar: Mapping[str, Any]) -> str | None:
-    description = str(sidecar.get("SeriesDescription"))
-    named = re.split(r"[\W_]+", description.upper()) if _IS_DIXON.search(description) else []
-    words = [*sorted(image_types(sidecar)), *reversed(named)]
+def _dixon_component(row: Result, sidecar: Mapping[str, Any]) -> str | None:
+    """A scanner puts it at one end of a name. Within one, "fat sat" and "w/o" mean other things."""
+    name = str(sidecar.get("SeriesDescription") or file_name(row))
+    named = [word.upper() for word in words_of(name)] if _IS_DIXON.search(name) else []
+    words = [*sorted(image_types(sidecar)), *named[-1:], *named[:1]]
     return next((_DIXON[word] for word in words if word in _DIXON), None)
 
 
 def _with_own(
     entities: Mapping[str, str], own: Mapping[str, str], label: str | None, allowed: tuple[str, ...]
 ) -> dict[str, str]:
-    """Keep the entities of a source's BIDS name. Any that its class may not have go into `acq`."""
+    """Keep the entities of a source's BIDS name. Any that its class may not have go into `acq`.
+
+    What only looks like one, such as `mrn-123`, is dropped.
+    """
     own = {key: value for key, value in own.items() if (key, label) != ("ce", "T1w")}
     valid = {key: own[key] for key in own if key in allowed and schema.is_label(key, own[key])}
     kept = {**entities, **valid}
-    kept["acq"] = kept.get("acq", "") + "".join(key + own[key] for key in own if key not in valid)
+    others = (key + own[key] for key in own if key not in valid and schema.is_entity(key))
+    kept["acq"] = kept.get("acq", "") + "".join(others)
     return {key: value for key, value in kept.items() if key in allowed and value}
 
 

@@ -1,6 +1,7 @@
 """The parts of a BIDS file name."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from pathlib import PurePath
 from typing import NamedTuple, Self
@@ -45,4 +46,4 @@ def parse_name(path: str) -> tuple[dict[str, str], str | None]:
 
 def alphanumeric(text: str) -> str:
     """Keep what BIDS allows in a label."""
-    return re.sub("[^A-Za-z0-9]", "", text)[:40]
+    return re.sub("[^A-Za-z0-9]", "", unicodedata.normalize("NFKD", text))[:40]

@@ -1,9 +1,18 @@
 """What has become of each row so far."""
 
+from collections import defaultdict
+
 from scansift.export.bids.filing import NO_PARTNER, Filer
 from scansift.export.bids.held import Held
 from scansift.export.ledger import Ledger, Record
-from scansift.export.outcome import Action, Exported, Refusal, after_withdrawal, outcome_of
+from scansift.export.outcome import (
+    Action,
+    Exported,
+    Refusal,
+    after_withdrawal,
+    outcome_of,
+    sentences,
+)
 from scansift.records import Result
 
 
@@ -17,7 +26,7 @@ class Fates:
         self._held = held
         self._filer = filer
         self._outcomes: dict[int | None, Exported] = {}
-        self._predecessors: dict[str | None, str] = {}
+        self._replaced: defaultdict[str | None, list[str]] = defaultdict(list)
 
     def is_settled(self, row: Result) -> bool:
         """Tell whether a row has an outcome."""
@@ -42,9 +51,9 @@ class Fates:
 
     def replace(self, record: Record, row: Result | None) -> None:
         """Withdraw a scan, for the row that takes its place to tell of."""
-        self._filer.withdraw(record)
+        moved = self._filer.withdraw(record)
         if row:
-            self._predecessors[row.id] = record.id
+            self._replaced[row.id].append(moved)
 
     def final(self, row: Result) -> Exported:
         """Return a row's outcome once the run is over. Of a scan's copies, the first tells most."""
@@ -53,6 +62,7 @@ class Fates:
             return outcome_of(row, Action.LEFT_OUT, "It lies in this data set already.")
         if outcome.action in (Action.FILED, Action.PRESENT) and row.id not in self._ledger.by_id:
             outcome = outcome_of(row, Action.LEFT_OUT, NO_PARTNER)
-        ids = (row.id, self._predecessors.get(row.id))
-        moved = [self._filer.moved.pop(each, None) for each in ids if each is not None]
-        return after_withdrawal(outcome, next(filter(None, moved), None))
+        own = self._filer.moved.pop(row.id, "") if row.id else ""
+        moved, *others = self._replaced.pop(row.id, None) or [own]
+        more = f"Other parts of it went too: {len(others)}." if others else None
+        return after_withdrawal(outcome, sentences(moved, more))

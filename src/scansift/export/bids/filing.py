@@ -22,6 +22,7 @@ from scansift.export.outcome import Action, Exported, Refusal, outcome_of, sente
 from scansift.io.faults import reading
 
 _URI = "bids::"
+_ADDED = ("events.*", "physio.*", "stim.*", "recording-*")
 _NO_M0 = "Its M0Type is Separate, and no M0 scan of its visit can be filed with it."
 NO_PARTNER = "A scan that it belongs with is not filed."
 
@@ -35,17 +36,31 @@ class Filer:
         self.gradient_correction = held.sheet.answers(EVERY_MRI).get(GRADIENT_CORRECTION)
         self._ledger = ledger
         self._held = held
+        self._withdrawn: list[Record] = []
         self._images: defaultdict[Visit, set[str]] = defaultdict(set)
         self._pet: set[str] = set()
         self._lacking_correction: set[str] = set()
         for record in ledger.by_image.values():
             self._note(record)
 
-    def withdraw(self, record: Record) -> None:
-        """Move a scan's files aside."""
+    def withdraw(self, record: Record) -> str:
+        """Move a scan's files aside, and say where they went."""
         self.moved[record.id] = self._ledger.withdraw(record)
+        self._withdrawn.append(record)
         for images in (self._images[Visit.of(record.image)], self._pet, self._lacking_correction):
             images.discard(record.image)
+        return self.moved[record.id]
+
+    def withdraw_events(self) -> None:
+        """Move what a person added to a withdrawn run, lest it pass for that of the next one."""
+        root = self._ledger.root
+        for old in self._withdrawn:
+            prefix, is_run, _ = old.image.partition(f"_bold{IMAGE_ENDING}")
+            now = self._ledger.by_image.get(old.image)
+            if is_run and not (now and now.id == old.id):
+                files = (file for ending in _ADDED for file in root.glob(f"{prefix}_{ending}"))
+                if paths := [file.relative_to(root).as_posix() for file in files]:
+                    self._ledger.set_aside(*paths)
 
     def withdraw_orphans(self, visits: Iterable[Visit] | None = None) -> None:
         """Withdraw the companions of scans that are gone, and theirs in turn."""
@@ -98,7 +113,7 @@ class Filer:
     def _relink(self, record: Record, targets: list[str]) -> None:
         if (sidecar := read_json(self._ledger.root / record.files[1])) is None:
             return
-        stated = sidecar.pop("IntendedFor", [])
+        stated = sidecar.pop("IntendedFor", None) or []
         gone = {_URI + each for each in record.links if each not in targets}
         kept = [
             each for each in ([stated] if isinstance(stated, str) else stated) if each not in gone
@@ -176,7 +191,7 @@ class Filer:
             return outcome_of(draft.row, refusal.action, refusal.reason)
         self._note(record)
         self._held.release(draft.id, has_other_copy=True)
-        notes = sentences(*draft.converted.notes, *draft.converted.doubted.values())
+        notes = sentences(*draft.converted.notes, *draft.doubted.values())
         return outcome_of(draft.row, Action.FILED, notes, record.image)
 
     def _records(self, visit: Visit) -> list[Record]:
@@ -217,12 +232,13 @@ def described(record: Record, draft: Draft) -> Record:
 
 
 def is_unchanged(old: Record, new: Record, draft: Draft) -> bool:
-    """Tell whether a new conversion would file the same. Version 1 hashed no sidecar."""
+    """Tell whether a new conversion would file the same. Version 1 knew no sidecar or partner."""
     entities, suffix = parse_name(old.image)
     return (
         (old.label, old.digest, old.tables, suffix)
         == (new.label, new.digest, new.tables, draft.suffix)
         and old.sidecar in ("", new.sidecar)
+        and old.needs in ((), new.needs)
         and draft.entities.get("echo") in (None, entities.get("echo"))
     )
 

@@ -3,18 +3,19 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from scansift.export.bids.dataset import HELD, SHEET, as_json
+from scansift.export.bids.dataset import ANSWERS, HELD, SHEET, as_json, read_json
 from scansift.export.bids.draft import Draft
 from scansift.export.bids.entities import IMAGE_ENDING, Visit
 from scansift.export.bids.sheet import Sheet, key_for, key_of
-from scansift.export.ledger import Ledger
+from scansift.export.ledger import VERSION, Ledger
 
 
 class Held:
     """A copy of each waiting scan, for a person to look at, and the sheet of questions."""
 
     def __init__(self, ledger: Ledger) -> None:
-        self.sheet = Sheet(ledger.root / SHEET)
+        self._earlier = read_json(ledger.root / ANSWERS) or {}
+        self.sheet = Sheet(ledger.root / SHEET, self._earlier.get("answers"))
         self._ledger = ledger
         self._files: defaultdict[str, list[str]] = defaultdict(list)
         for file in sorted((ledger.root / HELD).glob("sub-*")):
@@ -61,6 +62,10 @@ class Held:
                 (self._ledger.root / path).unlink(missing_ok=True)
 
     def save(self) -> None:
-        """Write the sheet."""
+        """Write the sheet, and keep its answers, as this folder is deleted before publishing."""
+        answers = {key: own for key, own in self.sheet.given.items() if own}
+        if as_json(answers) != as_json(self._earlier.get("answers", {})):
+            self._earlier = {"version": VERSION, "answers": answers}
+            self._ledger.write(ANSWERS, as_json(self._earlier))
         if not self._ledger.dry_run:
             self.sheet.save()

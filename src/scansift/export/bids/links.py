@@ -33,6 +33,9 @@ def links_in(records: Sequence[Record], scans: Mapping[str, Namesake]) -> dict[s
             links[record.image] = [e.image for e in served if scans[e.image].suffix == "asl"]
         elif record.intended_for:
             links[record.image] = [each.image for each in records if _is_meant(each, record)]
+        elif own := _identifiers(scan, "B0FieldIdentifier"):
+            served = (e for e in records if own & _identifiers(scans[e.image], "B0FieldSource"))
+            links[record.image] = [e.image for e in served if scans[e.image].suffix in _DISTORTED]
         else:
             # The two directions of a pair, or the two phases, do not compete.
             kinds[scan.suffix, scan.own.get("dir"), scan.own.get("part")].append(record.image)
@@ -50,6 +53,11 @@ def _is_meant(target: Record, field_map: Record) -> bool:
     entities, suffix = parse_name(target.image)
     meant = (parse_name(f"sub-_{each}") for each in field_map.intended_for)
     return any(suffix == kind and named.items() <= entities.items() for named, kind in meant)
+
+
+def _identifiers(scan: Namesake, name: str) -> set[str]:
+    stated = scan.sidecar.get(name) or []
+    return set(map(str, stated if isinstance(stated, list) else [stated]))
 
 
 def _fits(field_map: Namesake, target: Namesake, grids: set[object]) -> bool:

@@ -15,13 +15,19 @@ import numpy as np
 from scansift.export.bids import schema
 from scansift.export.bids.draft import image_types
 from scansift.export.bids.entities import alphanumeric
-from scansift.export.bids.pairing import words_of
+from scansift.export.bids.signs import words_of
 from scansift.io.formats.nifti_header import Header
 
 # These set apart the images of one acquisition, which therefore share the other entities.
 _WITHIN_ACQUISITION = ("echo", "part", "inv")
-_NAMED_RECONSTRUCTIONS = {"ND", "NORM", "ORIG", "PURE", "SCIC", "MOCO", "FILTERED", "RMS"}
-_SAYS_NOTHING = {"ORIGINAL", "PRIMARY", "M", "MAGNITUDE", "NONE", "OTHER", "P", "PHASE", "MOSAIC"}
+_NAMED_RECONSTRUCTIONS = {
+    "nd", "norm", "orig", "pure", "pu", "scic", "moco", "filtered", "rms", "den", "uniden",
+    "denoised", "dl", "nac",
+}  # fmt: skip
+_SAYS_NOTHING = {
+    "", "original", "primary", "none", "other", "mosaic", "m", "magnitude", "p", "phase", "r",
+    "real", "i", "imaginary",
+}  # fmt: skip
 
 
 @dataclass(slots=True)
@@ -50,6 +56,11 @@ class Namesake:
         return number if isinstance(number, int | float) else 0, time
 
     @property
+    def part(self) -> Hashable:
+        """Sets it apart from the other images of its acquisition."""
+        return tuple(map({"part": "mag", **self.own}.get, _WITHIN_ACQUISITION))
+
+    @property
     def grid(self) -> Hashable:
         """The matrix and voxel size, and which way the slices lie."""
         if self.header is None:
@@ -70,9 +81,10 @@ def name_all(scans: Sequence[Namesake], is_free: Callable[[Namesake], bool]) -> 
         protocols = _grouped(family, _protocol)
         acquisitions = _labels(protocols, "acq", lambda group: group[0].plane)
         for protocol, acq in zip(protocols, acquisitions, strict=True):
-            versions = _grouped(protocol, _reconstruction)
-            shared = frozenset.intersection(*(_reconstruction(each[0]) for each in versions))
-            labels = _labels(versions, "rec", partial(_rec, shared))
+            words = partial(_reconstruction, by_name=_any_simultaneous(protocol))
+            versions = _grouped(protocol, words)
+            shared = frozenset.intersection(*(words(each[0]) for each in versions))
+            labels = _labels(versions, "rec", partial(_rec, words, shared))
             for repeats, rec in zip(versions, labels, strict=True):
                 _number_runs(repeats, _entities(repeats[0], acq, rec), is_free)
 
@@ -99,14 +111,28 @@ def _protocol(scan: Namesake) -> Hashable:
     return scan.grid, *(f"{value:.3g}" for value in values if isinstance(value, int | float))
 
 
-def _reconstruction(scan: Namesake) -> frozenset[str]:
-    named = {word.upper() for word in words_of(str(scan.sidecar.get("SeriesDescription")))}
-    words = (image_types(scan.sidecar) | (named & _NAMED_RECONSTRUCTIONS)) - _SAYS_NOTHING
-    return frozenset(alphanumeric(word).lower() for word in words)
+def _any_simultaneous(scans: Sequence[Namesake]) -> bool:
+    """Tell whether two that seem to be repeats were acquired at one moment, and so are none."""
+    timed = (scan for scan in scans if scan.order[1].strip("0:."))
+    moments = [(scan.order[1], scan.part, _reconstruction(scan, by_name=False)) for scan in timed]
+    return len(set(moments)) < len(moments)
 
 
-def _rec(shared: frozenset[str], group: list[Namesake]) -> str:
-    return "".join(sorted(_reconstruction(group[0]) - shared))[:30] or "plain"
+def _reconstruction(scan: Namesake, *, by_name: bool) -> frozenset[str]:
+    def words(name: str) -> set[str]:
+        return set(words_of(str(scan.sidecar.get(name, ""))))
+
+    named = {
+        word for word in words("SeriesDescription") if by_name or word in _NAMED_RECONSTRUCTIONS
+    }
+    stated = image_types(scan.sidecar) | words("ConvolutionKernel") | words("ReconstructionMethod")
+    return frozenset(alphanumeric(word).lower() for word in named | stated) - _SAYS_NOTHING
+
+
+def _rec(
+    words: Callable[[Namesake], frozenset[str]], shared: frozenset[str], group: list[Namesake]
+) -> str:
+    return "".join(sorted(words(group[0]) - shared))[:30] or "plain"
 
 
 def _labels(
@@ -141,30 +167,26 @@ def _number_runs(
     scans: list[Namesake], labels: Mapping[str, str], is_free: Callable[[Namesake], bool]
 ) -> None:
     """A scan that was filed with no `run-` keeps its name, and counts as the first."""
-
-    def part(scan: Namesake) -> Hashable:
-        return tuple(map({"part": "mag", **scan.own}.get, _WITHIN_ACQUISITION))
-
     taken: set[tuple[Hashable, int]] = set()
     run_of_series: dict[float, int] = {}
     unnumbered = False
     for scan in scans:
         if scan.entities is not None:
-            taken.add((part(scan), run := int(scan.entities.get("run", 1))))
+            taken.add((scan.part, run := int(scan.entities.get("run", 1))))
             run_of_series[scan.order[0]] = run
             unnumbered |= "run" not in scan.entities
-    alone = len({*map(part, scans)}) == len(scans) and (unnumbered or not taken)
+    alone = len({scan.part for scan in scans}) == len(scans) and (unnumbered or not taken)
     unused: defaultdict[Hashable, count[int]] = defaultdict(lambda: count(1))
     for scan in (each for each in scans if each.entities is None):
         series = scan.order[0]
         run = int(scan.own.get("run") or (series and run_of_series.get(series)) or 0)
         while True:
-            if run and (part(scan), run) not in taken:
-                taken.add((part(scan), run))
+            if run and (scan.part, run) not in taken:
+                taken.add((scan.part, run))
                 is_plain = run == 1 and (alone or unnumbered) and "run" not in scan.own
                 spelled = scan.own["run"] if int(scan.own.get("run", 0)) == run else str(run)
                 scan.entities = {**scan.own, **labels, "run": "" if is_plain else spelled}
                 if is_free(scan):
                     break
-            run = next(unused[part(scan)])
+            run = next(unused[scan.part])
         run_of_series.setdefault(series, run)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from scansift.classes import CLASSES, CORE
 from scansift.export import selection
 from scansift.export.bids.entities import Visit
 from scansift.export.bids.fates import Fates
@@ -14,10 +15,11 @@ from scansift.export.bids.filing import Filer
 from scansift.export.bids.roles import Role, roles_in
 from scansift.export.bids.sheet import VOLUME_TYPES, Sheet, key_for
 from scansift.export.bids.visits import Visits, key_mark
-from scansift.export.ledger import Ledger, Record
+from scansift.export.ledger import FIRST_RELEASE, Ledger, Record
 from scansift.export.outcome import Action, Refusal, outcome_of
 from scansift.records import Result, Status
 
+_COMPANIONS = {label for label, each in CLASSES.items() if each.accessory and each.needs_header}
 _LONGEST_CHAIN = 2  # as from a phase image to its reference, and on to their run
 
 
@@ -107,6 +109,9 @@ class Planner:
         """A model undoes no decision that was made elsewhere, and a mere doubt undoes nothing."""
         if row.reviewed or record.decided_in == self.results:
             return False
+        # The first release could only take a companion for the scan that it resembles.
+        if record.decided_in == FIRST_RELEASE and record.label in CORE and row.label in _COMPANIONS:
+            return row.status is not Status.OK
         return bool(record.decided_in) or row.status is not Status.OK
 
     def _cast(self, visit: Visit, rows: list[Result], known: set[str | None]) -> Iterator[Wanted]:
@@ -137,7 +142,7 @@ class Planner:
     def _record(
         self, row: Result, role: Role, answers: Mapping[str, Any], old: Record | None
     ) -> Record:
-        settings = (role.folder, role.suffix, role.entities, role.m0, answers)
+        settings = (role.folder, role.suffix, role.entities, role.needs, role.m0, answers)
         record = selection.record_for(row, settings)
         if row.reviewed:
             record = replace(record, decided_in=self.results)

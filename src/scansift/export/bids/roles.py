@@ -2,26 +2,31 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from scansift.classes import CLASSES
 from scansift.export.bids import schema
 from scansift.export.bids.entities import alphanumeric, parse_name
-from scansift.export.bids.pairing import (
+from scansift.export.bids.pairing import Pairs, pair, ranked, telling
+from scansift.export.bids.signs import (
     file_name,
-    header_of,
+    is_epi,
+    is_hertz,
+    named_echo,
     number_of,
-    pair,
+    part_of,
     series_number,
+    suffix_of,
     words_of,
 )
 from scansift.export.outcome import Action, Refusal
+from scansift.export.selection import objection
 from scansift.records import Result
 
 _DUAL_ECHO = ("PD", "T2w")
-_PHASE_WORDS = {"p", "ph", "pha", "phase", "phase1", "phase2", "phasediff"}
+_INVERSION = re.compile(r"inv(?:ersion)? ?0?([123])(?!\d)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,13 +79,14 @@ class _Casting:
     def __init__(self, rows: Sequence[Result], declared_m0: Collection[str | None]) -> None:
         self._rows = rows
         self._echoes = _echoes(rows)
+        self._taken: set[object] = set()
         self.roles = {_id(row): _place(row.label or "") for row in rows}
         for row in rows:
             self._amend(row, entities=self._echoes.get(_id(row), {}))
         self._inversions()
         self._m0_scans(declared_m0)
         self._references()
-        self._field_maps(self._phases())
+        self._field_maps(self._parts())
 
     def _labelled(self, *labels: str) -> list[Result]:
         return [row for row in self._rows if row.label in labels]
@@ -90,141 +96,158 @@ class _Casting:
             entities = {**role.entities, **changes.pop("entities", {})}
             self.roles[_id(row)] = replace(role, entities=entities, **changes)
 
-    def _follow(self, row: Result, leader: Result, suffix: str | None = None, **own: str) -> None:
-        if isinstance(role := self.roles[_id(leader)], Role):
+    def _leave_out(self, rows: Iterable[Result], reason: str) -> None:
+        self.roles |= {_id(row): _left_out(reason) for row in rows}
+
+    def _follow(self, row: Result, leader: Result, suffix: str | None = None, **own: str) -> bool:
+        """Give a scan its place beside another, and say whether that was free."""
+        role, place = self.roles[_id(leader)], (_id(leader), suffix, *own.values())
+        if place in self._taken:
+            role = _left_out("The scan that it seems to belong to has a closer one of its kind.")
+        elif isinstance(role, Role):
+            self._taken.add(place)
             needs = (_id(leader),)
             role = Role(role.folder, suffix or role.suffix, own, leader=_id(leader), needs=needs)
         self.roles[_id(row)] = role
+        return isinstance(role, Role)
 
-    def _echo(self, row: Result) -> str | None:
-        return parse_name(row.path)[0].get("echo") or self._echoes.get(_id(row), {}).get("echo")
+    def _echo(self, row: Result) -> int:
+        return int(self._echoes.get(_id(row), {}).get("echo") or named_echo(row) or 1)
 
     def _inversions(self) -> None:
         rows = self._labelled("MP2RAGE")
-        times = sorted({number_of(row, "InversionTime") or 0 for row in rows})
+        times = sorted({number_of(row, "InversionTime") for row in rows})
         for row in rows:
-            named = re.search(r"inv ?(\d)", " ".join(words_of(row.description, file_name(row))))
-            if named:
+            if named := _INVERSION.search(" ".join(words_of(row.description, file_name(row)))):
                 self._amend(row, entities={"inv": named[1]})
             elif len(times) == 2 and times[0]:
-                number = times.index(number_of(row, "InversionTime") or 0) + 1
+                number = times.index(number_of(row, "InversionTime")) + 1
                 self._amend(row, entities={"inv": str(number)})
             else:
                 reason = "Neither its name nor a second image tells which inversion it is."
                 self.roles[_id(row)] = Refusal(Action.HELD, reason)
 
     def _m0_scans(self, declared: Collection[str | None]) -> None:
-        def is_m0(row: Result) -> bool:
-            if _id(row) in declared or (_suffix(row) == "m0scan" and not row.reviewed):
-                return True
-            named = {"m0", "m0scan"} & {*words_of(row.description, file_name(row))}
-            # A series that is named for its M0 may hold the label and control images as well.
-            return bool(named) and row.label in ("ASL", "PD") and (row.volumes or 1) < most
+        if not (labelled := self._labelled("ASL")) and "m0scan" not in map(suffix_of, self._rows):
+            return
+        most = max([2, *(row.volumes or 1 for row in labelled)])
+        # M0 is also month 0, which then stands in the names of all the visit's scans.
+        in_all = min(map(_mentions_of_m0, self._rows)) if len(self._rows) > 1 else 0
 
-        most = max((row.volumes or 1 for row in self._labelled("ASL")), default=1)
-        most = max(most, 2) if self._labelled("ASL") else 0
-        references = list(filter(is_m0, self._rows))
-        series = [row for row in self._labelled("ASL") if not is_m0(row)]
-        m0_first = all(row in references for row in _in_order(references + series)[:1])
-        their_m0 = _serving(series, references, leader_first=m0_first)
-        for row in series:
-            self._amend(row, m0=_id(found) if (found := their_m0.get(_id(row))) else None)
-        leaders = _serving(references, series, leader_first=not m0_first)
-        for row in references:
-            if leader := leaders.get(_id(row)):
-                self._follow(row, leader, "m0scan")
-            else:
-                self.roles[_id(row)] = _left_out("It is an M0 scan, and its ASL scan is not here.")
+        def is_m0(row: Result) -> bool:
+            if _id(row) in declared or (suffix_of(row) == "m0scan" and not row.reviewed):
+                return True
+            # A series that is named for its M0 may hold the label and control images as well.
+            is_short = row.label in ("ASL", "PD") and (row.volumes or 1) < most
+            return is_short and _mentions_of_m0(row) > in_all
+
+        references = [row for row in self._rows if is_m0(row) and not part_of(row)]
+        series = [row for row in labelled if not (is_m0(row) or part_of(row))]
+        m0_first = all(map(is_m0, sorted(references + series, key=series_number)[:1]))
+        self._leave_out(references, "It is an M0 scan, and its ASL scan is not filed.")
+        # The repeat of a bad one takes its place.
+        references, series = (
+            [e for e in rows if not objection(e)] for rows in (references, series)
+        )
+        pairs = _serving(references, series, leader_first=not m0_first)
+        own = [(run, row) for row, run in pairs if self._follow(row, run, "m0scan")]
+        for run, row in _serving(series, [row for _, row in own], leader_first=m0_first) + own:
+            self._amend(run, m0=_id(row))
 
     def _references(self) -> None:
-        rows = self._labelled("SBRef")
-        runs = pair(rows, self._labelled("BOLD", "DWI"), key=self._echo, leader_first=False)
-        # A run that was broken off leaves its reference behind, so the last one is the run's own.
-        own = {_id(runs[_id(row)]): row for row in _in_order(rows) if _id(row) in runs}
-        for row in rows:
-            if (run := runs.get(_id(row))) and own[_id(run)] is row:
-                self._follow(row, run, "sbref")
-            else:
-                self.roles[_id(row)] = _left_out("The run that it is the reference of is not here.")
+        self._leave_out(self._labelled("SBRef"), "The run that it is the reference of is not here.")
+        rows, runs = (
+            [row for row in self._labelled(*labels) if not part_of(row)]
+            for labels in (["SBRef"], ["BOLD", "DWI"])
+        )
+        for row, run in pair(rows, runs, key=self._echo, leader_first=False):
+            self._follow(row, run, "sbref")
 
-    def _phases(self) -> list[Result]:
-        """Put each phase image beside its magnitude, and return those that have none."""
+    def _parts(self) -> list[Result]:
+        """Put phase, real and imaginary images beside their magnitudes, and return the rest."""
 
         def key(row: Result) -> tuple[object, ...]:
             return row.volumes, self._echo(row), number_of(row, "InversionTime")
 
-        def takes_phase(row: Result) -> bool:
+        def has_parts(row: Result) -> bool:
             role = self.roles[_id(row)]
             return (
                 isinstance(role, Role)
-                and (row.label != "fieldmap" or _is_epi(row))
+                and not part_of(row)
+                and (row.label != "fieldmap" or bool(is_epi(row)))
                 and "part" in schema.entities_allowed(role.folder, role.suffix)
             )
 
-        if not (rows := self._labelled("phase")):
-            return []
-        magnitudes = pair(rows, filter(takes_phase, self._rows), key=key, leader_first=True)
-        for row in rows:
-            if magnitude := magnitudes.get(_id(row)):
-                self._follow(row, magnitude, part="phase")
+        lone = {_id(row): row for row in self._rows if part_of(row)}
+        magnitudes = filter(has_parts, self._rows if lone else ())
+        for row, magnitude in pair(lone.values(), magnitudes, key=key, leader_first=True):
+            if row.label in ("phase", magnitude.label):
+                self._follow(lone.pop(_id(row)), magnitude, part=part_of(row) or "")
                 self._amend(magnitude, entities={"part": "mag"})
-        return [row for row in rows if _id(row) not in magnitudes]
+        for row in lone.values():
+            self._amend(row, entities={"part": part_of(row)})
+        return list(lone.values())
 
-    def _field_maps(self, phases: list[Result]) -> None:
+    def _field_maps(self, parts: list[Result]) -> None:
         """Sort gradient-echo maps into their sets. The others stay `epi`."""
-        rows = [row for row in self._labelled("fieldmap") if not _is_epi(row)]
-        maps = phases + [row for row in rows if _is_phase(row) or _is_hertz(row)]
-        magnitudes = [row for row in rows if not (_is_phase(row) or _is_hertz(row))]
-        later = {
-            _id(row): row
-            for row in magnitudes
-            if self._echo(row) not in (None, "1") or _suffix(row) == "magnitude2"
-        }
-        firsts = [row for row in magnitudes if _id(row) not in later]
-        leaders = pair([*maps, *later.values()], firsts, leader_first=True)
-        followers: defaultdict[str, list[Result]] = defaultdict(list)
-        for row in sorted([*maps, *later.values()], key=lambda row: (_echo_time(row), row.path)):
-            self.roles[_id(row)] = _left_out("No magnitude image that it belongs to is here.")
-            if leader := leaders.get(_id(row)):
-                followers[_id(leader)].append(row)
-        for first in firsts:
-            own = followers[_id(first)]
-            seconds = [row for row in own if _id(row) in later]
-            if fields := [row for row in own if _id(row) not in later]:
-                self._field_map(first, seconds[0] if seconds else None, fields)
-            elif seconds or _is_gradient_echo(first):
-                for row in (first, *seconds):
-                    self.roles[_id(row)] = _left_out("Its field map's phase image is not here.")
 
-    def _field_map(self, first: Result, second: Result | None, maps: list[Result]) -> None:
-        if direct := [row for row in maps if _is_hertz(row)]:
-            self.roles[_id(first)] = Role("fmap", "magnitude", needs=(_id(direct[0]),))
-            self._follow(direct[0], first, "fieldmap")
-            return
-        self.roles[_id(first)] = Role("fmap", "magnitude1", needs=tuple(map(_id, maps[:2])))
+        def kind(row: Result) -> str:
+            is_later = self._echo(row) > 1 or suffix_of(row) == "magnitude2"
+            return "map" if is_hertz(row) else part_of(row) or ("later" if is_later else "first")
+
+        rows = [row for row in self._labelled("fieldmap") if is_hertz(row) or not is_epi(row)]
+        rows += [row for row in parts if row.label == "phase"]
+        firsts = [row for row in rows if kind(row) == "first"]
+        others = [row for row in rows if kind(row) != "first"]
+        self._leave_out(others, "No magnitude image that it belongs to is here.")
+        sets: defaultdict[str, dict[object, Result]] = defaultdict(dict)
+        for row, first in pair(others, firsts, leader_first=True):
+            self._leave_out([row], "BIDS makes its field map of other images than this.")
+            echo = (self._echo(row), _echo_time(row), suffix_of(row))
+            sets[_id(first)].setdefault((kind(row), echo), row)
+        for first in firsts:
+            own = sorted(sets[_id(first)].values(), key=lambda row: (_echo_time(row), row.path))
+            maps, phases, later = (
+                [e for e in own if kind(e) == k] for k in ("map", "phase", "later")
+            )
+            if maps:
+                self.roles[_id(first)] = Role("fmap", "magnitude", needs=(_id(maps[0]),))
+                self._follow(maps[0], first, "fieldmap")
+            elif phases:
+                self._phase_map(first, later[0] if later else None, phases[:2])
+            elif own or is_epi(first) is False:
+                self._leave_out(
+                    [first, *own], "Its field map has no phase image or map of its own."
+                )
+
+    def _phase_map(self, first: Result, second: Result | None, phases: list[Result]) -> None:
+        self.roles[_id(first)] = Role("fmap", "magnitude1", needs=tuple(map(_id, phases)))
         if second:
             self._follow(second, first, "magnitude2")
-        if len(maps) > 1:
-            self._follow(maps[0], first, "phase1")
-            self._follow(maps[1], first, "phase2")
-            return
-        self._follow(maps[0], first, "phasediff")
+        for number, row in enumerate(phases, 1):
+            self._follow(row, first, f"phase{number}" if len(phases) > 1 else "phasediff")
         # Within the magnitudes' own series, one phase image may be half of a pair.
-        if second and series_number(maps[0]) != series_number(first):
+        if second and len(phases) == 1 and series_number(phases[0]) != series_number(first):
             times = {"EchoTime1": _echo_time(first), "EchoTime2": _echo_time(second)}
-            self._amend(maps[0], fields={name: time for name, time in times.items() if time})
+            self._amend(phases[0], fields={name: time for name, time in times.items() if time})
 
 
 def _echoes(rows: Sequence[Result]) -> dict[str, dict[str, str]]:
     """Give the echoes of a series the scanner's numbers, or else count them by their times."""
+
+    def protocol(row: Result) -> tuple[object, ...]:
+        return telling(row.description), number_of(row, "RepetitionTime"), *sorted(row.shape or ())
+
     series: defaultdict[object, list[Result]] = defaultdict(list)
     for row in rows:
-        if _echo_time(row) and (series_number(row) is not None or _echo_number(row)):
-            alike = (row.description, number_of(row, "RepetitionTime"), *sorted(row.shape or ()))
-            series[alike, series_number(row), _is_phase(row)].append(row)
+        if _echo_time(row) and (series_number(row) or _echo_number(row)):
+            series[protocol(row), row.description, series_number(row), part_of(row)].append(row)
     # Some scanners give each echo a series of its own.
-    multi_echo = {row.description for row in rows if row.description and _echo_number(row) > 1}
-    entities = {}
+    multi_echo = {protocol(row) for row in rows if _echo_number(row) > 1}
+    # BIDS has `echo-` only for an echo whose time is known.
+    untimed = [row for row in rows if named_echo(row) and not (_echo_time(row) or suffix_of(row))]
+    untimed = untimed if any(named_echo(row) > 1 for row in untimed) else []
+    entities = {_id(row): {"acq": f"echo{named_echo(row)}"} for row in untimed}
     for echoes in series.values():
         times = sorted({_echo_time(row) for row in echoes})
         stated = {_echo_number(row) for row in echoes}
@@ -234,62 +257,28 @@ def _echoes(rows: Sequence[Result]) -> dict[str, dict[str, str]]:
             number = _echo_number(row) if is_numbered else times.index(_echo_time(row)) + 1
             if is_dual:
                 entities[_id(row)] = {"acq": "PDT2"}
-            elif len(times) > 1 or number > 1 or (is_numbered and row.description in multi_echo):
+            elif len(times) > 1 or number > 1 or (is_numbered and protocol(row) in multi_echo):
                 entities[_id(row)] = {"echo": str(number)}
     return entities
 
 
-def _serving(
-    followers: list[Result], leaders: list[Result], *, leader_first: bool
-) -> dict[str, Result]:
+def _serving(followers: list[Result], leaders: list[Result], *, leader_first: bool) -> Pairs:
     """A visit's only M0 scan serves all its runs, whatever its name and size."""
     if len(leaders) == 1 and not parse_name(leaders[0].path)[0]:
-        return {_id(row): leaders[0] for row in followers}
+        return ranked([(row, leaders[0]) for row in followers], leader_first=leader_first)
     return pair(followers, leaders, leader_first=leader_first)
 
 
-def _kinds(row: Result) -> set[str]:
-    header = header_of(row)
-    stated = (*header.get("ImageType", ())[2:], header.get("ComplexImageComponent"))
-    # IN_PHASE and the like are magnitudes, so each value counts whole.
-    return {str(each).lower().replace(" ", "").replace("_", "") for each in stated}
-
-
-def _is_phase(row: Result) -> bool:
-    named = file_name(row).lower().rpartition("_")[2]
-    return row.label == "phase" or bool(_PHASE_WORDS & {named, *_kinds(row)})
-
-
-def _is_hertz(row: Result) -> bool:
-    named = file_name(row).lower().rpartition("_")[2]
-    has_units = str(header_of(row).get("Units")).lower() in ("hz", "rad/s", "t")
-    stated = {"fieldmap", "fieldmaphz", "b0map"} & _kinds(row)
-    return has_units or named == "fieldmaphz" or _suffix(row) == "fieldmap" or bool(stated)
-
-
-def _is_epi(row: Result) -> bool:
-    return "EP" in str(header_of(row).get("ScanningSequence")) or _suffix(row) == "epi"
-
-
-def _is_gradient_echo(row: Result) -> bool:
-    named = (_suffix(row) or "").startswith("magnitude")
-    return named or "GR" in str(header_of(row).get("ScanningSequence"))
-
-
-def _suffix(row: Result) -> str | None:
-    return parse_name(row.path)[1]
+def _mentions_of_m0(row: Result) -> int:
+    return sum(word in ("m0", "m0scan") for word in words_of(row.description, file_name(row)))
 
 
 def _echo_time(row: Result) -> float:
-    return number_of(row, "EchoTime") or 0
+    return number_of(row, "EchoTime")
 
 
 def _echo_number(row: Result) -> int:
-    return int(number_of(row, "EchoNumber") or 0)
-
-
-def _in_order(rows: list[Result]) -> list[Result]:
-    return sorted(rows, key=lambda row: series_number(row) or 0)
+    return int(number_of(row, "EchoNumber"))
 
 
 def _id(row: Result) -> str:

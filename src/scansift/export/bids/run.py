@@ -44,10 +44,10 @@ def export_with(
         rows = selection.light_rows(catalogue) if supposing is None else supposing
         inputs = selection.inputs_among(rows, out, is_written)
         held = Held(ledger)
-        adopt(ledger, held, inputs, catalogue, runner)
+        pieces = adopt(ledger, held, inputs, catalogue, runner)
         run = _Run(ledger, held, inputs)
         try:
-            run.convert(run.plan(catalogue), catalogue, runner, progress)
+            run.convert(run.plan(catalogue, pieces), catalogue, runner, progress)
         finally:  # The data set and the sheet end whole, even if interrupted.
             run.finish()
         if not ledger.dry_run:
@@ -66,11 +66,14 @@ class _Run:
         self._strangers = {e.digest: e.image for e in ledger.by_image.values() if e.id not in known}
         self.fates = Fates(ledger, held, self._filer)
 
-    def plan(self, catalogue: Catalogue) -> list[Wanted]:
+    def plan(self, catalogue: Catalogue, pieces: Sequence[tuple[Record, Result]]) -> list[Wanted]:
         def same_visit(record: Record, row: Result) -> bool:
             return bool(row.whose and self._visits.of(row.whose) == Visit.of(record.image))
 
-        for record, row in selection.departed(self._ledger, catalogue, self._rows, same_visit):
+        for record, row in [
+            *pieces,
+            *selection.departed(self._ledger, catalogue, self._rows, same_visit),
+        ]:
             self.fates.replace(record, row)
         results = selection.results_mark(catalogue, keep=not self._ledger.dry_run)
         planner = Planner(
@@ -101,10 +104,11 @@ class _Run:
 
     def finish(self) -> None:
         self._filer.link()
-        self._held.save()
+        self._filer.withdraw_events()
         visits = ((self._visits.of(row.whose), row.whose.order) for row in self._rows if row.whose)
         orders = {visit: order for visit, order in visits if isinstance(visit, Visit)}
         describe(self._ledger, orders, self._filer.gradient_correction)
+        self._held.save()  # It comes last, as a spreadsheet program may have it locked.
 
     def _draft(self, wanted: Wanted, converted: Converted | Refusal) -> tuple[Draft, Record] | None:
         """Settle a scan that cannot be filed or is filed already, and return any other."""

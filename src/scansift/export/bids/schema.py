@@ -77,6 +77,11 @@ def entities_allowed(folder: str, suffix: str) -> tuple[str, ...]:
     return _OUTSIDE_BIDS
 
 
+def is_entity(key: str) -> bool:
+    """Tell whether BIDS has an entity of this name."""
+    return any(each["name"] == key for each in _schema()["objects"]["entities"].values())
+
+
 def is_label(key: str, label: str) -> bool:
     """Tell whether an entity may have this value."""
     objects = _schema()["objects"]
@@ -134,7 +139,9 @@ def _readings(name: str, text: str) -> Iterator[object]:
     yield from (choice for choice in choices if str(choice).casefold() == word)
     if word in ("yes", "true", "no", "false"):
         yield word in ("yes", "true")
-    # Only a space, a semicolon or brackets make a list: 2,5 may be one number or two.
+    # Where a field takes several numbers, 2,5 may be one or two. 2,500 is unclear anywhere.
+    if re.fullmatch(r"-?(0,\d+|\d+,\d\d?)", text) and not is_allowed(name, [1, 2]):
+        yield float(text.replace(",", "."))
     items = re.sub(r",\s|[;\s]+", ",", text) if not re.search(r"\d,\d", text) else ""
     for spelling in (text, f"[{items}]" if items else ""):
         with suppress(ValueError):

@@ -1,6 +1,7 @@
 """The sheet in which a person gives the required values that no header holds."""
 
 import csv
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -9,10 +10,11 @@ from typing import Any
 
 from scansift.atomic import atomic_write
 from scansift.export.bids import schema
+from scansift.export.gradients import GRADIENTS, Numbers, read_numbers
+from scansift.export.timing import is_in_milliseconds
 from scansift.tables.cells import Row, escape_cell, read_table
 
 EVERY_MRI = "every MRI scan"
-GRADIENTS = "Gradients"
 VOLUME_TYPES = "VolumeTypes"
 
 _COLUMNS = ("scan", "field", "value", "meaning")
@@ -23,28 +25,40 @@ _OWN_FIELDS = {
 }
 
 
-class Sheet:
-    """A row for each value that is wanted. Rows are only ever added."""
+Answers = dict[str, dict[str, Any]]
+"""What has been filled in, by a scan's key and then by field."""
 
-    def __init__(self, file: Path) -> None:
+
+class Sheet:
+    """A row for each value that is wanted. Rows are only ever added.
+
+    Args:
+        file: The CSV. Answers in a copy that was saved beside it as xlsx count too.
+        earlier: What it held at the last export. That stands for rows that have gone since.
+    """
+
+    def __init__(self, file: Path, earlier: Answers | None = None) -> None:
         self._file = file
-        rows = read_table(file, _COLUMNS[:3]) if file.exists() else []
+        rows, copied = (
+            read_table(each, _COLUMNS[:3]) if each.exists() else []
+            for each in (file, file.with_suffix(".xlsx"))
+        )
         self._rows = [dict(row.cells) for row in rows]
         self._changed = False
-        self._asked = {(key_of(row["scan"]), row["field"]) for row in rows}
-        self._answers: defaultdict[str, dict[str, Any]] = defaultdict(dict)
-        for row in rows:
-            if row["value"]:
-                self._answers[key_of(row["scan"])][row["field"]] = _value(row)
-
-    @property
-    def keys(self) -> set[str]:
-        """Those of the scans that it has rows for."""
-        return {key for key, _ in self._asked}
+        self._asked = set(map(_question, rows))
+        self.given: Answers = defaultdict(dict)
+        for row in (each for each in rows + copied if re.search(r"\w", each["value"])):
+            key, name = _question(row)
+            value = _value(row, (earlier or {}).get(key, {}))
+            if self.given[key].setdefault(name, value) != value:
+                raise row.error(f"another row gives this scan another {name}. Keep one of them.")
+        for key, answers in (earlier or {}).items():
+            for name in (each for each in answers if (key, each) not in self._asked):
+                self.given[key].setdefault(name, answers[name])
 
     def answers(self, key: str) -> Mapping[str, Any]:
         """Return what has been filled in for a scan, by field."""
-        return self._answers.get(key, {})
+        return self.given.get(key, {})
 
     def ask(self, scan: str, names: Iterable[str]) -> None:
         """Add a row for each of these fields, unless the scan has one."""
@@ -61,8 +75,9 @@ class Sheet:
                 row["scan"] = row["scan"].replace(old, new)
                 self._asked.discard((old, row["field"]))
                 self._asked.add((new, row["field"]))
-                self._answers[new] |= self._answers.pop(old, {})
                 self._changed = True
+        for old in keys.keys() & self.given.keys():
+            self.given[keys[old]] |= self.given.pop(old)
 
     def save(self) -> None:
         """Write it, if it has changed."""
@@ -99,25 +114,36 @@ def _meaning(name: str) -> str:
     return _OWN_FIELDS.get(name) or schema.explanation(name)
 
 
-def _value(row: Row) -> Any:
+def _question(row: Row) -> tuple[str, str]:
+    return key_of(row["scan"]), row["field"]
+
+
+def _value(row: Row, earlier: Mapping[str, Any]) -> Any:
     name, text = row["field"], row["value"]
     try:
         if name == GRADIENTS:
-            return "trace" if text.lower() == "trace" else _bval_file(row.table.parent / text)
+            return "trace" if text.lower() == "trace" else _gradients(row, earlier.get(name))
         if name == VOLUME_TYPES:
             types = {each.lower(): each for each in schema.volume_types()}
             return [types[word] for word in re.findall(r"\w+", text.lower())]
         if not schema.is_defined(name):
             raise row.error(f"BIDS has no field {name!r}. Check its spelling and letter case.")
-        return schema.parse(name, text)
+        value = schema.parse(name, text)
     except (KeyError, ValueError):
         raise row.error(
             f"{text!r} is no value for {name}. Write numbers with a decimal point and no unit, "
             f"and put spaces between several. {_meaning(name)}"
         ) from None
+    if is_in_milliseconds(name, value):
+        raise row.error(f"{text} is too long for {name}. Give it in seconds.")
+    return value
 
 
-def _bval_file(file: Path) -> Path:
-    if not (file.is_file() and file.with_suffix(".bvec").is_file()):
+def _gradients(row: Row, earlier: Numbers | None) -> Numbers:
+    """The files may have gone since they were first read."""
+    file = row.table.parent / os.path.expanduser(row["value"].strip('"'))  # noqa: PTH111
+    names = (re.sub("bv(al|ec)(?=s?$)", ending, file.name) for ending in ("bval", "bvec"))
+    bval, bvec = map(file.with_name, names)
+    if bval == bvec:
         raise ValueError(file)
-    return file
+    return earlier if earlier and not bval.exists() else read_numbers(bval, bvec)
