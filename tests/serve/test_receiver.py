@@ -135,12 +135,19 @@ def test_a_cut_series_is_held_for_review_everywhere_until_it_is_sent_again(recei
     assert INCOMPLETE not in (rows_named(receiver, "cut")[0]["reason"] or "")
 
 
-def test_a_series_whose_instances_share_a_uid_is_judged_whole(receiver, tmp_path):
-    files = write_dicom_series(tmp_path, seed=22, SeriesDescription="one", SOPInstanceUID="1.2.3")
+@pytest.mark.parametrize(
+    ("seed", "tags"),
+    [
+        (22, {"SOPInstanceUID": "1.2.3"}),
+        (23, dict.fromkeys(["SeriesInstanceUID", "StudyInstanceUID"], lambda at, _: f"1.23.{at}")),
+    ],
+)
+def test_a_series_whose_uids_an_anonymiser_wrote_is_judged_whole(receiver, tmp_path, seed, tags):
+    files = write_dicom_series(tmp_path, seed=seed, SeriesDescription=f"uids {seed}", **tags)
 
     assert store(receiver, files).returncode == 0
 
-    (row,) = rows_named(receiver, "one")
+    (row,) = rows_named(receiver, f"uids {seed}")
     assert (row["files"], row["shape"][2]) == (16, 16)
 
 

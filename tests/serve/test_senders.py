@@ -10,6 +10,7 @@ from pathlib import Path
 import pydicom
 import pytest
 from pydicom import uid
+from pynetdicom.dsutils import encode
 
 from scansift.io import INCOMPLETE_MARKER
 from scansift.serve import senders
@@ -174,6 +175,43 @@ def test_an_unparsable_instance_marks_the_series_that_came_with_it(receiver, ser
 
     assert receiver.kept() == numbers(series[1:])
     assert receiver.incomplete() == {"1.1"}
+
+
+@pytest.mark.parametrize("renewed", [lambda at: f"2.{at}", lambda at: f"2.{at // 3}", lambda _: ""])
+def test_the_pieces_of_a_series_share_a_folder_but_its_namesake_has_its_own(
+    receiver, series, tmp_path, renewed
+):
+    send(receiver, series_of(tmp_path, "1.2"))
+    for at, each in enumerate(series):
+        each.SeriesInstanceUID = renewed(at)
+
+    assert send(receiver, series[:4]) + send(receiver, series[4:]) == [0] * 6
+    assert [len(list(each.iterdir())) for each in receiver.folder.glob("[!.]*")] == [6, 6]
+
+
+def test_a_cut_series_is_not_mended_by_a_copy_under_another_uid(receiver, series, tmp_path):
+    send(receiver, series[:3], abort=True)
+    receiver.settled()
+
+    send(receiver, series_of(tmp_path, "1.2")[::-1])
+
+    assert receiver.incomplete() == {"1.1"}
+
+
+def test_an_instance_with_half_its_pixels_is_owed_though_others_share_its_uid(
+    receiver, series, caplog
+):
+    for each in series:
+        each.SOPInstanceUID = "1.2.3"
+    send(receiver, series[:2])
+    with associated(receiver, series, [[uid.ExplicitVRLittleEndian]]) as association:
+        send_part(association, series[2], whole=encode(series[2], False, True)[:-1000])
+        eventually(lambda: "not valid DICOM" in caplog.text)
+
+    send(receiver, series[3:])
+    assert receiver.incomplete() == {"1.1"}
+    send(receiver, series[2:3])
+    assert (receiver.kept(), receiver.incomplete()) == (numbers(series), set())
 
 
 def stall(stack, receiver, series, kind):

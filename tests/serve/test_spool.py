@@ -4,7 +4,8 @@ import pytest
 
 from scansift.errors import ScansiftError
 from scansift.io import INCOMPLETE_MARKER
-from scansift.serve.spool import Spool, append_lines, open_spool
+from scansift.serve.instances import Folders, Instance
+from scansift.serve.spool import Spool, append_lines, open_spool, safe_name
 from scansift.serve.transfer import Transfer
 
 
@@ -47,7 +48,7 @@ def test_only_series_that_are_judged_and_old_enough_are_deleted(tmp_path):
 
 @pytest.mark.parametrize("uid", ["..", ".v1", "../1.2", "1/../../2", "", "1.2\n", "1" * 300, "é"])
 def test_a_malformed_uid_does_not_become_a_path(tmp_path, uid):
-    Transfer(Spool(tmp_path / "spool")).store(uid, uid, b"slice")
+    Spool(tmp_path / "spool").store(safe_name(uid), safe_name(uid), b"slice")
 
     (file,) = tmp_path.rglob("*.dcm")
     assert file.parent.parent == tmp_path / "spool"
@@ -57,9 +58,9 @@ def test_a_malformed_uid_does_not_become_a_path(tmp_path, uid):
 
 def test_a_transfer_that_a_crash_cut_leaves_its_series_marked_and_undeleted(tmp_path):
     spool = Spool(tmp_path)
-    transfer = Transfer(spool)
+    transfer = Transfer(spool, Folders(spool))
     for series in "12":
-        transfer.store(series, "9", b"slice")
+        transfer.store(Instance("9", series, title=series, slot=""), b"slice")
     for series in "12":
         spool.settle(tmp_path / series, time.monotonic(), deletable=True)
 

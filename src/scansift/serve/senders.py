@@ -6,15 +6,10 @@ import socket
 import sys
 import threading
 import time
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from io import BytesIO
 from typing import Any, cast
 
-from pydicom.filereader import data_element_generator
-from pydicom.tag import Tag
-from pydicom.uid import UID
 from pynetdicom import AE, _config, evt
 from pynetdicom.association import Association
 from pynetdicom.dimse_primitives import C_STORE
@@ -23,6 +18,7 @@ from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
 from scansift.errors import ScansiftError
 from scansift.serve.contexts import agree_on_syntaxes, name_services
+from scansift.serve.instances import Folders, salvaged_instance, whole_instance
 from scansift.serve.service import binding
 from scansift.serve.spool import Spool
 from scansift.serve.transfer import Transfer
@@ -40,21 +36,19 @@ PLACE_WAIT_S = 20
 SUCCESS, OUT_OF_RESOURCES, CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xC000
 _TRY_LATER = (2, 3, 2)  # PS3.8 table 9-21: transient, since a local limit is exceeded.
 _PROGRESS_BYTES = 2**14  # Less than this, short of a whole message, is a trickle.
-_HEADER_BYTES = 2**22
-_SERIES_UID = Tag("SeriesInstanceUID")
 _TICK_S = 0.1
 
 
 class _Sender:
     """One connection, from its first byte to its end."""
 
-    def __init__(self, association: Association, spool: Spool, limit_mb: int) -> None:
+    def __init__(self, association: Association, transfer: Transfer, limit_mb: int) -> None:
         assert association.dul.socket
         self.association = association
         self.admitted = self.dropped = False
         self.heard_at = time.monotonic()
         self._socket = cast(socket.socket, association.dul.socket.socket)
-        self._transfer = Transfer(spool)
+        self._transfer = transfer
         self._limit_mb = limit_mb
         self._received = 0
         association.network_timeout_response = "A-RELEASE"
@@ -73,11 +67,11 @@ class _Sender:
     def end(self, *, released: bool) -> None:
         """Account for any instance that came in part, and for the series."""
         message, self.association.dimse.message = self.association.dimse.message, None
-        if message and (instance := message.command_set.get("AffectedSOPInstanceUID")):
+        if message and (uid := message.command_set.get("AffectedSOPInstanceUID")):
             for context in self.association.accepted_contexts:
                 if context.context_id == message.context_id:
-                    series = _salvage_series(message.data_set, context.transfer_syntax[0])
-                    self._transfer.lose(series, str(instance))
+                    syntax = context.transfer_syntax[0]
+                    self._transfer.lose(salvaged_instance(str(uid), message.data_set, syntax))
         if doubted := self._transfer.end(released=released):
             log.warning("A transfer was cut short, so %d series may be incomplete.", doubted)
 
@@ -105,19 +99,17 @@ class _Sender:
             self.heard_at = time.monotonic()
 
     def _keep(self, event: evt.Event, request: C_STORE) -> int:
-        instance = str(request.AffectedSOPInstanceUID)
+        uid, file = str(request.AffectedSOPInstanceUID), event.encoded_dataset()
         try:
-            element = event.dataset.get_item(_SERIES_UID)
-            series = _uid(element.value) if element and element.value else ""
-        except Exception:  # pydicom raises many kinds, and their text may quote the header
+            instance = whole_instance(uid, file)
+        except Exception:  # The inflaters raise kinds of their own.
             syntax = event.context.transfer_syntax
-            self._transfer.lose(_salvage_series(request.DataSet, syntax), instance)
+            self._transfer.lose(salvaged_instance(uid, request.DataSet, syntax))
             log.warning("Refused an instance that is not valid DICOM.")
             return CANNOT_UNDERSTAND
         try:
-            self._transfer.store(series or instance, instance, event.encoded_dataset())
+            self._transfer.store(instance, file)
         except OSError as error:
-            self._transfer.lose(series, instance)
             log.error("Refused an instance that could not be written: %s.", error.strerror)
             return OUT_OF_RESOURCES
         return SUCCESS
@@ -127,14 +119,15 @@ class _Senders:
     """Gives out the places, and clears away connections that have stalled or ended."""
 
     def __init__(self, spool: Spool, limit_mb: int) -> None:
-        self._spool, self._limit_mb = spool, limit_mb
+        self._spool, self._folders, self._limit_mb = spool, Folders(spool), limit_mb
         self._all: dict[Association, _Sender] = {}
         self._lock = threading.Lock()
         self._closed = threading.Event()
 
     def connect(self, event: evt.Event) -> None:
+        transfer = Transfer(self._spool, self._folders)
         with self._lock:
-            self._all[event.assoc] = sender = _Sender(event.assoc, self._spool, self._limit_mb)
+            self._all[event.assoc] = sender = _Sender(event.assoc, transfer, self._limit_mb)
             if self._closed.is_set():
                 sender.drop()
 
@@ -229,28 +222,6 @@ def receiving(entity: AE, host: str, port: int, spool: Spool, limit_mb: int) -> 
         server.shutdown()
         senders.close()
         watcher.join(ANSWER_S)
-
-
-def _salvage_series(data_set: BytesIO | None, syntax: UID) -> str | None:
-    """Find the series of an instance that is cut short, or damaged further on."""
-    if data_set is None:
-        return None
-    with suppress(Exception):  # pydicom raises many kinds
-        stream = BytesIO(data_set.getvalue())
-        if syntax.is_deflated:
-            inflate = zlib.decompressobj(-zlib.MAX_WBITS).decompress
-            stream = BytesIO(inflate(stream.getvalue(), _HEADER_BYTES))
-        layout = syntax.is_implicit_VR, syntax.is_little_endian
-        for element in data_element_generator(stream, *layout, lambda tag, *_: tag > _SERIES_UID):
-            value = cast(bytes, element.value)
-            if element.tag == _SERIES_UID and len(value) == cast(Any, element).length:
-                return _uid(value)
-    return None
-
-
-def _uid(raw: bytes) -> str:
-    """pydicom would print a faulty value as it converted it."""
-    return raw.decode("latin-1").strip("\0 ")
 
 
 def _note_refusal(event: evt.Event) -> None:

@@ -3,7 +3,8 @@
 import secrets
 from dataclasses import dataclass, field
 
-from scansift.serve.spool import Cause, Gap, Spool, safe_name
+from scansift.serve.instances import Folders, Instance
+from scansift.serve.spool import Cause, Gap, Spool
 
 
 @dataclass
@@ -22,8 +23,8 @@ class _Share:
 class Transfer:
     """The instances of one association. DICOM announces no count, so only its ending tells."""
 
-    def __init__(self, spool: Spool) -> None:
-        self._spool = spool
+    def __init__(self, spool: Spool, folders: Folders) -> None:
+        self._spool, self._folders = spool, folders
         name = secrets.token_hex(8)
         self._open, self._sending, self._cut = (
             Gap(cause, name) for cause in (Cause.OPEN, Cause.SENDING, Cause.CUT)
@@ -32,24 +33,28 @@ class Transfer:
         self._current: str | None = None
         self._lost_of_unknown_series: set[str] = set()
 
-    def store(self, series_uid: str, instance_uid: str, data: bytes) -> None:
-        """Keep an instance, or raise `OSError`."""
-        series, instance = safe_name(series_uid), safe_name(instance_uid)
+    def store(self, instance: Instance, data: bytes) -> None:
+        """Keep an instance, or note its loss and raise `OSError`."""
+        series, is_repeat = self._folders.place(instance)
         share = self._turn_to(series)
-        self._spool.save_gaps(series)
-        file, is_new = self._spool.store(series, instance, data)
+        try:
+            self._spool.save_gaps(series)
+            file, is_new = self._spool.store(series, instance.uid, data)
+        except OSError:
+            self._owe(instance, series, is_repeat)
+            raise
         share.files.add(file)
         share.adds |= is_new
-        self._lost_of_unknown_series.discard(instance)
-        self._spool.change_gaps(series, remove=[Gap(Cause.MISSING, instance)])
+        self._lost_of_unknown_series.discard(instance.uid)
+        paid = [Gap(Cause.MISSING, name) for name in (instance.uid, instance.name)]
+        self._spool.change_gaps(series, remove=paid)
 
-    def lose(self, series_uid: str | None, instance_uid: str) -> None:
-        """Note an instance that was refused or came in part."""
-        instance = safe_name(instance_uid)
-        if not series_uid:
-            self._lost_of_unknown_series.add(instance)
-        elif f"{instance}.dcm" not in self._spool.files(series := safe_name(series_uid)):
-            self._spool.change_gaps(series, add=[Gap(Cause.MISSING, instance)])
+    def lose(self, instance: Instance) -> None:
+        """Note an instance that is malformed or came in part."""
+        if instance.series:
+            self._owe(instance, *self._folders.place(instance))
+        else:
+            self._lost_of_unknown_series.add(instance.uid)
 
     def end(self, *, released: bool) -> int:
         """Close the transfer, and return how many series it leaves in doubt."""
@@ -64,6 +69,10 @@ class Transfer:
                 doubted += 1
         self._shares.clear()
         return doubted
+
+    def _owe(self, instance: Instance, series: str, is_repeat: bool) -> None:
+        if not is_repeat or f"{instance.uid}.dcm" not in self._spool.files(series):
+            self._spool.change_gaps(series, add=[Gap(Cause.MISSING, instance.name)])
 
     def _turn_to(self, series: str) -> _Share:
         if self._current and self._current != series:
