@@ -295,13 +295,130 @@ def test_bytes_after_a_gzip_stream_are_ignored(tmp_path, monkeypatch, name, tail
     np.testing.assert_array_equal(voxels(only(path)), DATA)
 
 
-@pytest.mark.parametrize("start", [[2, 5, 4, 0], [8, 5, 0x5343, 10], [0x800, 0x500, 0x4955, 2]])
-def test_voxels_that_begin_like_dicom_are_voxels(tmp_path, start):
+@pytest.mark.parametrize(
+    "start",
+    [b"\2\0\5\0\4\0\0\0", b"\x08\0\5\0CS\n\0", b"\0\x08\0\5UI\2\0", b"\x1f\x8b\x08\0", b"BZh9"],
+)
+def test_voxels_that_begin_like_dicom_or_gzip_are_voxels(tmp_path, start):
     data = DATA.copy()
-    data[:4, 0, 0, 0] = start
+    data[: len(start) // 2, 0, 0, 0] = np.frombuffer(start, "<i2")
     nibabel.Nifti1Pair(data, AXIAL).to_filename(tmp_path / "a.hdr")
 
     np.testing.assert_array_equal(voxels(only(tmp_path)), data)
+
+
+def edited(path, old, new):
+    assert old in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(old, new))
+    return path
+
+
+def write_afni(folder, data=DATA, order="MSB_FIRST", **attributes):
+    """Sagittal slices of 2 x 3 x 4 mm, with only the attributes that every AFNI file has."""
+    attributes = {
+        "DATASET_RANK": [3, data.shape[3]],
+        "DATASET_DIMENSIONS": data.shape[:3],
+        "ORIENT_SPECIFIC": [3, 5, 1],
+        "ORIGIN": [-10, 20, 30],
+        "DELTA": [2, -3, -4],
+    } | attributes
+    text = f"type = string-attribute\nname = BYTEORDER_STRING\ncount = 10\n'{order}~\n" * bool(
+        order
+    )
+    for name, values in attributes.items():
+        text += f"type = float-attribute\nname = {name}\ncount = {len(values)}\n"
+        text += " ".join(map(str, values)) + "\n"
+    (folder / "a+orig.HEAD").write_text(text)
+    (folder / "a+orig.BRIK").write_bytes(data.astype(">i2").tobytes("F"))
+    return folder / "a+orig.HEAD"
+
+
+def test_afni_needs_no_matrix_and_scales_each_volume(tmp_path):
+    volume = only(write_afni(tmp_path, BRICK_FLOAT_FACS=[0, 0.5]))
+
+    np.testing.assert_array_equal(voxels(volume), DATA * [1, 0.5])
+    np.testing.assert_array_equal(
+        volume.affine[:3], [[0, 0, 4, -30], [-2, 0, 0, 10], [0, -3, 0, 20]]
+    )
+    assert volume.doubts == volume.notes == ()
+    assert "byte order" in only(write_afni(tmp_path, order=None)).doubts[0]
+
+
+def unplaced_mgh(folder):
+    nibabel.MGHImage(DATA, AXIAL).to_filename(path := folder / "a.mgh")
+    path.write_bytes(path.read_bytes()[:28] + bytes(2) + path.read_bytes()[30:])
+
+
+def pair_without_voxel_size(folder):
+    image = nibabel.Nifti1Pair(DATA, None)
+    image.set_qform(AXIAL, "scanner")
+    image.to_filename(folder / "a.hdr")
+    edited(folder / "a.hdr", np.float32(5).tobytes(), bytes(4))
+
+
+def parrec_off_its_plan(folder):
+    for file in NIBABEL_DATA.glob("phantom_varscale.*"):
+        shutil.copy(file, folder)
+    edited(folder / "phantom_varscale.PAR", b":   -13.265", b":   13.265")
+
+
+def itk_image(path):
+    SimpleITK.WriteImage(SimpleITK.GetImageFromArray(DATA[..., 0]), path)
+    return path
+
+
+MADE_UP = {
+    "mgh": unplaced_mgh,
+    "pair": pair_without_voxel_size,
+    "par": parrec_off_its_plan,
+    "minc": lambda at: shutil.copy(NIBABEL_DATA / "minc1-no-att.mnc", at),
+    "qform": lambda at: write_nifti(at / "a.nii", DATA, sform_code=0, qform_code=1, quatern_b=2),
+    "mha letters": lambda at: edited(itk_image(at / "a.mha"), b"= RAI", b"= LPI"),
+    "nrrd step": lambda at: edited(itk_image(at / "a.nrrd"), b"(0,0,1)", b"(0,0,0)"),
+    "nrrd unit": lambda at: write_nrrd(at / "a.nrrd", **{"space units": ["pixel"] * 3}),
+    "nrrd axes": lambda at: nrrd.write(
+        str(at / "a.nrrd"), DATA, {"space": "RAS", "spacings": [2] * 4}
+    ),
+    "afni sign": lambda at: write_afni(at, DELTA=[2, 3, 4]),
+    "afni flip": lambda at: write_afni(at, IJK_TO_DICOM_REAL=[0, 0, 4, 0, 2, 0, 0, 0, 0, -3, 0, 0]),
+    "afni size": lambda at: write_afni(
+        at, IJK_TO_DICOM_REAL=[0, 0, -1, 0, 1, 0, 0, 0, 0, -1, 0, 0]
+    ),
+}
+
+
+@pytest.mark.parametrize("write", MADE_UP.values(), ids=MADE_UP)
+def test_a_geometry_that_is_a_default_or_in_conflict_is_unfit_to_be_filed(tmp_path, write):
+    write(tmp_path)
+
+    assert only(tmp_path).assumed
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "line", "size_mm"),
+    [
+        ("a.nrrd", b"kinds", 'space units: "µm" "µm" "µm"', 0.001),
+        ("a.nrrd", b"kinds", 'space units: "Microns" "um" "um"', 0.001),
+        ("a.mha", b"DimSize", "DistanceUnits = cm", 10),
+    ],
+)
+def test_a_stated_unit_is_converted(tmp_path, name, before, line, size_mm):
+    volume = only(edited(itk_image(tmp_path / name), before, f"{line}\n".encode() + before))
+
+    np.testing.assert_allclose(np.abs(volume.affine.diagonal()[:3]), size_mm)
+
+
+def test_nrrd_finds_a_data_file_whose_name_is_not_ascii(tmp_path):
+    assert outcome(itk_image(tmp_path / "Łódź.nhdr")) == "scan"
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_volumes_that_the_header_does_not_count_are_a_doubt(tmp_path, pack):
+    data = phantom((20, 20, 8, 3))
+    header = write_nifti(tmp_path / "a.nii", data[..., :2]).read_bytes()[:352]
+    (tmp_path / "a.nii").write_bytes(pack(header + data.tobytes("F")))
+
+    assert "a volume more" in only(tmp_path).doubts[0]
 
 
 def test_minc_2_says_what_to_install(monkeypatch):

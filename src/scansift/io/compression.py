@@ -95,8 +95,10 @@ def is_gzip(head: bytes) -> bool:
     return head.startswith(GZIP)
 
 
-def packing_of(head: bytes) -> bytes | None:
-    """Tell gzip and bzip2 from plain data."""
+def packing_of(path: Path, plain_bytes: int) -> bytes | None:
+    """Tell gzip and bzip2 from plain voxels, which may begin like either by chance."""
+    with path.open("rb") as file:
+        head = b"" if path.stat().st_size == plain_bytes else file.peek()
     return next((kind for kind in (GZIP, BZIP2) if head.startswith(kind)), None)
 
 
@@ -125,13 +127,14 @@ def check_claim(claimed: int, packed: int, kind: bytes = GZIP) -> None:
         raise ScanError(f"It unpacks past the limit of {limits.INFLATED_BYTES // limits.GIB} GiB.")
 
 
-def drain(stream: Inflated, expected: int) -> None:
-    """Read on to the end, which should lie `expected` bytes from the start."""
+def drain(stream: Inflated, expected: int) -> int:
+    """Read on to the end, which should lie `expected` bytes from the start. Return the surplus."""
     end = stream.seek(expected + _TRAILING_BYTES)
     if end < expected:
         raise ScanError(CUT_SHORT)
     if stream.read(1):
         raise ScanError("The file holds far more data than its header describes.")
+    return end - expected
 
 
 def verify(path: Path, expected: int) -> None:
@@ -139,9 +142,9 @@ def verify(path: Path, expected: int) -> None:
 
     The formats' own libraries allocate first, and stop short of the checksum.
     """
-    with path.open("rb") as file:
-        if kind := packing_of(file.peek()):
-            check_claim(expected, path.stat().st_size, kind)
-            drain(Inflated(file, kind), expected)
-        elif path.stat().st_size < expected:
-            raise ScanError(CUT_SHORT)
+    if kind := packing_of(path, expected):
+        check_claim(expected, path.stat().st_size, kind)
+        with Inflated(path.open("rb"), kind) as stream:
+            drain(stream, expected)
+    elif path.stat().st_size < expected:
+        raise ScanError(CUT_SHORT)

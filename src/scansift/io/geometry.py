@@ -1,5 +1,7 @@
 """Make a header's affine usable, and say what had to be assumed."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from scansift.io.remarks import NOTHING, Remarks, doubt, note
@@ -13,6 +15,8 @@ UNORIENTED = note(
 )
 
 _VOXEL_MM = (1e-6, 1e6)
+_UNIT_MM = {"": 1, "mm": 1, "cm": 10, "m": 1000, "um": 0.001, "μm": 0.001, "nm": 1e-6}
+_UNIT_MM |= {"millimeter": 1, "millimetre": 1, "micron": 0.001, "micrometer": 0.001, "meter": 1000}
 _FLAT = 1e-3  # The volume that three unit axes span when they lie in one plane, or nearly.
 
 
@@ -32,6 +36,14 @@ def mend(affine: Floats, *, flat: bool = False) -> tuple[Floats, Remarks]:
         axes[:] = np.diag(sizes)
         remarks += UNORIENTED
     return mended, remarks
+
+
+def in_millimetres(affine: Floats, units: Sequence[str]) -> tuple[Floats, Remarks]:
+    """Convert an affine whose rows are in these units. Where none is named, it is millimetres."""
+    names = [unit.strip().casefold().removesuffix("s") for unit in (*units, "", "", "")[:3]]
+    if not set(names) <= _UNIT_MM.keys():
+        return affine, doubt("The header gives its voxel size in an unknown unit.", assumed=True)
+    return np.diag([*(_UNIT_MM[name] for name in names), 1]) @ affine, NOTHING
 
 
 def _unsized(sizes: Floats) -> Remarks:

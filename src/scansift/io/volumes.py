@@ -5,6 +5,7 @@ from typing import Any
 
 from scansift.io.dicom.pixels import open_dicom
 from scansift.io.faults import reading
+from scansift.io.formats.afni import open_afni
 from scansift.io.formats.in_memory import from_memory
 from scansift.io.formats.metaimage import open_metaimage
 from scansift.io.formats.nifti import open_nifti
@@ -32,8 +33,10 @@ def _open(scan: Scan, keep_padding: bool) -> Volume:
     match scan.format:
         case "dicom":
             return open_dicom(scan, keep_padding=keep_padding)
-        case "nifti":
-            return open_nifti(scan.files[0])
+        case "nifti" | "analyze":
+            return open_nifti(*scan.files)
+        case "afni":
+            return open_afni(scan.files)
         case "npy":
             return open_npy(scan.files[0])
         case "picture":

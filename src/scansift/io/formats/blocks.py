@@ -1,4 +1,4 @@
-"""Read the block of voxels that NIfTI, NRRD and MetaImage files hold, plain or compressed."""
+"""Read the block of voxels that most formats hold, plain or compressed."""
 
 import weakref
 from collections.abc import Callable, Sequence
@@ -12,10 +12,13 @@ from scansift.errors import ScanError
 from scansift.io.arrays import Stored, checksum
 from scansift.io.compression import GZIP, Inflated, check_claim, drain, inflate_at_once
 from scansift.io.faults import CUT_SHORT
+from scansift.io.remarks import NOTHING, Remarks, doubt
 
 KEPT_BYTES = 2**28
 
 _CHUNK_BYTES = 2**22
+_PADDING_BYTES = 2**12
+_SURPLUS = doubt("The file holds at least a volume more than its header describes.")
 
 
 class Volumes(NamedTuple):
@@ -23,6 +26,7 @@ class Volumes(NamedTuple):
 
     load: Callable[[int], Stored]
     checksums: dict[int, bytes]
+    remarks: Remarks = NOTHING
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +55,7 @@ class Block:
         if self.packing is None:
             if end > on_disk:
                 raise ScanError(CUT_SHORT)
-            return Volumes(self._mapped, {})
+            return Volumes(self._mapped, {}, self._of_surplus(on_disk - end))
         check_claim(end, on_disk, self.packing)
         if self.packing == GZIP and max(end, on_disk) <= KEPT_BYTES:
             with self.path.open("rb") as file:
@@ -64,6 +68,9 @@ class Block:
     def within(self, content: Stored) -> Volumes:
         """Give the volumes of a block that is in memory."""
         return Volumes(lambda volume: self._by_volume(content)[:, volume].ravel(), {})
+
+    def _of_surplus(self, size: int) -> Remarks:
+        return _SURPLUS if size >= max(self.size, _PADDING_BYTES) else NOTHING
 
     def _by_volume(self, content: Stored) -> Stored:
         return content.reshape(-1, self.volumes, self.run)
@@ -91,14 +98,14 @@ class Block:
         with self._stream() as stream:
             kept = [take(stream, volume) for volume in range(count)]
             checksums = {each: checksum(take(stream, each)) for each in range(count, self.volumes)}
-            drain(stream, self.skip + self.volumes * self.size)
+            surplus = drain(stream, self.skip + self.volumes * self.size)
         again = self._stream()  # It stays open, so that volumes read in order cost one pass in all.
 
         def load(volume: int) -> Stored:
             return kept[volume] if volume < count else take(again, volume)
 
         weakref.finalize(load, again.close)
-        return Volumes(load, checksums)
+        return Volumes(load, checksums, self._of_surplus(surplus))
 
     def _interleaved(self) -> Volumes:
         """Each pass through the stream gathers as many volumes as may be kept."""

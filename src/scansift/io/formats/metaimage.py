@@ -1,6 +1,7 @@
 """Read MetaImage, as ITK writes it: a `.mha`, or a `.mhd` and its data file."""
 
 import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
@@ -11,8 +12,8 @@ from scansift.errors import ScanError
 from scansift.io.arrays import array_volume, colour_volume, split_shape
 from scansift.io.compression import GZIP, ZLIB, is_gzip
 from scansift.io.formats.blocks import Block, own_data_file
-from scansift.io.geometry import LPS_TO_RAS, UNORIENTED
-from scansift.io.remarks import NOTHING, Remarks
+from scansift.io.geometry import LPS_TO_RAS, UNORIENTED, in_millimetres
+from scansift.io.remarks import Remarks, doubt
 from scansift.records import Floats, Volume
 
 _DTYPES = {
@@ -27,6 +28,9 @@ _SYNONYMS = {
     "Orientation": "TransformMatrix",
     "ElementByteOrderMSB": "BinaryDataByteOrderMSB",
 }
+_TWO_ORIENTATIONS = doubt(
+    "The header's matrix is the default, but its AnatomicalOrientation is not RAI.", assumed=True
+)
 _LAST_FIELD = "ElementDataFile"
 _HEADER_LINES, _LINE_BYTES = 1000, 2**16
 
@@ -59,15 +63,16 @@ def open_metaimage(files: Sequence[str]) -> Volume:
     elif skip < 0:  # The voxels end the file.
         skip = max(path.stat().st_size - start - size * volumes, 0)
     run = size if channels == 1 else dtype.itemsize
-    load, checksums = Block(path, size, volumes, run, start, packing, skip).open()
+    block = Block(path, size, volumes, run, start, packing, skip).open()
 
     def voxels(volume: int) -> np.ndarray:
-        return load(volume).view(dtype).reshape(shape, order="F")
+        return block.load(volume).view(dtype).reshape(shape, order="F")
 
     affine, remarks = _affine(header, len(sizes))
+    remarks += block.remarks
     if channels in (3, 4) and code == "u1":
         return colour_volume(np.stack([voxels(each) for each in range(3)], -1), affine, remarks)
-    return array_volume(voxels, stored, affine, remarks=remarks, checksums=checksums)
+    return array_volume(voxels, stored, affine, remarks=remarks, checksums=block.checksums)
 
 
 def _read_header(file: BinaryIO) -> Header:
@@ -85,7 +90,7 @@ def _is_true(header: Header, name: str, default: str = "False") -> bool:
 
 
 def _affine(header: Header, rank: int) -> tuple[Floats, Remarks]:
-    """Each row of the matrix is one axis, in LPS. ITK ignores `AnatomicalOrientation` too."""
+    """Each row of the matrix is one axis, in LPS."""
 
     def numbers(name: str, default: Floats) -> Floats:
         return np.array(header[name].split(), float) if name in header else default
@@ -95,4 +100,11 @@ def _affine(header: Header, rank: int) -> tuple[Floats, Remarks]:
     affine, used = np.diag([0.0, 0.0, 0.0, 1.0]), min(rank, 3)
     affine[:used, :used] = (axes.T * spacing)[:used, :used]
     affine[:used, 3] = numbers("Offset", np.zeros(rank))[:used]
-    return LPS_TO_RAS @ affine, NOTHING if "TransformMatrix" in header else UNORIENTED
+    affine, remarks = in_millimetres(affine, [header.get("DistanceUnits", "").strip("?")] * 3)
+    # Writers fill in both fields, RAI with the identity, whether or not they know them.
+    letters = header.get("AnatomicalOrientation", "")[:3]
+    if "TransformMatrix" not in header:
+        remarks += UNORIENTED
+    elif np.array_equal(axes, np.eye(rank)) and re.fullmatch("(?!RAI)[RLAPIS]{3}", letters):
+        remarks += _TWO_ORIENTATIONS
+    return LPS_TO_RAS @ affine, remarks

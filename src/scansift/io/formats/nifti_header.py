@@ -52,6 +52,7 @@ _UNITS = {1: ("metres", 1000.0), 3: ("microns", 0.001)}
 _PLAUSIBLE_VOXEL_MM = (0.005, 50)
 _SAME_DIRECTION = math.cos(math.radians(1))
 _SAME_AXIS = math.cos(math.radians(45))
+_LONGEST_QUATERNION = 1.001
 _SAME_SIZE = 1.02
 _REGISTERED_SIZE = 1.5  # A registration scales the sform by less.
 
@@ -81,9 +82,11 @@ def is_cifti(head: bytes) -> bool:
     return head[4:8] == b"n+2\0" and int.from_bytes(head[504:508], "little") in _CIFTI_INTENTS
 
 
-def parse_header(head: bytes) -> Header:
-    """Read a header of either version and byte order."""
+def parse_header(head: bytes, *, paired: bool = False) -> Header:
+    """Read a header of either version and byte order. A `paired` one is a file of its own."""
     order, size, fields = _unpack(head)
+    if paired and size == 348 and head[344:347] not in (b"ni1", b"n+1"):
+        fields |= {"codes": (0, 0), "units": (0,)}  # Analyze keeps other things there.
     rank, *sizes = fields["dim"]
     (code,), (offset,), (slope, intercept) = fields["datatype"], fields["offset"], fields["scale"]
     if not 1 <= rank <= 7 or not math.isfinite(offset):
@@ -97,7 +100,7 @@ def parse_header(head: bytes) -> Header:
     return Header(
         shape=tuple(sizes[:rank]),
         dtype=np.dtype(_DTYPES[code]).newbyteorder("<" if order == "<" else ">"),
-        offset=max(int(offset), size + 4),
+        offset=max(int(offset), 0 if paired else size + 4),
         slope=slope,
         intercept=intercept if math.isfinite(intercept) else 0.0,
         affine=affine,
@@ -132,6 +135,8 @@ def _choose_affine(fields: Fields, *, flat: bool) -> tuple[Floats, Remarks]:
         assumed, lacks = mend(np.diag([*pixdim * (-1, 1, 1), 1]), flat=flat)
         return assumed, UNORIENTED + lacks
     qform, lacks = mend(_qform(fields["qform"], fields["pixdim"]), flat=flat)
+    if math.hypot(*fields["qform"][:3]) > _LONGEST_QUATERNION:
+        lacks += doubt("The qform is no rotation, so the orientation is unknown.", assumed=True)
     if sform_code <= 0 or len(repairs.assumed) > len(lacks.assumed):
         return qform, lacks
     agreement = (directions(sform) * directions(qform)).sum(axis=0)

@@ -1,6 +1,7 @@
 """Read NRRD. pynrrd parses the header only, as it would hold the voxels several times over."""
 
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,8 +15,8 @@ from scansift.io.arrays import Stored, array_volume, colour_volume, split_shape
 from scansift.io.compression import BZIP2, GZIP
 from scansift.io.faults import CUT_SHORT
 from scansift.io.formats.blocks import Block, Volumes, own_data_file
-from scansift.io.geometry import LPS_TO_RAS, UNORIENTED
-from scansift.io.remarks import NOTHING, Remarks
+from scansift.io.geometry import LPS_TO_RAS, UNORIENTED, in_millimetres
+from scansift.io.remarks import Remarks
 from scansift.records import Floats, Volume
 
 _LAS_TO_RAS = np.diag([-1.0, 1.0, 1.0, 1.0])
@@ -29,7 +30,6 @@ _SPACES = {
 }
 _PACKINGS = {"raw": None, "gz": GZIP, "gzip": GZIP, "bz2": BZIP2, "bzip2": BZIP2}
 _TEXT = ("txt", "text", "ascii")
-_UNIT_MM = {"m": 1000, "cm": 10, "um": 0.001, "µm": 0.001, "micron": 0.001, "microns": 0.001}
 
 Header = dict[str, Any]
 
@@ -37,7 +37,7 @@ Header = dict[str, Any]
 def open_nrrd(files: Sequence[str]) -> Volume:
     """Open a `.nrrd`, or a `.nhdr` and its data file."""
     with Path(files[0]).open("rb") as file:
-        header = nrrd.read_header(file)
+        header = nrrd.read_header(map(os.fsdecode, file))  # It would drop all but ASCII.
         start = file.tell()
     header |= {name.replace(" ", ""): value for name, value in header.items()}  # Both are valid.
     path = Path(files[0])
@@ -53,12 +53,13 @@ def open_nrrd(files: Sequence[str]) -> Volume:
     dtype: np.dtype[Any] = np.dtype(nrrd.reader._determine_datatype(header))
     run = math.prod(sizes[: others[0]] if others else sizes) * dtype.itemsize
     block = Block(path, math.prod(shape) * dtype.itemsize, volumes, run, start)
-    load, checksums = _open_block(header, block, dtype)
+    load, checksums, surplus = _open_block(header, block, dtype)
 
     def voxels(volume: int) -> Stored:
         return load(volume).view(dtype).reshape(shape, order="F")
 
     affine, remarks = _affine(header, spatial)
+    remarks += surplus
     if 3 <= volumes <= 4 and any("color" in kind for kind in header.get("kinds", ())):
         return colour_volume(np.stack([voxels(each) for each in range(3)], -1), affine, remarks)
     return array_volume(voxels, (*shape, volumes), affine, remarks=remarks, checksums=checksums)
@@ -85,14 +86,16 @@ def _open_block(header: Header, block: Block, dtype: np.dtype[Any]) -> Volumes:
 
 
 def _spatial_axes(header: Header) -> list[int]:
-    if "space directions" in header:
-        # In a space with time, the axis of time has a direction too.
-        steps = [() if each is None else each[:3] for each in header["space directions"]]
-        flags = [bool(np.isfinite(each).all() and np.any(each)) for each in steps]
-    else:
-        kinds = header.get("kinds", ["domain"] * len(header["sizes"]))
-        flags = [kind in ("domain", "space") for kind in kinds]
-    return [axis for axis, flag in enumerate(flags) if flag][:3]
+    kinds = header.get("kinds", ["domain"] * len(header["sizes"]))
+    axes = [axis for axis, kind in enumerate(kinds) if kind.lower() in ("domain", "space")]
+    if "space directions" not in header:
+        return axes[:3]
+    steps = header["space directions"]
+    placed = [at for at, each in enumerate(steps) if each is not None and np.isfinite(each).all()]
+    # In a space with time, the axis of time has a direction too. One of all zeros lacks its size.
+    sized = [axis for axis in placed if np.any(steps[axis][:3])]
+    unsized = [axis for axis in placed if axis in axes and not np.any(steps[axis])]
+    return sorted([*sized, *unsized][:3])
 
 
 def _affine(header: Header, spatial: list[int]) -> tuple[Floats, Remarks]:
@@ -105,7 +108,10 @@ def _affine(header: Header, spatial: list[int]) -> tuple[Floats, Remarks]:
             affine[column, column] = header["spacings"][axis]
     origin = header.get("space origin", ())[:3]
     affine[: len(origin), 3] = origin
-    affine[:3] *= _UNIT_MM.get(next(iter(header.get("space units", ())), "mm"), 1)
+    own_units = [header["units"][axis] for axis in spatial] if "units" in header else []
+    affine, remarks = in_millimetres(affine, header.get("space units", own_units))
     space = header.get("space", "").lower().removesuffix("-time")
     space = space.removesuffix("t") if len(space) == len("rast") else space
-    return _SPACES.get(space, LPS_TO_RAS) @ affine, NOTHING if space in _SPACES else UNORIENTED
+    if space not in _SPACES or "space directions" not in header:
+        remarks += UNORIENTED
+    return _SPACES.get(space, LPS_TO_RAS) @ affine, remarks

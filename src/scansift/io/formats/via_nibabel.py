@@ -1,8 +1,7 @@
-"""Read Analyze, NIfTI pairs, MGH, MINC, PAR/REC, AFNI and images in memory, through nibabel."""
+"""Read MGH, MINC, PAR/REC and images in memory, through nibabel."""
 
 import logging
 import math
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,12 +14,13 @@ from nibabel.openers import ImageOpener
 from scansift.errors import ScanError
 from scansift.io.arrays import Stored, array_volume, split_shape
 from scansift.io.compression import check_claim, verify
-from scansift.io.formats.nifti_header import HEADER_BYTES, parse_header
-from scansift.io.geometry import UNORIENTED
-from scansift.io.remarks import NOTHING, doubt
+from scansift.io.formats.nifti_header import parse_header
+from scansift.io.geometry import NO_VOXEL_SIZE, UNORIENTED, in_millimetres
+from scansift.io.remarks import NOTHING, Remarks, doubt
 from scansift.records import Volume
 
 _HDF5_MAGIC = b"\x89HDF"
+_MGH_PLACED = slice(28, 30)  # If this flag is not set, nibabel makes up a geometry.
 
 
 def open_with_nibabel(format: str, files: Sequence[str]) -> Volume:
@@ -30,22 +30,25 @@ def open_with_nibabel(format: str, files: Sequence[str]) -> Volume:
         hdf5 = format == "minc" and voxels.read(len(_HDF5_MAGIC)) == _HDF5_MAGIC
     if hdf5:
         _refuse_outside_data(files[0])
-    image = _load(format, files)
+    image = _load(files)
     split_shape(_spatial_first(image))
     claimed = math.prod(map(int, image.shape)) * image.get_data_dtype().itemsize
     if hdf5:
         check_claim(claimed, path.stat().st_size)
     else:
         verify(path, claimed)
+    if format == "mgh":
+        with ImageOpener(files[0]) as file:
+            if int.from_bytes(file.read(_MGH_PLACED.stop)[_MGH_PLACED], signed=True) <= 0:
+                return from_nibabel(image, NO_VOXEL_SIZE + UNORIENTED)
     return from_nibabel(image)
 
 
-def from_nibabel(image: Any) -> Volume:
+def from_nibabel(image: Any, remarks: Remarks = NOTHING) -> Volume:
     """Wrap a nibabel image, reading one volume at a time through its proxy."""
     if not isinstance(image, nibabel.spatialimages.SpatialImage):
         raise ScanError(f"A {type(image).__name__} is not an image of voxels.")
     shape, affine = _spatial_first(image), image.affine
-    remarks = NOTHING
     if isinstance(image, nibabel.Nifti1Pair):
         header = parse_header(image.header.binaryblock)
         stated = image.header.get_best_affine()  # type: ignore[no-untyped-call]
@@ -53,8 +56,13 @@ def from_nibabel(image: Any) -> Volume:
             affine, remarks = header.affine, header.remarks
     elif isinstance(image, nibabel.AnalyzeImage):
         remarks = UNORIENTED
-    elif isinstance(image, nibabel.parrec.PARRECImage) and _mixes_contrasts(image.header):
-        remarks = doubt("The file holds several echoes or image types, read as one series.")
+    elif isinstance(image, nibabel.parrec.PARRECImage):
+        remarks = _parrec_remarks(image.header)
+    elif minc := getattr(image.dataobj, "minc_file", None):
+        axes = [minc._dims[minc._dim_names.index(name)] for name in minc._spatial_dims]
+        affine, remarks = in_millimetres(affine, [getattr(axes[0], "units", b"").decode()] * 3)
+        if not all(hasattr(axis, "step") for axis in axes):
+            remarks += NO_VOXEL_SIZE
 
     def load(volume: int) -> Stored:
         if _is_time_first(image):
@@ -65,27 +73,26 @@ def from_nibabel(image: Any) -> Volume:
     return array_volume(load, shape, affine, remarks=remarks)
 
 
-def _load(format: str, files: Sequence[str]) -> Any:
+def _load(files: Sequence[str]) -> Any:
     logging.getLogger("nibabel.global").setLevel(logging.CRITICAL)  # It prints each repair.
     if len(files) == 1:
         return nibabel.load(files[0])
-    # The halves may differ in compression and letter case, where nibabel would not find them.
-    # A .mat beside them is as likely to be FSL's as SPM's, and is left unread.
-    names = {"header": files[0], "image": files[1], "mat": os.devnull}
-    holders = {part: FileHolder(name) for part, name in names.items()}
-    if format == "parrec":
-        return nibabel.parrec.PARRECImage.from_file_map(holders, strict_sort=True)  # type: ignore[no-untyped-call]
-    if format == "afni":
-        return nibabel.brikhead.AFNIImage.from_file_map(holders)  # type: ignore[no-untyped-call]
-    with ImageOpener(files[0]) as file:
-        head = file.read(HEADER_BYTES)
-    pairs: Any = (nibabel.Nifti1Pair, nibabel.Nifti2Pair)
-    fitting = (kind for kind in pairs if kind.header_class.may_contain_header(head))
-    return next(fitting, nibabel.Spm2AnalyzeImage).from_file_map(holders)
+    # The halves may differ in letter case, where nibabel would not find them.
+    holders = {"header": FileHolder(files[0]), "image": FileHolder(files[1])}
+    return nibabel.parrec.PARRECImage.from_file_map(holders, strict_sort=True)  # type: ignore[no-untyped-call]
 
 
-def _mixes_contrasts(header: Any) -> bool:
-    return any(np.ptp(header.image_defs[name]) for name in ("echo number", "image_type_mr"))
+def _parrec_remarks(header: Any) -> Remarks:
+    """nibabel places a stack by its plan alone, so hold that to where each slice says it lies."""
+    images, remarks = header.image_defs, NOTHING
+    if any(np.ptp(images[name]) for name in ("echo number", "image_type_mr")):
+        remarks += doubt("The file holds several echoes or image types, read as one series.")
+    step = header.get_affine()[:3, 2]
+    centres = images["image offcentre"] @ nibabel.parrec.PSL_TO_RAS[:3, :3].T
+    starts = centres - np.outer(images["slice number"], step)
+    if np.ptp(starts, axis=0).max() > np.linalg.norm(step) / 2:
+        remarks += doubt("Its slices do not lie where the header's plan puts them.", assumed=True)
+    return remarks
 
 
 def _is_time_first(image: Any) -> bool:
