@@ -39,7 +39,7 @@ def with_sidecar(image, **sidecar):
         ("flairAnnaLi", "flair[patient]"),
         ("annali t2", "[patient] t2"),
         ("T2 Li", "T2 [patient]"),
-        ("头部王伟", "头部[patient][patient]"),
+        ("头部王伟", "头部[patient]"),
         ("dwi mrn 00421", "dwi [patient]"),
         ("dwi_00421", "dwi_[patient]"),
         ("p07_bold", "[patient]_bold"),
@@ -51,11 +51,79 @@ def with_sidecar(image, **sidecar):
         ("T1 04.03.21", "T1 [date]"),
         ("T1 4 March 2021", "T1 [date]"),
         ("T1 04MAR21", "T1 [date]"),
+        ("T1 12.3.57", "T1 [patient]"),
+        ("T1 3/4/21", "T1 [date]"),
+        ("T1 March 4th, 2021", "T1 [date]"),
+        ("T1 4. März 2021", "T1 [date]"),
+        ("T1 4 de enero de 2021", "T1 [date]"),
+        ("T1 4 октября 2021", "T1 [date]"),
+        ("T1 2021년 3월 4일", "T1 [date]"),
         ("T1 9990001112", "T1 [number]"),
+        ("T1 Nr.9990001", "T1 Nr.[number]"),
+        ("T1 999 000 1112", "T1 [number]"),
     ],
 )
 def test_any_part_of_a_name_id_or_date_is_taken_out(typed, kept):
     assert KNOWN.scrub(typed) == kept
+
+
+@pytest.mark.parametrize(
+    ("name", "typed"),
+    [
+        ("Smith^John", "JSMITH"),
+        ("Wong^Amy", "wonga"),
+        ("MUELLER^JUERGEN", "Jürgen Müller"),
+        ("Müller", "Mu\u0308ller"),
+        ("Weiß", "WEISS"),
+        ("Wałęsa^Łukasz", "Lukasz Walesa"),
+        ("Sørensen", "SORENSEN"),
+        ("Yıldız^İpek", "IPEK YILDIZ"),  # noqa: RUF001
+        ("O'Neil", "ONeil"),
+        ("Παπαδόπουλος", "ΠΑΠΑΔΟΠΟΥΛΟΣ"),
+        ("Иванова^Юлия", "Yuliya Ivanova"),
+        ("IVANOVA^JULIJA", "Ивановой Юлия"),
+        ("ﾔﾏﾀﾞ^ﾊﾅｺ", "やまだはなこ"),
+        ("YAMADA^HANAKO", "ヤマダ・ハナコ"),
+        ("홍^길동", "홍길동"),
+        ("शर्मा^प्रिया", "प्रिया शर्मा"),
+        ("Wolfeschlegelstein", "Wolfeschl"),
+    ],
+)
+def test_a_name_is_known_in_other_spellings_and_scripts(name, typed):
+    assert Identifiers((name,)).scrub(f"T1 {typed} sag") == "T1 [patient] sag"
+
+
+@pytest.mark.parametrize(
+    "tags",
+    [
+        {"PatientID": "4711"},
+        {"OtherPatientIDs": ["A1", "4711"]},
+        {"OtherPatientIDsSequence": [dataset(PatientID="A1"), dataset(PatientID="4711")]},
+        {"AdmissionID": "4711"},
+        {"RequestingPhysician": "4711^Dr"},
+    ],
+)
+def test_every_id_and_name_of_the_header_is_sought(tmp_path, tags):
+    write_dicom_series(tmp_path, SMALL, SeriesDescription="T1 4711", **tags)
+
+    assert scan_at(tmp_path).description == "T1 [patient]"
+
+
+@pytest.mark.parametrize(
+    "sidecar", [{"Patient's Name": "Roe"}, {"global": {"const": {"PatientName": "Roe"}}}]
+)
+def test_a_sidecar_may_name_the_patient_anywhere(tmp_path, sidecar):
+    image = with_sidecar(tmp_path / "a.nii", SeriesDescription="T1 Roe", **sidecar)
+
+    assert scan_at(image).description == "T1 [patient]"
+
+
+def test_a_defined_term_stays_though_it_is_somebodys_name(tmp_path):
+    terms = {"ImageType": ["ORIGINAL", "PRIMARY", "REAL"], "SequenceVariant": "SK"}
+    people = {"PatientName": "Real^Ana", "OperatorsName": "SK", "SeriesDescription": "REAL"}
+    write_dicom_series(tmp_path, SMALL, **terms, **people)
+
+    assert scan_at(tmp_path).header.items() >= (terms | {"SeriesDescription": "[patient]"}).items()
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from functools import lru_cache
 from typing import Any
 
-from scansift.io.fields import NUMBERS, keep_safe
+from scansift.io.fields import NUMBERS, TYPED, keep_safe
 from scansift.io.scrubbing import Identifiers
 from scansift.patient import conceal_patient
 
@@ -30,12 +30,13 @@ _STANDARD_CLASS = re.compile(r"1\.2\.840\.10008(\.\d{1,3}){1,9}")
 _SINGLE_BAND = "single-band reference"
 
 _NAME_FIELD = re.compile(
-    r"(patient|subject|participant|last|first|family|given|middle|sur|full|birth|^)s?_?names?$"
-    r"|physician|operator",
+    r"(patient|subject|participant|last|first|family|given|middle|sur|full|birth|^)s?names?$"
+    r"|physician|operator|patients?address|responsibleperson",
     re.IGNORECASE,
 )
 _ID_FIELD = re.compile(
-    r"(patient|subject|participant|study|health|hospital|^)_?(ids?|number)$|mrn|accession",
+    r"(patient|subject|participant|study|health|hospital|admission|^)s?(ids?|number)$"
+    r"|mrn|accession|medicalrecord|phone",
     re.IGNORECASE,
 )
 _DAY_FIELD = re.compile(r"(?<!up)date|birth|dob$|day$", re.IGNORECASE)
@@ -79,22 +80,54 @@ def header_of(fields: Fields) -> dict[str, Any]:
     return {name: value for name, value in header.items() if value not in (None, "", [""], [])}
 
 
+def with_own_texts(converted: Fields, header: Fields) -> dict[str, Any]:
+    """Take from `Scan.header`, or else leave out, the text that a converter may have changed.
+
+    dcm2niix respells series' names and reads all as Latin-1, after which no name can be found.
+    """
+    sound = {
+        name: value for name, value in converted.items() if all(map(_is_plain, _listed(value)))
+    }
+    replaced = {*TYPED, *(converted.keys() - sound.keys())}
+    return sound | {name: value for name, value in header.items() if name in replaced}
+
+
 def identifiers(fields: Fields) -> Identifiers:
     """Gather whom and which days a header names, by the names of its fields."""
     found: dict[re.Pattern[str] | None, list[str]] = defaultdict(list)
-    for name, value in fields.items():
+    for name, value in _at_any_depth(fields):
         if value and (kind := _identifying(name)):
-            found[kind].append(str(value)[:256])
-    return Identifiers(*(tuple(found[kind][:16]) for kind in _IDENTIFYING))
+            found[kind] += [each for item in _listed(value) for each in str(item)[:256].split("\\")]
+    return Identifiers(*(tuple(found[kind][:32]) for kind in _IDENTIFYING))
+
+
+def _at_any_depth(fields: Fields) -> Iterator[tuple[str, Any]]:
+    """HeuDiConv, for one, keeps the whole DICOM header in a field of the sidecar."""
+    waiting = [fields]
+    while waiting:
+        for name, value in waiting.pop().items():
+            if isinstance(value, dict):
+                waiting.append(value)
+            else:
+                yield name, value
 
 
 @lru_cache(maxsize=1024)
 def _identifying(name: str) -> re.Pattern[str] | None:
-    return next((kind for kind in _IDENTIFYING if kind.search(name[:64])), None)
+    letters = re.sub(r"[\W_]", "", name[:64])
+    return next((kind for kind in _IDENTIFYING if kind.search(letters)), None)
+
+
+def _is_plain(value: object) -> bool:
+    return not isinstance(value, str) or (value.isascii() and "\x1b" not in value)
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def _in_one_form(name: str, value: Any) -> Any:
-    items = value if isinstance(value, list) else [value]
+    items = _listed(value)
     if name in NUMBERS:  # A list of one for each volume counts where they are all the same.
         return items[0] if len(set(items)) == 1 and not isinstance(items[0], str) else None
     text = "\\".join(items)

@@ -79,6 +79,14 @@ _TEXTS = """
     ReconMethodParameterUnits ReconstructionMethod ScatterCorrectionMethod
     SpecificRadioactivityUnits TracerMolecularWeightUnits TracerName TracerRadionuclide
 """
+# Values that the standard or a vendor defines. An operator's initials may be the same by chance.
+_TERMS_TEXT = """
+    ORIGINAL DERIVED PRIMARY SECONDARY OTHER NONE MAGNITUDE PHASE REAL IMAGINARY MOSAIC NORM ND MB
+    TE SE IR GR EP RM SK MTC SS SP MP OSP FS FC PFP PFF SAT FFE IP OP MR CT PT NM HFS HFP FFS FFP
+    ROW COL 2D 3D Hz
+"""
+_TERMS = frozenset(_TERMS_TEXT.split())
+TYPED = ("SeriesDescription", "ProtocolName")
 NUMBERS = frozenset(_NUMBERS.split())
 FLAGS = frozenset(_FLAGS.split())
 TIMES_OF_DAY = frozenset(_TIMES_OF_DAY.split())
@@ -120,6 +128,8 @@ def _safe_value(name: str, value: object, known: Identifiers) -> object:
         return _ANSWERS[text.lower()]
     if name in NUMBERS and (_DECIMAL.fullmatch(text) or _DECIMAL_COMMA.fullmatch(text)):
         return tidy(float(text.replace(",", ".")))
+    if name not in TYPED and _TERMS.issuperset(re.findall(r"[^\\_]+", text)):
+        return text
     # dcm2niix's version is the day of its release.
     return known.remove_from(text) if name == "ConversionSoftwareVersion" else known.scrub(text)
 

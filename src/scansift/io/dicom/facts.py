@@ -84,6 +84,8 @@ def _other_texts(elements: Elements) -> _Texts:
         for name, tag in _CODED.items()
         if (items := elements.lists.get(tag))
     ]
+    if items := elements.lists.get(Listed.OTHER_PATIENT_IDS):
+        others.append(("FurtherPatientIDs", b"\\".join(it.raw(Tag.PATIENT_ID) for it in items)))
     if _SINGLE_BAND in elements.values.get(Tag.COMMENTS, b""):  # The rest varies from file to file.
         others.append(("ImageComments", _SINGLE_BAND))
     return tuple(others)

@@ -33,11 +33,14 @@ TEXTS = {
     "StudyDate": 0x0008_0020,
     "SeriesDate": 0x0008_0021,
     "AcquisitionDate": 0x0008_0022,
+    "ContentDate": 0x0008_0023,
     "StudyTime": 0x0008_0030,
     "AccessionNumber": 0x0008_0050,
     "InstitutionName": 0x0008_0080,
     "ReferringPhysicianName": 0x0008_0090,
+    "PhysiciansOfRecord": 0x0008_1048,
     "PerformingPhysicianName": 0x0008_1050,
+    "NameOfPhysiciansReadingStudy": 0x0008_1060,
     "OperatorsName": 0x0008_1070,
     "PatientName": 0x0010_0010,
     "PatientID": 0x0010_0020,
@@ -47,8 +50,15 @@ TEXTS = {
     "OtherPatientNames": 0x0010_1001,
     "PatientBirthName": 0x0010_1005,
     "PatientAge": 0x0010_1010,
+    "PatientAddress": 0x0010_1040,
+    "PatientMotherBirthName": 0x0010_1060,
+    "MedicalRecordLocator": 0x0010_1090,
+    "PatientTelephoneNumbers": 0x0010_2154,
+    "ResponsiblePerson": 0x0010_2297,
     "StudyInstanceUID": 0x0020_000D,
     "StudyID": 0x0020_0010,
+    "RequestingPhysician": 0x0032_1032,
+    "AdmissionID": 0x0038_0010,
 }
 # The tag, and what divides its value to give the BIDS unit.
 NUMBERS = {
@@ -170,6 +180,7 @@ class Private(IntEnum):
 class Listed(IntEnum):
     """Sequences whose items are kept apart."""
 
+    OTHER_PATIENT_IDS = 0x0010_1002
     CONTRAST_AGENTS = 0x0018_0012
     RADIONUCLIDES = 0x0054_0300
     TRACERS = 0x0054_0304
