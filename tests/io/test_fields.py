@@ -109,6 +109,16 @@ def test_every_id_and_name_of_the_header_is_sought(tmp_path, tags):
     assert scan_at(tmp_path).description == "T1 [patient]"
 
 
+def test_other_ids_may_be_written_over_with_text(tmp_path):
+    other = {"OtherPatientIDsSequence": [], "TransferSyntaxUID": uid.ImplicitVRLittleEndian}
+    tag = b"\x10\0\2\x10"
+    for file in write_dicom_series(tmp_path, SMALL, **other):
+        file.write_bytes(file.read_bytes().replace(tag + bytes(4), tag + b"\x08\0\0\0REMOVED "))
+
+    assert b"REMOVED" in file.read_bytes()
+    assert len(scan_at(tmp_path).files) == 6
+
+
 @pytest.mark.parametrize(
     "sidecar", [{"Patient's Name": "Roe"}, {"global": {"const": {"PatientName": "Roe"}}}]
 )

@@ -408,6 +408,13 @@ def test_a_stated_unit_is_converted(tmp_path, name, before, line, size_mm):
     np.testing.assert_allclose(np.abs(volume.affine.diagonal()[:3]), size_mm)
 
 
+@pytest.mark.parametrize("factor", [0.001, 1000])
+def test_metres_or_microns_passed_off_as_millimetres_are_a_doubt(tmp_path, factor):
+    write_nifti(tmp_path / "a.nii", DATA, np.diag([factor] * 3 + [1]) @ AXIAL)
+
+    assert "which no scan has" in only(tmp_path).doubts[0]
+
+
 def test_nrrd_finds_a_data_file_whose_name_is_not_ascii(tmp_path):
     assert outcome(itk_image(tmp_path / "Łódź.nhdr")) == "scan"
 

@@ -216,13 +216,18 @@ def test_connections_that_bring_no_whole_request_are_closed(server):
         ]
 
 
-def test_sigterm_lets_an_upload_in_hand_finish(tmp_path, scan):
+def test_sigterm_lets_an_upload_in_hand_finish_and_ends_a_stalled_one(tmp_path, scan):
     body = PART % b"a.nii.gz" + scan + END
-    with running(tmp_path, "serve") as server, begin_upload(server, len(body)) as connection:
-        eventually(lambda: server.scratch)
+    with (
+        running(tmp_path, "serve") as server,
+        begin_upload(server, len(body)) as connection,
+        begin_upload(server, len(body)) as stalled,
+    ):
+        eventually(lambda: len(server.scratch) >= 2)
         server.process.terminate()
         connection.sendall(body)
 
         assert connection.makefile().readline().split()[1] == "200"
+        assert stalled.makefile().readline().split()[1] == "408"
         assert server.process.wait(120) == 0
         assert not server.scratch

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_128_digest
 
 from scansift.errors import ScanError
-from scansift.io.geometry import NO_GEOMETRY, mend
+from scansift.io.geometry import NO_GEOMETRY, mend, of_absurd_size
 from scansift.io.limits import check_shape
 from scansift.io.remarks import NOTHING, Remarks, doubt, note
 from scansift.records import Floats, Volume
@@ -63,6 +63,7 @@ def array_volume(
             yield (checksums or {}).get(volume) or checksum(load(volume))
 
     affine, repairs = (None, NO_GEOMETRY) if affine is None else mend(affine, flat=spatial[2] == 1)
+    repairs += NOTHING if affine is None else of_absurd_size(affine)
     first = load(0).reshape(spatial)
     dtype = first.dtype
     colour = bool(dtype.names) and is_colourful(_channels(first[_GLANCE]))

@@ -15,6 +15,7 @@ UNORIENTED = note(
 )
 
 _VOXEL_MM = (1e-6, 1e6)
+_CREDIBLE_MM = (0.005, 50)
 _UNIT_MM = {"": 1, "mm": 1, "cm": 10, "m": 1000, "um": 0.001, "μm": 0.001, "nm": 1e-6}
 _UNIT_MM |= {"millimeter": 1, "millimetre": 1, "micron": 0.001, "micrometer": 0.001, "meter": 1000}
 _FLAT = 1e-3  # The volume that three unit axes span when they lie in one plane, or nearly.
@@ -44,6 +45,14 @@ def in_millimetres(affine: Floats, units: Sequence[str]) -> tuple[Floats, Remark
     if not set(names) <= _UNIT_MM.keys():
         return affine, doubt("The header gives its voxel size in an unknown unit.", assumed=True)
     return np.diag([*(_UNIT_MM[name] for name in names), 1]) @ affine, NOTHING
+
+
+def of_absurd_size(affine: Floats) -> Remarks:
+    """Notice metres or microns that a header passes off as millimetres."""
+    sizes = np.linalg.norm(affine[:3, :3], axis=0)
+    if _CREDIBLE_MM[0] <= sizes.min() <= _CREDIBLE_MM[1]:
+        return NOTHING
+    return doubt(f"The header gives voxels of {spell_size(sizes)}, which no scan has.")
 
 
 def _unsized(sizes: Floats) -> Remarks:

@@ -76,8 +76,9 @@ def serve(
     loaded = load_model(model)
     # Uploads are not cached: nothing of them may outlast the request.
     with Runner(jobs=jobs, cache=False, scheduler=scheduler) as runner:
-        app = _build_app(_Desk(runner, loaded, max_upload_mb, Places(max_uploads)), token)
-        run_app(app, host, port, lambda address: log.info("Serving on %s", address))
+        places = Places(max_uploads)
+        app = _build_app(_Desk(runner, loaded, max_upload_mb, places), token)
+        run_app(app, host, port, lambda address: log.info("Serving on %s", address), places.hurry)
     log.info("Stopped.")
 
 

@@ -11,6 +11,7 @@ LONGEST_LAG_S = 60
 """An upload is ended once it has fallen this far behind the slowest rate."""
 
 LONGEST_LAG_WHEN_FULL_S = 2
+LONGEST_LAG_WHEN_STOPPING_S = 3
 RETRY = {"Retry-After": str(LONGEST_LAG_WHEN_FULL_S)}
 
 
@@ -20,6 +21,7 @@ class Place:
     def __init__(self) -> None:
         self._now = asyncio.get_running_loop().time
         self._paid_until = self._now()
+        self._longest_lag_s = LONGEST_LAG_S
         self._timeout: asyncio.Timeout | None = None
 
     @property
@@ -39,7 +41,12 @@ class Place:
     def received(self, size: int) -> None:
         """Bytes make up for lost time, but a fast start buys no later stall."""
         self._paid_until = min(self._now(), self._paid_until + size / SLOWEST_BYTES_PER_S)
-        self._end_at(self._paid_until + LONGEST_LAG_S)
+        self._end_at(self._paid_until + self._longest_lag_s)
+
+    def hurry(self) -> None:
+        """From now on, allow only a short lag."""
+        self._paid_until, self._longest_lag_s = self._now(), LONGEST_LAG_WHEN_STOPPING_S
+        self.received(0)
 
     def evict(self) -> None:
         """End the upload now."""
@@ -57,6 +64,11 @@ class Places:
     def __init__(self, count: int) -> None:
         self._count = count
         self._taken: set[Place] = set()
+
+    def hurry(self) -> None:
+        """Have no stalled upload hold up a stop."""
+        for place in self._taken:
+            place.hurry()
 
     @contextmanager
     def take(self) -> Iterator[Place]:

@@ -18,8 +18,19 @@ IDLE_S = 5
 """A connection that brings no request is closed after between one and two such periods."""
 
 
-def run_app(app: ASGIApp, host: str, port: int, ready: Callable[[str], None]) -> None:
-    """Answer requests until SIGTERM or Ctrl-C. `ready` is told the address once it is open."""
+def run_app(
+    app: ASGIApp,
+    host: str,
+    port: int,
+    ready: Callable[[str], None],
+    stopping: Callable[[], None] = lambda: None,
+) -> None:
+    """Answer requests until SIGTERM or Ctrl-C.
+
+    Args:
+        ready: Is told the address once it is open.
+        stopping: Is called in the event loop, before the requests in hand are waited for.
+    """
     is_ipv6 = ":" in host
     with binding(host, port):
         family = socket.AF_INET6 if is_ipv6 else socket.AF_INET
@@ -35,7 +46,13 @@ def run_app(app: ASGIApp, host: str, port: int, ready: Callable[[str], None]) ->
         access_log=False,  # It would keep whatever a client put into its URL.
         timeout_graceful_shutdown=GRACE_S,
     )
-    server = uvicorn.Server(config)
+
+    class Server(uvicorn.Server):
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            stopping()
+            await super().shutdown(sockets)
+
+    server = Server(config)
     # uvicorn raises the signal again once it has stopped, which would end us untidily.
     with listener, on_stop(lambda: setattr(server, "should_exit", True)):
         ready(f"http://{f'[{host}]' if is_ipv6 else host}:{listener.getsockname()[1]}")

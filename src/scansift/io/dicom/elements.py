@@ -21,6 +21,7 @@ from scansift.io.dicom.tags import (
     LISTED,
     MERGED,
     PIXEL_DATA,
+    Listed,
     Private,
 )
 
@@ -38,6 +39,7 @@ _HEADS = {
 }
 _PIXELS = frozenset({PIXEL_DATA, *FLOAT_PIXEL_DATA})
 _CREATOR = -1
+_BLANKED = {*Private, Listed.OTHER_PATIENT_IDS}  # Anonymisers may write over these sequences.
 _SHORT_VRS = frozenset(b"AE AS AT CS DA DS DT FD FL IS LO LT PN SH SL SS ST TM UI UL US".split())
 _LONG_VRS = frozenset(b"OB OD OF OL OV OW SQ SV UC UN UR UT UV".split())
 VRS = _SHORT_VRS | _LONG_VRS
@@ -252,8 +254,12 @@ class Walker:
     ) -> int:
         if key not in LISTED and key not in MERGED:
             return self.items(at, length, None, explicit, keys, depth)
-        if key > UNDEFINED > length and self._implicit(self.buffer, at)[0] != self._item:
-            return at + length  # A private sequence that an anonymiser has blanked.
+        if (
+            key in _BLANKED
+            and length < UNDEFINED
+            and self._implicit(self.buffer, at)[0] != self._item
+        ):
+            return at + length
         found: list[Elements] = []
         at = self.items(at, length, found, explicit, keys, depth)
         if key in LISTED:

@@ -12,7 +12,7 @@ import numpy as np
 
 from scansift.errors import ScanError
 from scansift.io.faults import CUT_SHORT
-from scansift.io.geometry import UNORIENTED, directions, mend, spell_size
+from scansift.io.geometry import UNORIENTED, directions, mend, of_absurd_size, spell_size
 from scansift.io.remarks import NOTHING, Remarks, doubt, note
 from scansift.records import Floats
 
@@ -49,7 +49,6 @@ _DTYPES = {
 }  # fmt: skip
 _CIFTI_INTENTS = range(3000, 3100)
 _UNITS = {1: ("metres", 1000.0), 3: ("microns", 0.001)}
-_PLAUSIBLE_VOXEL_MM = (0.005, 50)
 _SAME_DIRECTION = math.cos(math.radians(1))
 _SAME_AXIS = math.cos(math.radians(45))
 _LONGEST_QUATERNION = 1.001
@@ -184,7 +183,7 @@ def _in_millimetres(affine: Floats, code: int) -> tuple[Floats, Remarks]:
     if code not in _UNITS:
         return affine, NOTHING
     unit, factor = _UNITS[code]
-    finest = factor * np.linalg.norm(affine[:3, :3], axis=0).min()
-    if _PLAUSIBLE_VOXEL_MM[0] <= finest <= _PLAUSIBLE_VOXEL_MM[1]:
-        return np.diag([factor, factor, factor, 1]) @ affine, NOTHING
+    converted = np.diag([factor, factor, factor, 1]) @ affine
+    if of_absurd_size(converted) == NOTHING:
+        return converted, NOTHING
     return affine, note(f"The header says {unit}, but its voxel sizes only make sense in mm.")
