@@ -114,6 +114,24 @@ def test_gradients_point_the_same_way_whoever_converts_them(export, tmp_path, sy
     assert np.allclose((axes @ vectors).T, STATED[:, 1:], atol=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("tags", "wanted"),
+    [
+        ({}, "held"),
+        ({"SeriesDescription": "dwi_TRACEW"}, "filed"),
+        ({"DiffusionGradientOrientation": [0.0, 0.0, 0.0]}, "filed"),
+    ],
+)
+def test_a_direction_that_is_not_stated_makes_no_trace(export, tmp_path, tags, wanted):
+    tags = tags | {"DiffusionBValue": lambda _, volume: 1000.0 * volume, "Manufacturer": "Philips"}
+    write_dicom_series(tmp_path / "in", phantom((20, 24, 6, 2)), **tags)
+
+    (outcome,) = export("DWI").values()
+
+    assert outcome.action == wanted
+    assert filed(tmp_path / "out") == ["dwi/trace"] * (wanted == "filed")
+
+
 def test_a_dropped_trace_volume_is_noted(export, tmp_path):
     stated = np.vstack([STATED, [1000, 0.8, 0, 0.6], [1000, 0, 0, 0]])
     data = write_diffusion(tmp_path / "in", stated)

@@ -1,5 +1,6 @@
 """The one conversion under every export: a scan of any format to a NIfTI file, with proof."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -23,6 +24,8 @@ from scansift.records import Result, Scan, Volume
 from scansift.tables.cells import read_table
 
 _SHORT_SIDECAR = "dcm2niix could not convert it faithfully, so its sidecar is a short one."
+# These vendors state directions where only dcm2niix reads them.
+_OWN_DIRECTIONS = re.compile(r"ge\b|uih|canon|toshiba", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,6 +141,9 @@ def _from_dcm2niix(order: Order, scan: Scan, volume: Volume, image: Path) -> Con
     converted = _with_gradients(converted, image, written.volumes, order.row.label)
     if converted.gradients:
         _require_gradients(volume, written, converted.gradients, numbers)
+        if unknown := _unknown_directions(scan, volume, converted.gradients, numbers):
+            found = {GRADIENTS: f"Its headers give no direction for volume {unknown}."}
+            converted = replace(converted, gradients=None, doubted=converted.doubted | found)
     # Diffusion and ASL volumes are told apart by their own tables, and a time series by order.
     elif numbers != sorted(numbers) and order.row.label != "ASL" and not order.row.good:
         raise Refusal(
@@ -174,6 +180,17 @@ def _require_gradients(scan: Volume, image: Volume, gradients: Gradients, order:
         prove_gradients(scan, image, gradients, order)
     except UnprovenError as error:
         raise Refusal(Action.HELD, f"Its gradients failed the proof: {error}.") from None
+
+
+def _unknown_directions(scan: Scan, volume: Volume, gradients: Gradients, order: list[int]) -> str:
+    """dcm2niix writes zeros both for a trace and for a direction that it does not find."""
+    if _OWN_DIRECTIONS.match(scan.header.get("Manufacturer", "")):
+        return ""
+    undirected = (
+        number for number, is_so in zip(order, gradients.undirected, strict=True) if is_so
+    )
+    stated = volume.gradients
+    return ", ".join(str(n + 1) for n in undirected if stated is None or np.isnan(stated[n]).any())
 
 
 def _require_order(numbers: list[int]) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scansift.io.geometry import directions
 from scansift.records import Floats
@@ -54,9 +55,9 @@ class Gradients:
         return (_fsl_axes(affine) @ self.vectors).T
 
     @property
-    def undirected(self) -> Floats:
-        """The b-values of the volumes that are weighted, but in no one direction."""
-        return self.values[(self.values > B0_LIMIT) & ~self.vectors.any(axis=0)]
+    def undirected(self) -> NDArray[np.bool_]:
+        """For each volume, whether it is weighted, but in no one direction."""
+        return (self.values > B0_LIMIT) & np.logical_not(self.vectors.any(axis=0))
 
     @property
     def has_both_weightings(self) -> bool:

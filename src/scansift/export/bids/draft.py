@@ -101,8 +101,9 @@ def draft(row: Result, role: Role, converted: Converted, answers: Mapping[str, A
         if suffix == "bold" and not role.leader and (task := _task(own, sidecar)):
             sidecar.setdefault("TaskName", task)
         elif suffix == "dwi":
-            doubted.pop(GRADIENTS if GRADIENTS in answers else "", None)
             suffix, tables = _diffusion(converted, answers.get(GRADIENTS), volumes)
+            if tables or suffix == "trace":
+                doubted.pop(GRADIENTS, None)
         elif suffix == "epi" and converted.gradients and converted.gradients.has_both_weightings:
             tables = {f"epi{end}": text for end, text in converted.gradients.texts().items()}
         elif suffix == "asl":
@@ -173,13 +174,16 @@ def _diffusion(
     gradients = (
         Gradients.fitted(answer, volumes) if isinstance(answer, list) else converted.gradients
     )
-    is_named_trace = bool(_TRACE_WORDS & image_types(converted.sidecar))
+    name = str(converted.sidecar.get("SeriesDescription", "")).upper()
+    is_named_trace = bool(
+        _TRACE_WORDS & {*image_types(converted.sidecar), *re.split(r"[\W_]", name)[-1:]}
+    )
     if answer == "trace" or (is_named_trace and not (gradients and gradients.vectors.any())):
         return "trace", {}
     if gradients is None:
         return "dwi", {}
     # A trace has one volume for each b-value. With more, the directions were lost.
-    if len(undirected := gradients.undirected) > len(set(undirected)):
+    if len(undirected := gradients.values[gradients.undirected]) > len(set(undirected)):
         raise ValueError(f"{len(undirected)} of its weighted volumes have no direction.")
     if len(undirected) and not gradients.vectors.any():
         return "trace", {}

@@ -1,5 +1,6 @@
 """Take over a data set of version 1, which knew its scans by a hash of their decoded voxels."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import combinations
@@ -59,8 +60,7 @@ def adopt(
     others = [_with_slices(each, ledger.root) for each in old if each.voxels not in found]
     for record in others:
         ledger.keep(record)
-    unfiled = [row for key, row in unknown.items() if key not in ledger.by_id]
-    return _pieces(others, ledger.root, unfiled, catalogue, runner)
+    return _pieces(others, ledger.root, list(unknown.values()), catalogue, runner)
 
 
 def _pieces(
@@ -69,14 +69,17 @@ def _pieces(
     """Find what the first release made of a series that it read in pieces, or mirrored."""
     sizes = {each.image: _size(root / each.image) for each in old if each.slices}
     planes = {plane for size in sizes.values() for plane in combinations(size[:3], 2)}
-    stacks = (row for row in rows if row.scan and row.scan.format == "dicom" and row.shape)
+    stacks = (row for row in rows if row.scan and row.scan.format == "dicom")
     rows = [row for row in stacks if row.shape and tuple(sorted(row.shape[:2])) in planes]
-    by_slice = {mark: each for each in old for mark in each.slices or ()}
+    by_slice: defaultdict[str, list[Record]] = defaultdict(list)
+    for record in old:
+        for mark in record.slices or ():
+            by_slice[mark].append(record)
     pieces = {}
     answers = on_workers(_slices, rows, [None] * len(rows), catalogue, runner)
     for row, marks in zip(rows, answers, strict=True):
-        for mark in sorted(marks & by_slice.keys()) if isinstance(marks, set) else ():
-            record = by_slice[mark]
+        shared = marks & by_slice.keys() if isinstance(marks, set) else ()
+        for record in (each for mark in shared for each in by_slice[mark]):
             # Otherwise it is the row that is a piece, of a scan from other results.
             if prod(sizes[record.image]) <= prod(row.shape or ()) * (row.volumes or 1):
                 pieces[record.image] = record, row
