@@ -187,6 +187,14 @@ def test_confirming_a_class_does_not_file_a_run_that_lost_volumes(export, decide
     assert filed(tmp_path / "out") == ["func/task-nback_bold"]
 
 
+def test_a_tilted_stack_states_no_upright_geometry_beside_its_own(export, tmp_path):
+    write_nifti(tmp_path / "in/a.nii", affine=changed(AXIAL, (1, 2), by=2))
+
+    image = nibabel.load(tmp_path / "out" / export("CT")["a.nii"].destination)
+
+    assert (image.affine[1, 2], image.header["qform_code"]) == (2, 0)
+
+
 def gapped(folder):
     write_dicom_series(folder)[5].unlink()
 

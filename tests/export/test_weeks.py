@@ -120,6 +120,29 @@ def test_a_folder_that_holds_another_patient_each_week_withdraws_no_one(export, 
     assert filed(tmp_path / "out") == ["anat/T1w"] * 2
 
 
+@pytest.mark.parametrize(("counts", "action"), [((3, 6), "filed"), ((6, 3), "left out")])
+def test_a_run_and_a_part_of_it_are_never_two_runs(export, tmp_path, counts, action):
+    run = phantom((40, 48, 6, 6))
+    for count in counts:
+        shutil.rmtree(tmp_path / "in", ignore_errors=True)
+        tags = {"SeriesDescription": "rest", "RepetitionTime": 2000}
+        write_dicom_series(tmp_path / f"in/{count}", run[..., :count], **tags)
+        (outcome,) = export("BOLD").values()
+
+    (image,) = (tmp_path / "out").glob("sub-*/**/*.nii.gz")
+    assert (outcome.action, nibabel.load(image).shape[3]) == (action, 6)
+
+
+def test_an_image_that_a_person_renamed_is_not_filed_again(export, tmp_path):
+    write_scan(tmp_path / "in/sub-01/t1.nii")
+    export()
+    for file in (tmp_path / "out/sub-01/anat").iterdir():
+        file.rename(file.with_name(file.name.replace("_T1w", "_UNIT1")))
+
+    assert "has it already" in export(None)["sub-01/t1.nii"].reason
+    assert filed(tmp_path / "out") == ["anat/UNIT1"]
+
+
 def test_a_bad_scan_is_withdrawn_even_if_its_file_was_deleted(export, decide, tmp_path):
     bad, gone, _ = (write_scan(tmp_path / f"in/sub-0{number}/t1.nii") for number in "123")
     export()
@@ -337,8 +360,9 @@ def test_what_the_release_filed_wrongly_is_withdrawn(released, export, tmp_path)
     plan = export(labels, dry_run=True)
     found = export(None)
 
-    assert {path: each.action for path, each in found.items() if "other" not in path} == {
+    assert {path: each.action for path, each in found.items()} == {
         "mosaic/IM0001.dcm": "held",
+        "other/IM0001.dcm": "left out",
         "p/inv1.nii": "held",
         "p/t1_named.nii": "filed",
         "p/t1_plain.nii": "present",
@@ -346,7 +370,7 @@ def test_what_the_release_filed_wrongly_is_withdrawn(released, export, tmp_path)
     }
     assert found == plan
     slices = sorted(nibabel.load(each).shape[2] for each in out.glob("sub-*/**/*.nii.gz"))
-    assert slices == [4, 6, 6, 12, 16]
+    assert slices == [4, 6, 6, 16]
     assert not [file for file in out.glob("sub-*/**/*.json") if "Doe" in file.read_text()]
     assert kept_bytes(out) >= before
     assert "filed" not in {each.action for each in export(None).values()}

@@ -15,7 +15,7 @@ from scansift.export import dicom, nifti
 from scansift.export.gradients import GRADIENTS, Gradients, read_numbers
 from scansift.export.outcome import Action, Refusal
 from scansift.export.proof import UnprovenError, prove_gradients, prove_voxels
-from scansift.export.timing import REPETITION_TIME, against_header, believed_times
+from scansift.export.timing import DEFAULT_STEP, REPETITION_TIME, against_header, believed_times
 from scansift.io import sidecars
 from scansift.io.faults import explain, reading
 from scansift.io.formats.nifti import open_nifti
@@ -99,9 +99,9 @@ def _require_sound(volume: Volume, *, marked_good: bool) -> None:
 def _from_file(order: Order, scan: Scan, volume: Volume, scratch: Path) -> Converted:
     source = Path(scan.files[0])
     stated = sidecars.read_sidecars(source)
-    is_nifti = scan.format == "nifti"
-    step = nifti.time_step(source) if is_nifti and volume.volumes > 1 else (0, None)
-    image = source if is_nifti else _as_read(volume, scratch)
+    has_step = scan.format in ("nifti", "analyze") and volume.volumes > 1
+    step = nifti.time_step(source) if has_step else (0, None)
+    image = source if scan.format == "nifti" else _as_read(volume, scratch)
     converted, written = _write(order, image, io.safe_fields(stated, scan), *step)
     _require_order(prove_voxels(volume, written))
     links = stated.get("IntendedFor", [])
@@ -159,7 +159,8 @@ def _write(
     order: Order, source: Path, sidecar: dict[str, Any], step: float = 0, unit_s: float | None = 1
 ) -> tuple[Converted, Volume]:
     """Write the image under its repetition time, and open what was written."""
-    sidecar, doubted = believed_times(sidecar, step, unit_s)
+    is_idle = step == DEFAULT_STEP and order.row.label != "BOLD"  # No one will miss its time.
+    sidecar, doubted = believed_times(sidecar, 0 if is_idle else step, unit_s)
     sidecar |= order.given
     doubted = {name: found for name, found in doubted.items() if name not in order.given}
     step_s = sidecar.get(REPETITION_TIME)

@@ -40,7 +40,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         intended_for: The scans that its source linked it to, by the ends of their names.
         links: What was last written as its `IntendedFor`.
         voxels: The hash by which version 1 knew its scan.
-        slices: If no scan had that hash, what tells its middle slices within a larger one.
+        slices: What tells its middle slices in another scan, once that has been asked.
     """
 
     version: int
@@ -115,6 +115,10 @@ class Ledger:
     def has(self, path: str) -> bool:
         """Tell whether a path is taken, by us or by anyone. An unzipped image counts."""
         return path in self.by_image or (path not in self._freed and bool(self._on_disk(path)))
+
+    def is_recorded(self, image: str) -> bool:
+        """Tell whether an image is ours, zipped or not, or was until this dry run withdrew it."""
+        return any(each in self.by_image or each in self._freed for each in (image, f"{image}.gz"))
 
     def put(self, record: Record, image: Path, texts: Mapping[str, str]) -> None:
         """Give a staged image its name, after its record and its other files have theirs."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import BufferedIOBase
 from pathlib import Path
 from typing import Any
@@ -14,11 +14,12 @@ from isal import igzip
 from scansift.errors import ScanError
 from scansift.io.arrays import split_shape
 from scansift.io.compression import is_gzip, open_gzip
-from scansift.io.faults import CUT_SHORT
+from scansift.io.faults import CUT_SHORT, reading
 from scansift.io.formats.nifti_header import HEADER_BYTES, Header, parse_header
 from scansift.records import Floats, Volume
 
 _SECONDS = {8: 1.0, 16: 1e-3, 24: 1e-6}  # by the time bits of xyzt_units
+_SHEAR_MM = 0.02
 _CHUNK_BYTES = 2**20
 
 
@@ -44,6 +45,8 @@ def repack(source: Path, target: Path, step_s: float | None) -> str:
     header.set_slope_inter(stored.slope, stored.intercept)
     header["dim_info"] = old["dim_info"]
     header["qform_code"] = header["sform_code"] = max(old["sform_code"], 0) or old["qform_code"]
+    if not np.allclose(header.get_qform(), stored.affine, atol=_SHEAR_MM):
+        header["qform_code"] = 0  # It cannot state a tilted gantry, and some programs prefer it.
     header["pixdim"][4] = step_s or 0
     hashed = _hash_of(stored)
     with _created(target) as sink:
@@ -69,6 +72,14 @@ def read_header(source: Path) -> Header:
         return parse_header(stream.read(HEADER_BYTES))
 
 
+def size(image: Path) -> tuple[int, ...]:
+    """Return the lengths of the axes from the shortest, then the volumes. Zeros if unreadable."""
+    with suppress(ScanError), reading():
+        spatial, volumes = split_shape(read_header(image).shape)
+        return *sorted(spatial), volumes
+    return 0, 0, 0, 0
+
+
 def time_step(source: Path) -> tuple[float, float | None]:
     """Return the header's time between volumes, and the seconds in its unit if it names one."""
     header = _old_header(source)
@@ -82,11 +93,11 @@ def _hash_of(stored: Header) -> xxhash.xxh3_128:
 
 
 def _voxel_bytes(source: Path, stored: Header) -> Iterator[bytes]:
-    size = math.prod(stored.shape) * stored.dtype.itemsize
+    length = math.prod(stored.shape) * stored.dtype.itemsize
     with opened(source) as stream:
         stream.seek(stored.offset)
-        for start in range(0, size, _CHUNK_BYTES):
-            wanted = min(_CHUNK_BYTES, size - start)
+        for start in range(0, length, _CHUNK_BYTES):
+            wanted = min(_CHUNK_BYTES, length - start)
             if len(chunk := stream.read(wanted)) < wanted:
                 raise ScanError(CUT_SHORT)
             yield chunk

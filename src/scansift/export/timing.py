@@ -16,7 +16,7 @@ _LONGEST_S = {
     "EffectiveEchoSpacing": 0.05,
 }
 _SHORTEST_STEP_S = 0.01
-_DEFAULT_STEP = 1  # ITK, nibabel and FSL write it when they know none
+DEFAULT_STEP = 1  # ITK, nibabel and FSL write it when they know none
 _SAME_TIME = 0.01
 
 
@@ -41,7 +41,7 @@ def believed_times(
         if is_in_milliseconds(name, value)
     }
     stated, echo = sidecar.get(REPETITION_TIME), sidecar.get("EchoTime")
-    has_step = 0 < step < math.inf and step != _DEFAULT_STEP
+    has_step = 0 < step < math.inf and step != DEFAULT_STEP
     step_s = round(step * (unit_s or 1), 6)
     if isinstance(stated, int | float):
         # Headers often name the wrong unit, and then still bear the sidecar out.
@@ -62,7 +62,7 @@ def believed_times(
         if has_step and unit_s and _SHORTEST_STEP_S < step_s <= _LONGEST_S[REPETITION_TIME]:
             return _without(sidecar, found) | {REPETITION_TIME: step_s}, found
         cause = (
-            "what programs write when they know none" if step == _DEFAULT_STEP else "not credible"
+            "what programs write when they know none" if step == DEFAULT_STEP else "not credible"
         )
         cause = cause if unit_s else "in no stated unit"
         found[REPETITION_TIME] = f"The time step of {step:g} in its header is {cause}."

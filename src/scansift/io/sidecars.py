@@ -8,7 +8,7 @@ from typing import Any
 
 from scansift.errors import ScanError
 from scansift.io import limits
-from scansift.io.acquisition import facts, identifiers
+from scansift.io.acquisition import facts, identifiers, with_own_texts
 from scansift.io.dicom.facts import fields_of
 from scansift.io.dicom.files import content_of, parse
 from scansift.io.faults import reading
@@ -19,13 +19,12 @@ from scansift.records import Scan
 BIDS_LEVELS = 4  # The data type, session, subject and root.
 
 _MOST_ENTITIES = 10
-_TYPED = ("SeriesDescription", "ProtocolName")
 
 
 def safe_fields(sidecar: Mapping[str, Any], scan: Scan) -> dict[str, Any]:
     """Return what may be written of a scan's sidecar, whether a user or a converter made it."""
-    if scan.format == "dicom":  # Converters respell these, and misread other character sets.
-        sidecar = {**sidecar, **{name: scan.header[name] for name in _TYPED if name in scan.header}}
+    if scan.format == "dicom":
+        sidecar = with_own_texts(sidecar, scan.header)
     return keep_safe(sidecar, identifiers({**sidecar, **_dicom_fields(scan)}))
 
 

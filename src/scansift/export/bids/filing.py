@@ -37,6 +37,7 @@ class Filer:
         self._ledger = ledger
         self._held = held
         self._withdrawn: list[Record] = []
+        self._unrecorded: dict[Visit, dict[str, str]] = {}
         self._images: defaultdict[Visit, set[str]] = defaultdict(set)
         self._pet: set[str] = set()
         self._lacking_correction: set[str] = set()
@@ -69,6 +70,16 @@ class Filer:
             while orphans := [e for e in self._records(visit) if not filed >= {*e.needs}]:
                 for record in orphans:
                     self.withdraw(record)
+
+    def unrecorded(self, visit: Visit) -> dict[str, str]:
+        """Return a visit's images that a person renamed or put there, by their digests."""
+        if visit not in self._unrecorded:
+            found, root = self._unrecorded.setdefault(visit, {}), self._ledger.root
+            for file in root.joinpath(*visit.parts).glob("*/*.nii*"):
+                if not self._ledger.is_recorded(path := file.relative_to(root).as_posix()):
+                    with suppress(ScanError), reading():
+                        found[nifti.digest(file)] = path
+        return self._unrecorded[visit]
 
     def file(self, visit: Visit, new: Sequence[tuple[Draft, Record]]) -> Iterator[Exported]:
         """File or hold each scan.

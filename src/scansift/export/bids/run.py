@@ -15,6 +15,7 @@ from scansift.export.bids.entities import IMAGE_ENDING, Visit
 from scansift.export.bids.fates import Fates
 from scansift.export.bids.filing import Filer, described, is_unchanged
 from scansift.export.bids.held import Held
+from scansift.export.bids.overlaps import overlaps
 from scansift.export.bids.plan import Planner, Wanted
 from scansift.export.bids.upgrade import adopt
 from scansift.export.bids.visits import Visits
@@ -44,10 +45,11 @@ def export_with(
         rows = selection.light_rows(catalogue) if supposing is None else supposing
         inputs = selection.inputs_among(rows, out, is_written)
         held = Held(ledger)
-        pieces = adopt(ledger, held, inputs, catalogue, runner)
+        new = [row for row in inputs if row.id and row.id not in ledger.by_id]
+        adopt(ledger, held, new, catalogue, runner)
         run = _Run(ledger, held, inputs)
         try:
-            run.convert(run.plan(catalogue, pieces), catalogue, runner, progress)
+            run.convert(run.plan(new, catalogue, runner), catalogue, runner, progress)
         finally:  # The data set and the sheet end whole, even if interrupted.
             run.finish()
         if not ledger.dry_run:
@@ -62,19 +64,19 @@ class _Run:
         self._rows = rows
         self._filer = Filer(ledger, held)
         self._visits = Visits(rows, ledger)
-        known = {row.id for row in rows}
-        self._strangers = {e.digest: e.image for e in ledger.by_image.values() if e.id not in known}
+        self._known = {row.id for row in rows}
+        self._strangers = {each.digest: each.image for each in self._absent()}
         self.fates = Fates(ledger, held, self._filer)
 
-    def plan(self, catalogue: Catalogue, pieces: Sequence[tuple[Record, Result]]) -> list[Wanted]:
-        def same_visit(record: Record, row: Result) -> bool:
-            return bool(row.whose and self._visits.of(row.whose) == Visit.of(record.image))
+    def plan(self, new: Sequence[Result], catalogue: Catalogue, runner: Runner) -> list[Wanted]:
+        """Return the scans to convert. The rows that are `new` had no record when the run began."""
 
-        for record, row in [
-            *pieces,
-            *selection.departed(self._ledger, catalogue, self._rows, same_visit),
-        ]:
+        def same_visit(record: Record, row: Result) -> bool:
+            return self._visit_of(row) == Visit.of(record.image)
+
+        for record, row in selection.departed(self._ledger, catalogue, self._rows, same_visit):
             self.fates.replace(record, row)
+        self._drop_pieces(new, catalogue, runner)
         results = selection.results_mark(catalogue, keep=not self._ledger.dry_run)
         planner = Planner(
             self._ledger, self._held.sheet, self._filer, self.fates, self._visits, results
@@ -110,13 +112,37 @@ class _Run:
         describe(self._ledger, orders, self._filer.gradient_correction)
         self._held.save()  # It comes last, as a spreadsheet program may have it locked.
 
+    def _absent(self) -> list[Record]:
+        return [each for each in self._ledger.by_image.values() if each.id not in self._known]
+
+    def _visit_of(self, row: Result) -> Visit | Refusal | None:
+        return self._visits.of(row.whose) if row.whose else None
+
+    def _drop_pieces(self, new: Sequence[Result], catalogue: Catalogue, runner: Runner) -> None:
+        """The first release may have put a piece in any visit, or filed a whole one mirrored."""
+        visits = set(map(self._visit_of, new))
+        records = [each for each in self._absent() if not each.id or Visit.of(each.image) in visits]
+        if all(each.id for each in records):
+            visits = {Visit.of(each.image) for each in records}
+            new = [row for row in new if self._visit_of(row) in visits]
+        for record, row, more in overlaps(records, new, self._ledger, catalogue, runner):
+            if record.image not in self._ledger.by_image:
+                continue
+            if more < 0:
+                reason = f"It is only a part of {record.image}."
+                self.fates.refuse(row, Refusal(Action.LEFT_OUT, reason))
+            elif more or not record.id:
+                self.fates.replace(record, row)
+
     def _draft(self, wanted: Wanted, converted: Converted | Refusal) -> tuple[Draft, Record] | None:
         """Settle a scan that cannot be filed or is filed already, and return any other."""
-        _, row, role, answers, record = wanted
+        visit, row, role, answers, record = wanted
         old = self._ledger.by_id.get(record.id)
         try:
             if isinstance(converted, Refusal):
                 raise converted
+            if twin := not old and self._filer.unrecorded(visit).get(converted.digest):
+                raise Refusal(Action.LEFT_OUT, f"The data set has it already, as {twin}.")
             made = draft(row, role, converted, answers)
         except Refusal as refusal:
             if old and refusal.action is Action.ERROR:  # What was filed is still that scan.
