@@ -185,6 +185,20 @@ def test_a_converters_sidecar_is_scrubbed_by_the_dicom_header(tmp_path):
     }
 
 
+@pytest.mark.parametrize(
+    ("charset", "codec", "name"),
+    [("ISO_IR 144", "iso8859-5", "Иванов"), (["", "ISO 2022 IR 87"], "iso2022_jp", "山田")],
+)
+def test_text_that_a_converter_misread_is_replaced_or_left_out(tmp_path, charset, codec, name):
+    tags = {"SpecificCharacterSet": charset, "PatientName": name, "ContrastBolusAgent": name}
+    write_dicom_series(tmp_path, SMALL, **tags)
+    misread = name.encode(codec).decode("latin-1")
+
+    kept = safe_fields({"ContrastBolusAgent": misread, "CoilString": [misread]}, scan_at(tmp_path))
+
+    assert kept == {"SeriesDescription": "series", "ContrastBolusAgent": "[patient]"}
+
+
 def test_every_field_that_bids_can_require_is_safe():
     schema = load_schema()
     required = {
