@@ -383,6 +383,27 @@ def test_philips_field_maps_of_each_kind_are_filed(export, series, tmp_path):
     ]
 
 
+def test_each_phase_of_a_philips_swi_goes_with_its_own_magnitude(export, series):
+    for ending, kind in {"a": "M", "b_ph": "P", "c": "SW_M", "d": "SW_P"}.items():
+        series("swi", number=1, ending=ending, ImageType=["ORIGINAL", "PRIMARY", kind])
+
+    assert list(map(tail, export(LABELS).values())) == [
+        f"anat/rec-{rec}_part-{part}_T2starw.nii.gz"
+        for rec in ("plain", "swm")
+        for part in ("mag", "phase")
+    ]
+
+
+def test_series_that_were_acquired_at_one_moment_are_no_repeats(export, tmp_path):
+    for number, name in enumerate(["T1", "T1 sharp"], 1):
+        tags = {"SeriesNumber": number, "SeriesDescription": name, "AcquisitionTime": "101010"}
+        write_dicom_series(tmp_path / f"in/{number}", phantom((20, 24, 6), number), **tags)
+
+    export("T1w")
+
+    assert filed(tmp_path / "out") == ["anat/rec-plain_T1w", "anat/rec-sharp_T1w"]
+
+
 def test_echoes_without_sidecars_are_no_repeats(export, tmp_path):
     for name in ("swi_e1", "swi_e2", "swi_e2_ph", "field_e1", "field_e2", "field_e2_ph"):
         write_scan(tmp_path / f"in/sub-01/{name}.nii", (9, 9, 9 + len(name.split("_")[0])))

@@ -130,6 +130,8 @@ def _from_dicom(order: Order, scan: Scan, volume: Volume, scratch: Path) -> Conv
 
 def _from_dcm2niix(order: Order, scan: Scan, volume: Volume, image: Path) -> Converted:
     stated = dicom.sidecar_of(image) or dict(scan.header)
+    if "AcquisitionTime" in scan.header:  # It tells repeats from reconstructions.
+        stated.setdefault("AcquisitionTime", scan.header["AcquisitionTime"])
     sidecar, conflict = against_header(io.safe_fields(stated, scan), scan.header, order.row.label)
     converted, written = _write(order, image, sidecar)
     if conflict and REPETITION_TIME not in order.given:

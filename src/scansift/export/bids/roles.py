@@ -13,6 +13,7 @@ from scansift.export.bids.pairing import Pairs, pair, ranked, telling
 from scansift.export.bids.signs import (
     file_name,
     is_epi,
+    is_filtered,
     is_hertz,
     named_echo,
     number_of,
@@ -167,7 +168,7 @@ class _Casting:
         """Put phase, real and imaginary images beside their magnitudes, and return the rest."""
 
         def key(row: Result) -> tuple[object, ...]:
-            return row.volumes, self._echo(row), number_of(row, "InversionTime")
+            return row.volumes, self._echo(row), number_of(row, "InversionTime"), is_filtered(row)
 
         def has_parts(row: Result) -> bool:
             role = self.roles[_id(row)]

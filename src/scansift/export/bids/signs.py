@@ -13,7 +13,7 @@ from scansift.records import Result
 _PARTS = {
     "real": {"r", "real"},
     "imag": {"i", "imag", "imaginary"},
-    "phase": {"p", "ph", "pha", "phase", "phase1", "phase2", "phasediff"},
+    "phase": {"p", "ph", "pha", "phase", "phase1", "phase2", "phasediff", "swp"},
 }
 _NAMED_BY_PART = ("phase", "fieldmap", "SBRef")
 _GRADIENT_ECHO_MAPS = re.compile(r"magnitude\d?|phase(\d|diff)|fieldmap")
@@ -66,6 +66,11 @@ def part_of(row: Result) -> str | None:
     words = {*_kinds(row), parse_name(name)[0].get("part"), ending}
     stated = (part for part, own in _PARTS.items() if own & words)
     return next(stated, "phase" if row.label == "phase" else None)
+
+
+def is_filtered(row: Result) -> bool:
+    """Tell the magnitude and phase that Philips computes for SWI from those that it acquired."""
+    return bool({"swm", "swp"} & _kinds(row))
 
 
 def is_hertz(row: Result) -> bool:
