@@ -45,6 +45,14 @@ class Scans:
             for each in self.labelled
             if each.column("scored") == "yes" and fold in (None, each.column("fold"))
         ]
+        return self._shown(chosen, model, noise)
+
+    def banked(self, model: Model) -> list[Trial]:
+        """Show a model all the scans that the shipped one's bank holds."""
+        chosen = [each for each in self.labelled if each.column("use") == "train"]
+        return [each for each in self._shown(chosen, model, None) if not each.embedding.unfit]
+
+    def _shown(self, chosen: list[LabelledScan], model: Model, noise: Noise | None) -> list[Trial]:
         embeddings = embed_under(noise, self.runner, [each.scan for each in chosen], model)
         pairs = zip(chosen, embeddings, strict=True)
         return [Trial(dict(each.row.columns), each.scan, seen, model) for each, seen in pairs]

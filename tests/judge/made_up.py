@@ -5,19 +5,19 @@ from dataclasses import replace
 import numpy as np
 
 from scansift import Model
+from scansift.judge.bank import Bank
 from scansift.judge.calibration import Calibration
-from scansift.judge.lessons import Bank
 from scansift.judge.rows import judge
 from scansift.records import Embedding, Scan
 
 SHIPPED = Model.load()
 LABELS = SHIPPED.classes.head.labels.tolist()
-DIMS = 64
+DIMS = 256
 T1W, T2W, BODY, NEW, OTHER, SITE = 10 * np.eye(DIMS)[:6]
 
 
 def points(centre, count=20, seed=0):
-    return centre + 0.6 * np.random.default_rng(seed).normal(size=(count, DIMS))
+    return centre + 0.4 * np.random.default_rng(seed).normal(size=(count, DIMS))
 
 
 _KINDS = {"T1w": T1W, "T2w": T2W, "non-head": BODY}

@@ -1,5 +1,7 @@
 """Teaching among made-up features, where every distance is known."""
 
+from dataclasses import replace
+
 import pytest
 
 from scansift import Model, Status
@@ -33,9 +35,10 @@ def test_a_new_class_is_trusted_and_the_old_ones_still_are(count):
 
 
 def test_a_class_may_be_of_several_kinds():
-    model = learn(MODEL, examples("new", NEW, 3) + examples("new", OTHER, 3, seed=2))
+    model = learn(MODEL, examples("new", NEW, 3) + examples("new", OTHER, 3, 2, "map"))
 
-    assert outcomes(model, NEW, "map") == outcomes(model, OTHER, "map") == {("new", Status.OK)}
+    assert outcomes(model, NEW, "non-head") == {("new", Status.OK)}
+    assert outcomes(model, OTHER, "map") == {("new", Status.OK)}
 
 
 def test_a_stranger_is_not_taken_for_a_new_class():
@@ -51,7 +54,7 @@ def test_a_new_class_does_not_take_the_other_scans_of_its_site():
 
 
 def test_no_name_contradicts_a_taught_class():
-    model = learn(MODEL, examples("new", NEW))
+    model = learn(MODEL, examples("new", NEW, looks="T2w"))
 
     assert outcomes(model, NEW, "T2w", name="flair") == {("new", Status.OK)}
 
@@ -65,6 +68,32 @@ def test_corrections_mend_their_like_and_leave_right_scans_alone():
     assert outcomes(model, T2W, "T2w") == {("T2w", Status.OK)}
 
 
+def test_corrections_of_near_misses_spare_the_sites_scans_that_were_not_in_doubt():
+    missed = {"T1w": 0.3, "T1w-post": 0.7}
+    model = learn(MODEL, examples("T1w", T1W + SITE / 4, 3, looks=missed))
+
+    assert {label for label, _ in outcomes(model, T1W + SITE / 4, missed)} == {"T1w"}
+    assert {label for label, _ in outcomes(model, T1W + SITE / 4, "T1w-post")} == {"T1w-post"}
+
+
+def test_a_faint_likeness_counts_for_more_with_the_examples_voxels_and_opinion():
+    model = learn(MODEL, examples("new", NEW))
+
+    def chance(looks, **facts):
+        return row(seen(looks, NEW + 2 * OTHER, **facts), model=model).probabilities["new"]
+
+    assert chance("non-head") > max(chance("map"), chance("non-head", voxel_mm=(3, 3, 3))) + 0.3
+
+
+def test_a_small_bank_earns_less_trust():
+    bank = MODEL.classes.bank
+    few = replace(bank, labels=bank.labels[::30], points=bank.points[::30])
+    model = learn(replace(MODEL, classes=replace(MODEL.classes, bank=few)), examples("new", NEW))
+
+    assert outcomes(model, NEW + 1.5 * OTHER, "non-head").isdisjoint({("new", Status.OK)})
+    assert {label for label, _ in outcomes(model, NEW, "non-head")} == {"new"}
+
+
 def test_scans_taught_as_unknown_become_unknown():
     model = learn(MODEL, examples("unknown", NEW, looks="T1w"))
 
@@ -74,7 +103,7 @@ def test_scans_taught_as_unknown_become_unknown():
 
 def test_a_tracer_that_the_examples_share_is_a_witness():
     model = learn(MODEL, examples("amyloid", NEW, looks="PET", header=AMYLOID))
-    borderline = seen("PET", NEW + 0.65 * T1W + 0.2 * T2W + OTHER)
+    borderline = seen("PET", NEW + 0.65 * T1W + 0.2 * T2W + 1.6 * OTHER)
 
     def chance(header):
         return row(borderline, None, header, model).probabilities["amyloid"]

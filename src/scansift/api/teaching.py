@@ -15,7 +15,14 @@ from scansift.classes import proper_label
 from scansift.errors import ScanError, ScansiftError
 from scansift.judge.model import SHIPPED, Model
 from scansift.judge.signature import Signature
-from scansift.judge.teaching import ClassReport, Specimen, examine, learn, supersedes
+from scansift.judge.teaching import (
+    ClassReport,
+    Specimen,
+    check_teachable,
+    examine,
+    learn,
+    supersedes,
+)
 from scansift.records import Embedding
 from scansift.runner import Progress, Runner
 from scansift.tables.cells import Table
@@ -82,7 +89,7 @@ def teach(
         >>> scan("archive/", model=lesson.model)
     """
     base = load_model(model)
-    learn(base, [])  # Refuses a model that cannot be taught, before any scan is read.
+    check_teachable(base)
     if out is not None:
         bases = [SHIPPED, None if isinstance(model, Model) else model]
         claim(out, inputs=bases, ours=_is_model)

@@ -1,8 +1,10 @@
 """What a scan's size and colour say of it, which its slices do not show."""
 
+import numpy as np
+
 from scansift.classes import CORE
 from scansift.judge.testimony import NON_HEAD
-from scansift.records import Embedding
+from scansift.records import Embedding, Floats
 
 Chances = dict[str, float]
 
@@ -39,6 +41,13 @@ def could_be_localizer(embedding: Embedding) -> bool:
     """Tell whether the scan is as quick to take as a localizer is."""
     is_coarse = min(embedding.voxel_mm or (0,)) >= LOCALIZER_PIXEL_MM
     return is_coarse or min(embedding.shape) <= LOCALIZER_SLICES
+
+
+def log_sizes(embedding: Embedding) -> Floats:
+    """Give the sides of a voxel and of the scan, whatever the order of its axes."""
+    voxel_mm = np.array(embedding.voxel_mm or (1, 1, 1))
+    sizes: Floats = np.log(np.sort([voxel_mm, voxel_mm * embedding.shape]).ravel().clip(1e-4))
+    return sizes
 
 
 def _length_mm(embedding: Embedding) -> float:

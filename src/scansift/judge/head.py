@@ -19,11 +19,11 @@ Describe = Callable[[NDArray[np.intp]], tuple[Floats, Floats]]
 
 
 class Look(NamedTuple):
-    """The slices that were looked at, their vectors, and the means of their points and scores."""
+    """The slices that were looked at, their vectors, and the means of their features and scores."""
 
     indices: NDArray[np.intp]
     vectors: Floats
-    point: Floats
+    features: Floats
     scores: Floats
 
 
@@ -68,10 +68,8 @@ class Head:
         )
 
     def _summed(self, indices: NDArray[np.intp], vectors: Floats, features: Floats) -> Look:
-        points = through(self.projection, features)
-        return Look(
-            indices, vectors, points.mean(axis=0), self.scores(vectors, points).mean(axis=0)
-        )
+        scores = self.scores(vectors, through(self.projection, features))
+        return Look(indices, vectors, features.mean(axis=0), scores.mean(axis=0))
 
 
 def through(layer: Floats, rows: Floats) -> Floats:

@@ -1,16 +1,19 @@
 """The default class model: a head, its calibration, a bank, and whatever it was taught."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scansift.classes import CLASSES
+from scansift.judge.bank import Bank
 from scansift.judge.calibration import Calibration
+from scansift.judge.claims import Claims
 from scansift.judge.combine import settle
-from scansift.judge.geometry import Chances, with_geometry
+from scansift.judge.geometry import Chances, log_sizes, with_geometry
 from scansift.judge.head import Head
-from scansift.judge.lessons import Bank, Lessons
+from scansift.judge.lessons import Lessons, Likeness
 from scansift.judge.signature import Signature
 from scansift.records import UNKNOWN, Embedding
 from scansift.verdict import Verdict
@@ -25,10 +28,16 @@ class Labeller:
     bank: Bank
     lessons: Lessons | None = None
 
-    @property
+    @cached_property
     def taught_labels(self) -> frozenset[str]:
         """The labels that it has examples of."""
-        return frozenset(self.lessons.labels.tolist() if self.lessons else ())
+        return frozenset(self.lessons.example_labels.tolist() if self.lessons else ())
+
+    @cached_property
+    def claims(self) -> Claims | None:
+        """What judges those labels."""
+        trained = self.head.labels.tolist()
+        return Claims(self.lessons, self.bank, trained) if self.lessons else None
 
     @property
     def labels(self) -> NDArray[np.str_]:
@@ -40,12 +49,15 @@ class Labeller:
 
     def chances(self, embedding: Embedding, signature: Signature) -> Chances:
         """Weigh a scan. Its header's `signature` counts only for taught labels."""
-        calibrated = self.calibration.chances(embedding.scores, embedding.slices)
-        chances = dict(zip(self.head.labels.tolist(), calibrated.tolist(), strict=True))
+        likeness = self.likeness(embedding, signature)
+        chances = dict(zip(self.head.labels.tolist(), likeness.opinion.tolist(), strict=True))
         chances = with_geometry(chances, embedding)
-        if self.lessons is None:
-            return chances
-        return self.lessons.applied(chances, embedding.features, signature)
+        return self.claims.applied(chances, likeness) if self.claims else chances
+
+    def likeness(self, embedding: Embedding, signature: Signature) -> Likeness:
+        """Give what lessons know a scan by."""
+        opinion = self.calibration.chances(embedding.scores, embedding.slices)
+        return Likeness(embedding.features, opinion, log_sizes(embedding), signature)
 
     def verdict(self, chances: Chances) -> Verdict:
         """Give a status with no header's help."""

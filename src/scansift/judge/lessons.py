@@ -1,133 +1,87 @@
-"""Taught labels: a detector for each, fitted against a bank of other scans."""
+"""What a model was taught: examples, and for each label a detector fitted against the bank."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scansift.judge.geometry import Chances
-from scansift.judge.head import through
+from scansift.judge.bank import Bank
 from scansift.judge.signature import Signature
 from scansift.records import Floats
 
-SHRINKAGE = 0.1  # Draws the covariance towards a sphere, lest directions of little variance rule.
 PENALTY = 1 / 3000
 STEPS, RATE, MOMENTUM = 60, 3.0, 0.9
-SHARPNESS = 2  # From a detector's score to log odds. Its penalty makes it shy.
-# Most errors are near misses, so a faint likeness to corrected scans also multiplies the chance
-# that their label already has.
-NUDGE = 100
+
+Marks = NDArray[np.bool_]
 
 
-class Example(NamedTuple):
-    """One scan to learn: its label, its place among the wide features, and its header's facts."""
+class Likeness(NamedTuple):
+    """What lessons know a scan by.
 
-    label: str
+    Attributes:
+        point: Its place among the wide features.
+        opinion: The head's chance for each of its own labels.
+        sizes: The logs of its voxel's sides and of its own.
+    """
+
     point: Floats
+    opinion: Floats
+    sizes: Floats
     signature: Signature
 
 
-@dataclass(frozen=True)
-class Bank:
-    """Where the training scans lie, so that a new class knows what it is not.
+class Example(NamedTuple):
+    """One scan to learn."""
 
-    Attributes:
-        points: Shape (scans, dims).
-    """
-
-    labels: NDArray[np.str_]
-    points: Floats
-
-    @cached_property
-    def whitening(self) -> Floats:
-        """The layer that centres points, and evens out how scans of one label vary."""
-        groups = [self.points[self.labels == label] for label in np.unique(self.labels)]
-        offsets = np.vstack([group - group.mean(axis=0) for group in groups]).astype(np.float64)
-        covariance = offsets.T @ offsets / len(offsets)
-        covariance += (SHRINKAGE * covariance.diagonal().mean() + 1e-9) * np.eye(len(covariance))
-        weights = np.linalg.cholesky(np.linalg.inv(covariance))
-        return np.vstack([weights, -self.points.mean(axis=0) @ weights]).astype(np.float32)
+    label: str
+    likeness: Likeness
 
 
 @dataclass(frozen=True)
 class Lessons:
-    """All that a model was taught.
+    """The examples, in order of label, with a row of each array for each.
 
     Attributes:
-        example_labels, examples, example_signatures: Kept for later lessons to build on.
-        labels, signatures: Each taught label, and the facts that all of its examples share.
-        detectors: Shape (dims + 1, labels): a logistic regression on whitened directions.
+        detectors: Shape (features + 1, labels): logistic regressions on the bank's directions.
     """
 
     example_labels: NDArray[np.str_]
     examples: Floats
-    example_signatures: NDArray[np.str_]
-    labels: NDArray[np.str_]
+    opinions: Floats
+    sizes: Floats
     signatures: NDArray[np.str_]
-    whitening: Floats
     detectors: Floats
 
     @classmethod
     def fit(cls, bank: Bank, examples: Sequence[Example]) -> Self:
         """Set each label's examples against the other examples and the rest of the bank."""
-        names, points, signatures = (np.array(column) for column in zip(*examples, strict=True))
-        directions = _directions(bank.whitening, np.vstack([points, bank.points]))
-        owners = np.hstack([names, bank.labels])
-        is_example = np.arange(len(owners)) < len(names)
-        labels = np.unique(names)
-        detectors = [
-            _regress(directions[(owners == label) & is_example], directions[owners != label])
-            for label in labels
-        ]
-        return cls(
-            example_labels=names,
-            examples=points.astype(np.float32),
-            example_signatures=signatures,
-            labels=labels,
-            signatures=np.array(
-                [Signature.shared_by(signatures[names == each].tolist()) for each in labels]
-            ),
-            whitening=bank.whitening,
-            detectors=np.column_stack(detectors),
-        )
+        examples = sorted(examples, key=lambda each: each.label)
+        names = np.array([each.label for each in examples])
+        likenesses = zip(*(each.likeness for each in examples), strict=True)
+        points, opinions, sizes, signatures = map(np.array, likenesses)
+        is_own = np.hstack([names, bank.labels])[:, None] == np.unique(names)
+        is_example = np.arange(len(is_own))[:, None] < len(names)
+        directions = np.vstack([bank.directions(points), bank.own_directions])
+        detectors = _regress(directions, is_own & is_example, ~is_own)
+        return cls(names, points.astype(np.float32), opinions, sizes, signatures, detectors)
 
     def taught(self) -> list[Example]:
         """Return the examples."""
-        columns = self.example_labels.tolist(), self.examples, self.example_signatures.tolist()
-        return [
-            Example(label, p, Signature(*facts)) for label, p, facts in zip(*columns, strict=True)
-        ]
-
-    def applied(self, chances: Chances, point: Floats, signature: Signature) -> Chances:
-        """Let each taught label claim its share of a scan, and the trained ones keep the rest."""
-        scores = through(self.detectors, _directions(self.whitening, point))
-        witnessed = [signature.odds_for(Signature(*each)) for each in self.signatures.tolist()]
-        claims = np.exp(SHARPNESS * scores.astype(np.float64)) * witnessed
-        odds = dict(chances)
-        for label, claim in zip(self.labels.tolist(), claims.tolist(), strict=True):
-            odds[label] = odds.get(label, 0) * (1 + NUDGE * claim) + claim
-        total = sum(odds.values())
-        return {label: each / total for label, each in odds.items()}
+        signatures = map(Signature._make, self.signatures.tolist())
+        likenesses = map(Likeness, self.examples, self.opinions, self.sizes, signatures)
+        return list(map(Example, self.example_labels.tolist(), likenesses))
 
 
-def _directions(whitening: Floats, points: Floats) -> Floats:
-    whitened = through(whitening, points.astype(np.float32))
-    directions: Floats = whitened / (np.linalg.norm(whitened, axis=-1, keepdims=True) + 1e-9)
-    return directions
-
-
-def _regress(examples: Floats, others: Floats) -> Floats:
-    """Fit a balanced logistic regression by Nesterov's method, in time linear in the scans."""
-    terms = np.pad(np.vstack([examples, others]), ((0, 0), (0, 1)), constant_values=1)
-    counts = len(examples), len(others)
-    outcomes = np.repeat(np.array([1, 0], np.float32), counts)
-    shares = np.repeat(0.5 / np.array(counts, np.float32).clip(1), counts)
-    weights = ahead = np.zeros(terms.shape[1], np.float32)
+def _regress(directions: Floats, is_for: Marks, is_against: Marks) -> Floats:
+    """Fit a balanced logistic regression for each column, by Nesterov's method, in linear time."""
+    terms = np.pad(directions, ((0, 0), (0, 1)), constant_values=1)
+    sides = (each / each.sum(axis=0).clip(1) / 2 for each in (is_for, is_against))
+    shares = np.add(*sides).astype(np.float32)
+    weights = ahead = np.zeros((terms.shape[1], is_for.shape[1]), np.float32)
     for _ in range(STEPS):
-        slope = (shares * ((1 + np.tanh(terms @ ahead / 2)) / 2 - outcomes)) @ terms
+        slope = terms.T @ (shares * ((1 + np.tanh(terms @ ahead / 2)) / 2 - is_for))
         slope[:-1] += PENALTY * ahead[:-1]
         before, weights = weights, ahead - RATE * slope
         ahead = weights + MOMENTUM * (weights - before)

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from scansift.atomic import atomic_write
 from scansift.errors import ScansiftError
+from scansift.judge.bank import Bank
 from scansift.judge.calibration import Calibration
 from scansift.judge.encoder import Encoder, Generalist
 from scansift.judge.features import Eyes
@@ -25,7 +26,7 @@ from scansift.judge.format1.gaussians import Gaussians
 from scansift.judge.format1.taught import Taught
 from scansift.judge.head import Head
 from scansift.judge.labeller import Labeller
-from scansift.judge.lessons import Bank, Lessons
+from scansift.judge.lessons import Lessons
 from scansift.papers.mixture import Mixture
 from scansift.papers.softmax import Softmax
 from scansift.recipe import Recipe
@@ -73,7 +74,8 @@ class Model:
         if not isinstance(self.classes, Labeller):
             return self.encoder_digest
         general = self.generalist.onnx if self.generalist else b""
-        return _hash(self.encoder_digest.encode(), general, *_arrays(self.classes.head).values())
+        named = f"{self.encoder_digest} {self.classes.bank.points.shape[1]}".encode()
+        return _hash(named, general, *_arrays(self.classes.head).values())
 
     @cached_property
     def version(self) -> str:

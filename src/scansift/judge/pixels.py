@@ -58,7 +58,7 @@ def embed_slices(
     return replace(
         embedding,
         vectors=vectors[indices.argsort()],
-        features=look.point.astype(np.float16),
+        features=look.features.astype(np.float16),
         scores=look.scores,
         slices=len(look.indices),
     )

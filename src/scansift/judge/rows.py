@@ -77,8 +77,8 @@ def _heard(
     if not isinstance(classes, Labeller):  # With no chances to weigh, a header can only object.
         return objected(seen, header)
     chances = dict(seen.chances)
-    if classes.lessons and not embedding.unfit:
-        chances = classes.chances(embedding, Signature.of(scan.header))
+    if classes.lessons and not embedding.unfit and any(signature := Signature.of(scan.header)):
+        chances = classes.chances(embedding, signature)
     named = header.label
     may_lend = named in model.labels and (
         named != geometry.LOCALIZER or geometry.could_be_localizer(embedding)

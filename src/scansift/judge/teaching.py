@@ -20,7 +20,8 @@ from scansift.verdict import Verdict
 
 # An example passes for an old class if the model gave it that class with this much confidence.
 PASSES_FOR = 0.7
-MOST_FOLDS = 10
+FOLDS = 10
+MANY, FOLDS_OF_MANY = 500, 3  # Each fold is another fit.
 
 
 class Specimen(NamedTuple):
@@ -65,16 +66,22 @@ class ClassReport:
     twin: str | None
 
 
+def check_teachable(model: Model) -> None:
+    """Refuse a model of one of the papers' recipes."""
+    if not isinstance(model.classes, Labeller | Gaussians | Taught):
+        raise ScansiftError(
+            f"A model of the recipe {model.recipe.name} learns only by training. "
+            "Teach one whose classes.kind is head, such as the shipped one."
+        )
+
+
 def learn(model: Model, specimens: Sequence[Specimen], forget: Sequence[Specimen] = ()) -> Model:
     """Return a model that also knows these scans. One that it knew takes its new label."""
     classes = model.classes
     if isinstance(classes, Labeller):
         return replace(model, classes=_with_lessons(classes, specimens, forget))
-    if not isinstance(classes, Gaussians | Taught):
-        raise ScansiftError(
-            f"A model of the recipe {model.recipe.name} learns only by training. "
-            "Teach one whose classes.kind is head, such as the shipped one."
-        )
+    check_teachable(model)
+    assert isinstance(classes, Gaussians | Taught)
     taught = classes if isinstance(classes, Taught) else Taught.upon(classes)
     taught = taught.forgetting([each.embedding.vectors for each in (*specimens, *forget)])
     examples = [(each.label, each.embedding.vectors) for each in specimens]
@@ -85,8 +92,8 @@ def _with_lessons(
     labeller: Labeller, specimens: Sequence[Specimen], forget: Sequence[Specimen]
 ) -> Labeller:
     earlier = labeller.lessons.taught() if labeller.lessons else []
-    added = [Example(each.label, each.embedding.features, each.signature) for each in specimens]
-    examples = {each.point.astype("f2").tobytes(): each for each in (*earlier, *added)}
+    added = [Example(it.label, labeller.likeness(it.embedding, it.signature)) for it in specimens]
+    examples = {each.likeness.point.astype("f2").tobytes(): each for each in (*earlier, *added)}
     for each in forget:
         examples.pop(each.embedding.features.tobytes(), None)
     lessons = Lessons.fit(labeller.bank, list(examples.values())) if examples else None
@@ -110,12 +117,13 @@ def examples_of(model: Model) -> set[bytes]:
 
 
 def examine(model: Model, specimens: Sequence[Specimen]) -> list[ClassReport]:
-    """Judge each example by a model that was taught the others, or nine tenths of them."""
+    """Judge each example by a model that was taught the others, or most of them."""
     ordered = sorted(specimens, key=lambda each: each.label)
     judged: dict[str, list[tuple[Specimen, Verdict]]] = {each.label: [] for each in ordered}
-    for fold in range(min(MOST_FOLDS, len(ordered))):
-        left_out = ordered[fold::MOST_FOLDS]
-        others = [each for index, each in enumerate(ordered) if index % MOST_FOLDS != fold]
+    folds = min(len(ordered), FOLDS) if len(ordered) < MANY else FOLDS_OF_MANY
+    for fold in range(folds):
+        left_out = ordered[fold::folds]
+        others = [each for index, each in enumerate(ordered) if index % folds != fold]
         blind = learn(model, others, forget=left_out)
         for each in left_out:
             judged[each.label].append((each, decide(each.embedding, blind)))

@@ -12,11 +12,11 @@ import torch
 from numpy.typing import NDArray
 
 from scansift.classes import CLASSES
+from scansift.judge.bank import LARGEST, Bank
 from scansift.judge.calibration import Calibration
 from scansift.judge.features import Eyes
 from scansift.judge.head import Head, Look
 from scansift.judge.labeller import Labeller
-from scansift.judge.lessons import Bank
 from scansift.recipe import Recipe
 from scansift.records import UNKNOWN, Floats
 from scansift.runner import Progress
@@ -71,8 +71,9 @@ class HeadFitter:
         seen = Placed(vectors, placed(projection, slices.features), slices.targets, weights)
         seed = self.recipe.training.seed
         head = fit_head(self.labels, projection, self.prior, seen, settings, seed)
-        points = in_16_bits(np.array([self.look(head, each).point for each in examples]))
-        bank = Bank(np.array([each.label for each in examples]), points)
+        banked = _most_varied(examples, seed)
+        points = in_16_bits(np.array([self.look(head, each).features for each in banked]))
+        bank = Bank(np.array([each.label for each in banked]), points)
         return Labeller(head, Calibration.untried(len(self.labels)), bank)
 
     def look(self, head: Head, example: Example) -> Look:
@@ -141,6 +142,13 @@ def study_weights(examples: Sequence[Example]) -> Floats:
     """Let a study's scans of one label count for the root of their number."""
     sizes = Counter((each.label, each.study) for each in examples)
     return np.array([sizes[each.label, each.study] ** -0.5 for each in examples])
+
+
+def _most_varied(examples: Sequence[Example], seed: int) -> list[Example]:
+    """Draw as many as a bank holds, favouring small studies and rare labels."""
+    weights, count = study_weights(examples), min(len(examples), LARGEST)
+    drawn = np.random.default_rng(seed).choice(len(examples), count, False, weights / weights.sum())
+    return [examples[index] for index in sorted(drawn)]
 
 
 def held_out(labels: list[str], examples: Sequence[Example], looks: Sequence[Look]) -> HeldOut:

@@ -1,0 +1,98 @@
+"""Measure teaching: new kinds from five examples, and a study's errors from three corrections.
+
+python -m benchmarks.teaching ../shared shipped.work
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from random import Random
+
+import numpy as np
+
+from benchmarks.markdown import table
+from benchmarks.naming import held_out
+from benchmarks.naming.figures import Trial
+from benchmarks.teaching import kinds
+from benchmarks.teaching.kinds import DRAWS, right, specimens
+from scansift.judge.metrics import Share
+from scansift.judge.model import Model
+from scansift.judge.teaching import examine, learn
+
+CORRECTED = 3
+OUTCOMES = ("Other errors mended", "Right scans broken here", "Right scans broken in other studies")
+
+
+def corrections(trials: Sequence[Trial]) -> str:
+    """In each study with errors in four people or more, correct three and judge the rest."""
+    studies, rows, pooled = defaultdict(list), [], defaultdict(list)
+    for each in trials:
+        studies[each.row["study"]].append(each)
+    for study, own in sorted(studies.items()):
+        model = own[0].model
+        wrong = [each for each in own if not right([each], model)]
+        if len({each.row["subject"] for each in wrong}) <= CORRECTED:
+            continue
+        dice, found = Random(study), {name: [] for name in OUTCOMES}
+        sound = [each for each in trials if each.model is model and right([each], model)]
+        for _ in range(DRAWS):
+            examples = dice.sample(wrong, CORRECTED)
+            people = {each.row["subject"] for each in examples}
+            lesson = learn(model, specimens(examples))
+            others = (each for each in wrong if each.row["subject"] not in people)
+            found["Other errors mended"] += [bool(right([each], lesson)) for each in others]
+            for each in sound:
+                place = "here" if each.row["study"] == study else "in other studies"
+                found[f"Right scans broken {place}"].append(not right([each], lesson))
+        rows.append(
+            [study, f"{len(wrong)} of {len(own)}", *(Share.of(found[k]) for k in sorted(found))]
+        )
+        for name, outcomes in found.items():
+            pooled[name] += outcomes
+    rows.append(["All", "", *(Share.of(pooled[name]) for name in sorted(pooled))])
+    return table(["Study", "Wrong", *sorted(pooled)], rows)
+
+
+def growth(model: Model, trials: Sequence[Trial]) -> str:
+    """Time learning and its report, on jittered copies of scans that are already read."""
+    rows, random = [], np.random.default_rng(0)
+    for count in (5, 300, 3000):
+        jittered = []
+        for each in specimens(Random(0).choices(trials, k=count)):
+            jitter = random.normal(0, 0.1, each.embedding.features.shape).astype(np.float16)
+            moved = replace(each.embedding, features=each.embedding.features + jitter)
+            jittered.append(each._replace(embedding=moved))
+        started = time.process_time()
+        learn(model, jittered)
+        examine(model, jittered)
+        rows.append([count, f"{time.process_time() - started:.1f}"])
+    return table(["Examples", "CPU seconds"], rows)
+
+
+def main() -> None:
+    parser = held_out.parser(__doc__)
+    parser.add_argument(
+        "--release", help="a model of release 0.1, to teach in the shipped one's place"
+    )
+    parser.add_argument("--fit", action="store_true", help="give the weights of a claim's terms")
+    given = parser.parse_args()
+    model = Model.load(given.release)
+    with held_out.opened(given.shared, given.work) as scans:
+        seen = scans.seen_by(model) if given.release else scans.held_out()
+        trials = [each for each in seen if not each.embedding.unfit]
+        search = kinds.Search(model, trials, [] if given.release else scans.banked(model))
+    if given.fit:
+        print(kinds.fitted_weights(search, kinds.SEVERAL_STUDIES | kinds.ONE_STUDY))
+        return
+    for some in (
+        *(kinds.SEVERAL_STUDIES, kinds.SEVERAL_STUDIES_APART),
+        *(kinds.ONE_STUDY, kinds.ONE_STUDY_APART),
+    ):
+        print(kinds.new_kinds(search, some), flush=True)
+    if not given.release:
+        print(corrections(trials), growth(model, trials), sep="\n")
+
+
+if __name__ == "__main__":
+    main()
