@@ -6,6 +6,7 @@ ours, and its picture. Interrupt it at any time: the same command resumes.
 
 import argparse
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ REDUCED = (
     *("training.steps=400", "training.optimizer=adam", "training.learning_rate=2e-3"),
     "training.schedule=one-cycle",
 )
-# The paper's own backbone costs four times as much, so only its main result is rerun with it.
+# The paper's own backbone costs four times as much, so only its main comparison is rerun with it.
 LARGER = (
     *("network.backbone=resnet50.a1_in1k", "slices.size_px=64"),
     *("training.steps=300", "training.learning_rate=1e-3"),
@@ -34,6 +35,7 @@ def parse():
     parser.add_argument("--rare", nargs="+", default=[], help="the few-shot classes")
     parser.add_argument("--full", action="store_true", help="use the recipes at their own size")
     parser.add_argument("--set", action="append", default=[], help="as in training.steps=200")
+    parser.add_argument("--seeds", type=int, nargs="+", help="run the main comparison with these")
     parser.add_argument("--device", help="cpu or cuda")
     parser.add_argument("-o", "--out", type=Path, default=Path("build/paper"), help="a folder")
     return parser.parse_args()
@@ -44,18 +46,26 @@ def main():
     out, labels = options.out, options.labels
     out.mkdir(parents=True, exist_ok=True)
     table = write_table(labels, out / "labels.csv") if labels.is_dir() else labels
-    settings = [*(() if options.full else REDUCED), *options.set]
+    size = () if options.full else (*REDUCED, *LARGER) if options.seeds else REDUCED
     setup = Setup(work=out, device=options.device, jobs=1, cache=False, progress=log)
-    with open_experiment(table, setup, options.rare, settings) as experiment:
+    with open_experiment(table, setup, options.rare, [*size, *options.set]) as experiment:
         print(tables.counts(experiment))
+        if options.seeds:
+            print(tables.by_seed(limited_outcomes(experiment, options.seeds)))
+            return
         outcomes = [outcome for run in RUNS for outcome in experiment.outcomes(run)]
         print(tables.few_shot(outcomes), tables.noise(outcomes), sep="\n", flush=True)
         show_embedding(experiment, out)
-    if not options.full:
-        with open_experiment(
-            table, setup, options.rare, [*REDUCED, *LARGER, *options.set]
-        ) as experiment:
-            print("With ResNet-50:\n", tables.few_shot(experiment.outcomes(FEW_SHOT)), sep="\n")
+
+
+def limited_outcomes(experiment, seeds):
+    """Give each method's outcomes with limited data and no noise, one for each seed."""
+    seeded = [
+        replace(experiment, settings=[*experiment.settings, f"training.seed={seed}"])
+        for seed in seeds
+    ]
+    runs = (run for run in RUNS if run.limited and not run.noise)
+    return {run.method: [next(each.outcomes(run)) for each in seeded] for run in runs}
 
 
 def show_embedding(experiment, out):

@@ -1,5 +1,7 @@
 """Our figures as Markdown, beside those that the paper gives."""
 
+from statistics import fmean
+
 from benchmarks.markdown import table
 from scansift.judge.metrics import Share, auroc
 
@@ -38,6 +40,22 @@ def counts(experiment):
 
 def few_shot(outcomes):
     return table(COLUMNS, [_row(each) for each in outcomes if not each.test_noise])
+
+
+def by_seed(methods):
+    def spread(values):
+        return f"{fmean(values):.2f} ({', '.join(f'{each:.2f}' for each in values)})"
+
+    rows = [
+        [
+            method,
+            spread([each.base.f1 for each in outcomes]),
+            spread([each.rare.f1 for each in outcomes]),
+            ", ".join("{}/{}".format(*each.figures.accuracy) for each in outcomes),
+        ]
+        for method, outcomes in methods.items()
+    ]
+    return table(["Model", "Base F1", "Rare F1", "Right"], rows)
 
 
 def noise(outcomes):
