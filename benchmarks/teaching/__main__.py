@@ -21,7 +21,12 @@ from scansift.judge.model import Model
 from scansift.judge.teaching import examine, learn
 
 CORRECTED = 3
-OUTCOMES = ("Other errors mended", "Right scans broken here", "Right scans broken in other studies")
+OUTCOMES = (
+    "Other errors mended",
+    "Of a corrected label",
+    "Right scans broken here",
+    "Right scans broken in other studies",
+)
 
 
 def corrections(trials: Sequence[Trial]) -> str:
@@ -40,18 +45,18 @@ def corrections(trials: Sequence[Trial]) -> str:
             examples = dice.sample(wrong, CORRECTED)
             people = {each.row["subject"] for each in examples}
             lesson = learn(model, specimens(examples))
-            others = (each for each in wrong if each.row["subject"] not in people)
-            found["Other errors mended"] += [bool(right([each], lesson)) for each in others]
+            for each in (each for each in wrong if each.row["subject"] not in people):
+                found["Other errors mended"].append(is_mended := bool(right([each], lesson)))
+                if each.row["label"] in lesson.classes.taught_labels:
+                    found["Of a corrected label"].append(is_mended)
             for each in sound:
                 place = "here" if each.row["study"] == study else "in other studies"
                 found[f"Right scans broken {place}"].append(not right([each], lesson))
-        rows.append(
-            [study, f"{len(wrong)} of {len(own)}", *(Share.of(found[k]) for k in sorted(found))]
-        )
+        rows.append([study, f"{len(wrong)} of {len(own)}", *(Share.of(found[k]) for k in OUTCOMES)])
         for name, outcomes in found.items():
             pooled[name] += outcomes
-    rows.append(["All", "", *(Share.of(pooled[name]) for name in sorted(pooled))])
-    return table(["Study", "Wrong", *sorted(pooled)], rows)
+    rows.append(["All", "", *(Share.of(pooled[name]) for name in OUTCOMES)])
+    return table(["Study", "Wrong", *OUTCOMES], rows)
 
 
 def growth(model: Model, trials: Sequence[Trial]) -> str:

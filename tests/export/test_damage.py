@@ -10,8 +10,8 @@ def trial(shared, runner):
     return Trial(shared / "dicom", runner)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(16))
 def test_what_is_filed_equals_the_clean_export(trial, seed):
-    draw = trial.draw(seed)
+    draw = trial.draw(seed, further=seed >= 12)
 
     assert draw.verdict in ("same", "stopped", *TRACELESS), draw
