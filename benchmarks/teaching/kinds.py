@@ -100,7 +100,7 @@ class Search:
         if not isinstance(self.model.classes, Labeller):
             return self.model
         kept = [each for each in self.banked if each.row["study"] not in studies]
-        points = np.array([each.embedding.features for each in kept], np.float32)
+        points = np.array([each.embedding.features for each in kept])
         bank = Bank(np.array([each.row["label"] for each in kept]), points)
         return replace(self.model, classes=replace(self.model.classes, bank=bank))
 

@@ -31,7 +31,7 @@ class Bank:
     They are kept whole: the head's projection drops the very directions in which new kinds differ.
 
     Attributes:
-        points: Shape (scans, features).
+        points: Shape (scans, features), in 16 bits.
     """
 
     labels: NDArray[np.str_]

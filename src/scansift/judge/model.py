@@ -119,7 +119,7 @@ class Model:
             )
         recipe = msgspec.convert(manifest["recipe"], Recipe)
         with np.load(io.BytesIO(file.read("classes.npz"))) as stored:
-            arrays = {name: _widened(each) for name, each in stored.items()}
+            arrays = {name: _widened(name, each) for name, each in stored.items()}
         has_generalist = "generalist.onnx" in file.namelist()
         return cls(
             recipe,
@@ -166,10 +166,12 @@ def _narrowed(array: NDArray[Any]) -> Any:
     return narrow if np.array_equal(narrow, array) else array
 
 
-def _widened(array: NDArray[Any]) -> Any:
+def _widened(name: str, array: NDArray[Any]) -> Any:
+    """The bank is large, and only lessons need it, so it widens itself."""
     if not array.ndim:
         return array.item()
-    return array.astype(np.float32) if array.dtype == np.float16 else array
+    is_narrow = array.dtype == np.float16 and not name.startswith("bank.")
+    return array.astype(np.float32) if is_narrow else array
 
 
 def _hash(*parts: bytes | NDArray[Any]) -> str:

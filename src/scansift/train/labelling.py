@@ -23,7 +23,7 @@ from scansift.runner import Progress
 from scansift.train.batch import Batch
 from scansift.train.calibrate import HeldOut
 from scansift.train.examples import Example, digest
-from scansift.train.head import Placed, fit_head, in_16_bits, placed, principal_axes
+from scansift.train.head import Placed, fit_head, placed, principal_axes
 from scansift.train.simulate.simulator import Simulator
 from scansift.train.slices import BATCH, Described, describe_batches, kept
 
@@ -72,7 +72,7 @@ class HeadFitter:
         seed = self.recipe.training.seed
         head = fit_head(self.labels, projection, self.prior, seen, settings, seed)
         banked = _most_varied(examples, seed)
-        points = in_16_bits(np.array([self.look(head, each).features for each in banked]))
+        points = np.array([self.look(head, each).features for each in banked], np.float16)
         bank = Bank(np.array([each.label for each in banked]), points)
         return Labeller(head, Calibration.untried(len(self.labels)), bank)
 
