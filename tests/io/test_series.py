@@ -342,11 +342,15 @@ def test_mosaics_that_go_on_as_another_series_do_not_pass(tmp_path):
     assert "carry on" in volumes(tmp_path)[0].doubts[0]
 
 
-def test_part_of_a_series_that_is_sent_again_as_another_is_doubted_alone(tmp_path):
+@pytest.mark.parametrize(
+    ("changed", "doubts"),
+    [({}, 1), ({"SeriesDescription": lambda _: "other"}, 1), ({"SeriesNumber": lambda _: 2}, 0)],
+)
+def test_part_of_a_series_that_comes_again_is_doubted_unless_an_extract(tmp_path, changed, doubts):
     files = write_dicom_series(tmp_path / "a", DATA)
-    resave(files[:4], tmp_path / "b", SeriesInstanceUID=lambda _: "1.2")
+    resave(files[:4], tmp_path / "b", SeriesInstanceUID=lambda _: "1.2", **changed)
 
-    assert [len(each.doubts) for each in volumes(tmp_path)] == [0, 1]
+    assert [len(each.doubts) for each in volumes(tmp_path)] == [0, doubts]
 
 
 @pytest.mark.parametrize(

@@ -29,8 +29,8 @@ def pieces_apart(series: list[list[Group]]) -> set[Group]:
         images = _numbered_as_one(one, other)
         if images and (_in_line(images) or (not are_siblings and _in_turn(one, other, images))):
             short = {each for each in (one, other) if len(each.images) < len(images)}
-            # Under another name, a copy of some of the images is an extract.
-            pieces |= short if len(short) == 2 or one.name == other.name else set()
+            # With a series number of its own, a copy of some of the images is an extract.
+            pieces |= short if len(short) == 2 or one.name[0] == other.name[0] else set()
     return pieces
 
 

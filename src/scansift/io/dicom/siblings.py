@@ -18,9 +18,7 @@ _SHORTER = "Slices are missing: it has {}, and another echo or component has som
 _UNSTEADY = "The repetition time varies within its series, from {:g} to {:g} ms."
 _SAME_ECHO = 0.05
 _SAME_REPETITION = 1.01
-_UNEVEN_PASSES = (
-    1.2  # A pass through seven slices may be repeated more slowly than one through six.
-)
+_UNEVEN_PASSES = 1.2  # A pass through seven slices may take longer than one through six.
 
 
 def compared(stacks: list[Group]) -> Iterable[tuple[Group, Siblings, tuple[str, ...]]]:
