@@ -254,6 +254,7 @@ def test_rotating_projection_in_one_enhanced_file_is_one_row(tmp_path):
         {"PixelSpacing": ([3, 3], [2, 2])},
         {"ImageOrientationPatient": ([1, 0, 0, 0, 1, 0], None)},
         {"ImageOrientationPatient": ([1, 0, 0, 0, 1, 0], [1, 0, 0, 0, 0.96, 0.28])},
+        {"ImageOrientationPatient": ([1, 0, 0, 0, 1, 0], [1, 0, 0, 0, 0, -1])},
     ],
 )
 def test_no_part_of_a_run_passes_if_its_acquisition_changes_midway(tmp_path, tag, start):
@@ -343,14 +344,24 @@ def test_mosaics_that_go_on_as_another_series_do_not_pass(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("changed", "doubts"),
-    [({}, 1), ({"SeriesDescription": lambda _: "other"}, 1), ({"SeriesNumber": lambda _: 2}, 0)],
+    ("data", "number", "doubts"), [(DATA, 1, 1), (DATA, 2, 1), (RUN, 1, 1), (RUN, 2, 0)]
 )
-def test_part_of_a_series_that_comes_again_is_doubted_unless_an_extract(tmp_path, changed, doubts):
-    files = write_dicom_series(tmp_path / "a", DATA)
-    resave(files[:4], tmp_path / "b", SeriesInstanceUID=lambda _: "1.2", **changed)
+def test_part_that_comes_again_is_doubted_unless_a_series_of_volumes(
+    tmp_path, data, number, doubts
+):
+    files = write_dicom_series(tmp_path / "a", data)
+    again = {"SeriesInstanceUID": lambda _: "1.2", "SeriesNumber": lambda _: number}
+    resave(files[:3], tmp_path / "b", **again)
 
     assert [len(each.doubts) for each in volumes(tmp_path)] == [0, doubts]
+
+
+@pytest.mark.parametrize(("echo_time", "doubted"), [(77, [True, True]), (30.2, [False])])
+def test_copies_that_state_another_echo_time_are_no_second_echo(tmp_path, echo_time, doubted):
+    files = write_dicom_series(tmp_path / "a", DATA, EchoTime=30, EchoNumbers=1)
+    resave(files, tmp_path / "b", EchoTime=lambda _: echo_time)
+
+    assert [bool(each.doubts) for each in volumes(tmp_path)] == doubted
 
 
 @pytest.mark.parametrize(

@@ -27,10 +27,12 @@ def pieces_apart(series: list[list[Group]]) -> set[Group]:
         elif are_siblings:
             continue
         images = _numbered_as_one(one, other)
-        if images and (_in_line(images) or (not are_siblings and _in_turn(one, other, images))):
-            short = {each for each in (one, other) if len(each.images) < len(images)}
-            # With a series number of its own, a copy of some of the images is an extract.
-            pieces |= short if len(short) == 2 or one.name[0] == other.name[0] else set()
+        short = {each for each in (one, other) if len(each.images) < len(images)}
+        # Copies of some volumes, such as those with b = 0, may be a series in their own right.
+        is_extract = len(short) == 1 and one.name[0] != other.name[0]
+        may_alternate = not (are_siblings or is_extract)
+        if short and (_in_line(images) or (may_alternate and _in_turn(one, other, images))):
+            pieces |= short
     return pieces
 
 

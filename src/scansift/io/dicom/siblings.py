@@ -3,16 +3,17 @@
 import math
 from collections import Counter
 from collections.abc import Iterable
+from functools import partial
 
 from scansift.io.dicom.completeness import is_reformatted
-from scansift.io.dicom.groups import Group, walked
+from scansift.io.dicom.groups import Group, walked, without_copies
 from scansift.io.dicom.index import same_plane
 from scansift.io.dicom.stack import ROUNDING_MM
 from scansift.records import Siblings
 
 _CONTINUED = (
-    "Its series changes midway to another echo time, matrix or type of image, so this is only a "
-    "part of it."
+    "Its series changes midway to another echo time, matrix, plane or type of image, so this is "
+    "only a part of it."
 )
 _SHORTER = "Slices are missing: it has {}, and another echo or component has some that it lacks."
 _UNSTEADY = "The repetition time varies within its series, from {:g} to {:g} ms."
@@ -29,10 +30,13 @@ def compared(stacks: list[Group]) -> Iterable[tuple[Group, Siblings, tuple[str, 
         if not is_continued(last := stacks[-1], stack):
             stacks.append(stack)
         elif _differ_by_rounding(last, stack) and last not in broken:
-            stacks[-1] = Group(sorted(last.images + stack.images, key=walked), last.series)
+            images = without_copies(sorted(last.images + stack.images, key=walked))
+            stacks[-1] = Group(images, last.series)
         else:
             stacks.append(stack)
             broken |= {last, stack}
+    for stack in filter(partial(_is_turned, stacks[0]), stacks):
+        broken |= {stacks[0], stack}
     flat = all(same_plane(each.first.part.plane, first.first.part.plane) for each in stacks)
     siblings: Siblings = "" if len(stacks) == 1 else "contrasts" if flat else "planes"
     acquired = [each for each in stacks if siblings == "contrasts" and _counts_slices(each)]
@@ -80,6 +84,13 @@ def _counts_slices(stack: Group) -> bool:
     return single and not is_reformatted(stack.header)
 
 
+def _is_turned(one: Group, other: Group) -> bool:
+    """A localizer's planes cross, so they do not begin their slices in the same places."""
+    planes = one.first.part.plane, other.first.part.plane
+    differ = one.kind[0] == other.kind[0] and all(planes) and not same_plane(*planes)
+    return differ and len(one.positions & other.positions) > 1
+
+
 def _differ_by_rounding(one: Group, other: Group) -> bool:
     """GE works out the echo time anew for each pass through the slices."""
     (*kind, echo), (*other_kind, other_echo) = one.kind, other.kind
@@ -92,8 +103,11 @@ def is_continued(one: Group, other: Group) -> bool:
     pair = one, other
     echo = one.header.get("EchoNumber")
     numbers = Counter(image.number for stack in pair for image in stack.images)
-    if echo != other.header.get("EchoNumber") or numbers.total() > len(numbers):
+    if echo != other.header.get("EchoNumber"):
         return False
+    if numbers.total() > len(numbers):  # One picture cannot be of two echo times.
+        has_copies = len(without_copies(one.images + other.images)) < numbers.total()
+        return bool(echo) and has_copies and one.kind[:2] == other.kind[:2]
     if one.kind == other.kind and one.first.is_tiled != other.first.is_tiled:
         return True  # The private tags that describe the tiles were stripped from some.
     if not same_plane(one.first.part.plane, other.first.part.plane):
