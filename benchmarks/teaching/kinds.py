@@ -46,8 +46,8 @@ ONE_STUDY = {
 SEVERAL_STUDIES_APART = {
     "whole-body PET": r"FDG-PET of whole body|whole-body FDG-PET",
     "breast MR": r"T2w of breast|breast (SER|T1w)",
-    "phase": r": phase:",
-    "ADC": r": ADC:",
+    "phase image": r": phase:",
+    "diffusivity map": r": ADC:",
     "M0": r"M0",
     "gradient-echo magnitude": r"gradient-echo magnitude",
 }
@@ -117,6 +117,7 @@ def new_kinds(search: Search, kinds: dict[str, str]) -> str:
 
 
 def _new_kind(search: Search, name: str, pattern: str) -> dict[str, object]:
+    assert name not in search.model.labels, "The model would find the kind untaught."
     kind, counts = search.members(pattern), Counter()
     own, studies = set(map(id, kind)), {each.row["study"] for each in kind}
     for model, lesson, unseen in search.lessons(name, kind):
