@@ -99,6 +99,16 @@ def test_other_ways_of_numbering_are_no_loss(tmp_path, number):
     assert only(tmp_path).doubts == ()
 
 
+@pytest.mark.parametrize(("numbered", "first", "doubts"), [(7, 1, 1), (12, 0, 0), (0, 1, 0)])
+def test_run_whose_later_images_have_lost_their_numbers(tmp_path, numbered, first, doubts):
+    def number(k, volume):
+        return first + 3 * volume + k if 3 * volume + k < numbered else None
+
+    write_dicom_series(tmp_path, phantom((6, 5, 3, 4)), InstanceNumber=number)
+
+    assert len(only(tmp_path).doubts) == doubts
+
+
 def test_every_other_slice_lost(tmp_path):
     lose(write_dicom_series(tmp_path, HEAD), range(1, 20, 2))
 

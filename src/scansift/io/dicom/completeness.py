@@ -29,7 +29,7 @@ _PROTOCOL_LINE = rb"\s*=\s*(?:0x)?(\d{1,5})\b"
 def check_complete(scan: Scan, stack: Stack, layouts: Sequence[Layout], first_file: str) -> Remarks:
     """Give the first sign of loss that the headers show, and any of doubling."""
     series = _Series(scan, stack, layouts, first_file)
-    remarks = series.doubled() + series.lost_weightings()
+    remarks = series.doubled() + series.lost_numbers() + series.lost_weightings()
     if stack.affine is None or stack.remarks.doubts:  # A fault that was found explains the rest.
         return remarks
     signs = [series.lost_volumes, series.skipped_numbers]
@@ -91,6 +91,13 @@ class _Series:
                 "scans, or volumes in no known order."
             )
         return NOTHING
+
+    def lost_numbers(self) -> Remarks:
+        """Images that were stripped of their numbers sort first. One alone may be number zero."""
+        numbers = [each.frames[0].moment.instance for each in self._layouts]
+        if self._volumes == 1 or not any(numbers) or numbers.count(0) <= numbers.count(1):
+            return NOTHING
+        return doubt("Some of its images have lost their numbers, so its volumes may be mixed.")
 
     def lost_weightings(self) -> Remarks:
         """Images that were stripped of their b-values sort into the wrong volumes."""
