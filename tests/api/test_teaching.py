@@ -100,7 +100,7 @@ def test_corrections_are_learnt_and_leave_no_trace_of_the_patient(tmp_path, labe
     for secret in ("Secret", *PATIENT.values()):
         assert secret.encode() not in content
         assert secret.encode("utf-32-le") not in content
-    assert model.classes.lessons.examples.shape == (2, model.recipe.classes.components)
+    assert model.classes.lessons.examples.shape == (2, model.classes.bank.points.shape[1])
 
 
 def test_masks_and_copies_are_left_out(scans, tmp_path):

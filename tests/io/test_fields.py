@@ -128,6 +128,18 @@ def test_a_sidecar_may_name_the_patient_anywhere(tmp_path, sidecar):
     assert scan_at(image).description == "T1 [patient]"
 
 
+@pytest.mark.parametrize(
+    ("name", "part"), [("ProstateX-0012", "PROSTATE"), ("Breast^17", "BREAST")]
+)
+def test_a_body_part_stays_though_a_trial_names_its_patients_after_it(tmp_path, name, part):
+    tags = {"BodyPartExamined": part, "SeriesDescription": f"t2 {part}"}
+    write_dicom_series(tmp_path, SMALL, PatientName=name, PatientID=name, **tags)
+
+    header = scan_at(tmp_path).header
+
+    assert (header["BodyPart"], header["SeriesDescription"]) == (part, f"t2 {part}")
+
+
 def test_a_defined_term_stays_though_it_is_somebodys_name(tmp_path):
     terms = {"ImageType": ["ORIGINAL", "PRIMARY", "REAL"], "SequenceVariant": "SK"}
     people = {"PatientName": "Real^Ana", "OperatorsName": "SK", "SeriesDescription": "REAL"}

@@ -21,7 +21,8 @@ _TRADE_WORDS_TEXT = """
     t1 t2 pd dwi dti adc fa asl pcasl swi tof mra mr mri fmri ct pet fdg bold rest task flair epi
     mprage se ir gr ep fs nd sp mp ap pa lr rl ce gd ax tra sag cor head brain neck phantom test
     pre post run dir map mask dark ge siemens philips canon toshiba hitachi prisma skyra vida
-    dixon loc anat fieldmap
+    dixon loc anat fieldmap spine chest thorax lung breast heart cardiac abdomen liver kidney
+    pancreas colon rectum bladder pelvis prostate cervix shoulder knee headneck wholebody
 """
 _TRADE_WORDS = frozenset(_TRADE_WORDS_TEXT.split())
 _DAY, _MONTH, _YEAR = r"(?:0?[1-9]|[12]\d|3[01])", r"(?:0?[1-9]|1[0-2])", r"(?:19|20)\d\d"
