@@ -15,7 +15,7 @@ from scansift.judge.geometry import Chances, log_sizes, with_geometry
 from scansift.judge.head import Head
 from scansift.judge.lessons import Lessons, Likeness
 from scansift.judge.signature import Signature
-from scansift.records import UNKNOWN, Embedding
+from scansift.records import UNKNOWN, Embedding, Floats
 from scansift.verdict import Verdict
 
 
@@ -49,16 +49,22 @@ class Labeller:
 
     def chances(self, embedding: Embedding, signature: Signature) -> Chances:
         """Weigh a scan. Its header's `signature` counts only for taught labels."""
-        likeness = self.likeness(embedding, signature)
-        chances = dict(zip(self.head.labels.tolist(), likeness.opinion.tolist(), strict=True))
+        opinion = self.calibration.chances(embedding.scores, embedding.slices)
+        chances = dict(zip(self.head.labels.tolist(), opinion.tolist(), strict=True))
         chances = with_geometry(chances, embedding)
-        return self.claims.applied(chances, likeness) if self.claims else chances
+        if self.claims is None:
+            return chances
+        return self.claims.applied(chances, _likeness(embedding, opinion, signature))
 
     def likeness(self, embedding: Embedding, signature: Signature) -> Likeness:
         """Give what lessons know a scan by."""
         opinion = self.calibration.chances(embedding.scores, embedding.slices)
-        return Likeness(embedding.features, opinion, log_sizes(embedding), signature)
+        return _likeness(embedding, opinion, signature)
 
     def verdict(self, chances: Chances) -> Verdict:
         """Give a status with no header's help."""
         return settle(chances, self.calibration.trusted, vouched=self.taught_labels)
+
+
+def _likeness(embedding: Embedding, opinion: Floats, signature: Signature) -> Likeness:
+    return Likeness(embedding.features, opinion, log_sizes(embedding), signature)

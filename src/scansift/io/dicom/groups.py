@@ -41,10 +41,15 @@ class Image(NamedTuple):
         return self.frame.moment.instance, self.frame.number
 
     @property
+    def position(self) -> tuple[float, ...]:
+        """Its first frame's, or empty."""
+        return tuple(self.frame.position or ())
+
+    @property
     def place(self) -> tuple[Hashable, ...]:
         """Where and when it was acquired, whatever its image number."""
         frame, (time_point, acquisition, _, seconds) = self.frame, self.frame.moment
-        where = tuple(frame.position or ()), self.part.plane, frame.number
+        where = self.position, self.part.plane, frame.number
         return *where, time_point, acquisition, seconds, frame.b_value
 
     @property
@@ -108,7 +113,7 @@ class Group:
     @cached_property
     def positions(self) -> set[tuple[float, ...]]:
         """Where its files begin."""
-        return {tuple(image.frame.position or ()) for image in self.images}
+        return {image.position for image in self.images}
 
     @property
     def is_run(self) -> bool:

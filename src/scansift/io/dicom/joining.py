@@ -54,7 +54,7 @@ def _interlock(pieces: list[Group], link: str) -> bool:
     if len({piece.header.get("SeriesDescription") for piece in pieces}) > 1:
         return False
     if len(pieces) >= _FEWEST_UNNUMBERED and all(is_one_picture(each.images) for each in pieces):
-        return len({(each.frame.moment[:3], each.place[0]) for each in files}) == len(files)
+        return len({(each.frame.moment[:3], each.position) for each in files}) == len(files)
     # The image numbers may start again in each volume. Then the time is a second witness.
     times = {piece.links.series_time for piece in pieces if link != "start"}
     timed = len(times) == 1 and "" not in times and pieces[0].name[0] is not None

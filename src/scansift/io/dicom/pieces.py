@@ -77,7 +77,7 @@ def _in_line(images: list[Image]) -> bool:
     counts = np.diff([image.frame.moment.instance for image in images])
     if not counts.all():
         return False
-    steps = np.diff([image.frame.position or () for image in images], axis=0) / counts[:, None]
+    steps = np.diff([image.position for image in images], axis=0) / counts[:, None]
     usual = np.median(steps, axis=0)
     return bool(np.linalg.norm(steps - usual, axis=1).max() < _SAME_STEP * np.linalg.norm(usual))
 

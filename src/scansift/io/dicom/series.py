@@ -21,6 +21,7 @@ from scansift.io.dicom.joining import rejoined
 from scansift.io.dicom.pieces import APART, pieces_apart
 from scansift.io.dicom.siblings import compared
 from scansift.io.dicom.stack import SAME_SIDE
+from scansift.io.families import Families
 from scansift.records import Siblings
 
 
@@ -50,17 +51,11 @@ def sort_into_stacks(images: Iterable[Image]) -> list[Sorted]:
 
 def _by_series(stacks: list[Group]) -> list[list[Group]]:
     """Gather the stacks that are linked by the names of their series."""
-    elders: dict[Hashable, Hashable] = {}
-
-    def eldest(name: Hashable) -> Hashable:
-        while name in elders:
-            name = elders[name]
-        return name
-
+    families = Families[Hashable]()
     for stack in stacks:
-        first, *others = set(map(eldest, stack.series))
-        elders |= dict.fromkeys(others, first)
-    return grouped(stacks, lambda stack: eldest(next(iter(stack.series))))
+        elders = set(map(families.eldest, stack.series))
+        families.join(elders, under=next(iter(elders)))
+    return grouped(stacks, lambda stack: families.eldest(next(iter(stack.series))))
 
 
 def _by_plane(group: Group) -> list[Group]:

@@ -1,7 +1,6 @@
 """Hold the stacks of one series to one another."""
 
 import math
-from collections import Counter
 from collections.abc import Iterable
 from functools import partial
 
@@ -102,12 +101,13 @@ def is_continued(one: Group, other: Group) -> bool:
     """Tell a series in which a tag changes midway from one with two echoes or components."""
     pair = one, other
     echo = one.header.get("EchoNumber")
-    numbers = Counter(image.number for stack in pair for image in stack.images)
     if echo != other.header.get("EchoNumber"):
         return False
-    if numbers.total() > len(numbers):  # One picture cannot be of two echo times.
-        has_copies = len(without_copies(one.images + other.images)) < numbers.total()
-        return bool(echo) and has_copies and one.kind[:2] == other.kind[:2]
+    images = one.images + other.images
+    if len({image.number for image in images}) < len(images):
+        # One picture cannot be of two echo times.
+        alike = bool(echo) and one.kind[:2] == other.kind[:2]
+        return alike and len(without_copies(images)) < len(images)
     if one.kind == other.kind and one.first.is_tiled != other.first.is_tiled:
         return True  # The private tags that describe the tiles were stripped from some.
     if not same_plane(one.first.part.plane, other.first.part.plane):
@@ -123,5 +123,5 @@ def is_continued(one: Group, other: Group) -> bool:
         return True
     # Siemens' multi-echo EPI may call every echo the first.
     trusted = echo and "SIEMENS" not in one.header.get("Manufacturer", "").upper()
-    repeats = len(one.images) + len(other.images) > 2 * len(positions[0])
+    repeats = len(images) > 2 * len(positions[0])
     return bool(trusted and (repeats or one.first.b_values != other.first.b_values))

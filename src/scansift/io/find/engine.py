@@ -14,6 +14,7 @@ from itertools import groupby
 from pathlib import Path
 
 from scansift.errors import ScanError, ScansiftError
+from scansift.io.families import Families
 from scansift.io.find.contents import dicom_parts, identify
 from scansift.io.find.discover import File, walk
 from scansift.io.find.inventory import group, kin
@@ -139,7 +140,7 @@ class _Search:
         self._listings, self._identities, self._progress = listings, identities, progress
         self._listed = self._identified = 0
         self._families: dict[int, int] = {}  # by the hash of a key, which takes less memory
-        self._joined: dict[int, int] = {}
+        self._joined = Families[int]()
         self._inherited: list[tuple[File, str]] = []
 
     def add(self, files: Iterable[File]) -> None:
@@ -181,7 +182,7 @@ class _Search:
 
     def group(self) -> None:
         self._families.clear()
-        self._db.create_function("eldest", 1, self._eldest)
+        self._db.create_function("eldest", 1, self._joined.eldest)
         by_family = self._db.execute(
             "SELECT eldest(family), number, file, identity FROM identities"
             " JOIN files USING (number) ORDER BY 1, 2"
@@ -209,16 +210,11 @@ class _Search:
         if any(key.startswith("*") for key in keys):
             self._inherited.append((file, identity))
             return
-        families = {self._eldest(self._families.setdefault(hash(key), number)) for key in keys}
+        firsts = (self._families.setdefault(hash(key), number) for key in keys)
+        families = set(map(self._joined.eldest, firsts))
         family = min(families, default=number)
-        self._joined |= dict.fromkeys(families - {family}, family)
+        self._joined.join(families, under=family)
         self._db.execute("INSERT INTO identities VALUES (?, ?, ?)", [number, family, identity])
-
-    def _eldest(self, family: int) -> int:
-        while family in self._joined:
-            self._joined[family] = self._joined.get(parent := self._joined[family], parent)
-            family = parent
-        return family
 
     def _group(self, members: list[_Member]) -> None:
         inventory = group([*self._inherited, *((file, identity) for _, file, identity in members)])
