@@ -53,7 +53,7 @@ def fill(results, scans):
             row, name = rows[number % len(rows)], f"{number:032x}"
             embedding = replace(row.embedding, fingerprint=name)
             place = {"path": name, "origin": f"/elsewhere/{name}", "subject": str(number // 4)}
-            return replace(row, id=name, embedding=embedding, whose=None, **place)
+            return replace(row, id=name, embedding=embedding, assignment=None, **place)
 
         catalogue.add(map(copy, range(len(rows), scans)))
         write_tables(catalogue)

@@ -9,11 +9,11 @@ from scansift.judge.model import Model
 from scansift.judge.pixels import embed
 from scansift.judge.rows import judge
 from scansift.records import Scan
-from scansift.screening.findings import assess, assess_archive
+from scansift.screening.assessment import assess, assess_archive
+from scansift.screening.features import examine
 from scansift.screening.groups import find_groups, given_groups
-from scansift.screening.peer import Peer
+from scansift.screening.qc_scan import QcScan
 from scansift.screening.recipe import ScreenRecipe
-from scansift.screening.traits import examine
 
 RECIPE = ScreenRecipe.load()
 RATE = RECIPE.false_alarm_rate
@@ -23,7 +23,7 @@ def peer_of(volume, model, name):
     """Describe a scan as `screen` does, with nothing but its pixels and geometry to go by."""
     row = judge(Scan("", (), ""), embedding := embed(volume, model, all_vectors=True), model)
     row = replace(row, id=hashlib.sha256(name.encode()).hexdigest())
-    return Peer.of(row, examine(volume, embedding, model, RECIPE))
+    return QcScan.of(row, examine(volume, embedding, model, RECIPE))
 
 
 def measure(cohort, seed, count):

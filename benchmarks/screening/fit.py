@@ -16,8 +16,8 @@ from benchmarks.screening import cohorts, faults
 from scansift.judge.model import Model
 from scansift.screening.checks import spread
 from scansift.screening.excerpt import Excerpt
+from scansift.screening.features import texture_of
 from scansift.screening.motion import SHIPPED, MotionGauge
-from scansift.screening.traits import texture_of
 
 SIZE_PX, SLICES = 224, 2
 STRUCTURAL = ("T1w", "T1w-post", "T2w", "FLAIR", "PD")

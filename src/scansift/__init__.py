@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from scansift.records import Status as Status
     from scansift.screening.profile import Profile as Profile
     from scansift.screening.result import ScreenResult as ScreenResult
-    from scansift.serve.review import review as review
+    from scansift.serve.review.app import review as review
 
 __version__ = "0.2.0"
 
@@ -44,7 +44,7 @@ _HOMES = {
     "evaluate_screening": "api.evaluating_screening",
     "export_best": "api.exporting",
     "export_bids": "api.exporting",
-    "review": "serve.review",
+    "review": "serve.review.app",
     "scan": "api.scanning",
     "scan_into": "api.scanning",
     "screen": "api.screening",

@@ -28,7 +28,7 @@ class Described:
 
     id: str
     embedding: Embedding
-    traits: bytes | None = None
+    features: bytes | None = None
 
 
 def describe(
@@ -36,5 +36,5 @@ def describe(
 ) -> Described:
     """Read a scan."""
     embedding = embed(volume, model, thumbnails=thumbnails, all_vectors=examination is not None)
-    traits = examination.examine(volume, embedding) if examination else None
-    return Described(scan_id(volume), embedding, traits)
+    features = examination.examine(volume, embedding) if examination else None
+    return Described(scan_id(volume), embedding, features)

@@ -50,7 +50,7 @@ class Patient:
     birth_day: int | None = None
 
 
-def conceal_patient(
+def hash_patient(
     *,
     id: str = "",
     name: str = "",
@@ -76,25 +76,25 @@ def conceal_patient(
     lived = re.fullmatch(r"0*([1-9]\d{0,2})(?:\.\d*)?([DWMY]?)", age.strip().upper())
     letter = sex.strip().upper()[:1]
     return Patient(
-        id=conceal_id(id),
+        id=hash_id(id),
         rare_id=is_rare(code),
         name=_hash("name", *sorted(called.split("-"))) if called else None,
         born=_hash("born", secret, str(birth)) if birth else None,
         sex=_hash("sex", secret, letter) if letter in ("F", "M") else None,
         institution=_hash("at", at.replace("-", "")) if (at := _telling(institution)) else None,
-        study=conceal(json.dumps(study).encode()) if study else None,
-        spelling=conceal(json.dumps([id, words]).encode()) if id or words else None,
+        study=hash_fields(json.dumps(study).encode()) if study else None,
+        spelling=hash_fields(json.dumps([id, words]).encode()) if id or words else None,
         day=day,
         birth_day=round(day - int(lived[1]) * _AGE_UNIT_DAYS[lived[2]]) if day and lived else None,
     )
 
 
-def conceal(*fields: bytes) -> str:
+def hash_fields(*fields: bytes) -> str:
     """Hash header fields where they are read, so that no cache or message ever holds them."""
     return hashlib.blake2b(b"\0".join(fields), digest_size=12).hexdigest()
 
 
-def conceal_id(id: str) -> str | None:
+def hash_id(id: str) -> str | None:
     """Give `Patient.id` for an id from any source: a header, a folder's name or a table."""
     return _hash("id", code) if (code := _telling(id)) else None
 
@@ -141,4 +141,4 @@ def _time_of_day(text: str) -> float:
 
 
 def _hash(*texts: str) -> str:
-    return conceal(*(text.encode(errors="replace") for text in texts))
+    return hash_fields(*(text.encode(errors="replace") for text in texts))

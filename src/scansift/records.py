@@ -50,9 +50,9 @@ class Scan:
         subject: A pseudonym for the person, or their BIDS label.
         session: The same for the visit.
         patient: What its header says of whose it is, concealed.
-        stamp: Changes whenever one of its files does, or a file joins or leaves it.
+        signature: Changes whenever one of its files does, or a file joins or leaves it.
         origins: The absolute paths of `files` as they were found, which may lead into archives.
-        stamps: The `File.stamp` of each of them.
+        file_signatures: The `File.signature` of each of them.
         image: The image itself, if it was given in memory. It then has no files.
         layouts: For DICOM, where this scan's frames lie in each file. Only `io` looks inside.
         siblings: What the other stacks of its series hold, if there are any.
@@ -67,9 +67,9 @@ class Scan:
     subject: str | None = None
     session: str | None = None
     patient: Patient | None = field(default=None, repr=False)
-    stamp: str = ""
+    signature: str = ""
     origins: tuple[str, ...] = field(default=(), repr=False)
-    stamps: tuple[str, ...] = field(default=(), repr=False)
+    file_signatures: tuple[str, ...] = field(default=(), repr=False)
     image: Any = field(default=None, repr=False, compare=False)
     layouts: tuple[str, ...] = field(default=(), repr=False)
     siblings: Siblings = field(default="", repr=False)
@@ -144,7 +144,7 @@ class Embedding:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Whose:
+class SubjectAssignment:
     """The person and the visit that a scan was settled to belong to.
 
     Attributes:
@@ -219,7 +219,7 @@ class Result:
     reviewed: bool = False
     good: bool | None = None
     probabilities: Mapping[str, float] = field(default_factory=dict, repr=False, compare=False)
-    whose: Whose | None = field(default=None, repr=False, compare=False)
+    assignment: SubjectAssignment | None = field(default=None, repr=False, compare=False)
     number: int | None = field(default=None, repr=False, compare=False)
     origin: str | None = field(default=None, repr=False, compare=False)
     root: str | None = field(default=None, repr=False, compare=False)

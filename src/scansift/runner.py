@@ -99,9 +99,9 @@ class Runner:
         """
         task = Task(key, partial(_on_volume, function), self._time_limit_s)
         on_disk = [scan for scan in scans if scan.image is None]
-        if not all(scan.stamp for scan in on_disk):  # nothing would tell a stale answer
+        if not all(scan.signature for scan in on_disk):  # nothing would tell a stale answer
             returns = None
-        read = self._answers(task, (_Batch([scan], scan.stamp) for scan in on_disk), returns)
+        read = self._answers(task, (_Batch([scan], scan.signature) for scan in on_disk), returns)
         # An image may exist only in this process's memory, so it is read here and never cached.
         answers = (next(read) if s.image is None else [_on_image(function, s)] for s in scans)
         return self._counting(stage, answers, len(scans))
@@ -178,7 +178,7 @@ class Runner:
         task = Task("exists", os.path.exists, self._time_limit_s)
         untried = {True, False} if self._scheduler else set()
         for file in files:
-            if file.stamp and (file.location == file.origin) in untried:
+            if file.signature and (file.location == file.origin) in untried:
                 untried.remove(file.location == file.origin)
                 if self._pool().submit(task, [file.location]).result() != [True]:
                     raise ScansiftError(
@@ -212,7 +212,7 @@ def _runs_of(files: Iterable[io.File]) -> Iterator[list[io.File]]:
 
 def _file_batch(files: list[io.File]) -> _Batch:
     return _Batch(
-        files, "\0".join([f"{each.origin}\0{each.stamp}{each.problem}" for each in files])
+        files, "\0".join([f"{each.origin}\0{each.signature}{each.problem}" for each in files])
     )
 
 

@@ -115,11 +115,11 @@ def test_one_scan_under_two_people_is_named_by_both_until_one_is_marked_bad(stud
     rows = study.scan("in")
     [right] = {T2, "in/P02/t2.nii.gz"} - {wrong}
     assert wrong in rows[right].reason
-    assert right in rows[wrong].whose.doubt
+    assert right in rows[wrong].assignment.doubt
 
     row = study.decide(wrong, good=False)[right]
 
-    assert (row.good, row.duplicate_of, row.whose.doubt) == (None, None, None)
+    assert (row.good, row.duplicate_of, row.assignment.doubt) == (None, None, None)
 
 
 def test_the_same_voxels_in_another_format_share_their_decisions(study):

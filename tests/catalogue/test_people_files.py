@@ -53,7 +53,7 @@ def test_headers_join_part_and_order_without_a_results_folder(runner, model, tmp
     later, earlier, other = scan_with(runner, [tmp_path], model)
 
     assert later.subject == earlier.subject != other.subject
-    assert (later.whose.order, earlier.whose.order) == (2, 1)
+    assert (later.assignment.order, earlier.assignment.order) == (2, 1)
     assert "another site" in other.reason
 
 
@@ -62,7 +62,7 @@ def test_a_move_a_zip_and_another_key_keep_everyones_names(runner, model, tmp_pa
         with Catalogue.open(tmp_path / "r", create=True) as catalogue:
             record(runner, catalogue, [tmp_path / path], model, thumbnails=False)
             rows = list(catalogue.rows())
-        assert not any(row.whose.doubt for row in rows)
+        assert not any(row.assignment.doubt for row in rows)
         return {(row.subject, row.session) for row in rows}
 
     for seed, person in enumerate(("ann", "bob")):

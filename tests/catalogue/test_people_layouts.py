@@ -163,7 +163,7 @@ def test_files_that_are_named_one_by_one_are_read_together():
 
     people.see(Sighting(each, each, each, "T1w") for each in files)
 
-    assert len({whose.subject for _, whose in people.settle()}) == 3
+    assert len({assignment.subject for _, assignment in people.settle()}) == 3
 
 
 def test_a_layout_that_only_the_first_scans_of_a_large_tree_have_is_read_too(monkeypatch):
@@ -171,4 +171,4 @@ def test_a_layout_that_only_the_first_scans_of_a_large_tree_have_is_read_too(mon
 
     found, _ = settle(["flat/0001", "flat/0002", "flat/0003", "P1/t1", "P2/t1", "P3/t1"])
 
-    assert len({whose.subject for whose in found}) == 6
+    assert len({assignment.subject for assignment in found}) == 6

@@ -9,42 +9,46 @@ from hypothesis import strategies as st
 from scansift.catalogue.people import People, Sighting, check_pattern
 from scansift.errors import ScansiftError
 from scansift.io.subjects import KEY_VARIABLE, pseudonym
-from scansift.patient import conceal_patient
+from scansift.patient import hash_patient
 
 
 class Archive:
     def __init__(self, top):
-        self.top, self.db, self.whose = top, sqlite3.connect(":memory:"), {}
+        self.top, self.db, self.assignment = top, sqlite3.connect(":memory:"), {}
 
     def __getitem__(self, path):
-        return self.whose[path]
+        return self.assignment[path]
 
     def scan(self, root, scans, *, gone=(), pattern=None, table=None):
         """`scans` is text, or maps each scan to its header's fields."""
         people = People(self.db)
         headers = dict.fromkeys(scans.split()) if isinstance(scans, str) else scans
         for path in gone:
-            del self.whose[path]
+            del self.assignment[path]
             people.forget([f"{self.top}/{path}"])
         for scan, header in headers.items():
             path, _, id = scan.partition("=")
             label = "T2w" if "t2" in path else "T1w"
-            patient = header and conceal_patient(**header)
+            patient = header and hash_patient(**header)
             origin, given = f"{self.top}/{root}/{path}", f"{self.top}/{root}"
             people.see([Sighting(origin, given, id or origin, label, bool(header), patient)])
         if table:
             (self.top / "subjects.csv").write_text(table.replace(" ", "\n"))
         people.overrule(pattern, table and self.top / "subjects.csv")
-        self.changed = {o.removeprefix(f"{self.top}/"): whose for o, whose in people.settle()}
-        self.whose |= self.changed
+        self.changed = {
+            o.removeprefix(f"{self.top}/"): assignment for o, assignment in people.settle()
+        }
+        self.assignment |= self.changed
         self.said = " ".join(people.readings)
         return self
 
     def people(self):
-        return len({whose.person for whose in self.whose.values()})
+        return len({assignment.person for assignment in self.assignment.values()})
 
     def visits(self):
-        return len({(whose.person, whose.session) for whose in self.whose.values()})
+        return len(
+            {(assignment.person, assignment.session) for assignment in self.assignment.values()}
+        )
 
 
 @pytest.fixture
@@ -94,14 +98,16 @@ def test_one_patient_is_one_person_however_the_header_is_typed(archive, first, s
 def test_conflicting_evidence_keeps_people_apart_until_a_table_joins_them(archive, scans, cause):
     archive.scan("in", scans)
 
-    assert len({whose.subject for whose in archive.whose.values()}) == 2
-    assert all(cause in each.note and "--subjects" in each.note for each in archive.whose.values())
+    assert len({assignment.subject for assignment in archive.assignment.values()}) == 2
+    assert all(
+        cause in each.note and "--subjects" in each.note for each in archive.assignment.values()
+    )
     assert "conflicts" in archive.said
 
-    rows = " ".join(f"{whose.subject},A1" for whose in archive.whose.values())
+    rows = " ".join(f"{assignment.subject},A1" for assignment in archive.assignment.values())
     archive.scan("in", "", table=f"source,subject {rows}")
 
-    assert {(each.subject, each.note) for each in archive.whose.values()} == {("A1", None)}
+    assert {(each.subject, each.note) for each in archive.assignment.values()} == {("A1", None)}
 
 
 @pytest.mark.parametrize("place", ["case{}/1", "{}", "exam{}/301/1"])
@@ -136,7 +142,7 @@ def test_a_converted_scan_belongs_to_the_patient_whose_folder_it_lies_in(archive
 )
 def test_a_later_delivery_joins_its_person_and_touches_nobody_else(archive, roots):
     first, second = roots.split()
-    before = archive.scan(first, "P01/baseline/t1.nii P02/baseline/t1.nii").whose.copy()
+    before = archive.scan(first, "P01/baseline/t1.nii P02/baseline/t1.nii").assignment.copy()
 
     archive.scan(second, "P01/baseline/t2.nii P01/M3/t1.nii")
 
@@ -171,7 +177,7 @@ def test_a_move_and_a_colleagues_key_rename_nobody(archive, monkeypatch, renamed
     monkeypatch.setenv(KEY_VARIABLE, "a colleague's")
 
     scans = f"{renamed}/2021-03-04/t1.nii=1 {renamed}/2021-03-04/t2.nii bob/2021-03-05/t1.nii=2"
-    archive.scan("deep/down", scans, gone=list(archive.whose))
+    archive.scan("deep/down", scans, gone=list(archive.assignment))
 
     after = archive[f"deep/down/{renamed}/2021-03-04/t2.nii"]
     assert (after.subject, after.session) == (before.subject, before.session)
@@ -216,7 +222,7 @@ def test_dates_order_visits_but_are_not_kept_and_no_order_is_made_up(archive):
     archive.scan("in", {path: ANN | {"study": day, "date": day} for path, day in dates.items()})
     archive.scan("more", "P01/visit2/t1.nii P01/M3/t1.nii")
 
-    assert [whose.order for whose in archive.whose.values()] == [2, 1, None, None]
+    assert [assignment.order for assignment in archive.assignment.values()] == [2, 1, None, None]
     stored = "".join(archive.db.iterdump()).lower()
     assert not [each for each in ("20210304", "19610203", "smith", "737425") if each in stored]
 
@@ -226,14 +232,14 @@ def test_a_pattern_is_used_as_it_is_and_is_remembered(archive):
     archive.scan("week1", scans, pattern="{site}/{subject}/{session}")
     archive.scan("week2", "B/001/end/t1.nii late.zip/A/001/end/t1.nii")
 
-    assert {(w.site, w.subject, w.session, w.person) for w in archive.whose.values()} == {
+    assert {(w.site, w.subject, w.session, w.person) for w in archive.assignment.values()} == {
         ("A", "001", "base", "001"),
         ("B", "001", "base", "B001"),
         ("B", "P-2", "week1", "P2"),
         ("B", "001", "end", "B001"),
         ("A", "001", "end", "001"),
     }
-    assert not any(whose.note for whose in archive.whose.values())
+    assert not any(assignment.note for assignment in archive.assignment.values())
 
 
 @pytest.mark.parametrize(
@@ -242,16 +248,16 @@ def test_a_pattern_is_used_as_it_is_and_is_remembered(archive):
 def test_a_remembered_pattern_finds_its_start_in_a_deeper_or_shallower_tree(archive, root, path):
     archive.scan("in", "A/P01/base/t1.nii", pattern="{site}/{subject}/{session}")
 
-    whose = archive.scan(root, path)[f"{root}/{path}"]
+    assignment = archive.scan(root, path)[f"{root}/{path}"]
 
-    assert (whose.site, whose.subject, whose.session) == ("A", "P01", "M3")
+    assert (assignment.site, assignment.subject, assignment.session) == ("A", "P01", "M3")
 
 
 def test_a_pattern_outranks_headers_but_says_where_they_conflict(archive):
     archive.scan("in", {"P01/1": ANN, "P01/2": {"id": "002"}}, pattern="{subject}")
 
     assert archive.people() == 1
-    assert all("two patients" in whose.note for whose in archive.whose.values())
+    assert all("two patients" in assignment.note for assignment in archive.assignment.values())
 
 
 def test_people_who_are_scanned_one_by_one_are_not_merged_by_a_stray_copy(archive):
@@ -263,7 +269,10 @@ def test_people_who_are_scanned_one_by_one_are_not_merged_by_a_stray_copy(archiv
 def test_a_pattern_reads_part_of_a_name_and_counts_what_it_does_not_fit(archive):
     archive.scan("in", "x/smith_t1_b.nii y/smith_t2.nii z/odd.nii", pattern="*/{subject}_*")
 
-    assert [whose.subject for whose in archive.whose.values()][:2] == ["smith", "smith"]
+    assert [assignment.subject for assignment in archive.assignment.values()][:2] == [
+        "smith",
+        "smith",
+    ]
     assert "names no subject for 1 scan." in archive.said
 
 
@@ -280,7 +289,9 @@ def test_a_table_names_people_by_id_folder_or_file_and_is_remembered(archive):
     archive.scan("in", scans, table=table + "Ann\\week12;002;2; in/Bob;003;; Dee;004;;")
     archive.scan("week2", "Bob/x.nii=b Bob/t2.nii Dee/x.nii", gone=["in/Bob/x.nii"])
 
-    assert [(w.site, w.subject, w.session) for w in archive.whose.values() if not w.unlisted] == [
+    assert [
+        (w.site, w.subject, w.session) for w in archive.assignment.values() if not w.unlisted
+    ] == [
         ("York", "001", "A"),
         (None, "002", "1"),
         (None, "002", "2"),
@@ -297,20 +308,20 @@ def test_one_patients_id_does_not_capture_anothers_folder(archive):
 
     archive.scan("in", scans, table="source,subject 204,first 301,second")
 
-    assert [whose.subject for whose in archive.whose.values()] == ["first", "second"]
+    assert [assignment.subject for assignment in archive.assignment.values()] == ["first", "second"]
 
 
 def test_a_name_that_several_peoples_folders_bear_means_none_of_them(archive):
     archive.scan("in", "north/01/t1.nii south/01/t1.nii", table="source,subject 01,A")
 
-    assert all(whose.unlisted for whose in archive.whose.values())
+    assert all(assignment.unlisted for assignment in archive.assignment.values())
     assert "fit several people" in archive.said
 
 
 def test_a_table_finds_a_folder_in_another_case_and_composition(archive):
     archive.scan("in", "Mu\u0308ller/t1.nii", table="source,subject M\u00dcLLER,A")
 
-    assert [whose.subject for whose in archive.whose.values()] == ["A"]
+    assert [assignment.subject for assignment in archive.assignment.values()] == ["A"]
 
 
 def test_a_subject_cannot_lead_out_of_a_data_set(archive):
@@ -321,8 +332,10 @@ def test_a_subject_cannot_lead_out_of_a_data_set(archive):
 def test_pseudonyms_are_those_of_the_first_release(archive):
     archive.scan("in", {"ann/2021-03-04/t1.nii": None, "x/1": ANN | {"study": "1.2"}})
 
-    folder, patient = f"{archive.top}/in/ann", conceal_patient(**ANN, study="1.2")
-    assert [(whose.subject, whose.session) for whose in archive.whose.values()] == [
+    folder, patient = f"{archive.top}/in/ann", hash_patient(**ANN, study="1.2")
+    assert [
+        (assignment.subject, assignment.session) for assignment in archive.assignment.values()
+    ] == [
         (pseudonym(folder), pseudonym(f"{folder}/2021-03-04")),
         (pseudonym(patient.spelling), pseudonym(patient.study)),
     ]

@@ -49,16 +49,16 @@ def test_archive_is_read_like_its_folder_and_leaves_nothing_behind(tmp_path, stu
 
 
 def test_member_keeps_its_stamp_between_runs_until_the_archive_changes(tmp_path, study):
-    def stamp():
+    def signature():
         with find_scans([tmp_path / "a.zip"]) as found:
-            return found.scans[0].stamp
+            return found.scans[0].signature
 
     write_zip(tmp_path / "a.zip", study)
-    first, second = stamp(), stamp()
+    first, second = signature(), signature()
     write_nifti(study / "a.nii.gz")
     write_zip(tmp_path / "a.zip", study)
 
-    assert first == second != stamp()
+    assert first == second != signature()
 
 
 def test_path_may_lead_into_an_archive(tmp_path, study):

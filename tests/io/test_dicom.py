@@ -208,7 +208,7 @@ def test_echoes_in_one_enhanced_file_get_a_row_and_a_stamp_each(tmp_path):
 
     assert (first.path, second.path) == (str(path), f"{path}#2")
     assert (first.header["EchoTime"], second.header["EchoTime"]) == (0.01, 0.09)
-    assert first.stamp != second.stamp
+    assert first.signature != second.signature
     np.testing.assert_array_equal(voxels(open_volume(second)), SERIES[..., 1:])
 
 

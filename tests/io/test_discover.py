@@ -144,14 +144,14 @@ def test_damaged_sidecar_costs_no_scan(tmp_path, text):
 def test_stamp_changes_when_a_file_changes_or_leaves(tmp_path):
     files = write_dicom_series(tmp_path, SMALL)
 
-    def stamp():
+    def signature():
         with find_scans([tmp_path]) as found:
-            return found.scans[0].stamp
+            return found.scans[0].signature
 
-    stamps = [stamp(), stamp()]
+    file_signatures = [signature(), signature()]
     os.utime(files[1], (0, 0))
-    stamps.append(stamp())
+    file_signatures.append(signature())
     files[2].unlink()
 
-    assert stamps[0] == stamps[1]
-    assert len({*stamps, stamp()}) == 3
+    assert file_signatures[0] == file_signatures[1]
+    assert len({*file_signatures, signature()}) == 3

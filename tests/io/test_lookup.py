@@ -31,11 +31,11 @@ def test_every_rows_path_gives_back_that_rows_scan(tmp_path, monkeypatch):
     write_enhanced_dicom("packed/e.dcm", phantom((6, 5, 3, 2)), echo_times=[10, 90])
     write_zip("in/f.zip", "packed")
     with find_scans(["in"]) as found:
-        rows = [(scan.path, scan.stamp) for scan in found.entries]
+        rows = [(scan.path, scan.signature) for scan in found.entries]
 
-    for path, stamp in rows:
+    for path, signature in rows:
         with scans_at([path]) as ((scan,),):
-            assert (scan.path, scan.stamp) == (path, stamp)
+            assert (scan.path, scan.signature) == (path, signature)
             assert voxels(open_volume(scan)).any()
     assert len(rows) == 7
 

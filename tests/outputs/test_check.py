@@ -7,16 +7,20 @@ from scansift.errors import ScansiftError
 from scansift.outputs.check import best_scans, check_visits, draft_protocol
 from scansift.outputs.protocol import Limits, Protocol
 from scansift.outputs.queries import claim_file, write_cells
-from scansift.records import Scan, Status, Whose
+from scansift.records import Scan, Status, SubjectAssignment
 from scansift.screening.result import ScreenResult
 
 
 def row(path, label="T1w", header=None, **fields):
     subject, session, _ = path.split("/")
-    whose = Whose(subject=subject, person=subject, session=session, own_session=session)
+    assignment = SubjectAssignment(
+        subject=subject, person=subject, session=session, own_session=session
+    )
     usual = {"status": Status.OK, "shape": (200, 200, 160), "voxel_mm": (1, 1, 1), "id": path}
     scan = Scan(path, (path,), "dicom", header=header or {})
-    return ScreenResult(path=path, label=label, scan=scan, **{"whose": whose} | usual | fields)
+    return ScreenResult(
+        path=path, label=label, scan=scan, **{"assignment": assignment} | usual | fields
+    )
 
 
 def states(rows, require="T1w"):
@@ -74,7 +78,9 @@ def test_a_scan_that_may_exist_is_not_called_missing(scan, expected):
 def test_a_scan_of_uncertain_owner_is_doubtful_though_its_class_is_confirmed():
     scan = row("P1/V1/a", reviewed=True)
 
-    assert states([replace(scan, whose=replace(scan.whose, doubt="Two."))]) == ["doubtful"]
+    assert states([replace(scan, assignment=replace(scan.assignment, doubt="Two."))]) == [
+        "doubtful"
+    ]
 
 
 def test_limits_name_each_breach_and_what_could_not_be_checked():
@@ -144,8 +150,10 @@ def test_a_faulty_protocol_is_refused_with_its_cause(tmp_path, text, cause):
 
 
 def test_the_workbook_speaks_in_the_sites_names_and_replies_are_never_overwritten(tmp_path):
-    whose = Whose(subject="3f9a", person="3f9a", own_subject="=1+1\x01", own_session="007")
-    cells = check_visits([row("P1/V1/a", whose=whose)], Protocol.requiring("T1w,FLAIR"))
+    assignment = SubjectAssignment(
+        subject="3f9a", person="3f9a", own_subject="=1+1\x01", own_session="007"
+    )
+    cells = check_visits([row("P1/V1/a", assignment=assignment)], Protocol.requiring("T1w,FLAIR"))
     file = tmp_path / "queries.xlsx"
     for _ in range(2):
         claim_file(file, [])

@@ -12,7 +12,7 @@ from scansift.classes import proper_label
 from scansift.judge.model import Model
 from scansift.outputs import report
 from scansift.outputs.report import write_report
-from scansift.records import Embedding, Result, Status, Whose
+from scansift.records import Embedding, Result, Status, SubjectAssignment
 from scansift.screening.result import ScreenResult
 from tests.browser import PHONE, browser, page  # noqa: F401 (fixtures)
 from tests.builders import AXIAL, PATIENT, phantom, write_dicom_series
@@ -38,9 +38,11 @@ def row(path, label="T1w", status="ok", confidence=0.9, *, grey=10, kind=Result,
         thumbnails=tuple(jpeg(grey + step) for step in range(5)),
     )
     subject = fields.get("subject", path.partition("/")[0])
-    whose = Whose(subject=subject, person=subject, own_subject=f"patient {subject}")
+    assignment = SubjectAssignment(
+        subject=subject, person=subject, own_subject=f"patient {subject}"
+    )
     facts = {"label": label, "closest": label, "confidence": confidence, "embedding": embedding}
-    facts |= {"id": f"id{grey}", "subject": subject, "whose": whose}
+    facts |= {"id": f"id{grey}", "subject": subject, "assignment": assignment}
     return kind(path=path, status=Status(status), **facts | fields)
 
 

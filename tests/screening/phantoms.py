@@ -11,10 +11,10 @@ from scipy import ndimage
 from benchmarks.screening.faults import Voxels, rician
 from scansift.judge.model import Model
 from scansift.judge.pixels import embed
-from scansift.screening.peer import Peer
+from scansift.screening.features import examine
 from scansift.screening.protocol import ScanProtocol
+from scansift.screening.qc_scan import QcScan
 from scansift.screening.recipe import ScreenRecipe
-from scansift.screening.traits import examine
 
 RECIPE = ScreenRecipe(size_px=96, slices=3)
 model = cache(Model.load)
@@ -51,9 +51,9 @@ def spoiled(fault, person=99, seed=0):
 def peer(scan, label="unknown", **facts):
     """Describe a scan. Its label is given, so no test hinges on what a phantom is taken for."""
     volume = getattr(scan, "volume", scan)
-    traits = examine(volume, embed(volume, model(), all_vectors=True), model(), RECIPE)
-    name = hashlib.sha256(traits.texture.tobytes() + traits.measures.tobytes()).hexdigest()
-    return Peer(name, traits, ScanProtocol(traits.plane), label, label != "unknown", **facts)
+    features = examine(volume, embed(volume, model(), all_vectors=True), model(), RECIPE)
+    name = hashlib.sha256(features.texture.tobytes() + features.measures.tobytes()).hexdigest()
+    return QcScan(name, features, ScanProtocol(features.plane), label, label != "unknown", **facts)
 
 
 def labelled(peers, label, **facts):

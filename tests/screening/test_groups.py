@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.screening import faults
-from scansift.screening.findings import assess, assess_archive
+from scansift.screening.assessment import assess, assess_archive
 from scansift.screening.groups import find_groups, given_groups
 from scansift.screening.protocol import ScanProtocol, named_plane
 from scansift.screening.result import Fault

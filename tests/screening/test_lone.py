@@ -3,7 +3,7 @@ import pytest
 
 from benchmarks.screening import cohorts, faults
 from benchmarks.screening.default import peer_of
-from scansift.screening.findings import assess_archive
+from scansift.screening.assessment import assess_archive
 from scansift.screening.result import Fault
 from tests.screening.phantoms import head, heads, model, peer, spoiled
 

@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.screening import faults
 from scansift.errors import ScansiftError
-from scansift.screening.findings import assess
+from scansift.screening.assessment import assess
 from scansift.screening.groups import given_groups
 from scansift.screening.profile import Profile
 from tests.screening.phantoms import RECIPE, heads, model, peer, spoiled

@@ -11,7 +11,7 @@ from scansift.catalogue import Catalogue
 from scansift.errors import ScansiftError
 from scansift.outputs import report
 from scansift.records import Status, Volume
-from scansift.serve import review_lessons, review_slices
+from scansift.serve.review import lessons, review_slices
 from tests.serve.reviews import decisions, lay_out_trial, reviewing
 from tests.services import eventually
 
@@ -88,7 +88,7 @@ def test_scans_that_another_model_judged_are_not_judged_again_by_the_shipped_one
         catalogue.decide(labels={1: "QSM"})
 
         with pytest.raises(ScansiftError, match="not at hand"):
-            review_lessons.teach(catalogue, step=1)
+            lessons.teach(catalogue, step=1)
 
 
 def test_the_tables_follow_in_a_pause_and_kill_9_loses_no_decision(tmp_path, rows):

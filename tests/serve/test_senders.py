@@ -13,8 +13,8 @@ from pydicom import uid
 from pynetdicom.dsutils import encode
 
 from scansift.io import INCOMPLETE_MARKER
-from scansift.serve import senders
-from scansift.serve.spool import Spool
+from scansift.serve.receiver import senders
+from scansift.serve.receiver.spool import Spool
 from tests.builders import write_dicom_series
 from tests.services import LOOPBACK, associated, eventually, hang_up, send, send_part
 

@@ -4,9 +4,9 @@ import pytest
 
 from scansift.errors import ScansiftError
 from scansift.io import INCOMPLETE_MARKER
-from scansift.serve.instances import Folders, Instance
-from scansift.serve.spool import Spool, append_lines, open_spool, safe_name
-from scansift.serve.transfer import Transfer
+from scansift.serve.receiver.instances import Folders, Instance
+from scansift.serve.receiver.spool import Spool, append_lines, open_spool, safe_name
+from scansift.serve.receiver.transfer import Transfer
 
 
 def quiet(spool, seconds=0):

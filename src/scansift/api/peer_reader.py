@@ -19,9 +19,9 @@ from scansift.papers.detector import Slices
 from scansift.records import Embedding, Result, Scan, Volume
 from scansift.runner import Runner
 from scansift.screening.baselines import read_slices
-from scansift.screening.peer import Peer, Peers
+from scansift.screening.features import VERSION, Pictures, QcFeatures, examine
+from scansift.screening.qc_scan import QcScan, QcScans
 from scansift.screening.recipe import ScreenRecipe
-from scansift.screening.traits import VERSION, Pictures, Traits, examine
 
 Answer = TypeVar("Answer")
 
@@ -79,7 +79,7 @@ class PeerReader:
             **people,
         )
 
-    def peers(self, numbers: Sequence[int], source: Catalogue | None = None) -> list[Peer]:
+    def peers(self, numbers: Sequence[int], source: Catalogue | None = None) -> list[QcScan]:
         """Return the rows that are scans, reading only those whose traits are not kept yet."""
         source, peers = source or self.catalogue, []
         for start in range(0, len(numbers), SCANS_AT_ONCE):
@@ -90,7 +90,9 @@ class PeerReader:
             self._take_traits([*dict.fromkeys(i for i, *_ in scans if not self._stored(i))])
             for scan_id, _, row in scans:
                 if stored := self._stored(scan_id):
-                    peers.append(Peer.of(row, replace(unpack(stored, Traits), pictures=Pictures())))
+                    peers.append(
+                        QcScan.of(row, replace(unpack(stored, QcFeatures), pictures=Pictures()))
+                    )
         return peers
 
     def row(self, scan_id: str) -> Result:
@@ -101,9 +103,9 @@ class PeerReader:
     def pictures(self, scan_id: str) -> Pictures:
         """Return a scan's pictures, which peers leave out to save memory."""
         stored = self.with_pictures and self._stored(scan_id)
-        return unpack(stored, Traits).pictures if stored else Pictures()
+        return unpack(stored, QcFeatures).pictures if stored else Pictures()
 
-    def slices(self, peers: Peers) -> Iterator[Slices]:
+    def slices(self, peers: QcScans) -> Iterator[Slices]:
         """Read scans as the paper's methods take them. They are too large to keep."""
         ids, function = [each.id for each in peers], partial(read_slices, recipe=self.recipe)
         answers = self._map(function, ids, key=f"slices {self.recipe}", stage="Scoring")

@@ -9,16 +9,16 @@ from scansift.catalogue import Catalogue
 from scansift.errors import ScansiftError
 from scansift.records import Result, Status
 from scansift.screening import rows
+from scansift.screening.assessment import Assessment, assess, assess_archive, own_group
 from scansift.screening.baselines import fit_baseline
-from scansift.screening.findings import Finding, assess, assess_archive, own_group
 from scansift.screening.groups import Group, Grouping, find_groups, given_groups, saved_groups
-from scansift.screening.peer import Peer, Peers, distinct
 from scansift.screening.profile import Profile
+from scansift.screening.qc_scan import QcScan, QcScans, distinct
 from scansift.screening.references import FEWEST_REFERENCES
 from scansift.screening.result import ScreenResult
 from scansift.screening.selection import MARKED_BAD
 
-Findings = Mapping[str, tuple[Peer, Finding | None]]
+Findings = Mapping[str, tuple[QcScan, Assessment | None]]
 
 
 @dataclass
@@ -32,7 +32,7 @@ class Screener:
 
     reader: PeerReader
     profile: Profile | None = None
-    given: Peers | None = None
+    given: QcScans | None = None
     warnings: list[str] = field(default_factory=list, init=False)
     groups: list[Group] = field(default_factory=list, init=False)
 
@@ -83,7 +83,7 @@ class Screener:
         select = f"SELECT min(number) FROM results WHERE good IS NOT NULL{peers} GROUP BY id"
         return sorted({number for (number,) in self.reader.catalogue.query(select)} - set(numbers))
 
-    def _chosen(self, others: Peers, rate: float) -> Grouping:
+    def _chosen(self, others: QcScans, rate: float) -> Grouping:
         """Return the groups that the user gave or saved, and warn of the references set aside."""
         if self.profile:
             return saved_groups(self.profile.groups, others)
@@ -151,13 +151,13 @@ class Screener:
                 cause = self.reader.unreadable[row.id]
                 yield rows.unjudged(row), f"Not judged: it could not be read again. {cause}"
 
-    def _with_nearest(self, result: ScreenResult, finding: Finding) -> ScreenResult:
+    def _with_nearest(self, result: ScreenResult, finding: Assessment) -> ScreenResult:
         nearest = finding.nearest
         if nearest is None or nearest.id not in self.reader:
             return result
         picture = None
-        if nearest.traits.indices and not result.worst_volume:
-            index = nearest.traits.indices[finding.worst]
+        if nearest.features.indices and not result.worst_volume:
+            index = nearest.features.indices[finding.worst]
             picture = self.reader.pictures(nearest.id).slices.get(index)
         path = self.reader.row(nearest.id).path
         return replace(result, nearest_reference=path, reference_picture=picture)

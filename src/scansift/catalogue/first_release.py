@@ -24,7 +24,7 @@ from scansift.catalogue.twins import link_twins
 from scansift.describe import Described
 from scansift.errors import ScansiftError
 from scansift.judge.model import Model
-from scansift.patient import conceal
+from scansift.patient import hash_fields
 from scansift.records import Embedding, Guess, Result, Scan, Status
 from scansift.runner import Runner
 from scansift.screening.result import ScreenResult
@@ -88,7 +88,7 @@ def _row(entry: _Fields, line: _Fields, root: str, pictures: dict[str, list[byte
     values |= {"origin": entry["origin"], "root": root, "model": "0.1.0"}
     values |= {"subject": entry["subject"], "session": entry["session"]}
     if entry["label"]:
-        stand_in = conceal(os.fsencode(entry["origin"]))
+        stand_in = hash_fields(os.fsencode(entry["origin"]))
         slices = tuple(pictures.get("slices", ()))
         values["id"], values["pixel_label"] = f"unread-{stand_in}", line.get("closest")
         values["embedding"] = Embedding(
@@ -146,8 +146,8 @@ def _is_same(row: Result, entry: _Fields, scan: Scan, now: Described, written: f
     if scan.format == "dicom":  # Its stamp was made of what the reader of that day saw.
         untouched = all(Path(file).stat().st_ctime <= written for file in entry["files"])
     else:
-        state = "\0".join(map("".join, zip(scan.origins, scan.stamps, strict=True)))
-        untouched = conceal(os.fsencode(state)) == entry["stamp"]
+        state = "\0".join(map("".join, zip(scan.origins, scan.file_signatures, strict=True)))
+        untouched = hash_fields(os.fsencode(state)) == entry["stamp"]
     if untouched:
         return True
     before, after = row.embedding.thumbnails if row.embedding else (), now.embedding.thumbnails

@@ -209,7 +209,7 @@ class _Run:
                 yield error_row(entry, answer), None
             elif answer:
                 row = judge(entry, answer.embedding, self.model, pixels_only=self.pixels_only)
-                yield replace(row, id=answer.id, model=self.model.version), answer.traits
+                yield replace(row, id=answer.id, model=self.model.version), answer.features
 
     def _known(self, scan: Scan) -> Described | int | None:
         """Return what was read before, if neither the files nor the way of reading has changed.
@@ -218,7 +218,7 @@ class _Run:
         """
         if scan.image is not None:
             return None
-        reading = [scan.stamp, self.model.digest, code_digest().hex(), self.thumbnails]
+        reading = [scan.signature, self.model.digest, code_digest().hex(), self.thumbnails]
         for number, scan_id, embedding, *judged in self.db.run(
             "SELECT number, id, embedding, model, pixels_only, scan FROM rows"
             " JOIN readings USING (number) WHERE origin = ?"

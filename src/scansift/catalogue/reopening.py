@@ -26,7 +26,7 @@ def reopen(rows: Iterable[Result], runner: Runner) -> Iterator[list[Scan | ScanE
         for row in rows:
             ids.append(row.id)
             scans.append(_ready(row, sources))
-        touched = {at: s for at, s in enumerate(scans) if isinstance(s, Scan) and not s.stamp}
+        touched = {at: s for at, s in enumerate(scans) if isinstance(s, Scan) and not s.signature}
         answers = runner.map(scan_id, [*touched.values()], key="id", stage="Checking scans")
         for at, answer in zip(touched, answers, strict=True):
             if answer != ids[at]:
@@ -46,7 +46,7 @@ def reopened_volume(row: Result) -> Iterator[Volume]:
         if isinstance(scan, ScanError):
             raise scan
         volume = io.open_volume(scan)
-        if not scan.stamp and scan_id(volume) != row.id:
+        if not scan.signature and scan_id(volume) != row.id:
             raise ScanError(CHANGED)
         yield volume
 

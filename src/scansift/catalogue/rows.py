@@ -17,7 +17,7 @@ from scansift.cache import code_digest, pack, unpack
 from scansift.catalogue.database import Database, marks
 from scansift.catalogue.people import People
 from scansift.io.find.discover import absolute
-from scansift.records import Embedding, Guess, Result, Scan, Status, Whose
+from scansift.records import Embedding, Guess, Result, Scan, Status, SubjectAssignment
 from scansift.screening.result import ScreenResult
 
 _JUDGED = (
@@ -81,7 +81,7 @@ def store_guess(db: Database, number: int, row: Result) -> None:
     db.run("UPDATE readings SET facts = ? WHERE number = ?", [facts, number])
 
 
-def store_whose(db: Database, origin: str, whose: Whose) -> None:
+def store_whose(db: Database, origin: str, assignment: SubjectAssignment) -> None:
     """Replace the person and the visit of the row at a path."""
     number = db.value("SELECT number FROM rows WHERE origin = ?", [os.fsencode(origin)])
     if number is None:
@@ -89,9 +89,17 @@ def store_whose(db: Database, origin: str, whose: Whose) -> None:
     db.run(
         "UPDATE rows SET site = ?, subject = ?, session = ?, person = ?, people_doubt = ?,"
         " people_note = ? WHERE number = ?",
-        [whose.site, whose.subject, whose.session, whose.person, whose.doubt, whose.note, number],
+        [
+            assignment.site,
+            assignment.subject,
+            assignment.session,
+            assignment.person,
+            assignment.doubt,
+            assignment.note,
+            number,
+        ],
     )
-    db.run("UPDATE readings SET whose = ? WHERE number = ?", [_json(whose), number])
+    db.run("UPDATE readings SET whose = ? WHERE number = ?", [_json(assignment), number])
     db.run("INSERT OR IGNORE INTO unsettled (number) VALUES (?)", [number])
 
 
@@ -209,13 +217,21 @@ def _store_reading(db: Database, number: int, row: Result, encoder: str | None) 
         db.run(
             "UPDATE readings SET stamp = ?, encoder = ?, code = ?, centre = ?, embedding = ?,"
             " thumbnails = coalesce(?, thumbnails) WHERE number = ?",
-            [scan and scan.stamp, encoder, code_digest().hex(), centre, bare, thumbnails, number],
+            [
+                scan and scan.signature,
+                encoder,
+                code_digest().hex(),
+                centre,
+                bare,
+                thumbnails,
+                number,
+            ],
         )
 
 
 def _result(values: Sequence[Any]) -> Result:
     row = dict(zip(_SHOWN, values, strict=False))
-    status, label, reason, whose, conflict, *bulk = values[len(row) :]
+    status, label, reason, assignment, conflict, *bulk = values[len(row) :]
     facts, scan, embedding, thumbnails, verdict, pictures = bulk
     row["origin"], row["root"] = os.fsdecode(row["origin"]), os.fsdecode(row["root"])
     row["status"], row["reviewed"] = Status(row["status"]), bool(row["reviewed"])
@@ -223,8 +239,10 @@ def _result(values: Sequence[Any]) -> Result:
     if (status, label, reason) != (row["status"], row["label"], row["reason"]):
         row["guess"] = Guess(Status(status), label, reason)
     row |= typed(json.loads(facts) | json.loads(verdict or "{}"))
-    if whose:
-        row["whose"] = msgspec.convert(json.loads(whose) | {"doubt": conflict}, Whose)
+    if assignment:
+        row["assignment"] = msgspec.convert(
+            json.loads(assignment) | {"doubt": conflict}, SubjectAssignment
+        )
     if scan:
         row["scan"] = _unpack_scan(scan)
     if embedding:

@@ -118,10 +118,12 @@ class Catalogue:
             people = self.people()
             for row in results:
                 numbers.append(rows.store(self.db, people, row, encoder=None, pixels_only=False))
-                if row.whose and row.whose.given_subject:  # perhaps by a pattern that is not here
-                    whose = replace(row.whose, doubt=None)
-                    rows.store_whose(self.db, row.origin or absolute(row.path), whose)
-                elif row.whose or not row.subject:
+                if (
+                    row.assignment and row.assignment.given_subject
+                ):  # perhaps by a pattern that is not here
+                    assignment = replace(row.assignment, doubt=None)
+                    rows.store_whose(self.db, row.origin or absolute(row.path), assignment)
+                elif row.assignment or not row.subject:
                     people.see(sightings([row]))
                 if isinstance(row, ScreenResult) and row.id:
                     doubt = _screening_doubt(row)
@@ -139,8 +141,8 @@ class Catalogue:
         """Work out which new rows have only moved, whose each is, and which are copies."""
         with self.db.transaction():
             copies.follow_moves(self.db, people)
-            for origin, whose in people.settle():
-                rows.store_whose(self.db, origin, whose)
+            for origin, assignment in people.settle():
+                rows.store_whose(self.db, origin, assignment)
             ids = "SELECT DISTINCT id FROM unsettled CROSS JOIN rows USING (number) WHERE id > ''"
             copies.mark_copies(self.db, self.db.column(ids))
             self.db.run("DELETE FROM unsettled")
@@ -210,15 +212,15 @@ class Catalogue:
         """Return what is known of the archives that were scanned."""
         code = code_digest().hex()
 
-        def get(origin: str, stamp: str) -> bytes | None:
+        def get(origin: str, signature: str) -> bytes | None:
             select = "SELECT files FROM listings WHERE archive = ? AND version = ?"
-            files: bytes | None = self.db.value(select, [os.fsencode(origin), stamp + code])
+            files: bytes | None = self.db.value(select, [os.fsencode(origin), signature + code])
             return files
 
         def put(listings: Mapping[str, tuple[str, bytes]]) -> None:
             with self.db.transaction():
-                for origin, (stamp, files) in listings.items():
-                    values = [os.fsencode(origin), stamp + code, files]
+                for origin, (signature, files) in listings.items():
+                    values = [os.fsencode(origin), signature + code, files]
                     self.db.run("INSERT OR REPLACE INTO listings VALUES (?, ?, ?)", values)
 
         return Listings(get, put)
@@ -281,7 +283,10 @@ def _screening_doubt(row: ScreenResult) -> str | None:
     """Take screening's sentence back out of the reason of a row that a catalogue gave."""
     if row.guess is None or row.flagged is False:
         return None
-    others = (row.guess.reason, *((row.whose.doubt, row.whose.note) if row.whose else ()))
+    others = (
+        row.guess.reason,
+        *((row.assignment.doubt, row.assignment.note) if row.assignment else ()),
+    )
     reason = row.reason or ""
     for sentence in filter(None, others):
         reason = reason.replace(sentence, "")

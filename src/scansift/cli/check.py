@@ -63,7 +63,7 @@ def command(
         )  # fmt: skip
         say()
     counts = Counter(cell.state for cell in cells)
-    visits = len({(cell.whose.person, cell.session) for cell in cells})
+    visits = len({(cell.assignment.person, cell.session) for cell in cells})
     summary = ", ".join(f"{counts[state]:,} {state}" for state in State if counts[state])
     say(f"Visits: {visits:,}. Required scans: {summary}.", err=as_json)
     if out:

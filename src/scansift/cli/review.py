@@ -36,7 +36,7 @@ def command(
         say(f"Took decisions on {count:,} scan{'' if count == 1 else 's'} from {labels}.")
         return
 
-    from scansift.serve.review import review
+    from scansift.serve.review.app import review
 
     def ready(address: str) -> None:
         say(address)

@@ -57,8 +57,8 @@ def outcome_of(
     row: "Result", action: Action, reason: str | None = None, destination: str | None = None
 ) -> Exported:
     """Say what became of a row."""
-    whose = {"site": row.site, "subject": row.subject, "session": row.session}
-    return Exported(row.path, action, row.label, destination, reason, row.id, **whose)
+    assignment = {"site": row.site, "subject": row.subject, "session": row.session}
+    return Exported(row.path, action, row.label, destination, reason, row.id, **assignment)
 
 
 def after_withdrawal(outcome: Exported, moved: str | None) -> Exported:

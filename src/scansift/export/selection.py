@@ -21,7 +21,10 @@ _SERIES = ("SeriesNumber", "SeriesDescription", "EchoTime", "ImageType")
 def light_rows(catalogue: Catalogue) -> list[Result]:
     """Return all rows, with no more of each scan than its header and its first file."""
     return [
-        replace(row, scan=replace(scan, files=(), origins=scan.origins[:1], stamps=(), layouts=()))
+        replace(
+            row,
+            scan=replace(scan, files=(), origins=scan.origins[:1], file_signatures=(), layouts=()),
+        )
         if (scan := row.scan)
         else row
         for row in catalogue.rows(scans=True)
@@ -36,8 +39,8 @@ def objection(row: Result) -> Refusal | None:
         return Refusal(Action.LEFT_OUT, f"Screening flagged it. {row.reason or ''}".strip())
     if row.reviewed and row.label == UNKNOWN:
         return Refusal(Action.LEFT_OUT, "Its label is unknown.")
-    if row.whose and row.whose.doubt:
-        return Refusal(Action.HELD, row.whose.doubt)
+    if row.assignment and row.assignment.doubt:
+        return Refusal(Action.HELD, row.assignment.doubt)
     return None
 
 
@@ -66,8 +69,12 @@ def inputs_among(
     copies = {row.duplicate_of: row.path for row in rows if row.number in inside}
 
     def cleared(row: Result) -> Result:
-        if row.whose and row.path in copies and copies[row.path] in (row.whose.doubt or ""):
-            return replace(row, whose=replace(row.whose, doubt=None))
+        if (
+            row.assignment
+            and row.path in copies
+            and copies[row.path] in (row.assignment.doubt or "")
+        ):
+            return replace(row, assignment=replace(row.assignment, doubt=None))
         return row
 
     return [cleared(row) for row in rows if row.number not in inside]
@@ -110,7 +117,7 @@ def record_for(row: Result, settings: object = None) -> Record:
         id=row.id or "",
         label=row.label or "",
         files=(),
-        source=hashed(row.scan.stamp, row.good, settings),
+        source=hashed(row.scan.signature, row.good, settings),
         disk=_disk_state(row),
         places=_places_of(row),
     )

@@ -9,7 +9,7 @@ from typing import Any
 
 from scansift.io.fields import NUMBERS, TYPED, keep_safe
 from scansift.io.scrubbing import Identifiers
-from scansift.patient import conceal_patient
+from scansift.patient import hash_patient
 
 # The safe fields that tell what a scan is, or tell it from its neighbours. Every row keeps these.
 _KEPT_TEXT = """
@@ -51,7 +51,7 @@ def facts(fields: Fields) -> dict[str, Any]:
     def text(*names: str) -> str:
         return str(next(filter(None, map(fields.get, names)), ""))
 
-    patient = conceal_patient(
+    patient = hash_patient(
         id=text("PatientID"),
         name=text("PatientName"),
         born=text("PatientBirthDate"),

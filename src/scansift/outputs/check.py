@@ -14,7 +14,7 @@ from scansift.classes import CLASSES
 from scansift.judge.words import labels_in, split_words
 from scansift.outputs.best import choose
 from scansift.outputs.protocol import TIMINGS, Limits, Protocol
-from scansift.records import UNKNOWN, Result, Scan, Status, Whose
+from scansift.records import UNKNOWN, Result, Scan, Status, SubjectAssignment
 
 COLUMNS = ("site", "subject", "session", "label", "state", "path", "reason")
 
@@ -38,7 +38,7 @@ class Cell:
     Attributes:
         path: The best scan, or else the one that the state is about.
         reason: A sentence that holds no path, so that it can be handed over.
-        whose: The visit, even if nothing of it has arrived.
+        assignment: The visit, even if nothing of it has arrived.
         best: The scan to use, if the state is `present`.
         scans: All that bear on it, doubtful and unreadable ones too.
     """
@@ -50,13 +50,16 @@ class Cell:
     state: State
     path: str | None
     reason: str
-    whose: Whose = field(repr=False, compare=False)
+    assignment: SubjectAssignment = field(repr=False, compare=False)
     best: Result | None = field(default=None, repr=False, compare=False)
     scans: tuple[Result, ...] = field(default=(), repr=False, compare=False)
 
     def own_names(self) -> tuple[str, str | None]:
         """Return the subject and the session as the site calls them, where that is known."""
-        return self.whose.own_subject or self.subject, self.whose.own_session or self.session
+        return (
+            self.assignment.own_subject or self.subject,
+            self.assignment.own_session or self.session,
+        )
 
     def row(self) -> dict[str, Any]:
         """Return the row's fields in column order, ready for JSON."""
@@ -65,13 +68,13 @@ class Cell:
 
 @dataclass(slots=True)
 class _Visit:
-    whose: Whose
+    assignment: SubjectAssignment
     rows: list[Result]
 
     @property
     def name(self) -> str:
         """What the protocol would call it."""
-        return self.whose.own_session or self.whose.session or ""
+        return self.assignment.own_session or self.assignment.session or ""
 
     def labels(self) -> set[str]:
         return {row.label for row in self.rows if row.label} - {UNKNOWN}
@@ -81,7 +84,7 @@ def check_visits(rows: Iterable[Result], protocol: Protocol | None = None) -> li
     """Give a cell for each visit and required class, by site, subject and order of visits.
 
     Args:
-        rows: With `whose`, and with `scan` if timings are limited or originals are to be known.
+        rows: With `assignment`, and with `scan` to know timings and originals.
         protocol: By default, the classes and visits that most have, without limits.
     """
     persons = _persons(rows)
@@ -94,7 +97,7 @@ def check_visits(rows: Iterable[Result], protocol: Protocol | None = None) -> li
             required = required_at.get(same_visit(visit.name), protocol.require)
             found = [_cell(visit, label, protocol.limits.get(label)) for label in required]
             # Scans outside of a person's visits, as in a folder of extras, make no visit.
-            is_visit = visit.whose.session or len(visits) == 1
+            is_visit = visit.assignment.session or len(visits) == 1
             cells += found if is_visit or any(cell.scans for cell in found) else []
     return cells
 
@@ -129,20 +132,26 @@ def stored_rows(catalogue: Catalogue) -> Iterator[Result]:
 def _persons(rows: Iterable[Result]) -> list[list[_Visit]]:
     persons: defaultdict[str, dict[str | None, _Visit]] = defaultdict(dict)
     for row in rows:
-        if row.whose:
-            visits = persons[row.whose.person]
-            if row.whose.session not in visits:
-                whose = replace(row.whose, note=None, doubt=None)
-                visits[row.whose.session] = _Visit(whose, [])
-            visits[row.whose.session].rows.append(row)
+        if row.assignment:
+            visits = persons[row.assignment.person]
+            if row.assignment.session not in visits:
+                assignment = replace(row.assignment, note=None, doubt=None)
+                visits[row.assignment.session] = _Visit(assignment, [])
+            visits[row.assignment.session].rows.append(row)
     ordered = [
-        sorted(visits.values(), key=lambda visit: (visit.whose.order or 0, _natural(visit.name)))
+        sorted(
+            visits.values(), key=lambda visit: (visit.assignment.order or 0, _natural(visit.name))
+        )
         for visits in persons.values()
     ]
 
     def by_name(visits: list[_Visit]) -> tuple[object, ...]:
-        whose = visits[0].whose
-        return _natural(whose.site or ""), _natural(whose.own_subject or ""), whose.subject
+        assignment = visits[0].assignment
+        return (
+            _natural(assignment.site or ""),
+            _natural(assignment.own_subject or ""),
+            assignment.subject,
+        )
 
     return sorted(ordered, key=by_name)
 
@@ -162,8 +171,8 @@ def _with_absent(visits: list[_Visit], protocol: Protocol) -> list[_Visit]:
     placed = [(len(places) if at is None else at, v) for at, v in zip(had, visits, strict=True)]
     for at, name in enumerate(protocol.visits):
         if at not in had and (at <= due or not protocol.ongoing):
-            whose = replace(visits[0].whose, session=name, own_session=name, order=None)
-            placed.append((at, _Visit(whose, [])))
+            assignment = replace(visits[0].assignment, session=name, own_session=name, order=None)
+            placed.append((at, _Visit(assignment, [])))
     return [visit for _, visit in sorted(placed, key=lambda pair: pair[0])]
 
 
@@ -181,16 +190,16 @@ def _cell(visit: _Visit, label: str, limits: Limits | None) -> Cell:
     else:
         state, path = State.MISSING, None
         reason = f"This visit has no {label}." if visit.rows else "Nothing of this visit has come."
-    whose = visit.whose
+    assignment = visit.assignment
     return Cell(
-        site=whose.site,
-        subject=whose.subject,
-        session=whose.session,
+        site=assignment.site,
+        subject=assignment.subject,
+        session=assignment.session,
         label=label,
         state=state,
         path=path,
         reason=reason,
-        whose=whose,
+        assignment=assignment,
         best=best,
         scans=tuple(row for row, _ in judged),
     )
@@ -216,7 +225,7 @@ def _judge(row: Result, label: str, limits: Limits | None) -> tuple[State, str] 
     if is_bad:
         fault = getattr(row, "fault", None)
         return State.BAD, f"Screening flagged the {label}{f' ({fault})' if fault else ''}."
-    if row.whose and row.whose.doubt:
+    if row.assignment and row.assignment.doubt:
         return State.DOUBTFUL, f"The same {label} was sent for another person or visit too."
     if row.status is not Status.OK:
         return State.DOUBTFUL, f"A scan that is probably the {label} awaits review."
@@ -249,10 +258,10 @@ def _usual(persons: Sequence[list[_Visit]]) -> Protocol:
     ]
     named: defaultdict[Hashable, list[_Visit]] = defaultdict(list)
     for visit in visits:
-        if visit.whose.own_session and len(persons) > 1:
+        if visit.assignment.own_session and len(persons) > 1:
             named[same_visit(visit.name)].append(visit)
     common = [each for each in named.values() if 2 * len(each) > len(persons)]
-    common.sort(key=lambda each: sum(visit.whose.order or 0 for visit in each) / len(each))
+    common.sort(key=lambda each: sum(visit.assignment.order or 0 for visit in each) / len(each))
     return Protocol(
         require=tuple(sorted(require, key=lambda label: (order.get(label, len(order)), label))),
         visits=tuple(each[0].name for each in common),

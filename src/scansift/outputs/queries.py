@@ -42,7 +42,7 @@ def query(cell: Cell) -> str:
         request = "Please send it again."
     elif cell.state is not State.DOUBTFUL:
         request = "Please send a repeat if there is one, or tell us why there is none."
-    elif about.whose and about.whose.doubt:
+    elif about.assignment and about.assignment.doubt:
         request = "Please tell us whose it is, and send the right one."
     else:
         request = "We are looking at it. Nothing is needed from you yet."

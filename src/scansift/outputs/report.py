@@ -88,7 +88,7 @@ def _values(row: Result) -> list[Any]:
         "guessed_status": guess.status,
         "guessed_label": guess.label,
         "protocol": protocol_of(row),
-        "conflict": row.whose and row.whose.doubt,
+        "conflict": row.assignment and row.assignment.doubt,
         "screened": isinstance(row, ScreenResult),
         "origin": row.origin or row.path,
     }

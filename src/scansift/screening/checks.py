@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scansift.records import Floats
+from scansift.screening.features import SKETCH_PX
 from scansift.screening.measures import AIR_NOISE, BLUR, GHOSTING, MEASURES
-from scansift.screening.peer import Peer, Peers
+from scansift.screening.qc_scan import QcScan, QcScans
 from scansift.screening.result import Fault
-from scansift.screening.traits import SKETCH_PX
 
 # Added to the references' variance in every direction, as a share of their total variance.
 RIDGE = 0.1
@@ -46,7 +46,7 @@ class Check:
 
     fault: Fault
     least_spread: float
-    of: Callable[[Peers, Peers], Floats]
+    of: Callable[[QcScans, QcScans], Floats]
     vague: bool = False
     tail: float = 1
     by_site: bool = False
@@ -85,24 +85,26 @@ def novelty(vectors: Floats, references: Floats) -> Floats:
     return np.log(np.maximum(squared, 1e-6)) / 2
 
 
-def shakiness(scans: Peers, references: Peers) -> Floats:
+def shakiness(scans: QcScans, references: QcScans) -> Floats:
     """How far the texture has gone the way that motion takes the references', where 1 is all of it.
 
     This is Fisher's discriminant between the references and their shaken copies.
     """
     vectors, known = (np.array([t.texture for t in s]) for s in (scans, references))
-    tremor = np.mean([each.traits.tremor for each in references], axis=0)
-    direction = precision_times(tremor[None], known)[0]
-    shares: Floats = (vectors - known.mean(axis=0)) @ direction / (tremor @ direction + 1e-12)
+    motion_direction = np.mean([each.features.motion_direction for each in references], axis=0)
+    direction = precision_times(motion_direction[None], known)[0]
+    shares: Floats = (
+        (vectors - known.mean(axis=0)) @ direction / (motion_direction @ direction + 1e-12)
+    )
     return shares
 
 
-def motion(scans: Peers, _references: Peers) -> Floats:
+def motion(scans: QcScans, _references: QcScans) -> Floats:
     """The shipped gauge of motion, or zeros with an encoder that has none."""
-    return np.array([each.traits.motion or 0.0 for each in scans])
+    return np.array([each.features.motion or 0.0 for each in scans])
 
 
-def other_contrast(scans: Peers, references: Peers) -> Floats:
+def other_contrast(scans: QcScans, references: QcScans) -> Floats:
     """How far the embedding's direction is from the nearest references'."""
     vectors, known = (np.array([t.direction for t in s]) for s in (scans, references))
     distances = np.sqrt(np.maximum(2 - 2 * vectors @ known.T, 0))
@@ -110,50 +112,54 @@ def other_contrast(scans: Peers, references: Peers) -> Floats:
     return nearest
 
 
-def _novelty_of(trait: Callable[[Peer], Floats], scans: Peers, references: Peers) -> Floats:
+def _novelty_of(trait: Callable[[QcScan], Floats], scans: QcScans, references: QcScans) -> Floats:
     vectors, known = (np.array([trait(each).ravel() for each in s]) for s in (scans, references))
     return novelty(vectors, known)
 
 
-def _measure(index: int, scans: Peers, _references: Peers) -> Floats:
-    return np.array([each.traits.measures[index] for each in scans])
+def _measure(index: int, scans: QcScans, _references: QcScans) -> Floats:
+    return np.array([each.features.measures[index] for each in scans])
 
 
-def _visible(index: int, floor: float, scans: Peers, references: Peers) -> Floats:
+def _visible(index: int, floor: float, scans: QcScans, references: QcScans) -> Floats:
     """Sites differ widely in what is too faint to see, which would hide what can be seen."""
     return np.maximum(_measure(index, scans, references), floor)
 
 
-def _unlikeness(fault: Fault, least_spread: float, of: Callable[[Peers, Peers], Floats]) -> Check:
+def _unlikeness(
+    fault: Fault, least_spread: float, of: Callable[[QcScans, QcScans], Floats]
+) -> Check:
     """Anatomy and disease make some good scans unlike all others."""
     return Check(fault, least_spread, of, vague=True, tail=1.35, by_site=fault is Fault.UNLIKE)
 
 
-def other_plane(scans: Peers, references: Peers) -> Floats:
+def other_plane(scans: QcScans, references: QcScans) -> Floats:
     """1 where the geometry gives a plane that no reference has."""
-    planes = {each.traits.plane for each in references} | {None}
-    return np.array([len(planes) > 1 and each.traits.plane not in planes for each in scans], float)
+    planes = {each.features.plane for each in references} | {None}
+    return np.array(
+        [len(planes) > 1 and each.features.plane not in planes for each in scans], float
+    )
 
 
-def turned_over(scans: Peers, references: Peers) -> Floats:
+def turned_over(scans: QcScans, references: QcScans) -> Floats:
     """How much better the pixels match the references with top and bottom exchanged."""
     flips: list[tuple[int, ...]] = [(1,), (1, 2)]
-    if references[0].traits.plane == "axial":
+    if references[0].features.plane == "axial":
         flips += [(0,), (0, 1)]
     return _gain_from(tuple(((0, 1, 2), axes) for axes in flips), scans, references)
 
 
-def resliced(scans: Peers, references: Peers) -> Floats:
+def resliced(scans: QcScans, references: QcScans) -> Floats:
     """How much better the pixels match the references when cut in another plane."""
     return _gain_from(RESLICINGS, scans, references)
 
 
-def _gain_from(turns: Turns, scans: Peers, references: Peers) -> Floats:
+def _gain_from(turns: Turns, scans: QcScans, references: QcScans) -> Floats:
     """The log ratio of the mismatch as each scan lies to that after the best of some turns.
 
     A turn counts for less if it still matches worse than the references match each other.
     """
-    own, known = (np.array([t.traits.sketch.ravel() for t in s]) for s in (scans, references))
+    own, known = (np.array([t.features.sketch.ravel() for t in s]) for s in (scans, references))
 
     def mismatch(sketches: Floats, itself: int = 0) -> Floats:
         correlations = np.sort(sketches @ known.T)[..., ::-1]
@@ -189,16 +195,16 @@ CHECKS = (
     Check(Fault.GHOSTING_OR_BLUR, 0.035, shakiness, vague=True, by_site=True),
     Check(Fault.GHOSTING_OR_BLUR, 0.2, motion, vague=True, by_site=True),
     _unlikeness(Fault.ANOTHER_CONTRAST, 0.06, other_contrast),
-    _unlikeness(Fault.ANOTHER_CONTRAST, 0.1, partial(_novelty_of, lambda t: t.traits.contrast)),
-    _unlikeness(Fault.ANOTHER_CONTRAST, 0.3, partial(_novelty_of, lambda t: t.traits.levels)),
+    _unlikeness(Fault.ANOTHER_CONTRAST, 0.1, partial(_novelty_of, lambda t: t.features.contrast)),
+    _unlikeness(Fault.ANOTHER_CONTRAST, 0.3, partial(_novelty_of, lambda t: t.features.levels)),
     _unlikeness(Fault.UNLIKE, 0.1, partial(_novelty_of, lambda t: t.texture)),
-    _unlikeness(Fault.UNLIKE, 0.15, partial(_novelty_of, lambda t: t.traits.layout)),
+    _unlikeness(Fault.UNLIKE, 0.15, partial(_novelty_of, lambda t: t.features.layout)),
     Check(Fault.NOISE, 0.1, partial(_visible, AIR_NOISE, -4.1)),
     Check(Fault.GHOSTING_OR_BLUR, 0.11, partial(_visible, GHOSTING, -3.5), tail=0.85),
     Check(Fault.GHOSTING_OR_BLUR, 0.15, partial(_visible, BLUR, 0)),
 )
 
 
-def run_checks(scans: Peers, references: Peers) -> Floats:
+def run_checks(scans: QcScans, references: QcScans) -> Floats:
     """Return every check of every scan, shaped (scans, checks)."""
     return np.stack([check.of(scans, references) for check in CHECKS], axis=1)

@@ -12,8 +12,8 @@ import numpy as np
 from scansift.records import Floats
 from scansift.screening import measures as at
 from scansift.screening.checks import spread
-from scansift.screening.peer import Peers
 from scansift.screening.protocol import standards
+from scansift.screening.qc_scan import QcScans
 
 # Scans are set against this quantile of their protocol's, so two in three may be bad.
 BEST_SHARE = 0.25
@@ -32,7 +32,7 @@ class Degradation:
     """
 
     name: str
-    of: Callable[[Peers], Floats]
+    of: Callable[[QcScans], Floats]
     margin: float
     visible: float
     plain: float
@@ -44,18 +44,18 @@ class Degradation:
         return float(best + max(self.margin, 2.5 * (best - least) * self.scatters))
 
 
-def _measure(index: int, peers: Peers) -> Floats:
-    return np.array([each.traits.measures[index] for each in peers])
+def _measure(index: int, peers: QcScans) -> Floats:
+    return np.array([each.features.measures[index] for each in peers])
 
 
-def _motion(peers: Peers) -> Floats:
+def _motion(peers: QcScans) -> Floats:
     """Read the gauge, or else see how far the textures lie the way that shaking takes them."""
-    if peers[0].traits.motion is not None:
-        return np.array([each.traits.motion for each in peers])
+    if peers[0].features.motion is not None:
+        return np.array([each.features.motion for each in peers])
     textures = np.array([each.texture for each in peers])
-    tremor = np.mean([each.traits.tremor for each in peers], axis=0)
-    direction = tremor / spread(textures) ** 2
-    shares = textures @ direction / (tremor @ direction + 1e-12)
+    motion_direction = np.mean([each.features.motion_direction for each in peers], axis=0)
+    direction = motion_direction / spread(textures) ** 2
+    shares = textures @ direction / (motion_direction @ direction + 1e-12)
     as_if_gauged: Floats = 6 * (shares - np.quantile(shares, BEST_SHARE)) - 3.8
     return as_if_gauged
 
@@ -70,7 +70,7 @@ DEGRADATIONS = (
 )
 
 
-def degraded(peers: Peers) -> dict[str, str]:
+def degraded(peers: QcScans) -> dict[str, str]:
     """Return the ids of the suspects, each with the name of what it has too much of."""
     standard = standards(each.protocol for each in peers)
     suspects: dict[str, str] = {}

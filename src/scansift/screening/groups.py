@@ -10,8 +10,8 @@ import numpy as np
 
 from scansift.classes import CLASSES, CORE
 from scansift.records import UNKNOWN, Floats, Plane
-from scansift.screening.peer import Peer, Peers, distinct
 from scansift.screening.protocol import ScanProtocol, standards
+from scansift.screening.qc_scan import QcScan, QcScans, distinct
 from scansift.screening.references import FEWEST_REFERENCES, References
 from scansift.screening.selection import select
 
@@ -45,14 +45,14 @@ class Group:
     @cached_property
     def planes(self) -> tuple[Plane | None, ...]:
         """The planes of its references, the commonest first."""
-        return _commonest([each.traits.plane for each in self.references.peers])
+        return _commonest([each.features.plane for each in self.references.peers])
 
     @cached_property
     def direction(self) -> Floats:
         """Their mean contrast."""
         return _direction(self.references.peers)
 
-    def is_class_of(self, scan: Peer) -> bool:
+    def is_class_of(self, scan: QcScan) -> bool:
         """Whether a scan is of its class, or may be so behind a fault."""
         return _may_be(scan, self.labels[0], self.direction)
 
@@ -65,7 +65,7 @@ class Grouping:
     set_aside: dict[str, str] = field(default_factory=dict)
 
     def add(
-        self, name: str, candidates: Peers, rate: float, protocol: ScanProtocol | None = None
+        self, name: str, candidates: QcScans, rate: float, protocol: ScanProtocol | None = None
     ) -> None:
         """Make a group, if enough of the candidates can be references."""
         selection = select(candidates, rate, vouched_for=protocol is None)
@@ -77,7 +77,7 @@ class Grouping:
             self.groups.append(Group(name, labels, selection.references, protocol))
 
 
-def given_groups(references: Peers, false_alarm_rate: float, others: Peers = ()) -> Grouping:
+def given_groups(references: QcScans, false_alarm_rate: float, others: QcScans = ()) -> Grouping:
     """Group the scans that a user calls good: as one, unless there are enough of several classes.
 
     Args:
@@ -91,7 +91,7 @@ def given_groups(references: Peers, false_alarm_rate: float, others: Peers = ())
     return grouping
 
 
-def saved_groups(groups: Iterable[Group], others: Peers) -> Grouping:
+def saved_groups(groups: Iterable[Group], others: QcScans) -> Grouping:
     """Take a profile's groups, and choose their references again only if marks change them."""
     grouping = Grouping()
     for group in groups:
@@ -105,22 +105,22 @@ def saved_groups(groups: Iterable[Group], others: Peers) -> Grouping:
     return grouping
 
 
-def _with_marks(members: Peers, others: Peers) -> list[Peer]:
+def _with_marks(members: QcScans, others: QcScans) -> list[QcScan]:
     """Give references their marks, and add the scans of their class and plane marked good."""
     if not members:
         return []
     marked = {each.id: each for each in others if each.good is not None}
     label, direction = _commonest([each.label for each in members])[0], _direction(members)
-    planes = {each.traits.plane for each in members}
+    planes = {each.features.plane for each in members}
     joining = (
         each
         for each in marked.values()
-        if each.good and each.traits.plane in planes and _may_be(each, label, direction)
+        if each.good and each.features.plane in planes and _may_be(each, label, direction)
     )
     return distinct([*(marked.get(each.id, each) for each in members), *joining])
 
 
-def find_groups(scans: Peers, false_alarm_rate: float) -> Grouping:
+def find_groups(scans: QcScans, false_alarm_rate: float) -> Grouping:
     """Group by protocol and class. Head scans of rarer protocols are pooled by class and plane."""
     scans, grouping, rare = distinct(scans), Grouping(), []
     standard = standards(each.protocol for each in scans)
@@ -129,24 +129,24 @@ def find_groups(scans: Peers, false_alarm_rate: float) -> Grouping:
         rare += strays
         for label, members in classes.items():
             grouping.add(_name(label, protocol.plane), members, false_alarm_rate, protocol)
-    for plane, alike in _by(lambda each: each.traits.plane, distinct(rare)).items():
+    for plane, alike in _by(lambda each: each.features.plane, distinct(rare)).items():
         for label, members in _classes(alike, FEWEST_SCANS)[0].items():
             if label in CORE and _is_sure(members):
                 grouping.add(f"{_name(label, plane)}, mixed", members, false_alarm_rate)
     return grouping
 
 
-def nearest_class(scan: Peer, groups: list[Group]) -> Group | None:
+def nearest_class(scan: QcScan, groups: list[Group]) -> Group | None:
     """Return the group that has the scan's label, or else the most similar contrast."""
 
     def likeness(group: Group) -> tuple[bool, bool, float]:
         same = scan.sure and group.labels[0] == scan.label
-        return same, scan.traits.plane in group.planes, float(group.direction @ scan.direction)
+        return same, scan.features.plane in group.planes, float(group.direction @ scan.direction)
 
     return max(groups, key=likeness, default=None)
 
 
-def _classes(scans: Peers, fewest: int) -> tuple[dict[str, list[Peer]], list[Peer]]:
+def _classes(scans: QcScans, fewest: int) -> tuple[dict[str, list[QcScan]], list[QcScan]]:
     """Split scans by class. Return the classes that have enough of them, and the other scans.
 
     Spoiled scans may all be given one wrong label. They must not become a class that vouches
@@ -160,8 +160,8 @@ def _classes(scans: Peers, fewest: int) -> tuple[dict[str, list[Peer]], list[Pee
         if not directions or (apart and _is_sure(members)) or _differs(label, directions):
             directions[label] = direction
 
-    classes: dict[str, list[Peer]] = {label: [] for label in directions}
-    strays: list[Peer] = []
+    classes: dict[str, list[QcScan]] = {label: [] for label in directions}
+    strays: list[QcScan] = []
     for each in scans:
         homes = [
             (label == each.label, float(direction @ each.direction), label)
@@ -175,7 +175,7 @@ def _classes(scans: Peers, fewest: int) -> tuple[dict[str, list[Peer]], list[Pee
     return classes, strays
 
 
-def _may_be(scan: Peer, label: str, direction: Floats) -> bool:
+def _may_be(scan: QcScan, label: str, direction: Floats) -> bool:
     if scan.label == label:
         return True
     near = float(direction @ scan.direction) > SAME_CONTRAST
@@ -188,16 +188,16 @@ def _differs(label: str, others: Iterable[str]) -> bool:
     return bool(own) and all(each and not each & own for each in rest)
 
 
-def _standing(labelled: tuple[str, list[Peer]]) -> tuple[int, int, str]:
+def _standing(labelled: tuple[str, list[QcScan]]) -> tuple[int, int, str]:
     label, members = labelled
     return -sum(each.sure for each in members), -len(members), label
 
 
-def _is_sure(scans: Peers) -> bool:
+def _is_sure(scans: QcScans) -> bool:
     return sum(each.sure for each in scans) >= len(scans) / 3
 
 
-def _direction(scans: Peers) -> Floats:
+def _direction(scans: QcScans) -> Floats:
     total: Floats = np.sum([each.direction for each in scans], axis=0)
     return total / float(np.linalg.norm(total) + 1e-9)
 
@@ -206,7 +206,7 @@ def _name(label: str, plane: Plane | None) -> str:
     return f"{label} {plane or ''}".strip()
 
 
-def _by(key: Callable[[Peer], Key], scans: Peers) -> dict[Key, list[Peer]]:
+def _by(key: Callable[[QcScan], Key], scans: QcScans) -> dict[Key, list[QcScan]]:
     """Sort scans into lists, the longest first."""
     lists = defaultdict(list)
     for each in scans:

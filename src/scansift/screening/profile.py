@@ -18,20 +18,25 @@ from scansift.atomic import atomic_write
 from scansift.errors import ScansiftError
 from scansift.judge.model import Model
 from scansift.records import Floats, Plane
+from scansift.screening.features import QcFeatures
 from scansift.screening.groups import Group
 from scansift.screening.motion import motion_odds
-from scansift.screening.peer import Peer
 from scansift.screening.protocol import ScanProtocol
+from scansift.screening.qc_scan import QcScan
 from scansift.screening.recipe import ScreenRecipe
 from scansift.screening.references import References
 from scansift.screening.result import Fault
 from scansift.screening.selection import too_degraded
-from scansift.screening.traits import Traits
 
 FORMAT = 2
 """Format 1 has the same arrays, but of each reference only its plane."""
 
-_ARRAYS = ("measures", "texture", "tremor", "layout", "sketch", "contrast", "levels")
+_ARRAYS = {
+    **{name: name for name in ("measures", "texture", "layout", "sketch", "contrast", "levels")},
+    "tremor": "motion_direction",
+}
+"""The field of `QcFeatures` that each array in the file holds."""
+
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, msgspec.DecodeError),
     *(EOFError, LookupError, ValueError, TypeError),
@@ -91,8 +96,8 @@ class Profile:
         arrays: dict[str, Any] = {}
         for number, group in enumerate(self.groups):
             peers = group.references.peers
-            for name in _ARRAYS:
-                arrays[f"{number}.{name}"] = [getattr(each.traits, name) for each in peers]
+            for name, field in _ARRAYS.items():
+                arrays[f"{number}.{name}"] = [getattr(each.features, field) for each in peers]
         with atomic_write(Path(path)) as temporary, temporary.open("wb") as file:
             np.savez(file, manifest=msgspec.json.encode(manifest).decode(), **arrays)
 
@@ -130,7 +135,7 @@ def _entry(group: Group) -> _Group:
     return _Group(
         group.name,
         group.labels,
-        [each.traits.plane for each in references.peers],
+        [each.features.plane for each in references.peers],
         [_Reference(each.id, each.label, each.protocol) for each in references.peers],
         group.protocol,
         tuple(sorted(references.excused)),
@@ -147,10 +152,10 @@ def _group(manifest: _Manifest, number: int, stored: Mapping[str, Floats]) -> Gr
     columns = (stored[f"{number}.{name}"] for name in _ARRAYS)
     peers = []
     for each, plane, *values in zip(known, entry.planes, *columns, strict=True):
-        arrays: dict[str, Any] = dict(zip(_ARRAYS, values, strict=True))
+        arrays: dict[str, Any] = dict(zip(_ARRAYS.values(), values, strict=True))
         motion = motion_odds(arrays["texture"], manifest.encoder, recipe.size_px)
-        traits = Traits(plane, **arrays, motion=motion)
-        peers.append(Peer(each.id, traits, each.protocol, each.label))
+        features = QcFeatures(plane, **arrays, motion=motion)
+        peers.append(QcScan(each.id, features, each.protocol, each.label))
     rate = recipe.false_alarm_rate
     # Nothing kept moved or noisy scans out of a profile of format 1.
     excused = entry.excused if entry.references else too_degraded(peers, rate)

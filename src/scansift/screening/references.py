@@ -9,8 +9,8 @@ import numpy as np
 
 from scansift.records import Floats
 from scansift.screening.checks import CHECKS, run_checks
-from scansift.screening.peer import Peer, Peers
 from scansift.screening.protocol import ScanProtocol
+from scansift.screening.qc_scan import QcScan, QcScans
 from scansift.screening.result import Fault
 
 FEWEST_REFERENCES = 5
@@ -48,7 +48,7 @@ class References:
         by_design: The faults that nearly all of them would have if they stood alone.
     """
 
-    peers: Peers
+    peers: QcScans
     false_alarm_rate: float
     excused: frozenset[str] = frozenset()
     by_design: frozenset[Fault] = frozenset()
@@ -73,7 +73,7 @@ class References:
             ]
         )
 
-    def excesses(self, scans: Peers) -> Floats:
+    def excesses(self, scans: QcScans) -> Floats:
         """By how many deviations each check exceeds its held-out values: (scans, checks).
 
         A scan's score is its largest excess. A reference is set against the others only.
@@ -88,7 +88,7 @@ class References:
                 row /= OTHER_SITE
         return excesses
 
-    def _compatriots(self, scan: Peer) -> int:
+    def _compatriots(self, scan: QcScan) -> int:
         """Count the other references that seem to be of a scan's site."""
         shared = (n for each, n in self._protocols.items() if each.shares_site_with(scan.protocol))
         return sum(shared) - (scan.id in self.positions)

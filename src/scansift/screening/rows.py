@@ -3,11 +3,11 @@
 from dataclasses import fields, replace
 
 from scansift.records import UNKNOWN, Result
-from scansift.screening.findings import Finding
+from scansift.screening.assessment import Assessment
+from scansift.screening.features import Pictures
 from scansift.screening.groups import FEWEST_SCANS
-from scansift.screening.peer import Peer
+from scansift.screening.qc_scan import QcScan
 from scansift.screening.result import Fault, ScreenResult
-from scansift.screening.traits import Pictures
 
 TOO_FEW = (
     f"Not judged: too few scans of its class and protocol. It takes {FEWEST_SCANS}, "
@@ -37,12 +37,12 @@ def screened(row: Result) -> ScreenResult:
     return row if isinstance(row, ScreenResult) else unjudged(row)
 
 
-def judged(row: Result, scan: Peer, finding: Finding, pictures: Pictures) -> ScreenResult:
+def judged(row: Result, scan: QcScan, finding: Assessment, pictures: Pictures) -> ScreenResult:
     """Return a row with its verdict."""
-    traits, defect, group = scan.traits, finding.defect, finding.group
-    worst = traits.indices[finding.worst]
-    if finding.fault is Fault.BLANK_SLICES and traits.blank is not None:
-        worst = traits.blank
+    features, defect, group = scan.features, finding.defect, finding.group
+    worst = features.indices[finding.worst]
+    if finding.fault is Fault.BLANK_SLICES and features.blank is not None:
+        worst = features.blank
     result = replace(
         unjudged(row),
         score=finding.score,
@@ -50,7 +50,7 @@ def judged(row: Result, scan: Peer, finding: Finding, pictures: Pictures) -> Scr
         flagged=finding.flagged,
         fault=finding.fault if finding.flagged else None,
         worst_slice=worst + 1,
-        worst_plane=traits.plane,
+        worst_plane=features.plane,
         kind=group.name if group else None,
         reference=group is not None and scan.id in group.references.positions,
         picture=pictures.slices.get(worst),
@@ -66,9 +66,9 @@ def judged(row: Result, scan: Peer, finding: Finding, pictures: Pictures) -> Scr
     )
 
 
-def explain(scan: Peer, finding: Finding) -> str:
+def explain(scan: QcScan, finding: Assessment) -> str:
     """Say in a sentence what is wrong with a flagged scan."""
-    fault, group, plane = finding.fault, finding.group, scan.traits.plane
+    fault, group, plane = finding.fault, finding.group, scan.features.plane
     if finding.defect:
         return f"{fault.capitalize()}: {finding.defect.sign}.{_other_volumes(scan)}"
     assert group is not None
@@ -80,7 +80,7 @@ def explain(scan: Peer, finding: Finding) -> str:
     return f"{fault.capitalize()}: {sign}."
 
 
-def _other_volumes(scan: Peer) -> str:
+def _other_volumes(scan: QcScan) -> str:
     """Name a series' faulty volumes, but for the first, which is described."""
     numbers = sorted(d.volume + 1 for d in scan.defects[1:] if d.volume is not None)
     if not numbers:

@@ -8,8 +8,8 @@ import numpy as np
 from scansift.records import Floats
 from scansift.screening.checks import CHECKS, spread
 from scansift.screening.degraded import degraded
-from scansift.screening.peer import Peers
 from scansift.screening.protocol import standards
+from scansift.screening.qc_scan import QcScans
 from scansift.screening.references import DEGRADING, FEWEST_REFERENCES, LEAST_SPREADS, References
 from scansift.screening.result import Fault
 
@@ -34,7 +34,7 @@ class Selection:
     set_aside: dict[str, str]
 
 
-def select(candidates: Peers, false_alarm_rate: float, *, vouched_for: bool) -> Selection:
+def select(candidates: QcScans, false_alarm_rate: float, *, vouched_for: bool) -> Selection:
     """Choose references. A scan that is marked good is always one, and one marked bad never is.
 
     Args:
@@ -70,14 +70,14 @@ def select(candidates: Peers, false_alarm_rate: float, *, vouched_for: bool) -> 
     )
 
 
-def _by_design(candidates: Peers, vouched_for: bool) -> frozenset[Fault]:
+def _by_design(candidates: QcScans, vouched_for: bool) -> frozenset[Fault]:
     """A whole protocol may show part of the head. Only a person can say that all may be grainy."""
     faults = Counter(f for p in candidates for f in {d.fault for d in p.defects if d.may_be_meant})
     usual = (fault for fault, count in faults.items() if count >= NEARLY_ALL * len(candidates))
     return frozenset(fault for fault in usual if vouched_for or fault is Fault.OUT_OF_VIEW)
 
 
-def too_degraded(pool: Peers, rate: float) -> dict[str, str]:
+def too_degraded(pool: QcScans, rate: float) -> dict[str, str]:
     """Name the suspects that fail against the others. They never get to vouch for each other."""
     suspects = degraded(pool)
     clean = [each for each in pool if each.id not in suspects]
@@ -90,7 +90,7 @@ def too_degraded(pool: Peers, rate: float) -> dict[str, str]:
     return {key: f"it has more {name} than the others" for key, name in suspects.items()}
 
 
-def _outliers(pool: Peers, rate: float, vouched_for: bool) -> dict[str, str]:
+def _outliers(pool: QcScans, rate: float, vouched_for: bool) -> dict[str, str]:
     """Name the scans that are far from all the others, or from most of their own protocol."""
     everyone = References(pool, rate)
     excesses = everyone.excesses(pool) / everyone.threshold
@@ -133,7 +133,7 @@ def _remoteness(everyone: References) -> Floats:
     columns = [everyone.held_out]
     for vectors in (
         [p.texture for p in everyone.peers],
-        [p.traits.contrast for p in everyone.peers],
+        [p.features.contrast for p in everyone.peers],
     ):
         offsets = (vectors - np.median(vectors, axis=0)) / spread(np.array(vectors))
         columns.append(np.log(np.linalg.norm(offsets, axis=1, keepdims=True) + 1e-6))

@@ -1,1 +1,1 @@
-"""The doors that stay open: HTTP uploads and a DICOM receiver."""
+"""The servers: the review page, HTTP uploads and a DICOM receiver."""

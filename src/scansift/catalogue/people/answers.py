@@ -8,8 +8,8 @@ from scansift.catalogue.people.persons import Group, bodies_differ, grouped
 from scansift.catalogue.people.sighting import Entry, Given
 from scansift.catalogue.people.table import Subjects
 from scansift.catalogue.people.visits import order
-from scansift.patient import conceal, plain
-from scansift.records import Whose
+from scansift.patient import hash_fields, plain
+from scansift.records import SubjectAssignment
 
 
 def overrule(person: Group, table: Subjects) -> None:
@@ -44,10 +44,14 @@ def person_key(entry: Entry) -> str:
     """Return what is equal for the scans of one person, whoever named them."""
     given = entry.given or Given()
     site = given.site if given.subject else None  # an inferred subject is no other site's
-    return conceal(*(plain(name or "").encode() for name in (site, given.subject or entry.subject)))
+    return hash_fields(
+        *(plain(name or "").encode() for name in (site, given.subject or entry.subject))
+    )
 
 
-def answers(person: Group, names: Whose, *, listed_only: bool) -> Iterator[Whose]:
+def answers(
+    person: Group, names: SubjectAssignment, *, listed_only: bool
+) -> Iterator[SubjectAssignment]:
     """Answer for each of one person's scans.
 
     Args:

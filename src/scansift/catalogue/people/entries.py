@@ -159,13 +159,13 @@ class Entries:
             (stage, dump(state), *_keys(entry), entry.person, entry.number),
         )
 
-    def answer(self, entry: Entry, whose: object) -> bool:
+    def answer(self, entry: Entry, assignment: object) -> bool:
         """Mark a scan as settled, and tell whether its answer is a new one."""
         self._db.execute("UPDATE people_scans SET stage = 0 WHERE number = ?", (entry.number,))
         return bool(
             self._db.execute(
                 "UPDATE people_scans SET whose = ?1 WHERE number = ?2 AND whose IS NOT ?1",
-                (dump(whose), entry.number),
+                (dump(assignment), entry.number),
             ).rowcount
         )
 

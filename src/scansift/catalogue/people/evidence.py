@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from scansift.catalogue.people.words import Sense, is_person
 from scansift.classes import CLASSES
-from scansift.patient import conceal_id
+from scansift.patient import hash_id
 
 MAX_REPEATS = 3
 """More scans than this of one anatomical class, in one visit, are not one person's."""
@@ -172,7 +172,7 @@ def _lie_beside_scans(holdings: Holdings, everywhere: Holdings) -> bool:
 
 def _by_headers(level: Level, holdings: Holdings) -> Rank | None:
     known = {names: one for names, one in holdings.items() if one.patients}
-    if mostly(conceal_id(names[-1]) in one.patients for names, one in known.items()):
+    if mostly(hash_id(names[-1]) in one.patients for names, one in known.items()):
         return Rank.PATIENT_ID
     if level.sense is Sense.PERSON or level.form is Form.GIVEN:
         return None

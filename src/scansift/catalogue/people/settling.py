@@ -21,7 +21,7 @@ from scansift.catalogue.people.table import Source, Subjects, read_subjects
 from scansift.catalogue.people.visits import name_visits
 from scansift.io.names import without_stack_number
 from scansift.io.subjects import pseudonym
-from scansift.records import Whose
+from scansift.records import SubjectAssignment
 from scansift.tables.cells import Table
 
 LATEST = 500
@@ -80,16 +80,16 @@ class People:
                 self._entries.remember("sources", known | new | {key: known[key] for key in same})
                 self._entries.reopen(Stage.OVERRULE)
 
-    def settle(self) -> Iterator[tuple[str, Whose]]:
+    def settle(self) -> Iterator[tuple[str, SubjectAssignment]]:
         """Yield the path of each scan whose answer is new or has changed, with the answer."""
         self._read()
         self._infer()
         table = Subjects(self._sources())
         ambiguous = self._overrule(table)
         noted: Counter[str] = Counter()
-        for origin, whose in self._answer(table):
-            noted.update(name for name in ("note", "unlisted") if getattr(whose, name))
-            yield origin, whose
+        for origin, assignment in self._answer(table):
+            noted.update(name for name in ("note", "unlisted") if getattr(assignment, name))
+            yield origin, assignment
         trees = dict.fromkeys(map(self._holder, self._roots))
         said = dict.fromkeys(filter(None, (self._tree(root).reading for root in trees)))
         self.readings = [*list(said)[:_SHOWN_READINGS], *_warnings(noted, ambiguous)]
@@ -157,7 +157,7 @@ class People:
                     self._entries.reopen(Stage.ANSWER, "person", left)
         return ambiguous
 
-    def _answer(self, table: Subjects) -> Iterator[tuple[str, Whose]]:
+    def _answer(self, table: Subjects) -> Iterator[tuple[str, SubjectAssignment]]:
         for entry in self._entries.waiting(Stage.ANSWER):
             person = self._entries.having("person", entry.person)
             present = [each for each in person if each.present]
@@ -168,13 +168,13 @@ class People:
                 continue
             names = self._names(present[0])
             found = answers(present, names, listed_only=table.is_complete)
-            for each, whose in zip(present, found, strict=True):
-                if self._entries.answer(each, whose):
-                    yield each.sighting.origin, whose
+            for each, assignment in zip(present, found, strict=True):
+                if self._entries.answer(each, assignment):
+                    yield each.sighting.origin, assignment
 
-    def _names(self, entry: Entry) -> Whose:
+    def _names(self, entry: Entry) -> SubjectAssignment:
         """Keep a person's first spelling, and give them a label that no other person has."""
-        if known := self._entries.recall(f"person {entry.person}", Whose):
+        if known := self._entries.recall(f"person {entry.person}", SubjectAssignment):
             return known
         given = entry.given or Given()
         subject = given.subject or entry.subject or ""
@@ -182,7 +182,7 @@ class People:
         others = (f"{label}x{number}" for number in count(2))
         labels = chain([label, _letters(given.site or "") + label], others)
         person = next(filter(self._is_free, labels))
-        names = Whose(site=given.site, subject=subject, person=person)
+        names = SubjectAssignment(site=given.site, subject=subject, person=person)
         self._entries.remember(f"person {entry.person}", names)
         self._entries.remember(f"label {person.casefold()}", entry.person)
         return names

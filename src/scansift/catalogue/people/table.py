@@ -13,7 +13,7 @@ from scansift.catalogue.people.pattern import own_name
 from scansift.catalogue.people.sighting import Entry, Given
 from scansift.errors import ScansiftError
 from scansift.io.find.discover import absolute, outermost
-from scansift.patient import conceal, conceal_id
+from scansift.patient import hash_fields, hash_id
 from scansift.tables.cells import Row, Table, read_table
 
 OTHERS = "*"
@@ -57,7 +57,7 @@ def read_subjects(table: Table) -> dict[str, Source]:
         if text != OTHERS:
             given = Given(row["site"] or None, _name(row, "subject"), _name(row, "session"))
         beside = absolute(row.table.parent / text)
-        source = Source(given, conceal_id(text), beside if outermost(beside) else None)
+        source = Source(given, hash_id(text), beside if outermost(beside) else None)
         if sources.setdefault(_key(text), source).given != given:
             raise row.error("an earlier row gives this source another subject, session or site.")
     if not sources:
@@ -157,4 +157,4 @@ def _endings(path: str) -> tuple[str, ...]:
 
 def _key(source: str) -> str:
     composed = unicodedata.normalize("NFC", source.casefold())  # macOS decomposes names
-    return conceal(composed.encode(errors="replace"))
+    return hash_fields(composed.encode(errors="replace"))

@@ -57,7 +57,7 @@ class Planner:
         """Return the scans to convert, visit by visit."""
         by_visit: defaultdict[Visit, list[Result]] = defaultdict(list)
         for row in self._distinct(rows):
-            visit = self.visits.of(row.whose) if row.whose and row.scan else None
+            visit = self.visits.of(row.assignment) if row.assignment and row.scan else None
             row = self._admit(row, visit)
             if isinstance(visit, Visit):
                 by_visit[visit].append(row)
@@ -99,7 +99,7 @@ class Planner:
         elif row.status is not Status.OK or visit is None:
             reason = f"Its status is {row.status}. {row.reason or ''}".strip()
             self.fates.refuse(row, Refusal(Action.LEFT_OUT, reason))
-        elif row.whose and row.whose.unlisted and not record:
+        elif row.assignment and row.assignment.unlisted and not record:
             reason = f"The table of subjects has no row for it. Add one for {row.subject}."
             self.fates.refuse(row, Refusal(Action.LEFT_OUT, reason))
         is_unsure = row.status is Status.UNKNOWN and not row.reviewed
@@ -148,8 +148,8 @@ class Planner:
             record = replace(record, decided_in=self.results)
         elif old and self._label_stands(old, row):
             record = replace(record, decided_in=old.decided_in)
-        if row.whose and not row.whose.given_subject:
-            record = replace(record, person=row.whose.person, key=key_mark())
+        if row.assignment and not row.assignment.given_subject:
+            record = replace(record, person=row.assignment.person, key=key_mark())
         return record
 
     def _due(self, wanted: list[Wanted]) -> list[Wanted]:

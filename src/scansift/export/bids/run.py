@@ -107,7 +107,11 @@ class _Run:
     def finish(self) -> None:
         self._filer.link()
         self._filer.withdraw_events()
-        visits = ((self._visits.of(row.whose), row.whose.order) for row in self._rows if row.whose)
+        visits = (
+            (self._visits.of(row.assignment), row.assignment.order)
+            for row in self._rows
+            if row.assignment
+        )
         orders = {visit: order for visit, order in visits if isinstance(visit, Visit)}
         describe(self._ledger, orders, self._filer.gradient_correction)
         self._held.save()  # It comes last, as a spreadsheet program may have it locked.
@@ -116,7 +120,7 @@ class _Run:
         return [each for each in self._ledger.by_image.values() if each.id not in self._known]
 
     def _visit_of(self, row: Result) -> Visit | Refusal | None:
-        return self._visits.of(row.whose) if row.whose else None
+        return self._visits.of(row.assignment) if row.assignment else None
 
     def _drop_pieces(self, new: Sequence[Result], catalogue: Catalogue, runner: Runner) -> None:
         """The first release may have put a piece in any visit, or filed a whole one mirrored."""

@@ -13,7 +13,7 @@ from scansift.export.bids.entities import Visit
 from scansift.export.ledger import Ledger, hashed
 from scansift.export.outcome import Action, Refusal
 from scansift.io.subjects import KEY_VARIABLE, pseudonym
-from scansift.records import Result, Whose
+from scansift.records import Result, SubjectAssignment
 
 _Name = TypeVar("_Name", str, str | None)
 
@@ -33,16 +33,18 @@ class Visits:
     """The labels under which each row is filed."""
 
     def __init__(self, rows: Sequence[Result], ledger: Ledger) -> None:
-        people = {row.whose.person: row.whose for row in rows if row.whose}
+        people = {row.assignment.person: row.assignment for row in rows if row.assignment}
         filed = [
-            (row.whose, Visit.of(record.image))
+            (row.assignment, Visit.of(record.image))
             for row in rows
-            if row.whose and row.good is not False and (record := ledger.by_id.get(row.id or ""))
+            if row.assignment
+            and row.good is not False
+            and (record := ledger.by_id.get(row.id or ""))
         ]
         records = ledger.by_image.values()
-        seen_as = [(whose.person, visit.subject) for whose, visit in filed]
+        seen_as = [(assignment.person, visit.subject) for assignment, visit in filed]
         seen_as += [(e.person, Visit.of(e.image).subject) for e in records if e.person in people]
-        given = {name: name for name, whose in people.items() if whose.given_subject}
+        given = {name: name for name, assignment in people.items() if assignment.given_subject}
         self._subjects = _matched(given, [(name, label) for name, label in seen_as if name])
         self._claimed = set(self._subjects.values())
         self._subjects |= {
@@ -56,32 +58,32 @@ class Visits:
         self._claimed |= {Visit.of(each.image).subject for each in records}
         self._sessions = self._settle_sessions(rows, filed)
 
-    def of(self, whose: Whose) -> Visit | Refusal:
+    def of(self, assignment: SubjectAssignment) -> Visit | Refusal:
         """Return the labels, or why a person cannot have any."""
-        subject = self._subjects.get(whose.person)
+        subject = self._subjects.get(assignment.person)
         if subject is None:
-            return Refusal(Action.HELD, _NAME_TAKEN.format(whose.person))
+            return Refusal(Action.HELD, _NAME_TAKEN.format(assignment.person))
         if self._has_strangers and subject not in self._claimed:
             return Refusal(Action.HELD, _OTHER_KEY)
-        return Visit(subject, self._sessions[whose.person][whose.session])
+        return Visit(subject, self._sessions[assignment.person][assignment.session])
 
     def _settle_sessions(
-        self, rows: Sequence[Result], filed: Iterable[tuple[Whose, Visit]]
+        self, rows: Sequence[Result], filed: Iterable[tuple[SubjectAssignment, Visit]]
     ) -> dict[str, dict[str | None, str | None]]:
-        visits: defaultdict[str, dict[str | None, Whose]] = defaultdict(dict)
-        for whose in (row.whose for row in rows if row.whose):
-            visits[whose.person][whose.session] = whose
+        visits: defaultdict[str, dict[str | None, SubjectAssignment]] = defaultdict(dict)
+        for assignment in (row.assignment for row in rows if row.assignment):
+            visits[assignment.person][assignment.session] = assignment
         seen_as: defaultdict[str, list[tuple[str | None, str | None]]] = defaultdict(list)
-        for whose, visit in filed:
+        for assignment, visit in filed:
             # A visit that was filed with no session takes one when a second visit comes.
-            stays = visit.session or len(visits[whose.person]) == 1
-            if stays and self._subjects.get(whose.person) == visit.subject:
-                seen_as[whose.person].append((whose.session, visit.session))
+            stays = visit.session or len(visits[assignment.person]) == 1
+            if stays and self._subjects.get(assignment.person) == visit.subject:
+                seen_as[assignment.person].append((assignment.session, visit.session))
         return {person: _sessions(each, seen_as[person]) for person, each in visits.items()}
 
 
 def _sessions(
-    visits: Mapping[str | None, Whose], seen_as: list[tuple[str | None, str | None]]
+    visits: Mapping[str | None, SubjectAssignment], seen_as: list[tuple[str | None, str | None]]
 ) -> dict[str | None, str | None]:
     labels: dict[str | None, str | None] = {}
 

@@ -8,7 +8,7 @@ from scansift.errors import ScansiftError
 from scansift.export.named.template import Template
 from scansift.outputs.check import best_scans, check_visits
 from scansift.outputs.protocol import Protocol
-from scansift.records import Result, Whose
+from scansift.records import Result, SubjectAssignment
 
 VisitKey = tuple[str, str | None]
 """A person and a session."""
@@ -21,11 +21,13 @@ class Picks:
         self, rows: Sequence[Result], template: Template, protocol: Protocol | None
     ) -> None:
         cells = check_visits(rows, protocol) if protocol else best_scans(rows)
-        self.cells = {key: list(own) for key, own in groupby(cells, lambda e: visit_of(e.whose))}
+        self.cells = {
+            key: list(own) for key, own in groupby(cells, lambda e: visit_of(e.assignment))
+        }
         self.rows: defaultdict[VisitKey, list[Result]] = defaultdict(list)
         for row in rows:
-            self.rows[visit_of(row.whose)].append(row)
-        people = {(row.whose.subject, row.whose.person) for row in rows if row.whose}
+            self.rows[visit_of(row.assignment)].append(row)
+        people = {(row.assignment.subject, row.assignment.person) for row in rows if row.assignment}
         self._namesakes = Counter(subject for subject, _ in people)
         self._template = template
         self._require_distinct_names()
@@ -41,11 +43,15 @@ class Picks:
 
     def name(self, row: Result) -> str:
         """Return the path of a scan. People of one name at two sites are kept apart."""
-        assert row.whose is not None
-        whose = row.whose
-        by_site = whose.site and "site" in self._template.fields
-        subject = whose.subject if by_site or self._namesakes[whose.subject] == 1 else whose.person
-        values = {"site": whose.site, "session": whose.session, "label": row.label}
+        assert row.assignment is not None
+        assignment = row.assignment
+        by_site = assignment.site and "site" in self._template.fields
+        subject = (
+            assignment.subject
+            if by_site or self._namesakes[assignment.subject] == 1
+            else assignment.person
+        )
+        values = {"site": assignment.site, "session": assignment.session, "label": row.label}
         return self._template.path({**values, "subject": subject, "id": (row.id or "")[:12]})
 
     def _require_distinct_names(self) -> None:
@@ -58,6 +64,6 @@ class Picks:
                 )
 
 
-def visit_of(whose: Whose | None) -> VisitKey:
+def visit_of(assignment: SubjectAssignment | None) -> VisitKey:
     """Tell visits apart."""
-    return (whose.person, whose.session) if whose else ("", None)
+    return (assignment.person, assignment.session) if assignment else ("", None)

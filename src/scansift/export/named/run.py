@@ -51,7 +51,7 @@ def export_with(
         run = _Run(ledger, rows, Picks(rows, template, protocol), whole_visits=bool(protocol))
         run.withdraw_departed(catalogue)
         outcomes = run.file_all(catalogue, runner, template.ending, progress)
-        named = {row.id for row in rows if row.whose and row.whose.given_subject}
+        named = {row.id for row in rows if row.assignment and row.assignment.given_subject}
         write_table(ledger, outcomes, named)
         selection.remember_output(catalogue, out, rows)
         return outcomes
@@ -70,7 +70,7 @@ class _Run:
 
     def withdraw_departed(self, catalogue: Catalogue) -> None:
         def same_visit(record: Record, row: Result) -> bool:
-            return record.family == hashed(visit_of(row.whose))
+            return record.family == hashed(visit_of(row.assignment))
 
         rows = [row for visit in self._picks.rows.values() for row in visit]
         for record, row in selection.departed(self._ledger, catalogue, rows, same_visit):
@@ -133,11 +133,11 @@ class _Run:
     def _file(self, cell: Cell, lacking: list[str]) -> Exported:
         if cell.best is None:
             scan_id = next((row.id for row in cell.scans if row.path == cell.path), None)
-            whose = (cell.site, cell.subject, cell.session)
+            assignment = (cell.site, cell.subject, cell.session)
             return Exported(
-                cell.path, Action.LEFT_OUT, cell.label, None, cell.reason, scan_id, *whose
+                cell.path, Action.LEFT_OUT, cell.label, None, cell.reason, scan_id, *assignment
             )
-        held = self._held_in(visit_of(cell.whose)).items()
+        held = self._held_in(visit_of(cell.assignment)).items()
         better = (each.reason for key, each in held if self._rows[key].label == cell.label)
         why = sentences(cell.reason, *(f"A better one is held: {each}" for each in better))
         try:
@@ -161,7 +161,7 @@ class _Run:
         record = replace(
             selection.record_for(row),
             files=(name, *texts),
-            family=hashed(visit_of(row.whose)),
+            family=hashed(visit_of(row.assignment)),
             digest=converted.digest,
             tables=hashed(gradients, converted.sidecar.get("RepetitionTime")),
         )
@@ -190,7 +190,7 @@ class _Run:
         for record in list(self._ledger.by_id.values()):
             if (row := self._rows.get(record.id)) is None or row.id in picked:
                 continue
-            asked = {cell.label for cell in self._picks.cells.get(visit_of(row.whose), ())}
+            asked = {cell.label for cell in self._picks.cells.get(visit_of(row.assignment), ())}
             is_asked = not self._whole_visits or record.label in asked
             if is_asked or row.label != record.label or selection.objection(row):
                 self._moved[record.id] = self._ledger.withdraw(record)

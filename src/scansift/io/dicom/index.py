@@ -17,7 +17,7 @@ from scansift.io.dicom.files import DataSet
 from scansift.io.dicom.layout import Frame, Layout, Moment, Point, Stated, Storage
 from scansift.io.dicom.tags import FLOAT_PIXEL_DATA, NUMBERS, Listed, Private, Tag
 from scansift.io.dicom.tiles import find_tiles, uih_positions
-from scansift.patient import conceal
+from scansift.patient import hash_fields
 
 SAME_PLANE = 0.01
 
@@ -142,7 +142,7 @@ def parts(data_set: DataSet, origin: str) -> list[Part]:
         if len(stacks) > limits.STACKS_IN_FILE:
             raise ScanError(f"It holds more stacks than the limit of {limits.STACKS_IN_FILE}.")
     series = _series(elements, origin.rpartition(os.sep)[0])
-    instance = conceal(uid) if (uid := elements.raw(Tag.SOP_INSTANCE)) else ""
+    instance = hash_fields(uid) if (uid := elements.raw(Tag.SOP_INSTANCE)) else ""
     return [
         Part(*series, *key, instance, series_facts(frame), layout.dumps())
         for key, (frame, layout) in stacks.items()
@@ -286,12 +286,12 @@ def _series(elements: Elements, folder: str) -> tuple[str, str]:
     start = b"" if _ROUND_TIME.fullmatch(time) else b"at " + time
 
     def own(value: bytes) -> str:
-        return conceal(patient, name, value) if value else ""
+        return hash_fields(patient, name, value) if value else ""
 
-    series = conceal(patient, uid) if uid else ""
+    series = hash_fields(patient, uid) if uid else ""
     owned = map(own, (study, frame_of_reference, place, start))
-    links = Links._make((series, *owned, conceal(place), own(time)))
-    return conceal(uid, study, patient, number, description, *stand_ins), " ".join(links)
+    links = Links._make((series, *owned, hash_fields(place), own(time)))
+    return hash_fields(uid, study, patient, number, description, *stand_ins), " ".join(links)
 
 
 @remembered(

@@ -31,13 +31,13 @@ _RESULTS = frozenset(
 
 
 class File(NamedTuple):
-    """A file as found. `origin` and `stamp` together identify its content between runs.
+    """A file as found. `origin` and `signature` together identify its content between runs.
 
     Attributes:
         path: What a row shows. A member of an archive continues the archive's path.
         origin: The same, made absolute.
         location: Where it can be opened: its origin, or a place in the scratch folder.
-        stamp: Size, times and inode; for a member, its archive's. Empty if there is a problem.
+        signature: Size, times and inode; for a member, its archive's. Empty if there is a problem.
         named: Whether the user gave this very file.
         problem: Why it cannot be opened.
         incomplete: Why files that belong with it may be missing.
@@ -49,7 +49,7 @@ class File(NamedTuple):
     path: str
     origin: str
     location: str
-    stamp: str = ""
+    signature: str = ""
     named: bool = False
     problem: str | None = None
     incomplete: str | None = None
@@ -93,7 +93,7 @@ def files_under(folder: Path, shown: str, scratch: Path, *, deep: bool = True) -
             yield each._replace(beside=True)
 
 
-def stamp_of(facts: os.stat_result) -> str:
+def file_signature(facts: os.stat_result) -> str:
     """Spell what changes whenever a file's content does."""
     return f"{facts.st_size}:{facts.st_mtime_ns}:{facts.st_ctime_ns}:{facts.st_ino}"
 
@@ -148,7 +148,7 @@ def _members(file: File, scratch: Path, recall: Recall) -> list[File]:
     if known := recall(file):
         return known
     members = list(_expand(file, scratch))
-    return [each._replace(archive=(file.origin, file.stamp, len(members))) for each in members]
+    return [each._replace(archive=(file.origin, file.signature, len(members))) for each in members]
 
 
 def _companions(path: str, origin: str) -> list[File]:
@@ -193,7 +193,9 @@ def _tree(root: File, entered: set[object], deep: bool = True) -> Iterator[File]
         try:
             facts = os.stat(origin)  # noqa: PTH116 (pathlib would double the cost of a walk)
             if stat.S_ISREG(facts.st_mode):
-                yield File(path, origin, origin, stamp_of(facts), named, None, file.incomplete)
+                yield File(
+                    path, origin, origin, file_signature(facts), named, None, file.incomplete
+                )
             elif not stat.S_ISDIR(facts.st_mode):
                 yield file._replace(problem="This is a pipe, socket or device, not a file.")
             elif (named or (deep and not _leads_up(origin))) and (
@@ -239,7 +241,7 @@ def _expand(
         return
     if depth == limits.ARCHIVE_DEPTH:
         nested = f"Archives are nested past the limit of {depth} deep. Unpack the outer ones."
-        yield file._replace(stamp="", problem=nested)
+        yield file._replace(signature="", problem=nested)
         return
     allowance = allowance or Allowance.of(file.location)
     members = unpack(file.location, scratch, allowance)
@@ -249,10 +251,10 @@ def _expand(
     incomplete = _CUT if lost else file.incomplete
     for number, (name, location, problem, _) in enumerate(members):
         tail = name and os.sep + name.replace("/", os.sep)
-        stamp = "" if problem else f"{file.stamp}/{number}"
+        signature = "" if problem else f"{file.signature}/{number}"
         place = location or file.location
         named = file.named and not name
         member = File(
-            file.path + tail, file.origin + tail, place, stamp, named, problem, incomplete
+            file.path + tail, file.origin + tail, place, signature, named, problem, incomplete
         )
         yield from _expand(member, scratch, allowance, depth + 1)

@@ -76,8 +76,8 @@ class Found:
 
     def ready(self, scan: Scan) -> Scan | ScanError:
         """Unpack a scan's archive, if that was only recalled from its listing."""
-        places = zip(scan.origins, scan.files, scan.stamps, strict=False)
-        if not any(origin == file and "/" in stamp for origin, file, stamp in places):
+        places = zip(scan.origins, scan.files, scan.file_signatures, strict=False)
+        if not any(origin == file and "/" in signature for origin, file, signature in places):
             return scan
         try:
             return self._sources.ready(scan)

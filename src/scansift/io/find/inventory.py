@@ -17,7 +17,7 @@ from scansift.io.find.discover import File
 from scansift.io.names import DESCRIBING, other_halves, split_suffix, with_stack_number
 from scansift.io.sidecars import BIDS_LEVELS, inherited_by
 from scansift.io.subjects import bids_labels, pseudonym
-from scansift.patient import Patient, conceal
+from scansift.patient import Patient, hash_fields
 from scansift.records import Result, Scan, Siblings, Status
 
 _COPIES = "copies of DICOM instances"
@@ -216,7 +216,9 @@ def _scan(
     subject, session = bids_labels(files[0].origin)
     if subject is None:
         subject, session = (each and pseudonym(each) for each in (patient.spelling, patient.study))
-    state = "\0".join([*(file.origin + file.stamp for file in files), *layouts, siblings, *doubts])
+    state = "\0".join(
+        [*(file.origin + file.signature for file in files), *layouts, siblings, *doubts]
+    )
     return Scan(
         path=files[0].path,
         files=tuple(file.location for file in files),
@@ -226,9 +228,9 @@ def _scan(
         subject=subject,
         session=session,
         patient=patient if facts["patient"] else None,
-        stamp=conceal(os.fsencode(state)),
+        signature=hash_fields(os.fsencode(state)),
         origins=tuple(file.origin for file in files),
-        stamps=tuple(file.stamp for file in files),
+        file_signatures=tuple(file.signature for file in files),
         layouts=layouts,
         siblings=siblings,
         doubts=doubts,

@@ -30,28 +30,28 @@ class Listings:
 
     def recall(self, archive: File) -> list[File] | None:
         """Return an unchanged archive's members, identified but not unpacked."""
-        packed = self._get(archive.origin, archive.stamp)
+        packed = self._get(archive.origin, archive.signature)
         return [
             archive._replace(
                 path=archive.path + tail,
                 origin=archive.origin + tail,
                 location=archive.origin + tail,
-                stamp=stamp,
+                signature=signature,
                 named=archive.named and not tail,
                 identity=identity,
             )
-            for tail, stamp, identity in (json.loads(zlib.decompress(packed)) if packed else ())
+            for tail, signature, identity in (json.loads(zlib.decompress(packed)) if packed else ())
         ] or None
 
     def note(self, member: File, identity: str) -> None:
         """Take note of a member. A failure may pass, so an archive with one is not remembered."""
         if member.archive is None or member.problem or is_unreadable(identity):
             return
-        origin, stamp, count = member.archive
-        self._open[origin].append([member.origin[len(origin) :], member.stamp, identity])
+        origin, signature, count = member.archive
+        self._open[origin].append([member.origin[len(origin) :], member.signature, identity])
         if len(self._open[origin]) == count:
             members = sorted(self._open.pop(origin), key=lambda each: _place(each[1] or ""))
-            self._whole[origin] = stamp, zlib.compress(json.dumps(members).encode(), 1)
+            self._whole[origin] = signature, zlib.compress(json.dumps(members).encode(), 1)
         if len(self._whole) == _WRITTEN_AT_ONCE:
             self.flush()
 
@@ -62,6 +62,6 @@ class Listings:
             self._whole = {}
 
 
-def _place(stamp: str) -> list[int]:
+def _place(signature: str) -> list[int]:
     """A member's stamp ends with its number in each archive around it."""
-    return [int(number) for number in stamp.split("/")[1:]]
+    return [int(number) for number in signature.split("/")[1:]]

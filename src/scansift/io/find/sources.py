@@ -8,7 +8,7 @@ from typing import Self
 
 from scansift.errors import ScanError
 from scansift.io.find.archives import is_archive
-from scansift.io.find.discover import File, outermost, stamp_of, walk
+from scansift.io.find.discover import File, file_signature, outermost, walk
 from scansift.records import Scan
 
 GONE = "Its files have been moved or deleted. Scan the place where they are now."
@@ -37,12 +37,12 @@ class Sources:
         files = [self._file(origin) for origin in scan.origins]
         if not files:
             raise ScanError(GONE)
-        stamps = tuple(file.stamp for file in files)
+        file_signatures = tuple(file.signature for file in files)
         return replace(
             scan,
             files=tuple(file.location for file in files),
-            stamp=scan.stamp if stamps == scan.stamps else "",
-            stamps=stamps,
+            signature=scan.signature if file_signatures == scan.file_signatures else "",
+            file_signatures=file_signatures,
         )
 
     def _file(self, origin: str) -> File:
@@ -51,7 +51,7 @@ class Sources:
             raise ScanError(GONE)
         if outer not in self._archives:
             if outer == origin and not is_archive(origin):
-                return File(origin, origin, origin, stamp_of(Path(origin).stat()))
+                return File(origin, origin, origin, file_signature(Path(origin).stat()))
             members = walk([outer], self.scratch)
             self._archives[outer] = {member.origin: member for member in members}
         members_by_origin = self._archives[outer]

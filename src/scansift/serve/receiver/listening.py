@@ -16,10 +16,10 @@ from scansift.errors import ScansiftError
 from scansift.judge.model import Model
 from scansift.records import Result
 from scansift.runner import Runner
-from scansift.serve.arrivals import LOG, MOST_READINGS, Arrivals
-from scansift.serve.senders import AE_TITLE, application_entity, receiving
+from scansift.serve.receiver.arrivals import LOG, MOST_READINGS, Arrivals
+from scansift.serve.receiver.senders import AE_TITLE, application_entity, receiving
+from scansift.serve.receiver.spool import is_spool, open_spool
 from scansift.serve.service import is_loopback, on_stop
-from scansift.serve.spool import is_spool, open_spool
 
 log = logging.getLogger(__name__)
 

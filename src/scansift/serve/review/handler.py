@@ -15,8 +15,8 @@ from scansift.errors import ScansiftError
 from scansift.outputs import page
 from scansift.outputs.views import publish
 from scansift.records import Result
-from scansift.serve import review_lessons
-from scansift.serve.review_slices import Slices
+from scansift.serve.review import lessons
+from scansift.serve.review.slices import Slices
 
 log = logging.getLogger(__name__)
 
@@ -102,7 +102,7 @@ class Desk:
     def teach(self) -> str:
         """Teach the model from the decisions, and judge every scan again."""
         with self._deciding:
-            file, learnt = review_lessons.teach(self._catalogue, self._last_step())
+            file, learnt = lessons.teach(self._catalogue, self._last_step())
             self._changed()
             return json.dumps({"file": str(file), "learnt": learnt})
 
@@ -111,7 +111,7 @@ class Desk:
         with self._deciding:
             step = self._last_step()
             self._changed()
-            if review_lessons.undo(self._catalogue, step):
+            if lessons.undo(self._catalogue, step):
                 return "null"
             self._catalogue.undo()
             return self._touched(step)

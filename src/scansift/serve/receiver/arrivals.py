@@ -15,8 +15,8 @@ from scansift.errors import ScansiftError
 from scansift.io.find.discover import absolute
 from scansift.outputs.views import publish
 from scansift.records import Result, Status
+from scansift.serve.receiver.spool import Spool, append_lines
 from scansift.serve.service import tally
-from scansift.serve.spool import Spool, append_lines
 
 log = logging.getLogger(__name__)
 

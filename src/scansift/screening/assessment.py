@@ -11,8 +11,8 @@ from scansift.records import UNKNOWN, Floats
 from scansift.screening.checks import CHECKS, Check, novelty
 from scansift.screening.defect import Defect
 from scansift.screening.groups import Group, nearest_class
-from scansift.screening.peer import Peer, Peers
 from scansift.screening.protocol import named_plane
+from scansift.screening.qc_scan import QcScan, QcScans
 from scansift.screening.references import TAILS
 from scansift.screening.result import Fault
 
@@ -24,7 +24,7 @@ _CONTRASTS = np.array([check.fault is Fault.ANOTHER_CONTRAST for check in CHECKS
 
 
 @dataclass(frozen=True)
-class Finding:
+class Assessment:
     """What was found of one scan.
 
     Attributes:
@@ -40,7 +40,7 @@ class Finding:
     worst: int
     defect: Defect | None = None
     group: Group | None = None
-    nearest: Peer | None = None
+    nearest: QcScan | None = None
 
     @property
     def flagged(self) -> bool:
@@ -48,7 +48,7 @@ class Finding:
         return self.score > self.threshold
 
 
-def assess(scans: Peers, groups: Sequence[Group]) -> list[Finding | None]:
+def assess(scans: QcScans, groups: Sequence[Group]) -> list[Assessment | None]:
     """Judge scans that are meant to be like some group, so that being otherwise is a fault.
 
     None marks a scan that cannot be judged.
@@ -56,14 +56,14 @@ def assess(scans: Peers, groups: Sequence[Group]) -> list[Finding | None]:
     return _judged(scans, lambda scan: own_group(scan, groups) or _meant_for(scan, groups))
 
 
-def assess_archive(scans: Peers, groups: Sequence[Group]) -> list[Finding | None]:
+def assess_archive(scans: QcScans, groups: Sequence[Group]) -> list[Assessment | None]:
     """Judge each scan against its like only. Nothing is wrong with a lone CT in an archive."""
     findings = _judged(scans, lambda scan: own_group(scan, groups) or _misplaced(scan, groups))
     pairs = zip(scans, findings, strict=True)
     return [None if _is_only_another_class(each, finding) else finding for each, finding in pairs]
 
 
-def _is_only_another_class(scan: Peer, finding: Finding | None) -> bool:
+def _is_only_another_class(scan: QcScan, finding: Assessment | None) -> bool:
     """A scan whose class was in doubt may turn out to be what its label says."""
     if finding is None or finding.group is None or finding.group.is_given:
         return False
@@ -71,9 +71,9 @@ def _is_only_another_class(scan: Peer, finding: Finding | None) -> bool:
     return other and finding.flagged and finding.fault is Fault.ANOTHER_CONTRAST
 
 
-def own_group(scan: Peer, groups: Sequence[Group]) -> Group | None:
+def own_group(scan: QcScan, groups: Sequence[Group]) -> Group | None:
     """Given references speak for their class, and found ones for their class and protocol."""
-    alike = [g for g in groups if g.is_class_of(scan) and scan.traits.plane in g.planes]
+    alike = [g for g in groups if g.is_class_of(scan) and scan.features.plane in g.planes]
     tiers = (
         [g for g in groups if scan.id in g.references.positions],
         [g for g in alike if g.is_given and (scan.sure or _shares_protocol(scan, g))],
@@ -83,14 +83,14 @@ def own_group(scan: Peer, groups: Sequence[Group]) -> Group | None:
     return nearest_class(scan, next(filter(None, tiers), []))
 
 
-def _meant_for(scan: Peer, groups: Sequence[Group]) -> Group | None:
+def _meant_for(scan: QcScan, groups: Sequence[Group]) -> Group | None:
     """A series that is named for its plane was not meant to be like references in another."""
     group = nearest_class(scan, list(groups))
-    plane = scan.traits.plane
+    plane = scan.features.plane
     return None if group and plane not in group.planes and _is_named(scan) else group
 
 
-def _misplaced(scan: Peer, groups: Sequence[Group]) -> Group | None:
+def _misplaced(scan: QcScan, groups: Sequence[Group]) -> Group | None:
     """Return the group that a scan in another plane was evidently meant to be in."""
     wanted = named_plane(scan.name)
     if _is_named(scan):
@@ -100,26 +100,26 @@ def _misplaced(scan: Peer, groups: Sequence[Group]) -> Group | None:
         for group in groups
         if group.is_class_of(scan)
         and scan.label in (*group.labels, *CORE)
-        and scan.traits.plane not in group.planes
+        and scan.features.plane not in group.planes
         and (wanted == group.planes[0] or group.is_given)
     ]
     return nearest_class(scan, meant)
 
 
-def _is_named(scan: Peer) -> bool:
-    return scan.traits.plane is not None and named_plane(scan.name) == scan.traits.plane
+def _is_named(scan: QcScan) -> bool:
+    return scan.features.plane is not None and named_plane(scan.name) == scan.features.plane
 
 
-def _shares_protocol(scan: Peer, group: Group) -> bool:
+def _shares_protocol(scan: QcScan, group: Group) -> bool:
     return any(each.protocol.matches(scan.protocol) for each in group.references.peers)
 
 
-def _judged(scans: Peers, group_of: Callable[[Peer], Group | None]) -> list[Finding | None]:
+def _judged(scans: QcScans, group_of: Callable[[QcScan], Group | None]) -> list[Assessment | None]:
     members = defaultdict(list)
     for each in scans:
         if group := group_of(each):
             members[group].append(each)
-    compared: dict[Peer, Finding] = {}
+    compared: dict[QcScan, Assessment] = {}
     for group, every in members.items():
         for start in range(0, len(every), SCANS_AT_ONCE):
             some = every[start : start + SCANS_AT_ONCE]
@@ -127,12 +127,14 @@ def _judged(scans: Peers, group_of: Callable[[Peer], Group | None]) -> list[Find
     return [_with_defect(each, compared.get(each)) for each in scans]
 
 
-def _with_defect(scan: Peer, finding: Finding | None) -> Finding | None:
+def _with_defect(scan: QcScan, finding: Assessment | None) -> Assessment | None:
     """Let a fault that needs no references flag the scan, whatever they say."""
     defect = scan.defect(finding.group.references.by_design if finding and finding.group else ())
     if defect is None:
         return finding
-    finding = finding or Finding(0, LONE_THRESHOLD, defect.fault, len(scan.traits.texture) // 2)
+    finding = finding or Assessment(
+        0, LONE_THRESHOLD, defect.fault, len(scan.features.texture) // 2
+    )
     score = max(finding.score, defect.severity * finding.threshold)
     # A scan in the wrong plane or upside down looks cut off, and a noisy one looks shaken.
     if finding.flagged and defect.may_be_meant and _is_definite(finding.fault):
@@ -144,16 +146,16 @@ def _is_definite(fault: Fault) -> bool:
     return fault not in (Fault.UNLIKE, Fault.ANOTHER_CONTRAST)
 
 
-def _compare(scans: Peers, group: Group) -> list[Finding]:
+def _compare(scans: QcScans, group: Group) -> list[Assessment]:
     references = group.references
-    textures, known = (np.array([p.traits.texture for p in s]) for s in (scans, references.peers))
+    textures, known = (np.array([p.features.texture for p in s]) for s in (scans, references.peers))
     per_slice = [novelty(textures[:, row], known[:, row]) for row in range(known.shape[1])]
     every = references.excesses(scans)
     # Where the label says so too, another contrast gets no benefit of the doubt.
     strangers = np.array([_is_stranger(each, group) for each in scans])
     every[np.ix_(strangers, _CONTRASTS)] *= TAILS[_CONTRASTS]
     return [
-        Finding(
+        Assessment(
             score=float(excesses.max()),
             threshold=references.threshold,
             fault=_fault(excesses, scan, group),
@@ -165,16 +167,16 @@ def _compare(scans: Peers, group: Group) -> list[Finding]:
     ]
 
 
-def _is_stranger(scan: Peer, group: Group) -> bool:
+def _is_stranger(scan: QcScan, group: Group) -> bool:
     return scan.sure and scan.label not in group.labels and not group.is_class_of(scan)
 
 
-def _nearest(scan: Peer, references: Peers) -> Peer:
+def _nearest(scan: QcScan, references: QcScans) -> QcScan:
     others = (each for each in references if each.id != scan.id)
-    return max(others, key=lambda each: float(np.vdot(each.traits.sketch, scan.traits.sketch)))
+    return max(others, key=lambda each: float(np.vdot(each.features.sketch, scan.features.sketch)))
 
 
-def _fault(excesses: Floats, scan: Peer, group: Group) -> Fault:
+def _fault(excesses: Floats, scan: QcScan, group: Group) -> Fault:
     """Name the fault of the most telling check that fails."""
     failed = [
         (_precedence(check), excess, check.fault)

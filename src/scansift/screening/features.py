@@ -41,7 +41,7 @@ class Pictures:
 
 
 @dataclass(frozen=True)
-class Traits:
+class QcFeatures:
     """The numbers by which scans are compared.
 
     A profile keeps the arrays, so what they mean cannot change without a migration.
@@ -49,7 +49,7 @@ class Traits:
     Attributes:
         measures: One for each of `MEASURES`.
         texture: Every stage's channels, averaged over each slice: (slices, channels).
-        tremor: How the middle slice's texture would change if the person had moved.
+        motion_direction: How the middle slice's texture would change if the person had moved.
         layout: The middle stage, averaged over the slices: (channels, GRID, GRID).
         sketch: The anatomy as a tiny cube, of zero mean and unit length.
         contrast: The recognition network's embedding, which ignores site and scanner.
@@ -63,7 +63,7 @@ class Traits:
     plane: Plane | None
     measures: Floats
     texture: Floats
-    tremor: Floats
+    motion_direction: Floats
     layout: Floats
     sketch: Floats
     contrast: Floats
@@ -82,7 +82,7 @@ def examine(
     recipe: ScreenRecipe,
     *,
     pictures: bool = False,
-) -> Traits:
+) -> QcFeatures:
     """Read a scan's first volume closely, and the others in outline."""
     excerpt = Excerpt.of(volume, recipe.slices or SLICES, recipe.size_px)
     stages = model.encoder.stages(excerpt.framed)
@@ -94,11 +94,11 @@ def examine(
     blank = blank_slice(excerpt)
     series = View.of(volume, acquired_plane(volume))
     in_series = series_defects(series)
-    return Traits(
+    return QcFeatures(
         plane=excerpt.plane,
         measures=measures,
         texture=texture,
-        tremor=shaken.mean(axis=0) - texture[middle],
+        motion_direction=shaken.mean(axis=0) - texture[middle],
         layout=resized(stages[len(stages) // 2].mean(axis=0), GRID, GRID),
         sketch=_sketch(excerpt),
         contrast=embedding.vectors.mean(axis=0),

@@ -23,10 +23,10 @@ from scansift.judge.model import Model
 from scansift.outputs.report import report_of
 from scansift.records import Result
 from scansift.runner import Runner
-from scansift.serve.places import RETRY, Places
+from scansift.serve.http.places import RETRY, Places
+from scansift.serve.http.uploads import MAX_FILES, save_upload
 from scansift.serve.server import run_app
 from scansift.serve.service import is_loopback, tally
-from scansift.serve.uploads import MAX_FILES, save_upload
 
 log = logging.getLogger(__name__)
 
@@ -120,7 +120,7 @@ def _as_uploaded(result: Result, folder: Path) -> Result:
     """Name files as the client did, and leave the server's folder out."""
     prefix = f"{folder}{os.sep}"
     if _is_nobodys(result, folder):
-        result = replace(result, subject=None, session=None, whose=None)
+        result = replace(result, subject=None, session=None, assignment=None)
     return replace(
         result,
         path=result.path.removeprefix(prefix),
@@ -132,10 +132,10 @@ def _as_uploaded(result: Result, folder: Path) -> Result:
 
 def _is_nobodys(result: Result, folder: Path) -> bool:
     """Loose files share the server's folder, which says nothing of whose they are."""
-    path, whose = Path(result.path), result.whose
-    if whose is None or path.parent != folder or (result.scan and result.scan.patient):
+    path, assignment = Path(result.path), result.assignment
+    if assignment is None or path.parent != folder or (result.scan and result.scan.patient):
         return False
-    return not (whose.own_subject and whose.own_subject in path.name)
+    return not (assignment.own_subject and assignment.own_subject in path.name)
 
 
 def _build_app(desk: _Desk, token: str | None) -> FastAPI:
@@ -171,7 +171,7 @@ def _build_app(desk: _Desk, token: str | None) -> FastAPI:
     @app.get("/", response_class=HTMLResponse, include_in_schema=False)
     @app.get("/docs", response_class=HTMLResponse, include_in_schema=False)
     def page() -> str:
-        templates = Environment(loader=PackageLoader("scansift.serve"), autoescape=True)
+        templates = Environment(loader=PackageLoader("scansift.serve.http"), autoescape=True)
         return templates.get_template("drop.html").render(
             api=app.openapi(),
             needs_token=bool(token),

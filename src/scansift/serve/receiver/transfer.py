@@ -3,8 +3,8 @@
 import secrets
 from dataclasses import dataclass, field
 
-from scansift.serve.instances import Folders, Instance
-from scansift.serve.spool import Cause, Gap, Spool
+from scansift.serve.receiver.instances import Folders, Instance
+from scansift.serve.receiver.spool import Cause, Gap, Spool
 
 
 @dataclass

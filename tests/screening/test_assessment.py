@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.screening import faults
 from scansift.io import image_volume
-from scansift.screening.findings import assess
+from scansift.screening.assessment import assess
 from scansift.screening.groups import given_groups
 from scansift.screening.result import Fault
 from tests.screening.phantoms import RECIPE, head, heads, peer, spoiled
@@ -109,7 +109,7 @@ def test_fine_3d_scan_has_no_wrong_plane_to_be_in():
     voxels = head(0, (64, 72, 60)).values
 
     def plane(*spacing_mm):
-        return peer(faults.Voxels(voxels, spacing_mm)).traits.plane
+        return peer(faults.Voxels(voxels, spacing_mm)).features.plane
 
     assert plane(1.5, 0.9, 0.9) == "axial"
     assert plane(4, 0.9, 0.9) == "sagittal"

@@ -14,8 +14,8 @@ from pydicom.uid import UID
 from scansift.io.dicom.elements import Elements
 from scansift.io.dicom.files import parse
 from scansift.io.dicom.tags import TEXTS, Tag
-from scansift.patient import conceal
-from scansift.serve.spool import Cause, Spool, safe_name
+from scansift.patient import hash_fields
+from scansift.serve.receiver.spool import Cause, Spool, safe_name
 
 _TITLE = (
     *(Tag.PATIENT_ID, Tag.PATIENT_NAME, TEXTS["StudyDate"]),
@@ -75,8 +75,8 @@ def _instance(uid: str, header: Elements) -> Instance:
     return Instance(
         safe_name(uid),
         safe_name(series) if series else "",
-        conceal(*map(header.raw, _TITLE)),
-        conceal(header.raw(Tag.ACQUISITION_NUMBER), place) if place else "",
+        hash_fields(*map(header.raw, _TITLE)),
+        hash_fields(header.raw(Tag.ACQUISITION_NUMBER), place) if place else "",
     )
 
 

@@ -17,11 +17,11 @@ from pynetdicom.pdu_primitives import A_RELEASE
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 
 from scansift.errors import ScansiftError
-from scansift.serve.contexts import agree_on_syntaxes, name_services
-from scansift.serve.instances import Folders, salvaged_instance, whole_instance
+from scansift.serve.receiver.contexts import agree_on_syntaxes, name_services
+from scansift.serve.receiver.instances import Folders, salvaged_instance, whole_instance
+from scansift.serve.receiver.spool import Spool
+from scansift.serve.receiver.transfer import Transfer
 from scansift.serve.service import binding
-from scansift.serve.spool import Spool
-from scansift.serve.transfer import Transfer
 
 log = logging.getLogger(__name__)
 

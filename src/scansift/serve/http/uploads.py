@@ -10,7 +10,7 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 from starlette.requests import ClientDisconnect
 
-from scansift.serve.places import Place
+from scansift.serve.http.places import Place
 
 MAX_FILES = 20_000
 

@@ -19,8 +19,8 @@ from starlette.types import ASGIApp
 
 from scansift.catalogue import Catalogue
 from scansift.errors import ScanError, ScansiftError
-from scansift.serve.review_desk import Change, Desk
-from scansift.serve.review_guard import Guard
+from scansift.serve.review.access import Guard
+from scansift.serve.review.handler import Change, Desk
 from scansift.serve.server import run_app
 
 

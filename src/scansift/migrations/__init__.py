@@ -1,0 +1,1 @@
+"""Open what earlier releases stored. Each module reads one old format."""

@@ -1,0 +1,5 @@
+"""Name scans that are uploaded over HTTP."""
+
+from scansift.serve.http.app import serve
+
+__all__ = ["serve"]
