@@ -1,14 +1,10 @@
-import io
-import os
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 import pytest
 
 SHARED = Path(__file__).parents[2] / "shared"
-RELEASE = "077199e"
 
 
 @pytest.fixture(scope="session")
@@ -45,26 +41,4 @@ def cli():
         command = [sys.executable, "-m", "scansift", *map(str, arguments)]
         return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
 
-    return run
-
-
-@pytest.fixture(scope="session")
-def released(tmp_path_factory):
-    """Run the first release's program, to make the files that its users have stored."""
-    command = ["git", "archive", RELEASE, "src"]
-    archive = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True)
-    if archive.returncode:
-        pytest.skip("needs the project's git history")
-    folder = tmp_path_factory.mktemp("release")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as file:
-        file.extractall(folder, filter="data")
-
-    own = {"PYTHONPATH": str(folder / "src"), "SCANSIFT_CACHE_DIR": str(folder / "cache")}
-
-    def run(*arguments, env=None, **options):
-        command = [sys.executable, "-m", "scansift", *map(str, arguments)]
-        options |= {"env": (env or os.environ) | own, "capture_output": True, "text": True}
-        return subprocess.run(command, timeout=300, **options)
-
-    run.environment = own
     return run

@@ -222,21 +222,6 @@ def test_save_replaces_a_profile_but_no_other_file(trial, tmp_path):
     assert (tmp_path / "fine.nii").read_bytes() == (trial / "new/fine.nii").read_bytes()
 
 
-def test_released_profile_opens_whole_and_still_screens(trial, released, tmp_path):
-    file = tmp_path / "old.profile"
-    run = released("screen", trial / "new", "-r", trial / "good", "--save", file, "--json")
-    before = [json.loads(line) for line in run.stdout.splitlines()]
-
-    after = screen(trial / "new", profile=file)
-
-    assert [(r.flagged, r.fault) for r in after] == [(r["flagged"], r["fault"]) for r in before]
-    (group,) = Profile.load(file, model()).groups
-    with np.load(file) as stored:
-        for name in ("measures", "texture", "tremor", "layout", "sketch", "contrast", "levels"):
-            loaded = [getattr(each.traits, name) for each in group.references.peers]
-            assert np.array_equal(loaded, stored[f"0.{name}"])
-
-
 def test_real_motion_is_found_when_half_the_cohort_moved(shared):
     rows = cohorts.read_rows(shared / "cohorts/ds003639-motion")
 

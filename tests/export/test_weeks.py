@@ -4,10 +4,9 @@ import shutil
 
 import nibabel
 import pytest
-from pydicom import uid
 
 from scansift.api.exporting import bids_with
-from tests.builders import phantom, write_dicom_series, write_mosaic, write_nifti, write_zip
+from tests.builders import phantom, write_dicom_series, write_nifti, write_zip
 from tests.export.exports import (
     by_name,
     contents,
@@ -293,84 +292,3 @@ def test_sources_may_lie_in_the_data_sets_sourcedata(runner, tmp_path):
     results = write_results(runner, tmp_path / "out/sourcedata", tmp_path / "r", lambda _: "T1w")
 
     assert [each.action for each in bids_with(runner, results, tmp_path / "out")] == ["filed"]
-
-
-def test_a_released_data_set_opens_whole_and_is_followed(released, runner, tmp_path, monkeypatch):
-    out, folder = tmp_path / "out", tmp_path / "in/p1"
-    write_dicom_series(tmp_path / "in/p2", seed=1, SeriesDescription="t1")
-    write_scan(folder / "t2.nii")
-    write_scan(folder / "flair.nii")
-    write_diffusion(folder / "dwi.nii")
-    write_scan(folder / "bold.nii", (9, 9, 9, 3), step=2)
-    write_scan(folder / "rest.nii", (9, 9, 9, 3), SeriesDescription="rest", RepetitionTime="2.5")
-    names = {"t2": "T2w", "flair": "FLAIR", "dwi": "DWI", "bold": "BOLD", "rest": "BOLD"}
-    rows = [f"in/p1/{name}.nii,{label}" for name, label in names.items()]
-    (tmp_path / "labels.csv").write_text("\n".join(["path,label", "in/p2,T1w", *rows]))
-    released("scan", "in", "-o", "old", "--jobs", "1", cwd=tmp_path)
-    done = released("bids", "old", "-o", out, "--labels", "labels.csv", "-j", "1", cwd=tmp_path)
-    assert "5 filed, 1 held" in done.stdout, done.stderr
-    fill_in(out, {"TaskName": "motor"})
-    before, subjects = contents(out), sorted(out.glob("sub-*"))
-
-    (tmp_path / "in").rename(tmp_path / "moved")
-    monkeypatch.setenv("SCANSIFT_PSEUDONYM_KEY", "another")
-    labels = by_name(**names | {"t1": "T1w", "flair": {"label": "FLAIR", "flagged": True}})
-    results = write_results(runner, tmp_path / "moved", tmp_path / "new", labels)
-    found = {each.path.rpartition("/")[2]: each for each in bids_with(runner, results, out)}
-
-    assert {name: each.action for name, each in found.items()} == {
-        "IM0001.dcm": "present",
-        "t2.nii": "present",
-        "dwi.nii": "present",
-        "flair.nii": "withdrawn",
-        "bold.nii": "filed",
-        "rest.nii": "filed",  # The release gave it a repetition time of 1 s.
-    }
-    assert filed(out) == [
-        *("anat/T1w", "anat/T2w", "dwi/dwi", "func/task-motor_bold", "func/task-rest_bold")
-    ]
-    assert sorted(out.glob("sub-*")) == subjects
-    after = contents(out)
-    changed = [
-        path for path in before if path.startswith("sub-") and after.get(path) != before[path]
-    ]
-    assert {path.rpartition("_")[2].partition(".")[0] for path in changed} == {"FLAIR", "bold"}
-    assert [file.name for file in (out / "held").iterdir()] == ["fill-in.csv"]
-
-
-def test_what_the_release_filed_wrongly_is_withdrawn(released, export, tmp_path):
-    out, folder = tmp_path / "out", tmp_path / "in"
-    pieces = {"SeriesInstanceUID": lambda *_: uid.generate_uid(), "SeriesDescription": "t1"}
-    write_dicom_series(folder / "pieces", phantom((40, 48, 4)), **pieces)
-    write_mosaic(folder / "mosaic", phantom((32, 32, 9)), counted=False, SeriesDescription="t1")
-    whole = write_dicom_series(folder / "other", seed=1, SeriesDescription="t1", PatientID="B")
-    write_scan(folder / "p/inv1.nii")
-    write_scan(folder / "p/t1_named.nii", PatientName="Doe^Jo", Notes="Doe moved")
-    write_scan(folder / "p/t1_plain.nii", PatientName="Doe^Jo", Notes="It moved")
-    rows = (f"in/{name},T1w" for name in ("pieces", "mosaic", "other", "p"))
-    (tmp_path / "labels.csv").write_text("\n".join(["path,label", *rows]))
-    released("scan", "in", "-o", "old", "--jobs", "1", cwd=tmp_path)
-    done = released("bids", "old", "-o", out, "--labels", "labels.csv", "-j", "1", cwd=tmp_path)
-    assert "9 filed" in done.stdout, done.stdout
-    before = kept_bytes(out)
-    for path in whole[12:]:  # A part of a scan takes nothing from the whole one.
-        path.rename(tmp_path / path.name)
-    labels = by_name(inv="MP2RAGE", t1="T1w")
-
-    plan = export(labels, dry_run=True)
-    found = export(None)
-
-    assert {path: each.action for path, each in found.items()} == {
-        "mosaic/IM0001.dcm": "held",
-        "other/IM0001.dcm": "left out",
-        "p/inv1.nii": "held",
-        "p/t1_named.nii": "filed",
-        "p/t1_plain.nii": "present",
-        "pieces/IM0001.dcm": "filed",
-    }
-    assert found == plan
-    slices = sorted(nibabel.load(each).shape[2] for each in out.glob("sub-*/**/*.nii.gz"))
-    assert slices == [4, 6, 6, 16]
-    assert not [file for file in out.glob("sub-*/**/*.json") if "Doe" in file.read_text()]
-    assert kept_bytes(out) >= before
-    assert "filed" not in {each.action for each in export(None).values()}

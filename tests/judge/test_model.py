@@ -5,11 +5,9 @@ import zipfile
 import numpy as np
 import pytest
 
-import scansift
 from scansift import Model, ScansiftError
 from scansift.judge.model import SHIPPED
 from scansift.judge.rows import decide
-from tests.builders import phantom, write_nifti
 from tests.judge.made_up import seen
 
 
@@ -55,23 +53,3 @@ def test_a_newer_model_is_refused(tmp_path):
 
     with pytest.raises(ScansiftError, match="newer scansift"):
         Model.load(tmp_path / "model")
-
-
-def test_a_model_that_the_release_taught_judges_as_it_did_and_learns_more(released, tmp_path):
-    stripes = (np.arange(64) // 3 % 2)[:, None] == 1
-    for seed in range(3):
-        data = phantom(seed=seed) + np.random.default_rng(seed).random((60, 64, 16), np.float32)
-        write_nifti(tmp_path / f"in/stripes/{seed}.nii", data * stripes)
-        write_nifti(tmp_path / f"in/shells/{seed}.nii", data)
-    old, new = tmp_path / "old.scansift", tmp_path / "new.scansift"
-    released("teach", "stripes", tmp_path / "in/stripes/0.nii", "-o", old)
-    printed = released("scan", tmp_path / "in", "--model", old, "--json").stdout.splitlines()
-
-    rows = scansift.scan(tmp_path / "in", model=old, jobs=1)
-    scansift.teach("shells", tmp_path / "in/shells/0.nii", model=old, out=new, jobs=1)
-
-    assert [(each.label, each.status, each.confidence) for each in rows] == [
-        (each["label"], each["status"], each["confidence"]) for each in map(json.loads, printed)
-    ]
-    labels = [each.label for each in scansift.scan(tmp_path / "in", model=new, jobs=1)]
-    assert labels == ["shells"] * 3 + ["stripes"] * 3

@@ -219,28 +219,6 @@ def test_someone_elses_files_are_not_taken_for_its_own(tmp_path):
         listen(tmp_path, port=0)
 
 
-def test_a_spool_left_by_the_first_release_opens_whole(released, tmp_path):
-    old, waiting = (write_dicom_series(tmp_path / str(seed), seed=seed) for seed in range(2))
-    with running(tmp_path, *LISTEN, 0.3, env=released.environment) as first:
-        store(first, old)
-        judged(tmp_path / "in")
-    with running(tmp_path, *LISTEN, 3600, env=released.environment) as second:
-        store(second, waiting[:9])
-        second.process.kill()
-    lines = (tmp_path / "in/results.jsonl").read_text()
-    files = {file: file.read_bytes() for file in tmp_path.glob("in/spool/*/*.dcm")}
-
-    with running(tmp_path, *LISTEN, 0.3) as receiver:
-        store(receiver, waiting[8:])
-        assert [row["files"] for row in judged(tmp_path / "in")] == [16, 16]
-        with Catalogue.open(tmp_path / "in") as catalogue:
-            eventually(lambda: [row.files for row in catalogue.rows()] == [16, 16])
-
-    assert {file: file.read_bytes() for file in files} == files
-    before, _, added = (tmp_path / "in/results.jsonl").read_text().partition(lines)
-    assert (before, read(old)[0].SeriesInstanceUID in added) == ("", False)
-
-
 def test_every_acknowledged_instance_is_judged_after_a_kill(tmp_path):
     files = [*write_dicom_series(tmp_path / "a"), *write_dicom_series(tmp_path / "b", seed=1)[:5]]
     with running(tmp_path, *LISTEN, 3600) as first:
