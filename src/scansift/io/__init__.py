@@ -9,6 +9,7 @@ from scansift.io.find.lookup import scans_at
 from scansift.io.find.sources import Sources
 from scansift.io.formats.in_memory import is_image
 from scansift.io.sidecars import safe_fields
+from scansift.io.study import StudyIdentifiers, study_identifiers
 from scansift.io.subjects import pseudonym
 from scansift.io.volumes import image_volume, open_volume
 
@@ -19,6 +20,7 @@ __all__ = [
     "Inventory",
     "Listings",
     "Sources",
+    "StudyIdentifiers",
     "find_scans",
     "group",
     "identify",
@@ -29,6 +31,7 @@ __all__ = [
     "pseudonym",
     "safe_fields",
     "scans_at",
+    "study_identifiers",
     "unreadable",
     "walk",
 ]

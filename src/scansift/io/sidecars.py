@@ -93,6 +93,13 @@ def sidecar_facts(file: Path, ending: str) -> dict[str, Any]:
     return {"header": {"bvals": sorted(each for each in weightings if each is not None)}}
 
 
+def source_fields(scan: Scan) -> dict[str, Any]:
+    """Read a scan's first DICOM header, or else its sidecars, with the patient's fields in it."""
+    if scan.format == "memory":
+        return {}
+    return _dicom_fields(scan) or read_sidecars(Path(scan.files[0]))
+
+
 def _dicom_fields(scan: Scan) -> dict[str, Any]:
     with reading():
         is_dicom = scan.format == "dicom"
