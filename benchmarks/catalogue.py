@@ -17,8 +17,8 @@ import numpy as np
 
 from benchmarks.markdown import table
 from benchmarks.speed.measure import measure, median_cost
-from scansift.catalogue import Catalogue
 from scansift.outputs.table import write_tables
+from scansift.results_folder import open_results
 from tests.builders import phantom, write_nifti
 
 NAMES = ("t1", "t2", "flair", "pd")
@@ -46,7 +46,7 @@ def scan(path, out):
 
 def fill(results, scans):
     """Repeat the stored rows, as other people's scans, until there are so many."""
-    with Catalogue.open(results) as catalogue:
+    with open_results(results) as catalogue:
         rows = list(catalogue.rows(scans=True, pictures=True))
 
         def copy(number):

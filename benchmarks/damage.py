@@ -25,8 +25,9 @@ import pydicom
 from pydicom.uid import generate_uid
 
 from scansift.api.exporting import bids_with
-from scansift.catalogue import Catalogue, record
+from scansift.catalogue import record
 from scansift.judge.model import Model
+from scansift.results_folder import open_results
 from scansift.runner import Runner
 
 # Each is filed under a class that asks for no value but those in its headers.
@@ -219,7 +220,7 @@ class Trial:
                 content = _edited(self._contents[series][each.place][each.stripped], each.tags)
                 (folder := source / each.folder).mkdir(parents=True, exist_ok=True)
                 (folder / f"{number:04}.dcm").write_bytes(content[: int(each.kept * len(content))])
-            with Catalogue.open(results, create=True) as catalogue:
+            with open_results(results, "create") as catalogue:
                 record(self._runner, catalogue, [source], self._model, thumbnails=False)
                 rows = catalogue.rows(embeddings=True)
                 sound = (row for row in rows if row.embedding and not row.embedding.doubts)

@@ -16,11 +16,11 @@ import numpy as np
 
 import scansift
 from scansift.api.demo import sample_files
-from scansift.catalogue import Catalogue
 from scansift.classes import CORE
 from scansift.outputs.report import write_catalogue_report
 from scansift.outputs.views import publish
 from scansift.records import Status
+from scansift.results_folder import open_results
 from tests.browser import launched
 from tests.services import running
 
@@ -87,7 +87,7 @@ def made_up_rows(count):
 
 def lay_out(folder, count):
     rows = made_up_rows(count)
-    with Catalogue.open(folder, create=True) as catalogue:
+    with open_results(folder, "create") as catalogue:
         while some := list(islice(rows, 5000)):
             catalogue.add(some)
         publish(catalogue)
@@ -126,7 +126,7 @@ def main(work, count):
                 note("The Map view", page.run(ON_VIEW, "map", ".map") / 1000)
                 note("The Subjects view", page.run(ON_VIEW, "subjects", "table") / 1000)
                 page.open("about:blank")
-    with Catalogue.open(results) as catalogue:
+    with open_results(results) as catalogue:
         for _ in range(ROUNDS):
             start = time.perf_counter()
             report = write_catalogue_report(catalogue)

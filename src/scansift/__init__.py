@@ -10,9 +10,11 @@ if TYPE_CHECKING:
     from scansift.api.evaluating_screening import evaluate_screening as evaluate_screening
     from scansift.api.exporting import export_best as export_best
     from scansift.api.exporting import export_bids as export_bids
+    from scansift.api.reviewing import mark_gone as mark_gone
     from scansift.api.reviewing import take_labels as take_labels
     from scansift.api.scanning import scan as scan
     from scansift.api.scanning import scan_into as scan_into
+    from scansift.api.scanning import write_table as write_table
     from scansift.api.screening import screen as screen
     from scansift.api.screening import screen_into as screen_into
     from scansift.api.teaching import teach as teach
@@ -20,7 +22,6 @@ if TYPE_CHECKING:
     from scansift.judge.model import Model as Model
     from scansift.outputs.protocol import Protocol as Protocol
     from scansift.outputs.report import write_report as write_report
-    from scansift.outputs.table import write_table as write_table
     from scansift.records import Result as Result
     from scansift.records import Status as Status
     from scansift.screening.profile import Profile as Profile
@@ -44,6 +45,7 @@ _HOMES = {
     "evaluate_screening": "api.evaluating_screening",
     "export_best": "api.exporting",
     "export_bids": "api.exporting",
+    "mark_gone": "api.reviewing",
     "review": "serve.review.app",
     "scan": "api.scanning",
     "scan_into": "api.scanning",
@@ -52,7 +54,7 @@ _HOMES = {
     "take_labels": "api.reviewing",
     "teach": "api.teaching",
     "write_report": "outputs.report",
-    "write_table": "outputs.table",
+    "write_table": "api.scanning",
 }
 
 __all__ = list(_HOMES)

@@ -9,7 +9,6 @@ import threading
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,9 +16,13 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
+from scansift.records import READER_VERSION
+
 Value = TypeVar("Value")
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Raise this when the form of any cached answer changes."""
+
 LIMIT_BYTES = 4 * 2**30
 LOCK_WAIT_S = 2
 
@@ -38,7 +41,8 @@ def cache_file() -> Path:
 
 def clear_cache() -> None:
     """Delete the cache. Runs that are using it go on unharmed."""
-    _delete(cache_file())
+    for file in cache_file().parent.glob("answers-*.sqlite"):  # of earlier releases too
+        _delete(file)
 
 
 def pack(value: object) -> bytes:
@@ -62,7 +66,7 @@ class Cache:
         self._lock = threading.Lock()
 
     def get(self, name: Sequence[str], kind: type[Value]) -> list[Value] | None:
-        """Return the values that this version of the code stored under a name, if intact."""
+        """Return the values that this version of the reader stored under a name, if intact."""
         key, row = _key(name), None
         with self._tolerating_faults():
             query = "SELECT value, crc FROM answers WHERE key = ?"
@@ -93,7 +97,9 @@ class Cache:
             self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._file.touch(mode=0o600)
             # No write-ahead log: on a cluster the home folder is on NFS, where it cannot work.
-            self._connection = sqlite3.connect(self._file, self._wait_s, check_same_thread=False)
+            self._connection = sqlite3.connect(
+                self._file, timeout=self._wait_s, check_same_thread=False
+            )
             self._connection.executescript(
                 "PRAGMA synchronous = OFF;"
                 "CREATE TABLE IF NOT EXISTS answers (key BLOB UNIQUE, value BLOB, crc INTEGER);"
@@ -113,7 +119,7 @@ class Cache:
 
 
 def _key(name: Sequence[str]) -> bytes:
-    return sha256(code_digest() + os.fsencode("\0".join(name))).digest()
+    return sha256(os.fsencode("\0".join([str(READER_VERSION), *name]))).digest()
 
 
 def _used_bytes(database: sqlite3.Connection) -> int:
@@ -132,15 +138,6 @@ def _drop_oldest(database: sqlite3.Connection) -> int:
 def _delete(file: Path) -> None:
     file.unlink(missing_ok=True)
     Path(f"{file}-journal").unlink(missing_ok=True)
-
-
-@cache
-def code_digest() -> bytes:
-    """Hash the package's source: any change to reading or preparation makes old answers stale."""
-    digest = sha256()
-    for source in sorted(Path(__file__).parent.rglob("*.py")):
-        digest.update(source.read_bytes())
-    return digest.digest()
 
 
 def _pack_array(value: np.ndarray[Any, Any] | np.generic) -> Any:

@@ -10,21 +10,21 @@ from scansift.prep.digest import scan_id
 from scansift.records import Embedding, Volume
 
 
-class Examination(NamedTuple):
-    """How to take a scan's traits for screening, while it is open anyway.
+class QcExtractor(NamedTuple):
+    """Takes a scan's features for screening, while the scan is open anyway.
 
     Attributes:
-        key: Names everything that the traits depend on, besides the scan.
-        examine: Must pickle.
+        key: Names everything that the features depend on, besides the scan.
+        extract: Must pickle.
     """
 
     key: str
-    examine: Callable[[Volume, Embedding], bytes]
+    extract: Callable[[Volume, Embedding], bytes]
 
 
 @dataclass(frozen=True, slots=True)
 class Described:
-    """A scan's id, its embedding with any pictures, and its traits if they were asked for."""
+    """A scan's id, its embedding with any pictures, and its QC features if they were asked for."""
 
     id: str
     embedding: Embedding
@@ -32,9 +32,9 @@ class Described:
 
 
 def describe(
-    volume: Volume, model: Model, *, thumbnails: bool, examination: Examination | None = None
+    volume: Volume, model: Model, *, thumbnails: bool, extractor: QcExtractor | None = None
 ) -> Described:
     """Read a scan."""
-    embedding = embed(volume, model, thumbnails=thumbnails, all_vectors=examination is not None)
-    features = examination.examine(volume, embedding) if examination else None
+    embedding = embed(volume, model, thumbnails=thumbnails, all_vectors=extractor is not None)
+    features = extractor.extract(volume, embedding) if extractor else None
     return Described(scan_id(volume), embedding, features)

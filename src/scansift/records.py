@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from html import escape
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from scansift.findings import UNKNOWN as UNKNOWN
+from scansift.findings import Choice, Finding
 from scansift.patient import Patient
 
 Floats = NDArray[np.floating[Any]]
@@ -23,8 +25,11 @@ Progress = Callable[[str, int, int | None], None]
 PLANES: tuple[Plane, Plane, Plane] = ("sagittal", "coronal", "axial")
 """The plane that each RAS axis is normal to."""
 
-UNKNOWN = "unknown"
-"""The label of a scan that no class fits."""
+READER_VERSION = 1
+"""Raise this when the same files would give another `Scan`, `Volume` or `Embedding`.
+
+Results folders and the cache then read their scans again. A new network needs no new version.
+"""
 
 
 class Status(StrEnum):
@@ -49,7 +54,7 @@ class Scan:
         header: Acquisition facts under their BIDS sidecar names and units. No patient fields.
         subject: A pseudonym for the person, or their BIDS label.
         session: The same for the visit.
-        patient: What its header says of whose it is, concealed.
+        patient: What its header says of the patient, as hashes.
         signature: Changes whenever one of its files does, or a file joins or leaves it.
         origins: The absolute paths of `files` as they were found, which may lead into archives.
         file_signatures: The `File.signature` of each of them.
@@ -145,7 +150,7 @@ class Embedding:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class SubjectAssignment:
-    """The person and the visit that a scan was settled to belong to.
+    """The subject and the visit that a scan belongs to.
 
     Attributes:
         person: Letters and digits that no other person has. It is `subject`, unless that holds
@@ -183,6 +188,39 @@ class Guess(NamedTuple):
     reason: str | None
 
 
+class Seen(NamedTuple):
+    """What a row said when it was shown, by which a later edit of it is told from a stale cell.
+
+    Attributes:
+        revision: The step of the last decision on the scan, or 0.
+    """
+
+    id: str
+    revision: int
+    status: Status
+    reviewed: bool
+    good: bool | None
+    label: str
+
+    def __str__(self) -> str:
+        marks = _MARKS[self.reviewed] + _MARKS[self.good]
+        return f"{self.id}/{self.revision}/{self.status}/{marks}/{self.label}"
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Read the column `seen`.
+
+        Raises:
+            ValueError: scansift did not write this text.
+        """
+        scan_id, revision, status, marks, label = text.split("/", 4)
+        reviewed, good = (list(_MARKS)[list(_MARKS.values()).index(each)] for each in marks)
+        return cls(scan_id, int(revision), Status(status), bool(reviewed), good, label)
+
+
+_MARKS = {True: "y", False: "n", None: "-"}
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Result:
     """One row: a scan, or a file that is no scan.
@@ -190,6 +228,10 @@ class Result:
     The fields from `probabilities` on are carried along, and are no columns of the tables.
 
     Attributes:
+        missing: Whether its files were not found at the last scan. It still counts.
+        seen: A `Seen` as text.
+        findings: All that `reason` puts into words. `findings.obstacle` weighs them.
+        copy_group: Equal for the rows that are one scan, in any format.
         number: Names the row within its catalogue, for as long as it stays at its path.
         origin: Its path, made absolute.
         root: The path under which it was found, made absolute.
@@ -218,7 +260,11 @@ class Result:
     site: str | None = None
     reviewed: bool = False
     good: bool | None = None
+    missing: bool = False
+    seen: str | None = field(default=None, repr=False)
     probabilities: Mapping[str, float] = field(default_factory=dict, repr=False, compare=False)
+    findings: tuple[Finding, ...] = field(default=(), repr=False, compare=False)
+    copy_group: str | None = field(default=None, repr=False, compare=False)
     assignment: SubjectAssignment | None = field(default=None, repr=False, compare=False)
     number: int | None = field(default=None, repr=False, compare=False)
     origin: str | None = field(default=None, repr=False, compare=False)
@@ -227,6 +273,17 @@ class Result:
     guess: Guess | None = field(default=None, repr=False, compare=False)
     scan: Scan | None = field(default=None, repr=False, compare=False)
     embedding: Embedding | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def choices(self) -> frozenset[Choice]:
+        """What people have decided of the scan."""
+        made: dict[Choice, bool] = {
+            "class": self.reviewed,
+            "unknown": self.reviewed and self.label == UNKNOWN,
+            "good": self.good is True,
+            "bad": self.good is False,
+        }
+        return frozenset(choice for choice, is_made in made.items() if is_made)
 
     def row(self) -> dict[str, Any]:
         """Return the row's fields in column order, ready for JSON."""

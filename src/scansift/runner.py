@@ -93,7 +93,7 @@ class Runner:
 
         Args:
             function: Must pickle. It may carry a model: each worker is sent it once per key.
-            key: Names everything that an answer depends on, besides the scan and our own code.
+            key: Names everything that an answer depends on, besides the scan and `READER_VERSION`.
             returns: The type of an answer. Answers are cached only if it is given.
             stage: What progress is told. With None it is told nothing.
         """

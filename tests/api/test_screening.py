@@ -10,7 +10,7 @@ from scansift import ScansiftError, screen
 from scansift.api.evaluating_screening import evaluate_screening
 from scansift.api.scanning import scan_into
 from scansift.api.screening import ReferenceWarning, screen_into, screen_with
-from scansift.catalogue import Catalogue
+from scansift.results_folder import open_results
 from scansift.screening.profile import Profile
 from scansift.screening.recipe import ScreenRecipe
 from tests.screening.phantoms import head, model, spoiled, write
@@ -149,7 +149,7 @@ def test_results_folder_is_screened_and_keeps_its_verdicts_marks_and_traits(tria
 
     assert "noisy.nii is itself an outlier, and was set aside" in run.stderr
     assert "was set aside" in (results / "report.html").read_text()
-    with Catalogue.open(results) as catalogue:
+    with open_results(results) as catalogue:
         rows = by_name(catalogue.rows())
         assert [name for name, row in rows.items() if row.flagged] == ["blank.nii", "noisy.nii"]
         assert rows["noisy.nii"].set_aside
@@ -164,7 +164,7 @@ def test_results_folder_is_screened_and_keeps_its_verdicts_marks_and_traits(tria
 
 def test_scan_with_no_peers_in_a_results_folder_keeps_its_status(trial, tmp_path):
     (row,) = scan_into(trial / "new/fine.nii", tmp_path, jobs=1)
-    with Catalogue.open(tmp_path) as catalogue:
+    with open_results(tmp_path) as catalogue:
         catalogue.db.run("UPDATE rows SET status = 'ok'")
 
     (row,) = screen(tmp_path, jobs=1)

@@ -4,9 +4,10 @@ from pathlib import Path
 import pytest
 
 from scansift import Model
-from scansift.catalogue import Catalogue, record
-from scansift.catalogue.label_tables import take_table
+from scansift.catalogue import ScanOptions, record
+from scansift.catalogue.decision_tables import take_table
 from scansift.outputs.table import write_tables
+from scansift.results_folder import open_results
 
 
 class Study:
@@ -16,23 +17,23 @@ class Study:
         self.runner, self.model = runner, model
 
     def scan(self, *paths, **options):
-        with Catalogue.open("r", create=True) as catalogue:
-            record(self.runner, catalogue, paths, self.model, **options)
+        with open_results("r", "create") as catalogue:
+            record(self.runner, catalogue, paths, self.model, ScanOptions(**options))
             write_tables(catalogue)
         return self.rows()
 
     def rows(self):
-        with Catalogue.open("r") as catalogue:
+        with open_results("r") as catalogue:
             return {row.path: row for row in catalogue.rows(scans=True)}
 
     def decide(self, path, **decision):
         number, names = self.rows()[path].number, {"label": "labels", "good": "good"}
-        with Catalogue.open("r") as catalogue:
+        with open_results("r") as catalogue:
             catalogue.decide(**{names[name]: {number: value} for name, value in decision.items()})
         return self.rows()
 
     def take(self, table):
-        with Catalogue.open("r") as catalogue:
+        with open_results("r") as catalogue:
             take_table(catalogue, table)
         return self.rows()
 

@@ -11,7 +11,7 @@ import pytest
 from scansift import ScansiftError, ScreenResult
 from scansift.api.exporting import bids_with
 from scansift.api.labelled import labelled_scans
-from scansift.catalogue import Catalogue
+from scansift.results_folder import open_results
 from scansift.tables.labels import read_labels
 from tests.builders import phantom, write_dicom_series, write_nifti, write_zip
 
@@ -41,7 +41,7 @@ def test_class_and_quality_are_apart_and_each_step_can_be_undone(study):
     row = study.decide(T1, label="mine")[T1]
     assert (row.label, row.status, row.reviewed, row.good) == ("mine", "ok", True, True)
 
-    with Catalogue.open("r") as catalogue:
+    with open_results("r") as catalogue:
         assert [catalogue.undo() for _ in range(3)] == [True, True, False]
     assert study.rows() == before
 
@@ -134,7 +134,7 @@ def test_the_same_voxels_in_another_format_share_their_decisions(study):
 def test_a_flag_outlasts_a_rescan_and_only_a_good_mark_lifts_it(study):
     row = study.rows()[T1]
     verdict = ScreenResult(path=T1, status=row.status, id=row.id, flagged=True, score=3.0)
-    with Catalogue.open("r") as catalogue:
+    with open_results("r") as catalogue:
         catalogue.db.run("UPDATE rows SET status = 'ok'")
         catalogue.record_screening([(verdict, "It moved.")], recipe="default")
     assert study.rows()[T1].status == "review"

@@ -6,9 +6,10 @@ import pytest
 from pandas import read_csv
 
 from scansift.api.scanning import scan_with
-from scansift.catalogue import Catalogue, record
+from scansift.catalogue import record
 from scansift.io.subjects import KEY_VARIABLE
 from scansift.judge.model import Model
+from scansift.results_folder import open_results
 from tests.builders import phantom, write_dicom_series, write_nifti, write_zip
 
 SHAPE = (16, 16, 3)
@@ -59,7 +60,7 @@ def test_headers_join_part_and_order_without_a_results_folder(runner, model, tmp
 
 def test_a_move_a_zip_and_another_key_keep_everyones_names(runner, model, tmp_path, monkeypatch):
     def names(path):
-        with Catalogue.open(tmp_path / "r", create=True) as catalogue:
+        with open_results(tmp_path / "r", "create") as catalogue:
             record(runner, catalogue, [tmp_path / path], model, thumbnails=False)
             rows = list(catalogue.rows())
         assert not any(row.assignment.doubt for row in rows)

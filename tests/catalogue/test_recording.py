@@ -8,10 +8,11 @@ import pytest
 
 from scansift import ScansiftError
 from scansift.api.scanning import scan_into
-from scansift.catalogue import Catalogue, reopen, reopened_volume
+from scansift.catalogue import reopen, reopened_volume
 from scansift.errors import ScanError
 from scansift.io import INCOMPLETE_MARKER
 from scansift.io.find import engine
+from scansift.results_folder import open_results
 from tests.builders import AXIAL, phantom, write_dicom_series, write_nifti, write_zip
 
 
@@ -157,7 +158,7 @@ def test_results_inside_the_input_never_replace_a_users_file_nor_become_rows(stu
 
 def test_what_was_exported_into_the_input_is_no_delivery(study):
     shutil.copytree(write_nifti("in/P01/t1.nii").parent, "in/bids/sub-1")
-    with Catalogue.open("r", create=True) as catalogue:
+    with open_results("r", "create") as catalogue:
         catalogue.set_note("exports", [str(Path("in/bids").absolute())])
 
     assert list(study.scan("in")) == ["in/P01/t1.nii"]

@@ -11,9 +11,10 @@ import openpyxl
 import pytest
 
 from scansift.api.checking import check, draft_protocol
-from scansift.catalogue import Catalogue, record
+from scansift.catalogue import record
 from scansift.errors import ScansiftError
 from scansift.judge.model import Model
+from scansift.results_folder import open_results
 from tests.builders import AXIAL, phantom, truncate, write_nifti, write_zip
 
 PEOPLE = ("leeds/001", "leeds/002", "york/001", "york/003")
@@ -41,7 +42,7 @@ def write(path, thickness=1):
 
 def deliver(runner, results, path, *, bad=(), pattern=None):
     """Phantoms have no class, so a person gives each the one in its name."""
-    with Catalogue.open(results, create=True) as catalogue:
+    with open_results(results, "create") as catalogue:
         record(runner, catalogue, [path], Model.load(), pattern=pattern, thumbnails=False)
         rows = [row for row in catalogue.rows() if row.status != "error"]
         catalogue.decide(

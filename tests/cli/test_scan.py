@@ -14,6 +14,7 @@ from scansift import Model
 from scansift.api.scanning import scan_with
 from scansift.catalogue import Catalogue, is_results_folder
 from scansift.outputs.table import json_line
+from scansift.results_folder import open_results
 from tests.builders import truncate, write_nifti, write_zip
 from tests.services import eventually
 
@@ -176,7 +177,7 @@ def test_stopping_leaves_no_worker_and_keeps_the_finished_rows(tmp_path, stop, c
     errors = process.communicate(timeout=60)[1]  # ends only once every child has closed the pipe
     assert process.returncode == code
     eventually(lambda: not any(map(is_alive, children)))
-    with Catalogue.open(out) as catalogue:
+    with open_results(out) as catalogue:
         subjects = [row.subject for row in catalogue.rows()]
     assert len(subjects) >= finished
     assert all(subjects)

@@ -1,7 +1,7 @@
 import pytest
 
 from scansift.api.exporting import bids_with
-from scansift.catalogue import Catalogue
+from scansift.results_folder import open_results
 from tests.export.exports import write_results
 
 
@@ -28,7 +28,7 @@ def decide(tmp_path):
     """Give `label` or `good` for the row whose path ends in a certain way."""
 
     def run(ending, **decision):
-        with Catalogue.open(tmp_path / "results") as catalogue:
+        with open_results(tmp_path / "results") as catalogue:
             (number,) = (row.number for row in catalogue.rows() if row.path.endswith(ending))
             fields = {"label": "labels", "good": "good"}
             catalogue.decide(**{fields[name]: {number: value} for name, value in decision.items()})

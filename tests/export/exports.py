@@ -14,11 +14,14 @@ from pathlib import Path
 import nibabel
 import numpy as np
 
-from scansift.catalogue import Catalogue, record
-from scansift.catalogue.rows import store_guess
+from scansift.catalogue import ScanOptions, record
+from scansift.catalogue.rows import store_prediction
+from scansift.catalogue.verdicts import Verdict
+from scansift.findings import Code, Finding
 from scansift.judge.model import Model
 from scansift.records import Status
-from scansift.screening.result import ScreenResult
+from scansift.results_folder import open_results
+from scansift.screening.rows import unjudged
 from tests.builders import AXIAL, phantom, write_nifti
 
 _WRITTEN = itertools.count(100)
@@ -27,17 +30,21 @@ _model = cache(Model.load)
 
 def write_results(runner, source, folder, label_of):
     """Scan `source`, but let `label_of(scan)` be the model: it gives a label, or more fields."""
-    with Catalogue.open(folder, create=True) as catalogue:
-        numbers = record(runner, catalogue, [source], _model(), thumbnails=False).numbers
+    with open_results(folder, "create") as catalogue:
+        numbers = record(
+            runner, catalogue, [source], _model(), ScanOptions(thumbnails=False)
+        ).numbers
         for row in list(catalogue.numbered(numbers, scans=True)):
             if row.id:
                 given = label_of(row.scan)
                 given = dict(given) if isinstance(given, dict) else {"label": given}
                 if given.pop("flagged", False):
-                    verdict = ScreenResult(path=row.path, status=Status.OK, id=row.id, flagged=True)
-                    catalogue.record_screening([(verdict, "It moved.")], recipe="default")
+                    verdict = replace(unjudged(row), flagged=True)
+                    catalogue.record_screening(
+                        [Verdict(verdict, Finding(Code.FLAGGED, "It moved."))]
+                    )
                 guess = {"status": Status.OK, "closest": given["label"], "reason": None} | given
-                store_guess(catalogue.db, row.number, replace(row, guess=None, **guess))
+                store_prediction(catalogue.db, row.number, replace(row, guess=None, **guess))
     return folder
 
 

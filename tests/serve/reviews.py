@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from scansift.api.scanning import scan_with
-from scansift.catalogue import Catalogue
 from scansift.judge.model import Model
 from scansift.outputs.views import publish
 from scansift.records import Status
+from scansift.results_folder import open_results
 from tests.builders import phantom, write_nifti, write_zip
 from tests.services import running
 
@@ -52,7 +52,7 @@ def _guess(path):
 @contextmanager
 def reviewing(folder, rows=()):
     """Yield the running command, with the page's address as `address`."""
-    with Catalogue.open(folder / "results", create=True) as catalogue:
+    with open_results(folder / "results", "create") as catalogue:
         catalogue.add(rows)
         publish(catalogue)
     with running(folder, "review", "results") as service:
@@ -62,8 +62,9 @@ def reviewing(folder, rows=()):
 
 def decisions(folder):
     """Give each decided scan's chosen class and quality, by the end of its path."""
-    with Catalogue.open(folder / "results") as catalogue:
+    with open_results(folder / "results") as catalogue:
         return {
             row.path.rpartition("/in/")[2]: (row.label if row.reviewed else None, row.good)
-            for row in catalogue.rows("reviewed OR good IS NOT NULL")
+            for row in catalogue.rows()
+            if row.choices
         }

@@ -7,11 +7,11 @@ import httpx
 import numpy as np
 import pytest
 
-from scansift.catalogue import Catalogue
 from scansift.errors import ScansiftError
 from scansift.outputs import report
 from scansift.records import Status, Volume
-from scansift.serve.review import lessons, review_slices
+from scansift.results_folder import open_results
+from scansift.serve.review import slices as review_slices
 from tests.serve.reviews import decisions, lay_out_trial, reviewing
 from tests.services import eventually
 
@@ -83,7 +83,7 @@ def test_a_slice_that_does_not_exist_is_refused(client):
 
 
 def test_scans_that_another_model_judged_are_not_judged_again_by_the_shipped_one(tmp_path, rows):
-    with Catalogue.open(tmp_path, create=True) as catalogue:
+    with open_results(tmp_path, "create") as catalogue:
         catalogue.add(replace(row, model="a site's own") for row in rows)
         catalogue.decide(labels={1: "QSM"})
 
@@ -116,7 +116,7 @@ def test_a_name_that_is_valid_in_no_encoding_is_listed(tmp_path, rows):
 
 
 def test_a_table_of_decisions_is_taken_and_shown_in_the_copy(cli, tmp_path, rows):
-    with Catalogue.open(tmp_path / "results", create=True) as catalogue:
+    with open_results(tmp_path / "results", "create") as catalogue:
         catalogue.add(rows)
     (tmp_path / "c.csv").write_text(f"path,label,good\n{rows[1].path},QSM,yes\n")
 
@@ -131,7 +131,7 @@ def test_the_copy_of_a_large_catalogue_holds_the_urgent_rows_and_says_so(
 ):
     monkeypatch.setattr(report, "MOST_ROWS", 5)
     monkeypatch.setattr(report, "ROWS_OF_MORE", 4)
-    with Catalogue.open(tmp_path, create=True) as catalogue:
+    with open_results(tmp_path, "create") as catalogue:
         catalogue.add(rows)
         text = report.write_catalogue_report(catalogue).read_text(encoding="utf-8")
 

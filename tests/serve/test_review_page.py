@@ -4,7 +4,7 @@ import pytest
 
 from scansift.api.exporting import export_best
 from scansift.api.scanning import scan_into
-from scansift.catalogue import Catalogue
+from scansift.results_folder import open_results
 from scansift.screening.result import ScreenResult
 from tests.browser import KEYS, PHONE, browser, page  # noqa: F401 (fixtures)
 from tests.builders import write_nifti
@@ -116,7 +116,7 @@ def test_a_flagged_scan_opens_at_its_fault_beside_its_reference(page, server, ro
         nearest_reference=reference.path,
         **fault,
     )
-    with Catalogue.open(tmp_path / "results") as catalogue:
+    with open_results(tmp_path / "results") as catalogue:
         catalogue.record_screening(
             [(verdict, "A spike.")], recipe="", warnings=["An odd reference."]
         )

@@ -5,15 +5,17 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from scansift.atomic import atomic_write, claim
-from scansift.catalogue.store import Catalogue
 from scansift.errors import ScansiftError
 from scansift.outputs import check as checking
 from scansift.outputs.check import Cell, check_visits, stored_rows
 from scansift.outputs.protocol import Protocol
 from scansift.outputs.queries import claim_file, write_cells
-from scansift.outputs.report import write_catalogue_report
+from scansift.outputs.views import publish_report
+from scansift.results_folder import open_results
 
 StrPath = str | os.PathLike[str]
+
+_GIVE_ONE = "Give either --require, such as T1w,FLAIR, or --protocol FILE. --draft FILE writes one."
 
 
 def check(
@@ -27,7 +29,7 @@ def check(
     """Say, for each visit and required class, whether there is a scan that can be used.
 
     Args:
-        results: A folder that `scan -o` wrote. Its report goes by this protocol from now on.
+        results: A folder that `scan -o` wrote. It remembers the protocol for later calls.
         require: The classes that every visit must have.
         protocol: In their place, a protocol or its file, which can also set visits and limits.
         site: Keep to this site.
@@ -40,26 +42,31 @@ def check(
         >>> gaps = [row for row in check("results/", require="T1w,FLAIR") if row.state != "present"]
     """
     file = None if protocol is None or isinstance(protocol, Protocol) else Path(protocol)
-    wanted = _protocol(require, protocol)
-    with Catalogue.open(results) as catalogue:
+    given = _protocol(require, protocol)
+    with open_results(results) as catalogue:
+        remembered = Protocol.remembered(catalogue)
+        if not (wanted := given or remembered):
+            raise ScansiftError(_GIVE_ONE)
         if out is not None:
             claim_file(Path(out), [file])
         cells = check_visits(stored_rows(catalogue), wanted)
-        if wanted != Protocol.remembered(catalogue):
+        if not cells:
+            raise ScansiftError(
+                f"{results} holds no visit, or the protocol requires no class of any."
+            )
+        if site is not None:
+            cells = _of_site(cells, site)
+        if wanted != remembered and not catalogue.is_read_only:
             wanted.remember(catalogue)
-            write_catalogue_report(catalogue)
-    if not cells:
-        raise ScansiftError(f"{results} holds no visit, or the protocol requires no class of any.")
-    if site is not None:
-        cells = _of_site(cells, site)
-    if out is not None:
-        write_cells(cells, Path(out))
+            publish_report(catalogue)
+        if out is not None:
+            write_cells(cells, Path(out), catalogue)
     return cells
 
 
 def draft_protocol(results: StrPath, out: StrPath | None = None) -> Protocol:
     """Draft a protocol from what most visits have, and write it to a new file if one is given."""
-    with Catalogue.open(results) as catalogue:
+    with open_results(results) as catalogue:
         protocol = checking.draft_protocol(stored_rows(catalogue))
     if not protocol.require:
         raise ScansiftError("No class is in most visits, so none can be drafted. Give --require.")
@@ -69,14 +76,14 @@ def draft_protocol(results: StrPath, out: StrPath | None = None) -> Protocol:
     return protocol
 
 
-def _protocol(require: str | Iterable[str] | None, protocol: Protocol | StrPath | None) -> Protocol:
-    if require is not None and protocol is None:
-        return Protocol.requiring(require)
-    if protocol is not None and require is None:
-        return protocol if isinstance(protocol, Protocol) else Protocol.load(protocol)
-    raise ScansiftError(
-        "Give either --require, such as T1w,FLAIR, or --protocol FILE. --draft FILE writes one."
-    )
+def _protocol(
+    require: str | Iterable[str] | None, protocol: Protocol | StrPath | None
+) -> Protocol | None:
+    if require is None:
+        return protocol if isinstance(protocol, Protocol | None) else Protocol.load(protocol)
+    if protocol is not None:
+        raise ScansiftError(_GIVE_ONE)
+    return Protocol.requiring(require)
 
 
 def _of_site(cells: list[Cell], site: str) -> list[Cell]:

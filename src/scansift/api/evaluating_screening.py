@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from scansift.api.peer_reader import PeerReader
+from scansift.api.feature_store import FeatureStore
 from scansift.api.scanning import Inputs, StrPath, as_paths, load_model
 from scansift.api.screener import Screener
 from scansift.api.screening import ReferenceWarning
@@ -106,21 +106,20 @@ def evaluate_screening(
     with (
         Runner(jobs=jobs, cache=cache, scheduler=scheduler, progress=progress) as runner,
         Catalogue() as catalogue,
-        Catalogue() as apart,
     ):
-        reader = PeerReader(runner, catalogue, model, recipe, with_pictures=False)
-        delivery = reader.read([str(line.path) for line in lines])
+        store = FeatureStore(runner, catalogue, model, recipe, with_pictures=False)
+        delivery = store.record([str(line.path) for line in lines])
         marks = _marks(catalogue.numbered(delivery.numbers), lines)
         if references is not None:
-            screener = Screener(reader)
-            screener.read_references(as_paths(references), apart)
-            given = {row.id for row in apart.rows()}
+            numbers = store.record_references(as_paths(references))
+            screener = Screener(store, numbers)
+            given = {row.id for row in catalogue.numbered(numbers)}
             scored = [row.number for row in catalogue.rows() if row.id not in given]
             return [_figures(screener, {n: marks[n] for n in scored if n in marks})]
         figures = []
         for draw in range(draws or 0):
             drawn, scored_marks = _draw(marks, np.random.default_rng([recipe.seed, draw]))
-            screener = Screener(reader, given=reader.peers(drawn))
+            screener = Screener(store, drawn)
             with catalogue.trial():
                 figures.append(_figures(screener, scored_marks))
         return figures
@@ -158,11 +157,11 @@ def _draw(
 
 
 def _figures(screener: Screener, marks: Mapping[int, Labelled]) -> ScreeningFigures:
-    screener.judge(list(marks))
+    screener.judge(list(marks), strict=True)
     for sentence in screener.warnings:
         warnings.warn(sentence, ReferenceWarning, stacklevel=3)
     good, bad = (
-        list(map(rows.screened, screener.reader.catalogue.numbered(numbers)))
+        list(map(rows.screened, screener.store.catalogue.numbered(numbers)))
         for numbers in ([n for n in marks if marks[n].good is mark] for mark in (True, False))
     )
     return ScreeningFigures.of(sum(len(g.references.peers) for g in screener.groups), good, bad)

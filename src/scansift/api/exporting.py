@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from contextlib import nullcontext
 from pathlib import Path
 
-from scansift.catalogue import Catalogue
-from scansift.catalogue.label_tables import take_table
+from scansift.catalogue.decision_tables import take_table
 from scansift.export.named import run as named
 from scansift.export.named.template import DEFAULT, Template
 from scansift.export.outcome import Exported
@@ -13,6 +12,7 @@ from scansift.export.selection import light_rows
 from scansift.io.find.discover import StrPath
 from scansift.outputs.protocol import Protocol
 from scansift.outputs.views import publish
+from scansift.results_folder import open_results
 from scansift.runner import Progress, Runner
 from scansift.tables.cells import Table
 
@@ -95,10 +95,10 @@ def bids_with(
     """Do what `export_bids` does, on workers that may be warm."""
     from scansift.export.bids.run import export_with  # needs the [bids] extra
 
-    with Catalogue.open(results) as catalogue:
+    with open_results(results) as catalogue:
         with catalogue.trial() if dry_run else nullcontext():
             if subjects is not None:
-                catalogue.overrule(subjects=subjects)
+                catalogue.use_subjects(subjects)
             if labels is not None:
                 take_table(catalogue, labels)
             supposed = light_rows(catalogue) if dry_run else None
@@ -119,7 +119,7 @@ def best_with(
     """Do what `export_best` does, on workers that may be warm."""
     template = Template(name)
     protocol = None if require is None else Protocol.requiring(require)
-    with Catalogue.open(results) as catalogue:
+    with open_results(results) as catalogue:
         return named.export_with(
             runner, catalogue, Path(out), template, protocol, progress=progress
         )

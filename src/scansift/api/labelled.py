@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scansift import io
-from scansift.catalogue import Catalogue, is_results_folder, reopen
-from scansift.catalogue.edits import TABLE
-from scansift.catalogue.rows import decided_scans
+from scansift.catalogue import reopen
+from scansift.catalogue.decision_tables import TABLE
 from scansift.classes import proper_label
 from scansift.errors import ScanError, ScansiftError
 from scansift.prep.digest import scan_id
 from scansift.records import Embedding, Result, Scan, Status
+from scansift.results_folder import is_results_folder, open_results
 from scansift.runner import Runner
 from scansift.tables.cells import Table
 from scansift.tables.labels import Labelled, read_labels
@@ -113,8 +113,8 @@ def scans_given(
 def _decided(
     folder: Path, encoder: str | None, runner: Runner | None
 ) -> Iterator[list[LabelledScan]]:
-    with Catalogue.open(folder) as catalogue:
-        decided = list(decided_scans(catalogue.db, encoder))
+    with open_results(folder) as catalogue:
+        decided = list(catalogue.decided(encoder))
     if not decided:
         raise ScansiftError(
             f"Nobody has chosen or confirmed a class in {folder} yet. Run: scansift review {folder}"

@@ -10,13 +10,16 @@ from typing import Any, SupportsIndex, TypeVar, overload
 import numpy as np
 
 from scansift import io
-from scansift.catalogue import Catalogue, record
-from scansift.catalogue.recording import check_call, describe_scans
+from scansift.catalogue import Catalogue, ScanOptions, record
+from scansift.catalogue.database import NAME, Database
+from scansift.catalogue.models import choose_model
+from scansift.catalogue.recording import describe_scans
 from scansift.errors import ScanError, ScansiftError
-from scansift.io.find.discover import absolute
 from scansift.judge.model import Model
+from scansift.outputs.table import write_tables
 from scansift.outputs.views import publish
 from scansift.records import Embedding, Floats, Result, Scan, Status
+from scansift.results_folder import open_results
 from scansift.runner import Progress, Runner
 from scansift.tables.cells import Table
 
@@ -27,6 +30,8 @@ Inputs = Input | Iterable[Input]
 Row = TypeVar("Row", bound=Result)
 
 SHOWN_IN_NOTEBOOK = 10
+SHIPPED_MODEL = "shipped"
+"""In place of a model's file, it makes a results folder go back to the shipped model."""
 
 
 class Results(list[Row]):
@@ -34,18 +39,18 @@ class Results(list[Row]):
 
     Attributes:
         ignored: Counts the files that get no row, such as sidecars.
-        readings: Sentences that say how people were told apart.
+        notices: Sentences on how the subjects were told apart, and on scans that were not found.
     """
 
     def __init__(
         self,
         rows: Iterable[Row] = (),
         ignored: Counter[str] | None = None,
-        readings: Sequence[str] = (),
+        notices: Sequence[str] = (),
     ) -> None:
         super().__init__(rows)
         self.ignored = ignored or Counter()
-        self.readings = list(readings)
+        self.notices = list(notices)
 
     @overload
     def __getitem__(self, at: SupportsIndex) -> Row: ...
@@ -90,13 +95,13 @@ class Recorded:
     folder: Path
     numbers: Sequence[int]
     ignored: Counter[str]
-    readings: Sequence[str]
+    notices: Sequence[str]
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     def __iter__(self) -> Iterator[Result]:
-        with Catalogue(self.folder) as catalogue:
+        with Catalogue(Database(self.folder / NAME)) as catalogue:
             yield from catalogue.numbered(self.numbers)
 
     def to_pandas(self) -> Any:
@@ -167,19 +172,13 @@ def scan_with(
     thumbnails: bool = False,
 ) -> Results[Result]:
     """Do what `scan` does, on workers that stay warm from call to call."""
+    options = ScanOptions(
+        pixels_only=pixels_only, pattern=pattern, subjects=subjects, thumbnails=thumbnails
+    )
     with Catalogue() as catalogue:
-        delivery = record(
-            runner,
-            catalogue,
-            paths,
-            model,
-            pixels_only=pixels_only,
-            pattern=pattern,
-            subjects=subjects,
-            thumbnails=thumbnails,
-        )
+        delivery = record(runner, catalogue, paths, model, options)
         rows = catalogue.numbered(delivery.numbers, scans=True, pictures=True)
-        return Results(rows, delivery.ignored, delivery.readings)
+        return Results(rows, delivery.ignored, delivery.notices)
 
 
 def scan_into(
@@ -197,31 +196,30 @@ def scan_into(
 ) -> Recorded:
     """Add scans to a results folder, and rewrite its tables and report. Memory stays flat.
 
-    The arguments are those of `scan`. The default model is the last that was taught in `review`.
+    The arguments are those of `scan`. The folder keeps the model, the pattern and the table of
+    subjects, and a later call that gives none uses those.
 
     Example:
         >>> doubtful = [row for row in scan_into("week2/", "results/") if row.status != "ok"]
     """
-    given, chosen = as_paths(paths), model and load_model(model)
-    check_call(given, pattern, subjects)
+    given, chosen = as_paths(paths), load_model(model) if model else None
+    options = ScanOptions(pixels_only=pixels_only, pattern=pattern, subjects=subjects)
+    options.check(given)
     with (
         Runner(jobs=jobs, cache=cache, scheduler=scheduler, progress=progress) as runner,
-        Catalogue.open(out, create=True) as catalogue,
+        open_results(out, "create") as catalogue,
     ):
-        delivery = record(
-            runner,
-            catalogue,
-            given,
-            chosen or load_model(catalogue.note("model")),
-            pixels_only=pixels_only,
-            pattern=pattern,
-            subjects=subjects,
-        )
-        if isinstance(model, str | os.PathLike):  # `review` teaches upon it.
-            catalogue.set_note("given_model", absolute(model))
-        if delivery.numbers:
+        delivery = record(runner, catalogue, given, choose_model(catalogue, chosen), options)
+        if catalogue.count():
             publish(catalogue)
-    return Recorded(Path(out), *delivery)
+    return Recorded(Path(out), delivery.numbers, delivery.ignored, delivery.notices)
+
+
+def write_table(results: Iterable[Result], folder: StrPath) -> None:
+    """Add rows to a results folder, and rewrite its `results.csv` and `results.jsonl`."""
+    with open_results(folder, "create") as catalogue:
+        catalogue.add(results)
+        write_tables(catalogue)
 
 
 def embed_scans(
@@ -234,7 +232,9 @@ def embed_scans(
 
 def load_model(model: Model | StrPath | None) -> Model:
     """Accept a model, its file, or None for the shipped one."""
-    return model if isinstance(model, Model) else Model.load(model)
+    if isinstance(model, Model):
+        return model
+    return Model.load(None if str(model) == SHIPPED_MODEL else model)
 
 
 def as_paths(paths: Inputs) -> list[Input]:

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from scansift.api.peer_reader import PeerReader
-from scansift.api.scanning import Input
-from scansift.catalogue import Catalogue
+from scansift.api.feature_store import FeatureStore
+from scansift.catalogue.verdicts import Basis, Verdict, marked_rows, screened_rows
 from scansift.errors import ScansiftError
+from scansift.findings import Code, Finding
+from scansift.patient import hash_fields
 from scansift.records import Result, Status
 from scansift.screening import rows
 from scansift.screening.assessment import Assessment, assess, assess_archive, own_group
@@ -18,89 +19,115 @@ from scansift.screening.references import FEWEST_REFERENCES
 from scansift.screening.result import ScreenResult
 from scansift.screening.selection import MARKED_BAD
 
-Findings = Mapping[str, tuple[QcScan, Assessment | None]]
+Assessments = Mapping[int, Assessment | None]
+"""By row number. None marks a scan that cannot be judged."""
 
 
 @dataclass
 class Screener:
-    """Judges once, against a profile, against given references, or else against found ones.
+    """Judges once: against a profile, against given references, or else against found ones.
 
     Attributes:
+        references: A profile, or the numbers of the rows that hold given references.
+        is_told: Whether the user has just chosen these, or chosen to have none. If not, a verdict
+            that rests on other references of theirs stays as it is.
         warnings: What is wrong with the references, in sentences.
+        notices: What else the user should know.
         groups: The references that `judge` used.
     """
 
-    reader: PeerReader
-    profile: Profile | None = None
-    given: QcScans | None = None
+    store: FeatureStore
+    references: Profile | Sequence[int] | None = None
+    is_told: bool = True
     warnings: list[str] = field(default_factory=list, init=False)
+    notices: list[str] = field(default_factory=list, init=False)
     groups: list[Group] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
-        if self.profile:
-            self.profile.check_made_with(self.reader.model)
+        self._catalogue = self.store.catalogue
+        self._numbers: dict[str, int] = {}  # a row of each scan that was met, by its id
+        self._given: QcScans = ()
+        if isinstance(self.references, Profile):
+            self.references.check_made_with(self.store.model)
+            self._given = [each for g in self.references.groups for each in g.references.peers]
+        elif self.references is not None:
+            self._given = self._read_references(self.references)
+        ids = sorted(each.id.encode() for each in self._given)
+        self._name = hash_fields(*ids) if ids else None
 
-    def read_references(self, paths: Sequence[Input], apart: Catalogue) -> None:
-        """Read given references into a catalogue `apart`, since they get no row."""
-        numbers = self.reader.read(paths, apart).numbers
-        self.given = self.reader.peers(numbers, apart)
-        for row in apart.numbered(numbers):
-            if row.status is Status.ERROR or row.id in self.reader.unreadable:
-                cause = self.reader.unreadable.get(row.id or "", row.reason)
-                self._warn(row, f"cannot be read, so it was left out. {cause}")
-
-    def judge(self, numbers: Sequence[int], *, archive: bool = False) -> None:
+    def judge(self, numbers: Sequence[int], *, strict: bool, whole: bool = False) -> None:
         """Judge these rows, and record the verdicts.
 
         Args:
-            archive: Whether they are of any kind. Otherwise all should be like the references.
+            strict: Whether all should be like the user's references, whatever their class. A scan
+                that was once held to the same references in this way still is.
+            whole: Whether they are a whole folder, where an unjudged scan keeps its status.
         """
-        reader = self.reader
-        scans, rate = reader.peers(numbers), reader.checks.false_alarm_rate
-        others = distinct([*scans, *reader.peers(self._earlier(numbers))])
-        chosen = self._chosen(others, rate)
+        earlier = screened_rows(self._catalogue.db)
+        scans = self._scans(numbers)
+        was_strict = Basis(self._name, strict=True)
+        held = {n for n in scans if self._name and (strict or earlier.get(n) == was_strict)}
+        # Marked scans have a say, and so do earlier deliveries where references are to be found.
+        related = {*marked_rows(self._catalogue.db), *(earlier if len(held) < len(scans) else ())}
+        others = {**self._scans(sorted(related - {*numbers})), **scans}
+        chosen = self._chosen(distinct(others.values()))
         self.groups = list(chosen.groups)
-        if not archive and (self.profile or self.given):
-            found = assess(scans, self.groups)
-        else:
-            rest = [each for each in others if not own_group(each, self.groups)]
-            self.groups += find_groups(rest, rate).groups
-            found = assess_archive(scans, self.groups)
-        findings = {each.id: (each, finding) for each, finding in zip(scans, found, strict=True)}
-        if reader.recipe.method != "checks":
+        found = dict(zip(held, assess([scans[n] for n in held], self.groups), strict=True))
+        if free := [number for number in scans if number not in held]:
+            pool = (each for number, each in others.items() if number not in held)
+            rest = [each for each in distinct(pool) if not own_group(each, self.groups)]
+            self.groups += find_groups(rest, self.store.checks.false_alarm_rate).groups
+            found |= zip(free, assess_archive([scans[n] for n in free], self.groups), strict=True)
+        if self.store.recipe.method != "checks":
             for group in self.groups:
-                findings |= self._rescored(group, findings)
-        reader.catalogue.record_screening(
-            self._verdicts(numbers, findings, chosen.set_aside, keep_flags=not archive),
-            recipe=repr(reader.recipe),
-            warnings=self.warnings,
-            hold_unjudged=not archive,
+                found |= self._rescored(group, found)
+        bases = {n: self._basis(each, n in held, chosen.groups) for n, each in found.items()}
+        due = [n for n in numbers if self._may_replace(earlier.get(n), bases.get(n))]
+        if kept := len(numbers) - len(due):
+            self.notices.append(
+                f"Verdicts that rest on other references of yours, and stay: {kept:,}. To replace "
+                "them, give references of their class, or --forget-references."
+            )
+        verdicts = self._verdicts(due, scans, found, chosen.set_aside, whole=whole)
+        self._catalogue.record_screening(
+            each._replace(basis=bases.get(each.row.number or 0, Basis())) for each in verdicts
         )
 
-    def _earlier(self, numbers: Sequence[int]) -> list[int]:
-        """The other rows that have a say: those with a mark, and earlier deliveries' peers."""
-        peers = "" if self.profile or self.given else " OR screened"
-        select = f"SELECT min(number) FROM results WHERE good IS NOT NULL{peers} GROUP BY id"
-        return sorted({number for (number,) in self.reader.catalogue.query(select)} - set(numbers))
+    def _scans(self, numbers: Sequence[int]) -> dict[int, QcScan]:
+        scans = self.store.scans(numbers)
+        for number, each in scans.items():
+            self._numbers.setdefault(each.id, number)
+        return scans
 
-    def _chosen(self, others: QcScans, rate: float) -> Grouping:
+    def _row(self, scan_id: str) -> Result:
+        return next(self._catalogue.numbered([self._numbers[scan_id]]))
+
+    def _read_references(self, numbers: Sequence[int]) -> QcScans:
+        scans = self._scans(numbers)
+        for row in self._catalogue.numbered(numbers):
+            if row.status is Status.ERROR or row.number in self.store.unreadable:
+                cause = self.store.unreadable.get(row.number or 0, row.reason)
+                self._warn(row, f"cannot be read, so it was left out. {cause}")
+        return distinct(scans.values())
+
+    def _chosen(self, others: QcScans) -> Grouping:
         """Return the groups that the user gave or saved, and warn of the references set aside."""
-        if self.profile:
-            return saved_groups(self.profile.groups, others)
-        if self.given is None:
+        if isinstance(self.references, Profile):
+            return saved_groups(self.references.groups, others)
+        if self.references is None:
             return Grouping()
-        given = distinct(self.given)
-        grouping = given_groups(given, rate, others)
-        for each, finding in zip(given, assess(given, grouping.groups), strict=True):
-            row = self.reader.row(each.id)
+        given = self._given
+        grouping = given_groups(given, self.store.checks.false_alarm_rate, others)
+        for each, found in zip(given, assess(given, grouping.groups), strict=True):
+            row = self._row(each.id)
             if (reason := grouping.set_aside.get(each.id)) == MARKED_BAD:
                 self._warn(row, f"was set aside: {reason}.")
             elif reason:
                 self._warn(row, f"is itself an outlier, and was set aside: {reason}.")
-            elif grouping.groups and finding and finding.flagged:
-                kept = finding.group is not None and each.id in finding.group.references.positions
-                fate = "but was kept" if kept else "and was not used"
-                self._warn(row, f"is itself an outlier, {fate}. {rows.explain(each, finding)}")
+            elif grouping.groups and found and found.flagged:
+                kept = found.group is not None and each.id in found.group.references.positions
+                outcome = "but was kept" if kept else "and was not used"
+                self._warn(row, f"is itself an outlier, {outcome}. {rows.explain(each, found)}")
         if not grouping.groups:
             usable = sum(each.id not in grouping.set_aside for each in given)
             raise ScansiftError(
@@ -112,52 +139,65 @@ class Screener:
     def _warn(self, reference: Result, trouble: str) -> None:
         self.warnings.append(f"The reference {reference.path} {trouble}")
 
-    def _rescored(self, group: Group, findings: Findings) -> Findings:
+    def _rescored(self, group: Group, found: Assessments) -> Assessments:
         """Give one group's scans the score and threshold of the paper's method or its baseline."""
-        own = [(each, found) for each, found in findings.values() if found and found.group is group]
+        own = {number: each for number, each in found.items() if each and each.group is group}
         if not own:
             return {}
-        detector = fit_baseline([*self.reader.slices(group.references.peers)], self.reader.recipe)
-        scores = map(detector.score, self.reader.slices([each for each, _ in own]))
+        references = [self._numbers[each.id] for each in group.references.peers]
+        detector = fit_baseline([*self.store.slices(references)], self.store.recipe)
+        scores = map(detector.score, self.store.slices([*own]))
         return {
-            each.id: (each, replace(found, score=score, threshold=detector.threshold))
-            for (each, found), score in zip(own, scores, strict=True)
+            number: replace(each, score=score, threshold=detector.threshold)
+            for (number, each), score in zip(own.items(), scores, strict=True)
         }
+
+    def _basis(self, found: Assessment | None, is_strict: bool, chosen: Sequence[Group]) -> Basis:
+        is_given = is_strict or any(found and found.group is each for each in chosen)
+        return Basis(self._name if is_given else None, is_strict)
+
+    def _may_replace(self, old: Basis | None, new: Basis | None) -> bool:
+        """A verdict by the user's references gives way only to those, or to the user's word."""
+        if old is None or old.given is None or new is None or old.given == self._name:
+            return True
+        return self.is_told and (new.given is not None or self.references is None)
 
     def _verdicts(
         self,
         numbers: Sequence[int],
-        findings: Findings,
+        scans: Mapping[int, QcScan],
+        found: Assessments,
         set_aside: Mapping[str, str],
         *,
-        keep_flags: bool,
-    ) -> Iterator[tuple[ScreenResult, str | None]]:
-        """Yield each row with the sentence that leads its reason.
-
-        A flag stays if the scan cannot be read now or, with `keep_flags`, cannot be judged.
-        """
-        for row in self.reader.catalogue.numbered(numbers):
+        whole: bool,
+    ) -> Iterator[Verdict]:
+        """A flag stays if its scan cannot be read or judged now, unless the user asks afresh."""
+        not_judged = Code.SCREENING_NOTE if whole else Code.NOT_JUDGED
+        for number, row in zip(numbers, self._catalogue.numbered(numbers), strict=True):
             was_flagged = isinstance(row, ScreenResult) and row.flagged
-            scan, finding = findings.get(row.id or "", (None, None))
-            if scan and finding:
-                result = rows.judged(row, scan, finding, self.reader.pictures(scan.id))
-                result = replace(
-                    self._with_nearest(result, finding), set_aside=set_aside.get(scan.id)
+            scan, assessment = scans.get(number), found.get(number)
+            if scan and assessment:
+                result = rows.judged(row, scan, assessment, self.store.pictures(number))
+                result = self._with_nearest(result, assessment)
+                flag = (
+                    Finding(Code.FLAGGED, rows.explain(scan, assessment))
+                    if result.flagged
+                    else None
                 )
-                yield result, rows.explain(scan, finding) if finding.flagged else None
-            elif scan and not (was_flagged and keep_flags):
-                yield rows.unjudged(row), rows.TOO_FEW
-            elif row.id in self.reader.unreadable and not was_flagged:
-                cause = self.reader.unreadable[row.id]
-                yield rows.unjudged(row), f"Not judged: it could not be read again. {cause}"
+                yield Verdict(replace(result, set_aside=set_aside.get(scan.id)), flag)
+            elif scan and (not was_flagged or (whole and self.is_told)):
+                yield Verdict(rows.unjudged(row), Finding(not_judged, rows.TOO_FEW))
+            elif number in self.store.unreadable and not was_flagged:
+                cause = f"Not judged: it could not be read again. {self.store.unreadable[number]}"
+                yield Verdict(rows.unjudged(row), Finding(not_judged, cause))
 
-    def _with_nearest(self, result: ScreenResult, finding: Assessment) -> ScreenResult:
-        nearest = finding.nearest
-        if nearest is None or nearest.id not in self.reader:
+    def _with_nearest(self, result: ScreenResult, assessment: Assessment) -> ScreenResult:
+        nearest = assessment.nearest
+        if nearest is None or nearest.id not in self._numbers:
             return result
         picture = None
         if nearest.features.indices and not result.worst_volume:
-            index = nearest.features.indices[finding.worst]
-            picture = self.reader.pictures(nearest.id).slices.get(index)
-        path = self.reader.row(nearest.id).path
+            index = nearest.features.indices[assessment.worst]
+            picture = self.store.pictures(self._numbers[nearest.id]).slices.get(index)
+        path = self._row(nearest.id).path
         return replace(result, nearest_reference=path, reference_picture=picture)

@@ -7,22 +7,28 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from scansift.api.peer_reader import PeerReader
+from scansift.api.feature_store import FeatureStore
 from scansift.api.scanning import Input, Inputs, Recorded, Results, StrPath, as_paths, load_model
 from scansift.api.screener import Screener
 from scansift.atomic import claim
-from scansift.catalogue import Catalogue, Delivery, is_results_folder
+from scansift.catalogue import Catalogue, Delivery, ScanOptions
+from scansift.catalogue.models import choose_model, model_in_use
+from scansift.catalogue.recording import missing_notice
+from scansift.catalogue.references import remember_references, remembered_profile
+from scansift.catalogue.settings import Screening
 from scansift.errors import ScansiftError
 from scansift.judge.model import Model
 from scansift.outputs.views import publish
+from scansift.results_folder import is_results_folder, open_results
 from scansift.runner import Progress, Runner
 from scansift.screening import rows
 from scansift.screening.profile import Profile, is_profile
 from scansift.screening.recipe import ScreenRecipe
 from scansift.screening.result import ScreenResult
 from scansift.tables.cells import Table
+
+_OWN_RECIPE = "A profile has its own references and recipe. Give it or them."
 
 
 class ReferenceWarning(UserWarning):
@@ -49,6 +55,7 @@ def screen(
     profile: StrPath | None = None,
     save: StrPath | None = None,
     recipe: ScreenRecipe | StrPath | None = None,
+    forget_references: bool = False,
     model: Model | StrPath | None = None,
     jobs: int | None = None,
     cache: bool = True,
@@ -61,10 +68,12 @@ def screen(
     Args:
         paths: Files, folders, archives or images in memory. Or one results folder, whose scans
             are then screened, and in which the verdicts are recorded.
-        references: Good scans; about twenty. By default, the best of each class and protocol.
+        references: Good scans; about twenty. By default, those that a results folder was last
+            given, or else the best of each class and protocol.
         profile: A file of references that `save` wrote, in place of `references` and `recipe`.
         save: A file in which to keep the references.
         recipe: The method: a shipped recipe's name, or a TOML file.
+        forget_references: Have a results folder find its own references again.
 
     The other arguments are those of `scan`.
 
@@ -80,12 +89,14 @@ def screen(
     Example:
         >>> bad = [result for result in screen("cohort/", "good/") if result.flagged]
     """
-    call = _Call.of(paths, references, profile, save, recipe, model)
+    call = _Call.of(paths, references, profile, save, recipe, model, forget_references)
     with (
         Runner(jobs=jobs, cache=cache, scheduler=scheduler, progress=progress) as runner,
-        Catalogue.open(call.results) if call.results else Catalogue() as catalogue,
+        open_results(call.results, "write") if call.results else Catalogue() as catalogue,
     ):
-        delivery, said = call.run(runner, catalogue, thumbnails or call.results is not None)
+        delivery, said = call.run(
+            runner, catalogue, ScanOptions(thumbnails=thumbnails or bool(call.results))
+        )
         return _screened(catalogue, delivery, said)
 
 
@@ -97,6 +108,7 @@ def screen_into(
     profile: StrPath | None = None,
     save: StrPath | None = None,
     recipe: ScreenRecipe | StrPath | None = None,
+    forget_references: bool = False,
     model: Model | StrPath | None = None,
     pattern: str | None = None,
     subjects: Table | None = None,
@@ -113,15 +125,17 @@ def screen_into(
     Example:
         >>> bad = [row for row in screen_into("week2/", "results/", "good/") if row.flagged]
     """
-    call = _Call.of(paths, references, profile, save, recipe, model)
+    call = _Call.of(paths, references, profile, save, recipe, model, forget_references)
     if call.results and Path(call.results).resolve() != Path(out).resolve():
         raise ScansiftError(f"The verdicts on {call.results} are recorded there. Leave out -o.")
+    options = ScanOptions(pattern=pattern, subjects=subjects)
+    options.check([*call.paths, *(call.references or ())])
     with (
         Runner(jobs=jobs, cache=cache, scheduler=scheduler, progress=progress) as runner,
-        Catalogue.open(out, create=True) as catalogue,
+        open_results(out, "create") as catalogue,
     ):
-        delivery, _ = call.run(runner, catalogue, True, pattern=pattern, subjects=subjects)
-    return ScreenedInto(Path(out), *delivery)
+        delivery, _ = call.run(runner, catalogue, options)
+    return ScreenedInto(Path(out), delivery.numbers, delivery.ignored, delivery.notices)
 
 
 def screen_with(
@@ -139,10 +153,10 @@ def screen_with(
         catalogue: Where to record the scans and their verdicts. Its tables are not rewritten.
     """
     with nullcontext(catalogue) if catalogue else Catalogue() as record:
-        reader = PeerReader(runner, record, model, profile.recipe, thumbnails or bool(catalogue))
-        screener = Screener(reader, profile)
-        delivery = reader.read(list(paths))
-        screener.judge(delivery.numbers)
+        store = FeatureStore(runner, record, model, profile.recipe, thumbnails or bool(catalogue))
+        screener = Screener(store, profile)
+        delivery = store.record(list(paths))
+        screener.judge(delivery.numbers, strict=True)
         return _screened(record, delivery, screener.warnings)
 
 
@@ -166,8 +180,9 @@ class _Call:
     references: Sequence[Input] | None
     profile: Profile | None
     save: Path | None
-    recipe: ScreenRecipe
-    model: Model | StrPath | None
+    recipe: ScreenRecipe | None
+    model: Model | None
+    forget: bool
 
     @classmethod
     def of(
@@ -178,54 +193,92 @@ class _Call:
         save: StrPath | None,
         recipe: ScreenRecipe | StrPath | None,
         model: Model | StrPath | None,
+        forget: bool,
     ) -> "_Call":
         if profile and (references is not None or recipe):
-            raise ScansiftError("A profile has its own references and recipe. Give it or them.")
-        kept = Profile.load(profile) if profile else None
-        if not isinstance(recipe, ScreenRecipe):
-            recipe = kept.recipe if kept else ScreenRecipe.load(recipe or "default")
-        if save and recipe.method != "checks":
+            raise ScansiftError(_OWN_RECIPE)
+        if forget and (profile or references is not None):
             raise ScansiftError(
-                f"The {recipe.method} method cannot be saved. Use the default recipe."
+                "Give new references, or have the old ones forgotten, but not both."
             )
+        kept = Profile.load(profile) if profile else None
+        method = recipe if isinstance(recipe, ScreenRecipe | None) else ScreenRecipe.load(recipe)
+        _require_savable(save, method)
         file = claim(save, inputs=[profile], ours=is_profile) if save else None
-        given = None if references is None else as_paths(references)
-        scans = as_paths(paths)
-        return cls(scans, results_folder(scans), given, kept, file, recipe, model)
+        given, scans = None if references is None else as_paths(references), as_paths(paths)
+        loaded = load_model(model) if model else None
+        return cls(scans, results_folder(scans), given, kept, file, method, loaded, forget)
+
+    @property
+    def is_told(self) -> bool:
+        """Whether it says which references to use, so that the remembered ones do not count."""
+        return self.references is not None or self.profile is not None or self.forget
 
     def run(
-        self, runner: Runner, catalogue: Catalogue, pictures: bool, **people: Any
+        self, runner: Runner, catalogue: Catalogue, options: ScanOptions
     ) -> tuple[Delivery, Sequence[str]]:
         """Screen into a catalogue. Return the rows' numbers, and the warnings that were given."""
-        model = load_model(self.model or catalogue.note("model"))
-        reader = PeerReader(runner, catalogue, model, self.recipe, pictures)
-        screener = Screener(reader, self.profile)
-        with Catalogue() as apart:
-            if self.references is not None:
-                screener.read_references(self.references, apart)
-            if self.results:
-                every = catalogue.query("SELECT number FROM results ORDER BY origin")
-                delivery = Delivery([number for (number,) in every], Counter(), ())
-            else:
-                delivery = reader.read(self.paths, **people)
-            try:
-                screener.judge(delivery.numbers, archive=self.results is not None)
-            finally:
-                for sentence in screener.warnings:
-                    warnings.warn(sentence, ReferenceWarning, stacklevel=3)
-                if catalogue.folder and delivery.numbers:
-                    publish(catalogue)
-        if self.save:
-            if not screener.groups:
-                raise ScansiftError(
-                    f"Nothing was saved to {self.save}: too few scans to find references."
-                )
-            Profile(model.encoder_digest, self.recipe, tuple(screener.groups)).save(self.save)
-        return delivery, screener.warnings
+        earlier = catalogue.settings.screening
+        profile = self.profile if self.is_told else remembered_profile(catalogue)
+        if profile and self.recipe:
+            raise ScansiftError(
+                f"{_OWN_RECIPE} These results remember one: see --forget-references."
+            )
+        recipe = profile.recipe if profile else self.recipe or earlier.recipe or ScreenRecipe.load()
+        _require_savable(self.save, recipe)
+        if self.results:  # No scan is named, so the folder keeps its own model.
+            model = self.model or model_in_use(catalogue)
+        else:
+            model = choose_model(catalogue, self.model)
+        store = FeatureStore(runner, catalogue, model, recipe, options.thumbnails)
+        given = None if self.is_told else earlier.references or None
+        if self.references is not None:
+            given = tuple(store.record_references(self.references))
+        screener = Screener(store, profile or given, is_told=self.is_told)
+        is_strict = not self.results if self.is_told else earlier.strict
+        if self.results:
+            delivery = Delivery(
+                catalogue.numbers(by_path=True), Counter(), missing_notice(catalogue)
+            )
+        else:
+            delivery = store.record(self.paths, options)
+        try:
+            screener.judge(
+                delivery.numbers, strict=is_strict and not self.results, whole=bool(self.results)
+            )
+            now = Screening(
+                None if profile else recipe,
+                given or (),
+                bool(profile),
+                is_strict,
+                (*screener.warnings,),
+            )
+            remember_references(catalogue, now, self.profile)
+        finally:
+            for sentence in screener.warnings:
+                warnings.warn(sentence, ReferenceWarning, stacklevel=3)
+            if catalogue.folder and catalogue.count():
+                publish(catalogue)
+        self._save(screener, recipe)
+        return delivery._replace(notices=[*delivery.notices, *screener.notices]), screener.warnings
+
+    def _save(self, screener: Screener, recipe: ScreenRecipe) -> None:
+        if self.save is None:
+            return
+        if not screener.groups:
+            raise ScansiftError(
+                f"Nothing was saved to {self.save}: too few scans to find references."
+            )
+        Profile(screener.store.model.encoder_digest, recipe, tuple(screener.groups)).save(self.save)
+
+
+def _require_savable(save: StrPath | None, recipe: ScreenRecipe | None) -> None:
+    if save and recipe and recipe.method != "checks":
+        raise ScansiftError(f"The {recipe.method} method cannot be saved. Use the default recipe.")
 
 
 def _screened(catalogue: Catalogue, delivery: Delivery, said: Sequence[str]) -> Screened:
     every = catalogue.numbered(delivery.numbers, scans=True, pictures=True)
-    results = Screened(map(rows.screened, every), delivery.ignored, delivery.readings)
+    results = Screened(map(rows.screened, every), delivery.ignored, delivery.notices)
     results.warnings = tuple(said)
     return results

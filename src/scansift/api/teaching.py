@@ -10,7 +10,7 @@ from typing import NamedTuple
 from scansift.api.labelled import LabelledScan, labelled_scans, scans_given
 from scansift.api.scanning import Input, Inputs, StrPath, as_paths, embed_scans, load_model
 from scansift.atomic import claim
-from scansift.catalogue import Catalogue, is_results_folder
+from scansift.catalogue.models import predictions
 from scansift.classes import proper_label
 from scansift.errors import ScanError, ScansiftError
 from scansift.judge.model import SHIPPED, Model
@@ -24,6 +24,7 @@ from scansift.judge.teaching import (
     supersedes,
 )
 from scansift.records import Embedding
+from scansift.results_folder import is_results_folder, open_results
 from scansift.runner import Progress, Runner
 from scansift.tables.cells import Table
 
@@ -118,10 +119,10 @@ def _is_model(file: Path) -> bool:
 
 def _changes(results: StrPath, model: Model) -> list[Change]:
     """Judge again, from what is stored, each scan on which no person has decided."""
-    with Catalogue.open(results) as catalogue:
+    with open_results(results) as catalogue:
         return [
             Change(row.path, row.label, guess.label)
-            for row, guess in catalogue.judged_by(model)
+            for row, guess in predictions(catalogue, model)
             if row.label and guess.label and row.label != guess.label and not row.reviewed
         ]
 

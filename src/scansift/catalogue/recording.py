@@ -1,36 +1,61 @@
-"""The one way through: find, describe, judge, record."""
+"""Bring a catalogue up to date with some paths: find, read, judge, store."""
 
 import os
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import count, filterfalse, islice
-from pathlib import Path
+from itertools import filterfalse, islice
 from typing import NamedTuple
 
+import scansift
 from scansift import io
-from scansift.cache import code_digest, unpack
-from scansift.catalogue import rows
-from scansift.catalogue.people import check_pattern, read_subjects
-from scansift.catalogue.store import Catalogue, sightings
-from scansift.catalogue.twins import link_twins
-from scansift.describe import Described, Examination, describe
+from scansift.catalogue import presence, rows, verdicts
+from scansift.catalogue.codec import pack_scan
+from scansift.catalogue.formats import link_formats
+from scansift.catalogue.store import Catalogue
+from scansift.catalogue.subjects import check_pattern, read_subjects
+from scansift.describe import Described, QcExtractor, describe
 from scansift.errors import ScanError
 from scansift.io.find.discover import absolute, resolve
 from scansift.judge.model import Model
 from scansift.judge.rows import judge
-from scansift.records import Embedding, Result, Scan, Status
+from scansift.records import READER_VERSION, Result, Scan, Status
 from scansift.runner import Runner
 from scansift.tables.cells import Table
 
-ENTRIES_AT_ONCE = 512
+ENTRIES_AT_ONCE = 256
 COMMIT_EVERY_S = 0.2
 """Rows that finish within this time of the last write wait for the next, as each costs a sync."""
 
 _Finished = tuple[Result, bytes | None] | int
-"""A row and any traits, or the number of a row that stands as it is."""
+"""A row and any QC features, or the number of a row that stands as it is."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScanOptions:
+    """How to record scans. All but `extractor` are arguments of `scan`.
+
+    Attributes:
+        extractor: Takes each scan's features for screening in the same read.
+    """
+
+    pixels_only: bool = False
+    pattern: str | None = None
+    subjects: Table | None = None
+    thumbnails: bool = True
+    extractor: QcExtractor | None = None
+
+    def check(self, paths: Iterable[object]) -> None:
+        """Refuse a wrong path, pattern or table before anything is read or written."""
+        for path in paths:
+            if isinstance(path, str | os.PathLike):
+                resolve(os.fspath(path))
+        if self.pattern is not None:
+            check_pattern(self.pattern)
+        if self.subjects is not None:
+            read_subjects(self.subjects)
 
 
 class Delivery(NamedTuple):
@@ -39,12 +64,14 @@ class Delivery(NamedTuple):
     Attributes:
         numbers: Its rows, in order of path.
         ignored: Counts the files that get no row, such as sidecars.
-        readings: Sentences that say how people were told apart.
+        notices: Sentences on how the subjects were told apart, and on scans that were not found.
+        images: The scans that were given in memory, by the numbers of their rows.
     """
 
     numbers: Sequence[int]
     ignored: Counter[str]
-    readings: Sequence[str]
+    notices: Sequence[str] = ()
+    images: Mapping[int, Scan] = {}
 
 
 def record(
@@ -52,45 +79,48 @@ def record(
     catalogue: Catalogue,
     paths: Iterable[object],
     model: Model,
-    *,
-    pixels_only: bool = False,
-    pattern: str | None = None,
-    subjects: Table | None = None,
-    thumbnails: bool = True,
-    examination: Examination | None = None,
+    options: ScanOptions = ScanOptions(),
 ) -> Delivery:
-    """Bring a catalogue up to date with what lies under some paths. Unchanged scans are not read.
-
-    Args:
-        examination: Takes each scan's traits in the same read, for `Catalogue.traits`.
-
-    The other arguments are those of `scan`.
-    """
+    """Give a row to all that lies under some paths. Unchanged scans are not read."""
     paths = list(paths)
-    check_call(paths, pattern, subjects)
-    roots = {absolute(path) for path in paths if isinstance(path, str | os.PathLike)}
-    # A pattern applies only to the scans that `People` sees, so with one none is passed over.
-    run = _Run(runner, catalogue, model, roots, pixels_only, thumbnails, examination, not pattern)
-    people = run.people
+    options.check(paths)
+    db, roots = catalogue.db, _roots(paths)
+    recorder = _Recorder(runner, catalogue, model, options, roots)
+    latest = db.value("SELECT max(number) FROM rows") or 0  # Later rows may be another writer's.
     with runner.find(paths, catalogue.listings() if catalogue.folder else None) as found:
-        numbers = run.store(found)
-    link_twins(runner, catalogue, numbers)
-    with catalogue.db.transaction():
-        run.retire_others(numbers)
-        people.overrule(pattern, subjects)
-        catalogue.settle(people)
-    return Delivery(numbers, found.ignored, people.readings)
+        numbers = recorder.store(found)
+        with db.transaction():
+            below = {n for root in roots for n in rows.numbers_below(db, os.fsencode(root))}
+            unseen = sorted(number for number in below.difference(numbers) if number <= latest)
+            presence.note_unseen(db, unseen, found)
+    link_formats(runner, catalogue)
+    notices = catalogue.reconcile(roots=[*roots], pattern=options.pattern, table=options.subjects)
+    return Delivery(numbers, found.ignored, [*notices, *missing_notice(catalogue)], recorder.images)
 
 
-def check_call(paths: Iterable[object], pattern: str | None, subjects: Table | None) -> None:
-    """Refuse a wrong path, pattern or table before anything is read or written."""
-    for path in paths:
-        if isinstance(path, str | os.PathLike):
-            resolve(os.fspath(path))
-    if pattern is not None:
-        check_pattern(pattern)
-    if subjects is not None:
-        read_subjects(subjects)
+def record_references(
+    runner: Runner,
+    catalogue: Catalogue,
+    paths: Sequence[object],
+    model: Model,
+    options: ScanOptions,
+) -> Delivery:
+    """Store the scans under some paths as references for screening, which no table shows."""
+    recorder = _Recorder(runner, catalogue, model, options, _roots(paths), are_references=True)
+    with runner.find(paths) as found:
+        return Delivery(recorder.store(found), found.ignored, images=recorder.images)
+
+
+def missing_notice(catalogue: Catalogue) -> list[str]:
+    """Say how many scans cannot be found, if any, and what to do about it."""
+    select = "SELECT count(*), CAST(min(path) AS TEXT) FROM rows WHERE state = 'missing'"
+    [(count, path)] = catalogue.db.run(select)
+    notice = (
+        f"Missing: {count:,} of the scans, such as {path}. They still count. If they have moved, "
+        "scan their new place. If they are gone, say so with: "
+        f"scansift review {catalogue.folder} --gone PATH"
+    )
+    return [notice] if count else []
 
 
 def describe_scans(
@@ -99,48 +129,47 @@ def describe_scans(
     model: Model,
     *,
     thumbnails: bool,
-    examination: Examination | None = None,
+    extractor: QcExtractor | None = None,
     stage: str | None = "Reading scans",
 ) -> Iterator[Described | ScanError]:
-    """Read scans on the workers. The cache serves every model that shares this one's encoder."""
-    function = partial(describe, model=model, thumbnails=thumbnails, examination=examination)
-    key = f"describe {model.digest} {thumbnails} {examination and examination.key}"
+    """Read scans on the workers. The cache serves every model that shares this one's network."""
+    function = partial(describe, model=model, thumbnails=thumbnails, extractor=extractor)
+    key = f"describe {model.digest} {thumbnails} {extractor and extractor.key}"
     return runner.map(function, scans, key=key, returns=Described, stage=stage)
 
 
-def error_row(scan: Scan, error: ScanError) -> Result:
-    """Return the row of a scan whose pixels could not be read."""
+def _roots(paths: Iterable[object]) -> dict[str, None]:
+    return dict.fromkeys(absolute(path) for path in paths if isinstance(path, str | os.PathLike))
+
+
+def _error_row(scan: Scan, error: ScanError) -> Result:
     return Result(
         path=scan.path,
         files=len(scan.files),
         status=Status.ERROR,
         reason=str(error),
         description=scan.description,
-        subject=scan.subject,
-        session=scan.session,
         scan=scan,
     )
 
 
 @dataclass
-class _Run:
+class _Recorder:
+    """Reads and stores what was found, a few hundred entries at a time."""
+
     runner: Runner
     catalogue: Catalogue
     model: Model
-    roots: set[str]
-    pixels_only: bool
-    thumbnails: bool
-    examination: Examination | None
-    may_skip: bool
+    options: ScanOptions
+    roots: Mapping[str, None]
+    are_references: bool = False
+    images: dict[int, Scan] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.db = self.catalogue.db
-        self.people = self.catalogue.people()
-        exports = (each + os.sep for each in self.catalogue.note("exports") or ())
+        exports = (each + os.sep for each in self.catalogue.settings.exports)
         asked = [root + os.sep for root in self.roots]
         self._exports = tuple(it for it in exports if not any(r.startswith(it) for r in asked))
-        self._images = count()
-        self._latest = self.db.value("SELECT max(number) FROM rows") or 0
 
     def store(self, found: io.Found) -> list[int]:
         """Give each entry its row, and return their numbers."""
@@ -154,7 +183,8 @@ class _Run:
                 for finished in self._rows(some, found):
                     waiting.append(finished)
                     self.runner.progress("Reading scans", len(numbers) + len(waiting), total)
-                    if time.monotonic() - written > COMMIT_EVERY_S:
+                    is_due = time.monotonic() - written > COMMIT_EVERY_S
+                    if is_due or len(waiting) == ENTRIES_AT_ONCE:
                         due, waiting = waiting, []
                         numbers += self._write(due)
                         written = time.monotonic()
@@ -162,41 +192,22 @@ class _Run:
             numbers += self._write(waiting)
         return numbers
 
-    def retire_others(self, numbers: Sequence[int]) -> None:
-        """Take out the rows whose scans are no longer under the paths that were scanned."""
-        found = set(numbers)
-        for root in map(os.fsencode, self.roots):
-            below = rows.numbers_below(self.db, root)
-            if found.isdisjoint(below):  # A share that is not mounted looks like an empty folder.
-                continue
-            for number in below:
-                is_unseen = number not in found and number <= self._latest  # not another writer's
-                if is_unseen and not self._is_out_of_reach(number, found):
-                    rows.retire(self.db, self.people, number)
-
-    def _is_out_of_reach(self, number: int, found: set[int]) -> bool:
-        """A folder or an archive that cannot be opened today may still hold its scans."""
-        origin = os.fsdecode(self.db.value("SELECT origin FROM rows WHERE number = ?", [number]))
-        failed = "SELECT number FROM rows WHERE origin = ? AND status = 'error'"
-        return any(self.db.value(failed, [bytes(each)]) in found for each in Path(origin).parents)
-
     def _is_exported(self, entry: Scan | Result) -> bool:
         """What was exported from these results is no new delivery, wherever it was put."""
         return bool(self._exports) and absolute(entry.path).startswith(self._exports)
 
     def _rows(self, entries: Sequence[Scan | Result], found: io.Found) -> Iterator[_Finished]:
-        """Yield each entry's row, and its traits if they were taken."""
         known = [
             self._known(each) or found.ready(each) if isinstance(each, Scan) else None
             for each in entries
         ]
-        unread = [each for each in known if isinstance(each, Scan)]
+        options = self.options
         answers = describe_scans(
             self.runner,
-            unread,
+            [each for each in known if isinstance(each, Scan)],
             self.model,
-            thumbnails=self.thumbnails,
-            examination=self.examination,
+            thumbnails=options.thumbnails,
+            extractor=options.extractor,
             stage=None,
         )
         for entry, kept in zip(entries, known, strict=True):
@@ -206,48 +217,56 @@ class _Run:
             elif isinstance(answer, int):
                 yield answer
             elif isinstance(answer, ScanError):
-                yield error_row(entry, answer), None
+                yield _error_row(entry, answer), None
             elif answer:
-                row = judge(entry, answer.embedding, self.model, pixels_only=self.pixels_only)
+                row = judge(entry, answer.embedding, self.model, pixels_only=options.pixels_only)
                 yield replace(row, id=answer.id, model=self.model.version), answer.features
 
     def _known(self, scan: Scan) -> Described | int | None:
-        """Return what was read before, if neither the files nor the way of reading has changed.
+        """Return what was read before, if the files, the reader and the network are the same.
 
-        If neither has the model nor a sidecar, return only the row's number.
+        If so are the sidecars, the model and its rules, return only the row's number.
         """
         if scan.image is not None:
             return None
-        reading = [scan.signature, self.model.digest, code_digest().hex(), self.thumbnails]
-        for number, scan_id, embedding, *judged in self.db.run(
-            "SELECT number, id, embedding, model, pixels_only, scan FROM rows"
-            " JOIN readings USING (number) WHERE origin = ?"
-            " AND stamp = ? AND encoder = ? AND code = ? AND (thumbnails IS NOT NULL OR NOT ?)",
-            [os.fsencode(absolute(scan.path)), *reading],
+        origin, options = absolute(scan.path), self.options
+        reading = [scan.signature, READER_VERSION, self.model.digest, options.thumbnails]
+        for number, scan_id, *judged in self.db.run(
+            "SELECT number, id, state, model, release, pixels_only, scan"
+            " FROM rows JOIN readings USING (number) WHERE origin = ? AND signature = ?"
+            " AND reader = ? AND network = ? AND (thumbnails IS NOT NULL OR NOT ?)"
+            " ORDER BY state != 'present' LIMIT 1",
+            [os.fsencode(origin), *reading],
         ):
-            if self.examination and not self.catalogue.traits(scan_id, self.examination.key):
+            extractor = options.extractor
+            if extractor and not verdicts.stored_features(self.db, number, extractor.key):
                 return None
-            same = judged == [self.model.version, self.pixels_only, rows.pack_scan(scan)]
-            if same and self.may_skip:
+            now = ["present", self.model.version, scansift.__version__, options.pixels_only]
+            # A pattern is read from the path that is scanned now, which storing the row records.
+            if judged == [*now, pack_scan(scan)] and not (options.pattern or self.are_references):
                 return int(number)
-            return Described(scan_id, unpack(embedding, Embedding))
+            [row] = self.catalogue.numbered([number], pictures=True)
+            return Described(scan_id, row.embedding) if row.embedding else None
         return None
 
     def _write(self, finished: Sequence[_Finished]) -> list[int]:
         with self.db.transaction():
             return [each if isinstance(each, int) else self._store(*each) for each in finished]
 
-    def _store(self, row: Result, traits: bytes | None) -> int:
-        in_memory = row.scan and row.scan.image is not None
-        origin = f"<{next(self._images)} {row.id}>" if in_memory else absolute(row.path)
-        row = replace(row, origin=origin, root=self._root_of(origin))
-        encoder = self.model.digest
+    def _store(self, row: Result, features: bytes | None) -> int:
+        image = row.scan if row.scan and row.scan.image is not None else None
+        origin = f"<{len(self.images)} {row.id}>" if image else absolute(row.path)
         number = rows.store(
-            self.db, self.people, row, encoder=encoder, pixels_only=self.pixels_only
+            self.db,
+            replace(row, origin=origin, root=self._root_of(origin)),
+            network=self.model.digest,
+            pixels_only=self.options.pixels_only,
+            is_reference=self.are_references,
         )
-        self.people.see(sightings([row]))
-        if traits and row.id and self.examination:
-            self.catalogue.keep_traits({row.id: traits}, self.examination.key)
+        if image:
+            self.images[number] = image
+        if features and self.options.extractor:
+            verdicts.store_features(self.db, row, self.options.extractor.key, features)
         return number
 
     def _root_of(self, origin: str) -> str:

@@ -1,105 +1,125 @@
--- A row is a place: a scan at one path, or a file that is no scan.
+-- Format 3 of a results folder. Paths and names that are valid in no encoding are stored as bytes.
+
+-- One row of JSON: catalogue.settings.Settings.
+CREATE TABLE settings (value TEXT NOT NULL);
+
+-- Every change to the results, numbered by its time in microseconds.
+CREATE TABLE steps (step INTEGER PRIMARY KEY, source TEXT NOT NULL);
+
+-- One scan at one path, or a file that is no scan. A row that has held a scan is never deleted.
 CREATE TABLE rows (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
-    origin BLOB NOT NULL UNIQUE,    -- the absolute path, in the file system's bytes
+    origin BLOB NOT NULL,           -- the absolute path, in the file system's bytes
     root BLOB NOT NULL,             -- the same of the path under which it was found
     path TEXT NOT NULL,
     id TEXT,
+    since INTEGER NOT NULL,         -- when it was first found there, in microseconds
+    -- 'present' and 'missing' rows count. A 'reference' was given to screening, and is not shown.
+    state TEXT NOT NULL CHECK (state IN ('present', 'missing', 'removed', 'reference')),
+    counts INTEGER AS (state IN ('present', 'missing')),
+    gone INTEGER NOT NULL DEFAULT 0,        -- it was removed because the user said so
+    moved_from INTEGER,
+    arrived INTEGER NOT NULL DEFAULT 0,     -- new, and perhaps only moved
+    dirty INTEGER NOT NULL DEFAULT 0,       -- its subject and its copies are to be worked out
+    -- What was read.
+    format TEXT,
+    patient TEXT,
+    geometry TEXT,
     -- What the model said.
     status TEXT NOT NULL,
     label TEXT,
     reason TEXT,
-    closest TEXT,
-    confidence REAL,
-    header_label TEXT,
-    description TEXT,
-    protocol TEXT,                  -- equal for scans that were acquired alike
     model TEXT,
     pixels_only INTEGER NOT NULL DEFAULT 0,
-    -- What catalogue.people settles.
-    site TEXT,
-    subject TEXT,
-    session TEXT,
-    person TEXT,
-    people_doubt TEXT,
-    people_note TEXT,
-    -- What catalogue.copies settles.
+    -- Its place among the copies of its scan.
     duplicate_of TEXT,
-    copy_doubt TEXT,
-    dropped INTEGER NOT NULL DEFAULT 0  -- this copy is marked bad, but not the scan
+    copy_conflict TEXT,                     -- a findings.Code
+    conflicting_path TEXT,
+    rejected INTEGER NOT NULL DEFAULT 0,    -- this copy is marked bad, but not the scan
+    -- Set by catalogue.subjects.
+    visit INTEGER
 );
+CREATE INDEX rows_by_origin ON rows (origin);
 CREATE INDEX rows_by_id ON rows (id);
+CREATE INDEX rows_by_source ON rows (moved_from) WHERE moved_from IS NOT NULL;
+CREATE INDEX dirty_rows ON rows (dirty) WHERE dirty;
 
--- The bulk of each row, kept apart so that `rows` is quick to go through.
+-- The bulk of each row. A removed row keeps it, for teaching, until its scan turns up elsewhere.
 CREATE TABLE readings (
     number INTEGER PRIMARY KEY,
-    stamp TEXT,
-    encoder TEXT,                   -- Model.digest
-    code TEXT,                      -- the version of scansift's source that read it
+    signature TEXT,                 -- Scan.signature
+    reader INTEGER,                 -- records.READER_VERSION
+    network TEXT,                   -- Model.digest
+    release TEXT,                   -- the version of scansift that judged it
     facts TEXT NOT NULL,            -- the row's other fields, in JSON
-    whose TEXT,
     centre BLOB,                    -- the mean of the embedding's vectors, as float32
     scan BLOB,
     embedding BLOB,
     thumbnails BLOB
 );
 
--- Rows whose scans have left their paths. They keep their readings, for teaching.
-CREATE TABLE former (
-    number INTEGER PRIMARY KEY,
-    origin BLOB NOT NULL,
-    id TEXT NOT NULL,
-    dropped INTEGER NOT NULL
-);
-CREATE INDEX former_by_id ON former (id);
-CREATE INDEX former_by_origin ON former (origin);
-
--- Every scan that each path has held, so that a table of paths can be read as it was meant.
-CREATE TABLE places (origin BLOB, id TEXT, since REAL NOT NULL, PRIMARY KEY (origin, id));
--- The scan that each line of a label table was first taken to mean.
-CREATE TABLE taken (line TEXT PRIMARY KEY, id TEXT NOT NULL);
-
--- Rows that were stored, but whose people and copies are not yet settled.
-CREATE TABLE unsettled (number INTEGER PRIMARY KEY, arrived INTEGER NOT NULL DEFAULT 0);
-
--- What holds for a scan wherever it lies. Nothing is ever deleted here.
+-- What holds for a scan wherever it lies.
 CREATE TABLE scans (
     id TEXT PRIMARY KEY,
     fingerprint TEXT,               -- scans that share it may be one scan in two formats
-    voxels TEXT,                    -- they are if they share this too
-    label TEXT,                     -- a person's decisions
+    copy_group TEXT NOT NULL,       -- they are if they share this. Until compared, it is the id
+    damage TEXT,                    -- why they could not be compared
+    -- The outcome of the log below.
+    label TEXT,
     good INTEGER,
-    screened INTEGER NOT NULL DEFAULT 0,
-    flagged INTEGER,
-    score REAL,
-    threshold REAL,
-    doubt TEXT,
-    held INTEGER NOT NULL DEFAULT 0 -- the doubt turns `ok` into `review`
+    revision INTEGER NOT NULL DEFAULT 0
 ) WITHOUT ROWID;
 CREATE INDEX scans_by_fingerprint ON scans (fingerprint);
-CREATE INDEX scans_by_voxels ON scans (voxels) WHERE voxels IS NOT NULL;
+CREATE INDEX scans_by_copy_group ON scans (copy_group);
 
-CREATE TABLE verdicts (id TEXT PRIMARY KEY, recipe TEXT, model TEXT, facts TEXT, pictures BLOB);
-CREATE TABLE traits (id TEXT, key TEXT, traits BLOB, PRIMARY KEY (id, key));
-
--- Every change to a decision. A step is what one call decided, and what one undo takes back.
-CREATE TABLE history (
+-- The log of decisions, which only grows. An undo is a step of its own.
+CREATE TABLE decisions (
     step INTEGER NOT NULL,
-    time TEXT NOT NULL DEFAULT CURRENT_TIMESTAMP,
-    target NOT NULL,                -- a scan's id, or for `dropped` a row's number
-    field TEXT NOT NULL,
+    id TEXT,                        -- NULL for a teaching
+    number INTEGER,                 -- the copy, for `rejected`
+    field TEXT NOT NULL CHECK (field IN ('label', 'good', 'rejected', 'model')),
     before,
     after,
-    undone INTEGER NOT NULL DEFAULT 0
+    undone INTEGER NOT NULL DEFAULT 0       -- it was undone, or is an undo
 );
-CREATE INDEX history_by_step ON history (undone, step);
+CREATE INDEX decisions_by_step ON decisions (step);
+CREATE INDEX decisions_by_id ON decisions (id);
 
-CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+-- Screening's features and verdicts hold for as long as the voxels and the geometry do.
+CREATE TABLE features (
+    id TEXT NOT NULL,
+    geometry TEXT NOT NULL,
+    extractor TEXT NOT NULL,
+    features BLOB NOT NULL,
+    PRIMARY KEY (id, geometry, extractor)
+);
+CREATE TABLE verdicts (
+    id TEXT NOT NULL,
+    geometry TEXT NOT NULL,
+    given TEXT,                     -- names the user's references, if it was judged by those
+    strict INTEGER NOT NULL,        -- it should be like them, whatever its class
+    code TEXT,                      -- a findings.Code
+    detail TEXT,
+    facts TEXT NOT NULL,            -- the row's fields from screening, in JSON
+    pictures BLOB,
+    PRIMARY KEY (id, geometry)
+);
+
+-- What each archive holds, so that an unchanged one need not be unpacked.
 CREATE TABLE listings (archive BLOB PRIMARY KEY, version TEXT NOT NULL, files BLOB NOT NULL);
 
--- Each row as the tables last showed it, and the rows that have changed since.
-CREATE TABLE shown (number INTEGER PRIMARY KEY, json TEXT NOT NULL, csv TEXT NOT NULL);
+-- Each row as the tables and the page show it, and the rows that have changed since.
+CREATE TABLE rendered (
+    number INTEGER PRIMARY KEY,
+    json TEXT NOT NULL,
+    csv TEXT NOT NULL,
+    page TEXT NOT NULL,
+    urgent INTEGER NOT NULL
+);
 CREATE TABLE changed (number INTEGER PRIMARY KEY);
+CREATE VIEW copies AS
+    SELECT scans.id AS scan, rows.* FROM scans
+    JOIN scans AS other USING (copy_group) JOIN rows ON rows.id = other.id;
 CREATE TRIGGER row_added AFTER INSERT ON rows BEGIN
     INSERT INTO changed VALUES (new.number) ON CONFLICT DO NOTHING;
 END;
@@ -109,35 +129,13 @@ END;
 CREATE TRIGGER row_deleted AFTER DELETE ON rows BEGIN
     INSERT INTO changed VALUES (old.number) ON CONFLICT DO NOTHING;
 END;
-CREATE TRIGGER scan_updated AFTER UPDATE OF label, good, screened ON scans BEGIN
+CREATE TRIGGER scan_updated AFTER UPDATE OF copy_group, damage, revision ON scans BEGIN
     INSERT INTO changed SELECT number FROM rows WHERE id = new.id ON CONFLICT DO NOTHING;
 END;
+CREATE TRIGGER verdict_added AFTER INSERT ON verdicts BEGIN
+    INSERT INTO changed SELECT number FROM copies WHERE scan = new.id ON CONFLICT DO NOTHING;
+END;
 
--- The rows as every output shows them. A name that is valid in no encoding is stored as bytes.
-CREATE VIEW results AS
-SELECT
-    number, origin, root, CAST(path AS TEXT) AS path, id,
-    CASE
-        WHEN scans.label = 'unknown' THEN 'unknown'
-        WHEN scans.label IS NOT NULL THEN 'ok'
-        WHEN status = 'ok' AND (
-            coalesce(people_doubt, copy_doubt) IS NOT NULL OR (held AND good IS NOT 1)
-        ) THEN 'review'
-        ELSE status
-    END AS status,
-    coalesce(scans.label, rows.label) AS label,
-    nullif(trim(
-        coalesce(doubt || ' ', '') || coalesce(people_doubt || ' ', '')
-        || coalesce(copy_doubt || ' ', '') || coalesce(reason || ' ', '')
-        || coalesce(people_note, '')
-    ), '') AS reason,
-    status AS guessed_status, rows.label AS guessed_label, reason AS guessed_reason,
-    closest, confidence, header_label, description, protocol, model,
-    CAST(site AS TEXT) AS site, CAST(subject AS TEXT) AS subject,
-    CAST(session AS TEXT) AS session, person,
-    CAST(coalesce(people_doubt, copy_doubt) AS TEXT) AS conflict,
-    CAST(duplicate_of AS TEXT) AS duplicate_of,
-    scans.label IS NOT NULL AS reviewed,
-    CASE WHEN dropped THEN 0 ELSE good END AS good,
-    coalesce(screened, 0) AS screened, flagged, score, threshold
-FROM rows LEFT JOIN scans USING (id);
+-- Subjects and visits: see catalogue.subjects.
+CREATE TABLE assignments (number INTEGER PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE kept (number INTEGER PRIMARY KEY, names TEXT NOT NULL);

@@ -1,43 +1,68 @@
-"""A results folder: the lasting record that every output is a view of."""
+"""A catalogue: the lasting record that every output is a view of."""
 
-import json
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
-from scansift.atomic import claim, prepare_folder
-from scansift.cache import code_digest
-from scansift.catalogue import copies, decisions, rows
-from scansift.catalogue.database import NAME, Database
-from scansift.catalogue.people import People, Sighting
+import msgspec
+
+from scansift.cache import FORMAT_VERSION
+from scansift.catalogue import copies, decisions, presence, rows, subjects
+from scansift.catalogue.database import Database
+from scansift.catalogue.decisions import Decision, Field, Outcome, Value
+from scansift.catalogue.loading import load
+from scansift.catalogue.settings import Settings, load_settings, save_settings
+from scansift.catalogue.verdicts import Verdict, store_verdict
 from scansift.errors import ScansiftError
+from scansift.findings import Code, Finding
 from scansift.io import Listings
-from scansift.io.find.discover import absolute
-from scansift.judge.model import Model
-from scansift.judge.rows import judge
-from scansift.records import Result, Status
+from scansift.records import READER_VERSION, Result
 from scansift.screening.result import ScreenResult
 from scansift.tables.cells import Table
 
-ROWS_AT_ONCE = 256
-VIEWS = ("results.csv", "results.jsonl", "report.html")
+ROWS_AT_ONCE = 64
 
-_MANIFEST_START = b'{"version": 1, "rows": ['
+_OF_SCREENING = (Code.FLAGGED, Code.NOT_JUDGED, Code.SCREENING_NOTE)
+
+
+class Removed(NamedTuple):
+    """A scan that no longer has a row.
+
+    Attributes:
+        origin: Where it last lay.
+        rejected: Whether it is marked bad, or flagged and not marked good.
+        gone: Whether the user said that it is gone. If not, its files now hold another scan.
+    """
+
+    id: str
+    origin: str
+    rejected: bool
+    gone: bool
 
 
 class Catalogue:
     """The scans of one results folder. Threads and processes may share it.
 
-    Open it in a `with` block. Each call that writes is one transaction.
+    Open a folder's with `results_folder.open_results`, and use it in a `with` block. Each call that
+    writes is one transaction.
     """
 
-    def __init__(self, folder: Path | None = None) -> None:
-        """Without a folder, the catalogue lasts only until it is closed."""
-        self.folder = folder
-        self.db = Database(folder and folder / NAME)
+    def __init__(self, db: Database | None = None, *, is_read_only: bool = False) -> None:
+        """Without a database, the catalogue lasts only until it is closed."""
+        self.db = db or Database(None)
+        self.folder: Path | None = self.db.file.parent if self.db.file else None
+        self.is_read_only = is_read_only
+        self.on_arrival: Callable[[Catalogue], None] = lambda _: None
+        """Lets a migration know old rows again among the new, before moves are followed."""
+        if not self.db.version:
+            with self.db.transaction():
+                if not self.db.version:  # Another command may have been quicker.
+                    self.db.create_tables()
+                    save_settings(self.db, Settings())
 
     def __enter__(self) -> Self:
         return self
@@ -45,50 +70,57 @@ class Catalogue:
     def __exit__(self, *_: object) -> None:
         self.db.close()
 
-    @classmethod
-    def open(cls, folder: str | os.PathLike[str], *, create: bool = False) -> Self:
-        """Open a results folder, of any release, and take in the edits to its table.
+    @property
+    def settings(self) -> Settings:
+        """What the folder remembers."""
+        return load_settings(self.db)
 
-        Raises:
-            ScansiftError: It is none, and `create` was not asked for.
-        """
-        if create:
-            for name in () if is_results_folder(folder) else VIEWS:
-                claim(Path(folder, name))
-            prepare_folder(folder)
-        elif not is_results_folder(folder):
-            raise ScansiftError(
-                f"{folder} is no folder of results. Write one with: scansift scan PATH -o DIR"
-            )
-        from scansift.catalogue import edits, first_release  # Both work on an open catalogue.
+    @property
+    def identity(self) -> str:
+        """Tells this folder, and its copies, from any other."""
+        return self.settings.identity
 
-        with ExitStack() as stack:
-            stack.enter_context(catalogue := cls(Path(folder)))
-            first_release.migrate(catalogue)
-            if catalogue.db.value("SELECT 1 FROM unsettled LIMIT 1"):  # A run was stopped midway.
-                catalogue.settle(catalogue.people())
-            edits.take_edits(catalogue)
-            stack.pop_all()
-        return catalogue
+    def update_settings(self, **changes: Any) -> None:
+        """Change some fields of `settings`."""
+        with self.db.transaction():
+            save_settings(self.db, msgspec.structs.replace(self.settings, **changes))
 
-    def query(self, statement: str, values: Sequence[Any] = ()) -> list[Any]:
-        """Run a SELECT, usually on the view `results`, and return plain tuples."""
-        return self.db.run(statement, values)
+    def last_step(self) -> int:
+        """Return the number of the latest change."""
+        return self.db.last_step()
+
+    def has_step(self, step: int) -> bool:
+        """Tell whether a change was made here, or before this folder was copied from another."""
+        return not step or bool(self.db.value("SELECT 1 FROM steps WHERE step = ?", [step]))
+
+    @contextmanager
+    def trial(self) -> Iterator[None]:
+        """Forget, when the block ends, what was stored within it, and write no file."""
+        was_read_only, self.is_read_only = self.is_read_only, True
+        try:
+            with self.db.transaction(keep=False):
+                yield
+        finally:
+            self.is_read_only = was_read_only
+
+    def count(self) -> int:
+        """Count the rows."""
+        return int(self.db.value("SELECT count(*) FROM rows WHERE counts"))
+
+    def numbers(self, *, by_path: bool = False) -> list[int]:
+        """Return the numbers of all rows, in order of arrival or of path."""
+        order = "origin" if by_path else "number"
+        return self.db.column(f"SELECT number FROM rows WHERE counts ORDER BY {order}")
+
+    def origins(self) -> list[str]:
+        """Return the absolute path of each row."""
+        return list(map(os.fsdecode, self.db.column("SELECT origin FROM rows WHERE counts")))
 
     def rows(
-        self,
-        where: str = "1",
-        values: Sequence[Any] = (),
-        *,
-        order: str = "number",
-        scans: bool = False,
-        embeddings: bool = False,
-        pictures: bool = False,
+        self, *, scans: bool = False, embeddings: bool = False, pictures: bool = False
     ) -> Iterator[Result]:
-        """Yield the rows that meet a condition on the view `results`. See `numbered`."""
-        select = f"SELECT number FROM results WHERE {where} ORDER BY {order}"
-        numbers = self.db.column(select, values)
-        return self.numbered(numbers, scans=scans, embeddings=embeddings, pictures=pictures)
+        """Yield all rows in order of arrival. See `numbered`."""
+        return self.numbered(self.numbers(), scans=scans, embeddings=embeddings, pictures=pictures)
 
     def numbered(
         self,
@@ -98,7 +130,7 @@ class Catalogue:
         embeddings: bool = False,
         pictures: bool = False,
     ) -> Iterator[Result]:
-        """Yield these rows, with decisions, people and screening applied. No lock is held.
+        """Yield these rows, with subjects, verdicts and decisions applied. No lock is held.
 
         Args:
             scans: Fill in `scan`. Its files can be opened only through `reopen`.
@@ -107,73 +139,49 @@ class Catalogue:
         """
         for start in range(0, len(numbers), ROWS_AT_ONCE):
             some = numbers[start : start + ROWS_AT_ONCE]
-            yield from rows.load(
-                self.db, some, scans=scans, embeddings=embeddings, pictures=pictures
-            )
+            yield from load(self.db, some, scans=scans, embeddings=embeddings, pictures=pictures)
 
-    def add(self, results: Iterable[Result]) -> list[int]:
-        """Store finished rows, each in place of any at its path, and return their numbers."""
-        numbers = []
-        with self.db.transaction():
-            people = self.people()
-            for row in results:
-                numbers.append(rows.store(self.db, people, row, encoder=None, pixels_only=False))
-                if (
-                    row.assignment and row.assignment.given_subject
-                ):  # perhaps by a pattern that is not here
-                    assignment = replace(row.assignment, doubt=None)
-                    rows.store_whose(self.db, row.origin or absolute(row.path), assignment)
-                elif row.assignment or not row.subject:
-                    people.see(sightings([row]))
-                if isinstance(row, ScreenResult) and row.id:
-                    doubt = _screening_doubt(row)
-                    held = bool(doubt) and row.status is Status.REVIEW
-                    rows.store_verdict(self.db, row, doubt, None, held=held)
-            self.settle(people)
-        return numbers
+    def by_subject(self, *, scans: bool = False) -> Iterator[list[Result]]:
+        """Yield the rows of one subject after another, so that memory stays flat."""
+        numbers = self.db.column(
+            f"WITH own (number, subject) AS ({subjects.SUBJECT_OF_ROW})"
+            " SELECT number FROM own JOIN rows USING (number) WHERE counts ORDER BY own.subject, 1"
+        )
+        every = self.numbered(numbers, scans=scans)
+        return (
+            list(own) for _, own in groupby(every, lambda r: r.assignment and r.assignment.person)
+        )
 
-    def people(self) -> People:
-        """Return what settles people, for use within this catalogue's transactions."""
-        with self.db.transaction() as connection:
-            return People(connection)
+    def removed(self) -> Iterator[Removed]:
+        """Yield the scans that have left the results."""
+        select = (
+            "SELECT number, gone FROM rows JOIN readings USING (number) WHERE state = 'removed'"
+            " AND id IS NOT NULL AND NOT EXISTS (SELECT * FROM rows AS other"
+            " WHERE id = rows.id AND counts)"
+        )
+        gone = dict(self.db.run(select))
+        for row in self.numbered(list(gone)):
+            is_flagged = any(each.code is Code.FLAGGED for each in row.findings)
+            rejected = is_flagged if row.good is None else not row.good
+            yield Removed(row.id or "", row.origin or "", rejected, bool(gone[row.number]))
 
-    def settle(self, people: People) -> None:
-        """Work out which new rows have only moved, whose each is, and which are copies."""
-        with self.db.transaction():
-            copies.follow_moves(self.db, people)
-            for origin, assignment in people.settle():
-                rows.store_whose(self.db, origin, assignment)
-            ids = "SELECT DISTINCT id FROM unsettled CROSS JOIN rows USING (number) WHERE id > ''"
-            copies.mark_copies(self.db, self.db.column(ids))
-            self.db.run("DELETE FROM unsettled")
+    def decided(self, network: str | None) -> Iterator[Result]:
+        """Yield once each scan that has a chosen class and no bad mark.
 
-    def overrule(self, *, subjects: Table) -> list[str]:
-        """Name people by a table from now on, and return what is to be said of it."""
-        with self.db.transaction():
-            people = self.people()
-            people.overrule(subjects=subjects)
-            self.settle(people)
-        return people.readings
-
-    def departed(self) -> Iterator[tuple[str, str, bool]]:
-        """Yield the id and the last path of each scan that has left it, and if it was rejected."""
-        rejected = "dropped OR coalesce(NOT good, flagged, 0)"
-        select = f"SELECT id, origin, {rejected} FROM former JOIN scans USING (id)"
-        for scan_id, origin, is_rejected in self.db.run(select):
-            yield scan_id, os.fsdecode(origin), bool(is_rejected)
-
-    def decide(
-        self,
-        *,
-        labels: Mapping[int, str | None] | None = None,
-        good: Mapping[int, bool | None] | None = None,
-    ) -> None:
-        """Record a person's decisions, by row number, as one step. None takes one away.
-
-        A decision holds for the scan wherever it lies. Only a bad mark on a spare copy, or on a
-        copy under the wrong person, stays with that copy.
+        It has its embedding if this network made it, and then counts even after its files are gone.
         """
-        decisions.decide(self.db, (labels or {}).items(), (good or {}).items())
+        is_read = dict(
+            self.db.run(
+                "SELECT number, network = ?1 FROM ("
+                " SELECT number, network, max(counts) AS counts FROM rows JOIN scans USING (id)"
+                " JOIN readings USING (number) WHERE scans.label IS NOT NULL AND good IS NOT 0"
+                " AND scan IS NOT NULL AND (state = 'present' OR network = ?1) GROUP BY copy_group"
+                ") ORDER BY counts DESC, number",
+                [network],
+            )
+        )
+        for row in self.numbered(list(is_read), scans=True, embeddings=True):
+            yield replace(row, good=None, embedding=row.embedding if is_read[row.number] else None)
 
     def classes(self) -> list[str]:
         """Return every label in use, by the models or by people."""
@@ -181,125 +189,112 @@ class Catalogue:
             "SELECT label FROM rows WHERE label > '' UNION SELECT label FROM scans WHERE label > ''"
         )
 
-    def undo(self) -> bool:
-        """Take back the last step of decisions, and say whether there was one."""
-        return decisions.undo(self.db)
-
-    def trial(self) -> AbstractContextManager[object]:
-        """Forget, when the block ends, all that was stored within it."""
-        return self.db.transaction(keep=False)
-
-    def judged_by(self, model: Model) -> Iterator[tuple[Result, Result]]:
-        """Yield each row that this model's encoder read, and the row that the model would give."""
-        plain = set(self.db.column("SELECT number FROM rows WHERE pixels_only"))
-        read = "number IN (SELECT number FROM readings WHERE encoder = ?)"
-        for row in self.rows(read, [model.digest], scans=True, embeddings=True):
-            if row.scan and row.embedding:
-                guess = judge(row.scan, row.embedding, model, pixels_only=row.number in plain)
-                yield row, replace(guess, model=model.version)
-
-    def judge_again(self, model: Model) -> int:
-        """Store what `judged_by` gives, and count the rows. No scan is read."""
-        count = 0
-        with self.db.transaction():
-            for row, guess in self.judged_by(model):
-                assert row.number is not None
-                rows.store_guess(self.db, row.number, guess)
-                count += 1
-        return count
-
     def listings(self) -> Listings:
         """Return what is known of the archives that were scanned."""
-        code = code_digest().hex()
+        versions = f" {READER_VERSION} {FORMAT_VERSION}"
 
         def get(origin: str, signature: str) -> bytes | None:
             select = "SELECT files FROM listings WHERE archive = ? AND version = ?"
-            files: bytes | None = self.db.value(select, [os.fsencode(origin), signature + code])
+            files: bytes | None = self.db.value(select, [os.fsencode(origin), signature + versions])
             return files
 
         def put(listings: Mapping[str, tuple[str, bytes]]) -> None:
             with self.db.transaction():
                 for origin, (signature, files) in listings.items():
-                    values = [os.fsencode(origin), signature + code, files]
+                    values = [os.fsencode(origin), signature + versions, files]
                     self.db.run("INSERT OR REPLACE INTO listings VALUES (?, ?, ?)", values)
 
         return Listings(get, put)
 
-    def traits(self, scan_id: str, key: str) -> bytes | None:
-        """Return what screening kept of a scan under this key."""
-        select = "SELECT traits FROM traits WHERE id = ? AND key = ?"
-        kept: bytes | None = self.db.value(select, [scan_id, key])
-        return kept
+    def add(self, results: Iterable[Result]) -> list[int]:
+        """Store finished rows, each in place of any at its path, and return their numbers.
 
-    def keep_traits(self, traits: Mapping[str, bytes], key: str) -> None:
-        """Keep, by id, what screening took from some scans."""
+        They bring their names, their verdicts, and their decisions where these results have none.
+        """
+        numbers, made = [], []
         with self.db.transaction():
-            for scan_id, each in traits.items():
-                self.db.run("INSERT OR REPLACE INTO traits VALUES (?, ?, ?)", [scan_id, key, each])
+            for row in results:
+                numbers.append(number := rows.store(self.db, row))
+                given = bool(row.assignment and row.assignment.given_subject)
+                if given or (row.subject and not row.assignment):
+                    names = {"site": row.site, "subject": row.subject, "session": row.session}
+                    subjects.keep_names(self.db, number, **names, given=given)
+                if isinstance(row, ScreenResult) and row.id:
+                    store_verdict(self.db, Verdict(row, _screening_finding(row)))
+                if row.id and row.reviewed:
+                    made.append(Decision(row.id, number, "label", row.label, seen=0))
+                if row.id and row.good is not None:
+                    made.append(Decision(row.id, number, "good", row.good, seen=0))
+            self.reconcile()
+            decisions.decide(self.db, made, "write_table")
+        return numbers
 
-    def record_screening(
-        self,
-        verdicts: Iterable[tuple[ScreenResult, str | None]],
-        *,
-        recipe: str,
-        warnings: Sequence[str] = (),
-        hold_unjudged: bool = True,
-    ) -> None:
-        """Replace the verdicts on these rows' scans.
+    def reconcile(
+        self, *, roots: Sequence[str] = (), pattern: str | None = None, table: Table | None = None
+    ) -> list[str]:
+        """Work out which dirty rows have only moved, whose each is, and which are copies.
 
         Args:
-            verdicts: Each row, and the sentence that is to lead its reason and to turn `ok` into
-                `review`, or None. Of the row only `id` and screening's own fields are taken.
-            warnings: What was wrong with the references. They become the note `screening`.
-            hold_unjudged: If not, only a flagged scan loses its `ok`.
+            pattern: Reads the subjects under `roots`, and later ones, from their paths.
+            table: Names subjects from now on.
+
+        Returns:
+            Notices for the user on how the subjects were told apart.
         """
+        db = self.db
+        with db.transaction():
+            self.on_arrival(self)
+            presence.follow_moves(db)
+            notices = subjects.assign_subjects(db, roots=roots, pattern=pattern, table=table)
+            if db.value("SELECT 1 FROM rows WHERE dirty LIMIT 1"):
+                db.add_step("scan")
+                copies.mark_changed_copies(db)
+                rows.forget(db, "dirty AND state = 'removed' AND id IS NULL")
+                db.run("UPDATE rows SET dirty = 0, arrived = 0 WHERE dirty")
+        return notices
+
+    def use_subjects(self, table: Table) -> list[str]:
+        """Name subjects by a table from now on, and return notices for the user."""
+        return self.reconcile(table=table)
+
+    def decide(
+        self,
+        *,
+        labels: Mapping[int, str | None] | None = None,
+        good: Mapping[int, bool | None] | None = None,
+        seen: Mapping[int, int] | None = None,
+    ) -> Outcome:
+        """Record a person's decisions, by row number, as one step. None takes one back.
+
+        Args:
+            seen: The revision of each row as the person saw it. By default, the latest.
+        """
+        fields: dict[Field, Mapping[int, Value]] = {"label": labels or {}, "good": good or {}}
         with self.db.transaction():
-            for row, doubt in verdicts:
-                if row.id:
-                    held = bool(doubt) and (hold_unjudged or bool(row.flagged))
-                    rows.store_verdict(self.db, row, doubt, recipe, held=held)
-            self.set_note("screening", list(warnings))
+            made = [
+                Decision(*self._scan_of(number), field, value, (seen or {}).get(number))
+                for field, values in fields.items()
+                for number, value in values.items()
+            ]
+            return decisions.decide(self.db, made, "review")
 
-    def note(self, name: str) -> Any:
-        """Return what `set_note` kept, or None."""
-        return json.loads(self.db.value("SELECT value FROM notes WHERE name = ?", [name]) or "null")
+    def record_screening(self, verdicts: Iterable[Verdict]) -> None:
+        """Replace the verdicts on some scans."""
+        with self.db.transaction():
+            for verdict in verdicts:
+                store_verdict(self.db, verdict)
+            self.db.add_step("screen")
 
-    def set_note(self, name: str, value: object) -> None:
-        """Keep anything that JSON can hold about the folder as a whole."""
-        self.db.run("INSERT OR REPLACE INTO notes VALUES (?, ?)", [name, json.dumps(value)])
-
-
-def sightings(results: Iterable[Result]) -> Iterator[Sighting]:
-    """Give what tells whose each scan is. An image in memory has no path or header to tell."""
-    for row in results:
-        if row.status is not Status.SKIPPED and not (row.scan and row.scan.format == "memory"):
-            origin, scan = row.origin or absolute(row.path), row.scan
-            dicom = scan is not None and scan.format == "dicom"
-            patient = scan.patient if scan else None
-            yield Sighting(origin, row.root or origin, row.id, row.label, dicom, patient)
-
-
-def _screening_doubt(row: ScreenResult) -> str | None:
-    """Take screening's sentence back out of the reason of a row that a catalogue gave."""
-    if row.guess is None or row.flagged is False:
-        return None
-    others = (
-        row.guess.reason,
-        *((row.assignment.doubt, row.assignment.note) if row.assignment else ()),
-    )
-    reason = row.reason or ""
-    for sentence in filter(None, others):
-        reason = reason.replace(sentence, "")
-    return reason.strip() or None
+    def _scan_of(self, number: int) -> tuple[str, int]:
+        number = presence.current_row(self.db, number)
+        scan_id = self.db.value("SELECT id FROM rows WHERE number = ? AND counts", [number])
+        if scan_id is None:
+            raise ScansiftError(
+                f"Row {number} is no readable scan, or has been replaced since it was shown."
+            )
+        return scan_id, number
 
 
-def is_results_folder(path: str | os.PathLike[str]) -> bool:
-    """Tell whether `-o` wrote to this folder."""
-    return os.path.isfile(Path(path, NAME)) or has_manifest(Path(path))  # noqa: PTH113
-
-
-def has_manifest(folder: Path) -> bool:
-    """Tell the first release's `manifest.json` from any other file of that name."""
-    with suppress(OSError), (folder / "manifest.json").open("rb") as file:
-        return file.read(len(_MANIFEST_START)) == _MANIFEST_START
-    return False
+def _screening_finding(row: ScreenResult) -> Finding | None:
+    own = (each for each in row.findings if each.code in _OF_SCREENING)
+    return next(own, Finding(Code.FLAGGED) if row.flagged else None)

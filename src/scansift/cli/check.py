@@ -3,13 +3,16 @@
 import json
 from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from scansift.cli.options import Json
 from scansift.cli.terminal import note, print_table, say
 from scansift.errors import ScansiftError
+
+if TYPE_CHECKING:
+    from scansift.outputs.check import Cell
 
 
 def command(
@@ -37,7 +40,8 @@ def command(
 ) -> None:
     """List what each visit lacks: missing, bad, doubtful and off-protocol scans.
 
-    Exits with 0 if everything is present, 1 if not, and 2 if the call was wrong.
+    With no protocol it goes by the last that these results were given. Exits with 0 if
+    everything is present, 1 if not, and 2 if the call was wrong.
 
     Example: scansift check results/ --require T1w,FLAIR -o queries.xlsx
     """
@@ -58,14 +62,21 @@ def command(
     elif queries:
         print_table(
             ["state", "site", "subject", "session", "label", "path", "reason"],
-            ([each.state, each.site, *each.own_names(), each.label, each.path, each.reason]
-             for each in queries),
-        )  # fmt: skip
+            map(_texts, queries),
+        )
         say()
     counts = Counter(cell.state for cell in cells)
     visits = len({(cell.assignment.person, cell.session) for cell in cells})
     summary = ", ".join(f"{counts[state]:,} {state}" for state in State if counts[state])
     say(f"Visits: {visits:,}. Required scans: {summary}.", err=as_json)
+    if missing := sum(scan.missing for cell in cells for scan in cell.scans):
+        note(f"Of these scans, {missing:,} could not be found at the last scan. They still count.")
     if out:
         note(f"Wrote {out}.")
     raise typer.Exit(1 if queries else 0)
+
+
+def _texts(cell: "Cell") -> list[str | None]:
+    """A scan that is lacking has no path, but the rest of its visit tells where it should lie."""
+    place = cell.path or (f"(beside {cell.example.path})" if cell.example else None)
+    return [cell.state, cell.site, cell.subject, cell.session, cell.label, place, cell.reason]

@@ -20,7 +20,9 @@ Json = Annotated[
 ModelFile = Annotated[
     Path | None,
     typer.Option(
-        "--model", metavar="FILE", help="A taught or trained model, in place of the shipped one."
+        "--model",
+        metavar="FILE",
+        help="A taught or trained model, or `shipped`. Results remember it.",
     ),
 ]
 PixelsOnly = Annotated[

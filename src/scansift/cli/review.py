@@ -21,19 +21,29 @@ def command(
             metavar="TABLE", help="Take the decisions in this table (path, label, good), and exit."
         ),
     ] = None,
+    gone: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATH", help="Stop counting the missing scans under PATH, and exit."),
+    ] = None,
     no_browser: Annotated[
         bool, typer.Option("--no-browser", help="Only print the page's address.")
     ] = False,
 ) -> None:
     """Look at doubtful scans in a browser, and decide. Each decision is saved as it is made.
 
+    With --labels it exits with 1 if a decision conflicts with a later one, and was not applied.
+
     Example: scansift review results/
     """
-    if labels:
-        from scansift.api.reviewing import take_labels
+    if labels or gone:
+        from scansift.api.reviewing import mark_gone, take_decisions
 
-        count = take_labels(results, labels)
-        say(f"Took decisions on {count:,} scan{'' if count == 1 else 's'} from {labels}.")
+        if gone:
+            say(f"Scans that no longer count: {mark_gone(results, gone):,}.")
+        if labels:
+            count, conflicts = take_decisions(results, labels)
+            say(f"Took decisions on {count:,} scan{'' if count == 1 else 's'} from {labels}.")
+            raise typer.Exit(1 if conflicts else 0)
         return
 
     from scansift.serve.review.app import review

@@ -8,12 +8,12 @@ from typing import Any, NoReturn
 import typer
 
 from scansift.api.scanning import Recorded, Results
-from scansift.catalogue import Catalogue
 from scansift.cli.terminal import note, print_table, say
 from scansift.errors import ScansiftError
 from scansift.outputs.table import json_line
 from scansift.outputs.views import publish
 from scansift.records import Result, Status
+from scansift.results_folder import open_results
 
 
 def show_scans(results: Iterable[Result], *, table: bool = True) -> None:
@@ -39,11 +39,9 @@ def summary(results: Iterable[Result]) -> str:
         lines.append(f"Labels: {_counted(labels.most_common())}.")
     if duplicates:
         lines.append(f"Duplicates: {duplicates:,}.")
-    if isinstance(results, Results | Recorded):
-        if results.ignored:
-            kinds = (f"{kind} ({count:,})" for kind, count in results.ignored.most_common())
-            lines.append(f"Files without a row: {', '.join(kinds)}.")
-        lines += results.readings
+    if isinstance(results, Results | Recorded) and results.ignored:
+        kinds = (f"{kind} ({count:,})" for kind, count in results.ignored.most_common())
+        lines.append(f"Files without a row: {', '.join(kinds)}.")
     return "\n".join(lines)
 
 
@@ -60,7 +58,7 @@ def deliver(
         out: A results folder to add them to, unless they are recorded already.
     """
     if out and results and not isinstance(results, Recorded):
-        with Catalogue.open(out, create=True) as catalogue:
+        with open_results(out, "create") as catalogue:
             catalogue.add(results)
             publish(catalogue)
     if not as_json and results:
@@ -70,6 +68,8 @@ def deliver(
         statuses.add(result.status)
         if as_json:
             typer.echo(json_line(result))
+    for notice in results.notices if isinstance(results, Results | Recorded) else ():
+        say(notice, err=as_json)
     if out and results:
         note(f"Wrote results.csv, results.jsonl and report.html to {out}")
 

@@ -38,7 +38,7 @@ def command(
             "--reference",
             "-r",
             metavar="PATH",
-            help="Good scans, about twenty; may be repeated. Default: each protocol's best.",
+            help="Good scans, about twenty; may be repeated. Results remember them.",
         ),
     ] = None,
     save: Annotated[
@@ -53,6 +53,10 @@ def command(
             metavar="NAME|FILE", help="default, belton2021, untrained, isolation-forest, or TOML."
         ),
     ] = None,
+    forget_references: Annotated[
+        bool,
+        typer.Option("--forget-references", help="Go back to the best scans of each protocol."),
+    ] = False,
     out: OutDir = None,
     as_json: Json = False,
     model: ModelFile = None,
@@ -73,6 +77,7 @@ def command(
     """
     from scansift.api.screening import results_folder, screen, screen_into
     from scansift.cli.rows import deliver
+    from scansift.screening.groups import GIVEN
 
     recorded = results_folder(paths)
     if (pattern or subjects) and (recorded or not out):
@@ -90,6 +95,7 @@ def command(
             profile=profile,
             save=save,
             recipe=recipe,
+            forget_references=forget_references,
             model=model,
             jobs=jobs,
             cache=not no_cache,
@@ -97,7 +103,9 @@ def command(
             progress=progress,
         )
     if not references and not profile:
-        counts = Counter(row.kind for row in results if row.reference)
+        counts = Counter(
+            row.kind for row in results if row.reference and not (row.kind or "").startswith(GIVEN)
+        )
         for kind, count in counts.items():
             note(f"Took {count} typical scans as references for {kind}; their rows are marked.")
     if save:

@@ -1,7 +1,6 @@
 """Which rows may be filed, and what has become of the scans that were."""
 
 import os
-import secrets
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -11,6 +10,7 @@ from pathlib import Path
 from scansift.catalogue import Catalogue
 from scansift.export.ledger import VERSION, Ledger, Record, hashed
 from scansift.export.outcome import Action, Refusal
+from scansift.findings import Code
 from scansift.io import sidecars
 from scansift.io.find.discover import absolute
 from scansift.records import UNKNOWN, Result
@@ -39,8 +39,9 @@ def objection(row: Result) -> Refusal | None:
         return Refusal(Action.LEFT_OUT, f"Screening flagged it. {row.reason or ''}".strip())
     if row.reviewed and row.label == UNKNOWN:
         return Refusal(Action.LEFT_OUT, "Its label is unknown.")
-    if row.assignment and row.assignment.doubt:
-        return Refusal(Action.HELD, row.assignment.doubt)
+    for each in row.findings:
+        if each.code in (Code.SUBJECT_CONFLICT, Code.OTHER_SUBJECT, Code.OTHER_VISIT):
+            return Refusal(Action.HELD, each.sentence)
     return None
 
 
@@ -82,19 +83,14 @@ def inputs_among(
 
 def remember_output(catalogue: Catalogue, folder: Path, inputs: Sequence[Result]) -> None:
     """Keep later scans out of an output folder, unless inputs lie in it too."""
-    folders = catalogue.note("exports") or []
+    folders = catalogue.settings.exports
     if absolute(folder) not in folders and not any(_within(folder, inputs)):
-        catalogue.set_note("exports", [*folders, absolute(folder)])
+        catalogue.update_settings(exports=(*folders, absolute(folder)))
 
 
 def results_mark(catalogue: Catalogue, *, keep: bool) -> str:
     """Tell a results folder from any other, wherever it is moved."""
-    mark: str | None = catalogue.note("mark")
-    if mark is None:
-        mark = secrets.token_hex(8)
-        if keep:
-            catalogue.set_note("mark", mark)
-    return mark
+    return catalogue.identity
 
 
 def _within(folder: Path, rows: Sequence[Result]) -> Iterator[tuple[Result, str]]:
@@ -167,7 +163,7 @@ def departed(
     if not absent:
         return
     places = {each.id: [*each.places] for each in absent.values()}
-    for scan_id, origin, rejected in catalogue.departed():
+    for scan_id, origin, rejected, _ in catalogue.removed():
         if scan_id in absent and rejected:
             yield absent.pop(scan_id), None
         elif scan_id in absent:

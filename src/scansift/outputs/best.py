@@ -52,10 +52,10 @@ _MERITS = (
 
 def choose(usable: Sequence[Result]) -> tuple[Result, str]:
     """Return the best scan, and a sentence. Of equals take the first, so that it stays the same."""
-    firsts = sorted(usable, key=lambda row: row.duplicate_of is not None)
-    by_path = {row.path for row in firsts}
-    originals = (row for row in reversed(firsts) if row.duplicate_of not in by_path)
-    left = list({row.id or row.path: row for row in originals}.values())[::-1] or firsts[:1]
+    copies: dict[str, Result] = {}
+    for row in sorted(usable, key=lambda row: row.duplicate_of is not None):
+        copies.setdefault(row.copy_group or row.path, row)
+    left = list(copies.values())
     count = len(left)
     if count == 1:
         return left[0], "It is the only usable one."

@@ -1,5 +1,9 @@
 """Lay out the report's map. The page only draws it."""
 
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable
+
 import numpy as np
 
 from scansift.records import Floats
@@ -11,6 +15,19 @@ _NEIGHBOURS = 12
 _STEPS = 250
 
 
+def lay_out(centres: Iterable[tuple[int, Floats]]) -> tuple[list[int], Floats]:
+    """Return the numbers of the vectors of the commonest length, and `flatten` of those."""
+    numbers: defaultdict[int, list[int]] = defaultdict(list)
+    values: defaultdict[int, array[float]] = defaultdict(lambda: array("f"))
+    for number, centre in centres:
+        numbers[len(centre)].append(number)
+        values[len(centre)].frombytes(centre.astype(np.float32).tobytes())
+    if not numbers:
+        return [], np.empty((0, 2))
+    usual = max(numbers, key=lambda length: len(numbers[length]))
+    return numbers[usual], flatten(np.frombuffer(values[usual], np.float32).reshape(-1, usual))
+
+
 def flatten(vectors: Floats) -> Floats:
     """Lay vectors out in a plane so that neighbours stay neighbours.
 
@@ -20,10 +37,10 @@ def flatten(vectors: Floats) -> Floats:
     Returns:
         Shape (scans, 2), from 0 to 1.
     """
-    centred = (vectors - vectors.mean(axis=0)).astype(np.float32)
+    centred = (vectors - vectors.mean(axis=0)).astype(np.float32, copy=False)
     chosen = _landmarks(centred)
     anchors = _tsne(centred[chosen])
-    parts = np.array_split(centred, 1 + len(centred) // 4096)  # to bound the memory
+    parts = np.array_split(centred, 1 + len(centred) // 256)  # to bound the memory
     weights = (_affinities(_squared_distances(part, centred[chosen]), 5) for part in parts)
     points = np.concatenate([each @ anchors for each in weights])
     points[chosen] = anchors
@@ -36,7 +53,7 @@ def _landmarks(vectors: Floats) -> list[int]:
     if len(vectors) <= LANDMARKS:
         return list(range(len(vectors)))
     chosen = [0]
-    lengths = (vectors**2).sum(axis=1)
+    lengths = np.einsum("ij,ij->i", vectors, vectors)
     gaps = np.full(len(vectors), np.inf)
     for number in range(1, LANDMARKS):
         last = chosen[-1]

@@ -2,15 +2,17 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import PurePath
+from statistics import fmean
 from typing import Any
 
-from scansift.catalogue.people.visits import same_visit
 from scansift.catalogue.store import Catalogue
-from scansift.classes import CLASSES
+from scansift.catalogue.subjects import same_visit
+from scansift.classes import CLASSES, proper_label
+from scansift.findings import Code, Finding, obstacle
 from scansift.judge.words import labels_in, split_words
 from scansift.outputs.best import choose
 from scansift.outputs.protocol import TIMINGS, Limits, Protocol
@@ -31,6 +33,19 @@ class State(StrEnum):
     MISSING = "missing"
 
 
+_AWAITS_REVIEW = State.DOUBTFUL, "A scan that is probably the {label} awaits review."
+_SENT_TWICE = State.DOUBTFUL, "The same {label} was sent for another person or visit too."
+_STATES = {
+    Code.MARKED_BAD: (State.BAD, "The {label} was marked bad."),
+    Code.FLAGGED: (State.BAD, "Screening flagged the {label}{fault}."),
+    Code.UNLISTED: (State.DOUBTFUL, "The table of subjects has no row for this person."),
+    Code.SUBJECT_CONFLICT: (State.DOUBTFUL, "The {label} may be another person's."),
+    Code.OTHER_SUBJECT: _SENT_TWICE,
+    Code.OTHER_VISIT: _SENT_TWICE,
+    Code.UNREADABLE: (State.DOUBTFUL, "A file that may be the {label} cannot be read."),
+}
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Cell:
     """One visit and one class.
@@ -41,6 +56,7 @@ class Cell:
         assignment: The visit, even if nothing of it has arrived.
         best: The scan to use, if the state is `present`.
         scans: All that bear on it, doubtful and unreadable ones too.
+        example: Any scan of the visit, or else of the subject, by which a site can find them.
     """
 
     site: str | None
@@ -53,13 +69,7 @@ class Cell:
     assignment: SubjectAssignment = field(repr=False, compare=False)
     best: Result | None = field(default=None, repr=False, compare=False)
     scans: tuple[Result, ...] = field(default=(), repr=False, compare=False)
-
-    def own_names(self) -> tuple[str, str | None]:
-        """Return the subject and the session as the site calls them, where that is known."""
-        return (
-            self.assignment.own_subject or self.subject,
-            self.assignment.own_session or self.session,
-        )
+    example: Result | None = field(default=None, repr=False, compare=False)
 
     def row(self) -> dict[str, Any]:
         """Return the row's fields in column order, ready for JSON."""
@@ -70,6 +80,7 @@ class Cell:
 class _Visit:
     assignment: SubjectAssignment
     rows: list[Result]
+    example: Result
 
     @property
     def name(self) -> str:
@@ -87,25 +98,39 @@ def check_visits(rows: Iterable[Result], protocol: Protocol | None = None) -> li
         rows: With `assignment`, and with `scan` to know timings and originals.
         protocol: By default, the classes and visits that most have, without limits.
     """
-    persons = _persons(rows)
-    labels = {label for visits in persons for visit in visits for label in visit.labels()}
-    protocol = protocol.spelled_as(sorted(labels)) if protocol else _usual(persons)
-    required_at = {same_visit(name): each for name, each in protocol.require_at.items()}
-    cells = []
-    for visits in persons:
-        for visit in _with_absent(visits, protocol):
-            required = required_at.get(same_visit(visit.name), protocol.require)
-            found = [_cell(visit, label, protocol.limits.get(label)) for label in required]
-            # Scans outside of a person's visits, as in a folder of extras, make no visit.
-            is_visit = visit.assignment.session or len(visits) == 1
-            cells += found if is_visit or any(cell.scans for cell in found) else []
-    return cells
+    subjects = _persons(rows)
+    labels = {label for visits in subjects for visit in visits for label in visit.labels()}
+    protocol = protocol.spelled_as(sorted(labels)) if protocol else _usual(subjects)
+    return [cell for visits in subjects for cell in _cells(visits, protocol)]
 
 
-def best_scans(rows: Iterable[Result]) -> list[Cell]:
-    """Give a cell for each class that each visit has."""
+def check_catalogue(catalogue: Catalogue, protocol: Protocol | None) -> Iterator[list[Cell]]:
+    """Yield the cells of one subject after another, in no order, so that memory stays flat."""
+
+    def subjects(*, scans: bool) -> Iterator[list[_Visit]]:
+        return (visits for rows in catalogue.by_subject(scans=scans) for visits in _persons(rows))
+
+    if protocol:
+        protocol = protocol.spelled_as(catalogue.classes())
+    protocol = protocol or _usual(subjects(scans=False))
+    # Only limits need the headers, which take longer to load than all else.
+    return (_cells(visits, protocol) for visits in subjects(scans=bool(protocol.limits)))
+
+
+def best_scans(rows: Iterable[Result], limits: Mapping[str, Limits] | None = None) -> list[Cell]:
+    """Give a cell for each class that each visit has. `limits` are by class."""
     visits = (visit for person in _persons(rows) for visit in person)
-    return [_cell(visit, label, None) for visit in visits for label in sorted(visit.labels())]
+    by_label = {proper_label(name): each for name, each in (limits or {}).items()}
+    return [_cell(v, label, by_label.get(label)) for v in visits for label in sorted(v.labels())]
+
+
+def subject_order(assignment: SubjectAssignment) -> tuple[str, ...]:
+    """Sort subjects by site, and then as their site would."""
+    return (
+        _natural(assignment.site or ""),
+        _natural(assignment.own_subject or ""),
+        assignment.subject,
+    )
 
 
 def draft_protocol(rows: Iterable[Result]) -> Protocol:
@@ -136,7 +161,7 @@ def _persons(rows: Iterable[Result]) -> list[list[_Visit]]:
             visits = persons[row.assignment.person]
             if row.assignment.session not in visits:
                 assignment = replace(row.assignment, note=None, doubt=None)
-                visits[row.assignment.session] = _Visit(assignment, [])
+                visits[row.assignment.session] = _Visit(assignment, [], row)
             visits[row.assignment.session].rows.append(row)
     ordered = [
         sorted(
@@ -144,16 +169,20 @@ def _persons(rows: Iterable[Result]) -> list[list[_Visit]]:
         )
         for visits in persons.values()
     ]
+    return sorted(ordered, key=lambda visits: subject_order(visits[0].assignment))
 
-    def by_name(visits: list[_Visit]) -> tuple[object, ...]:
-        assignment = visits[0].assignment
-        return (
-            _natural(assignment.site or ""),
-            _natural(assignment.own_subject or ""),
-            assignment.subject,
-        )
 
-    return sorted(ordered, key=by_name)
+def _cells(visits: list[_Visit], protocol: Protocol) -> list[Cell]:
+    """Hold one subject's visits to a protocol."""
+    required_at = {same_visit(name): each for name, each in protocol.require_at.items()}
+    cells = []
+    for visit in _with_absent(visits, protocol):
+        required = required_at.get(same_visit(visit.name), protocol.require)
+        found = [_cell(visit, label, protocol.limits.get(label)) for label in required]
+        # Scans outside of a subject's visits, as in a folder of extras, make no visit.
+        is_visit = visit.assignment.session or len(visits) == 1
+        cells += found if is_visit or any(cell.scans for cell in found) else []
+    return cells
 
 
 def _natural(name: str) -> str:
@@ -172,7 +201,7 @@ def _with_absent(visits: list[_Visit], protocol: Protocol) -> list[_Visit]:
     for at, name in enumerate(protocol.visits):
         if at not in had and (at <= due or not protocol.ongoing):
             assignment = replace(visits[0].assignment, session=name, own_session=name, order=None)
-            placed.append((at, _Visit(assignment, [])))
+            placed.append((at, _Visit(assignment, [], visits[0].example)))
     return [visit for _, visit in sorted(placed, key=lambda pair: pair[0])]
 
 
@@ -184,6 +213,8 @@ def _cell(visit: _Visit, label: str, limits: Limits | None) -> Cell:
         state, path = State.PRESENT, best.path
         if limits and (unstated := limits.unstated(best)):
             reason += f" It does not state its {' or '.join(unstated)}."
+        if best.missing:
+            reason += f" {Finding(Code.MISSING).summary}"
     elif judged:
         row, (state, reason) = min(judged, key=lambda each: list(State).index(each[1][0]))
         path = row.path
@@ -202,36 +233,28 @@ def _cell(visit: _Visit, label: str, limits: Limits | None) -> Cell:
         assignment=assignment,
         best=best,
         scans=tuple(row for row, _ in judged),
+        example=visit.example,
     )
 
 
 def _judge(row: Result, label: str, limits: Limits | None) -> tuple[State, str] | None:
     """Say what one scan offers for a class, or None if it has nothing to do with it."""
+    found = obstacle(row)
+    state, words = _STATES.get(found.code, _AWAITS_REVIEW) if found else (State.PRESENT, "")
     if row.status is Status.ERROR:
         named = _named(row)
         fits = any(_akin(each, label) for each in named) or not named
-        if not fits or row.good is False:
-            return None
-        return State.DOUBTFUL, f"A file that may be the {label} cannot be read."
-    is_bad = row.good is False or (getattr(row, "flagged", None) and not row.good)
+        return (state, words.format(label=label)) if fits else None
     if row.label != label:
-        if row.reviewed or row.status is Status.OK or is_bad:
-            return None
-        if label in (row.header_label, row.closest) or _akin(row.label, label):
+        is_settled = row.reviewed or row.status is Status.OK or state is State.BAD
+        may_be = label in (row.header_label, row.closest) or _akin(row.label, label)
+        if may_be and not is_settled:
             return State.DOUBTFUL, f"A scan that may be the {label} awaits review."
         return None
-    if row.good is False:
-        return State.BAD, f"The {label} was marked bad."
-    if is_bad:
-        fault = getattr(row, "fault", None)
-        return State.BAD, f"Screening flagged the {label}{f' ({fault})' if fault else ''}."
-    if row.assignment and row.assignment.doubt:
-        return State.DOUBTFUL, f"The same {label} was sent for another person or visit too."
-    if row.status is not Status.OK:
-        return State.DOUBTFUL, f"A scan that is probably the {label} awaits review."
-    if limits and (breaches := "; ".join(limits.breaches(row))):
+    if not found and limits and (breaches := "; ".join(limits.breaches(row))):
         return State.OFF_PROTOCOL, f"The {label} is outside the protocol: {breaches}."
-    return State.PRESENT, ""
+    fault = getattr(row, "fault", None)
+    return state, words.format(label=label, fault=f" ({fault})" if fault else "")
 
 
 def _named(row: Result) -> tuple[str, ...]:
@@ -247,22 +270,27 @@ def _akin(one: str | None, other: str) -> bool:
     return one == other or (place is not None and place == CLASSES[other].bids)
 
 
-def _usual(persons: Sequence[list[_Visit]]) -> Protocol:
-    visits = [visit for person in persons for visit in person]
-    labels = Counter(label for visit in visits for label in visit.labels())
-    order = {label: at for at, label in enumerate(CLASSES)}
+def _usual(subjects: Iterable[list[_Visit]]) -> Protocol:
+    """Require the classes that most visits have, and the visits that most subjects have."""
+    labels: Counter[str] = Counter()
+    names: dict[Hashable, str] = {}
+    orders: defaultdict[Hashable, list[int]] = defaultdict(list)
+    subject_count = visit_count = 0
+    for visits in subjects:
+        subject_count, visit_count = subject_count + 1, visit_count + len(visits)
+        for visit in visits:
+            labels.update(visit.labels())
+            if visit.assignment.own_session:
+                names.setdefault(key := same_visit(visit.name), visit.name)
+                orders[key].append(visit.assignment.order or 0)
     require = [
         label
         for label, count in labels.items()
-        if 2 * count > len(visits) and (label not in CLASSES or not CLASSES[label].accessory)
+        if 2 * count > visit_count and (label not in CLASSES or not CLASSES[label].accessory)
     ]
-    named: defaultdict[Hashable, list[_Visit]] = defaultdict(list)
-    for visit in visits:
-        if visit.assignment.own_session and len(persons) > 1:
-            named[same_visit(visit.name)].append(visit)
-    common = [each for each in named.values() if 2 * len(each) > len(persons)]
-    common.sort(key=lambda each: sum(visit.assignment.order or 0 for visit in each) / len(each))
+    ranks = {label: at for at, label in enumerate(CLASSES)}
+    common = [key for key, own in orders.items() if 2 * len(own) > subject_count > 1]
     return Protocol(
-        require=tuple(sorted(require, key=lambda label: (order.get(label, len(order)), label))),
-        visits=tuple(each[0].name for each in common),
+        require=tuple(sorted(require, key=lambda label: (ranks.get(label, len(ranks)), label))),
+        visits=tuple(names[key] for key in sorted(common, key=lambda key: fmean(orders[key]))),
     )

@@ -4,35 +4,29 @@
 """
 
 import hashlib
+import json
 from base64 import b64encode
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
 
-import numpy as np
+import xxhash
 
 from scansift.catalogue import Catalogue
 from scansift.classes import CLASSES, IGNORED_IN_SPELLINGS
-from scansift.outputs import charts
-from scansift.outputs.check import Cell, check_visits, stored_rows
+from scansift.findings import RULES, Code, obstacle
+from scansift.outputs.check import Cell, check_catalogue, subject_order
 from scansift.outputs.protocol import Protocol
-from scansift.records import Floats, Result
+from scansift.records import Result
 from scansift.screening.result import ScreenResult
 
 Json = dict[str, Any]
 
-COLUMNS = (
-    *("number", "path", "status", "label", "guessed_status", "guessed_label", "reason", "closest"),
-    *("confidence", "header_label", "description", "protocol", "site", "subject", "session"),
-    *("conflict", "duplicate_of", "reviewed", "good", "screened", "flagged", "score", "threshold"),
+_NEEDS_NO_LOOK = (Code.MARKED_BAD, Code.UNLISTED, Code.NO_SCAN, Code.UNKNOWN_CLASS)
+_ACQUISITION = (
+    *("RepetitionTime", "EchoTime", "InversionTime", "FlipAngle"),
+    *("Manufacturer", "ManufacturersModelName", "MagneticFieldStrength"),
 )
-"""What the page holds of every row, to count, filter and sort by: columns of the catalogue.
-
-`asScan` in scans.js takes them in this order.
-"""
-
-_TO_LOOK_AT = "good IS NOT 0 AND (status NOT IN ('ok', 'skipped') OR flagged AND good IS NULL)"
 _STYLES = ("base", "frame", "cards", "dialogs", "charts", "phone")
 _SCRIPTS = (
     *("scans", "classes", "picker", "decisions", "cards", "pane", "viewer"),
@@ -48,13 +42,21 @@ _GIVEN_PROTOCOL = "Held to the protocol that scansift check was last given."
 _USUAL_PROTOCOL = "Held to the classes and visits that most have. scansift check sets a protocol."
 
 
-def render(
-    name: str,
-    warnings: Sequence[str],
-    copy: Json | None = None,
-    details: Iterable[tuple[int, Json]] = (),
-) -> Iterator[str]:
-    """Yield the page piece by piece: live, or with `copy` and `details` as one that stands alone.
+class Copy(NamedTuple):
+    """What a page that stands alone holds. The first three are JSON, in pieces.
+
+    Attributes:
+        details: `details_of` each row, by its number.
+    """
+
+    rows: Iterable[str]
+    points: Iterable[str]
+    visits: Iterable[str]
+    details: Iterable[tuple[int, Json]]
+
+
+def render(name: str, warnings: Sequence[str], copy: Copy | None = None) -> Iterator[str]:
+    """Yield the page piece by piece: live, or as a copy that stands alone.
 
     Args:
         name: Tells this page from others, in what a browser keeps of the reader's place.
@@ -71,15 +73,49 @@ def render(
         {"label": each.label, "meaning": each.meaning, "spellings": each.spellings}
         for each in CLASSES.values()
     ]
-    data = {"name": name, "live": not copy, "classes": classes}
+    rules = [[code, rule.raised_by, rule.lifted_by] for code, rule in RULES.items()]
+    data = {"name": name, "live": not copy, "classes": classes, "rules": rules}
     return templates.get_template("report.html").generate(
-        data=data | {"ignoredInSpellings": IGNORED_IN_SPELLINGS} | (copy or {}),
-        details=details,
+        data=data | {"ignoredInSpellings": IGNORED_IN_SPELLINGS},
+        copy=copy,
         warnings=warnings,
         styles=[f"{each}.css" for each in _STYLES],
         script=script,
         script_hash=b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
+
+
+def page_row(row: Result) -> str:
+    """Spell what the page holds of every row, in the order that `asScan` in scans.js takes it."""
+    guess = row.guess or row
+    screening = (getattr(row, name, None) for name in ("flagged", "score", "threshold"))
+    values = [
+        *(row.number, row.path, guess.status, guess.label, row.reason, row.closest, row.confidence),
+        *(row.header_label, row.description, _protocol(row), row.site, row.subject, row.session),
+        *(row.duplicate_of, row.label if row.reviewed else None, row.good),
+        *([each.code for each in row.findings], isinstance(row, ScreenResult), *screening),
+        *(row.seen, row.id, row.origin or row.path),
+    ]
+    return compact(values)
+
+
+def is_urgent(row: Result) -> bool:
+    """Tell whether a row waits for a person."""
+    found = obstacle(row)
+    return found is not None and found.code not in _NEEDS_NO_LOOK
+
+
+def compact(value: object) -> str:
+    """Spell a value as JSON without spaces."""
+    return json.dumps(value, separators=(",", ":"))
+
+
+def listed(items: Iterable[str], brackets: str = "[]") -> Iterator[str]:
+    """Yield the pieces of a JSON list or object, from those of its items."""
+    yield brackets[0]
+    for at, item in enumerate(items):
+        yield f",{item}" if at else item
+    yield brackets[1]
 
 
 def details_of(row: Result) -> Json:
@@ -99,60 +135,33 @@ def details_of(row: Result) -> Json:
     return {name: value for name, value in details.items() if value}
 
 
-def map_points(centres: Mapping[int, Floats]) -> dict[int, list[float]]:
-    """Give each row its place on the map. Only vectors of the commonest length can be compared."""
-    lengths = [len(each) for each in centres.values()]
-    usual = np.bincount(lengths).argmax() if lengths else None
-    alike = {number: each for number, each in centres.items() if len(each) == usual}
-    if not alike:
-        return {}
-    points = charts.flatten(np.stack(list(alike.values())))
-    return dict(zip(alike, points.astype(float).round(4).tolist(), strict=True))
-
-
-def most_urgent(catalogue: Catalogue, count: int) -> list[int]:
-    """Return the numbers of the newest rows to look at, and then of the newest others."""
-    select = "SELECT number FROM results WHERE {} ORDER BY number DESC LIMIT ?"
-    found = (catalogue.db.column(select.format(each), [count]) for each in (_TO_LOOK_AT, "1"))
-    return list(dict.fromkeys(chain(*found)))[:count]
-
-
-def stored_centres(catalogue: Catalogue, numbers: Iterable[int]) -> dict[int, Floats]:
-    """Return the mean embedding of each of these rows that has one."""
-    select = "SELECT centre FROM readings WHERE number = ? AND centre IS NOT NULL"
-    return {
-        number: np.frombuffer(centre, np.float32)
-        for number in numbers
-        for [centre] in catalogue.query(select, [number])
-    }
-
-
-def stored_visits(catalogue: Catalogue) -> Json:
-    """Hold a catalogue's visits to the protocol that `check` was last given."""
+def stored_visits(catalogue: Catalogue) -> Iterator[str]:
+    """Hold a catalogue's visits to the protocol that `check` was last given, in JSON."""
     protocol = Protocol.remembered(catalogue)
-    # Only limits need the headers, which take longer to load than all else.
-    rows = stored_rows(catalogue) if protocol and protocol.limits else catalogue.rows()
-    return visit_table(rows, protocol)
-
-
-def visit_table(rows: Iterable[Result], protocol: Protocol | None = None) -> Json:
-    """Arrange the cells of `check` as a line for each visit."""
     note = _GIVEN_PROTOCOL if protocol else _USUAL_PROTOCOL
-    by_visit: defaultdict[tuple[str | None, ...], list[Cell]] = defaultdict(list)
+    return visit_table(check_catalogue(catalogue, protocol), note)
+
+
+def visit_table(subjects: Iterable[Sequence[Cell]], note: str = _USUAL_PROTOCOL) -> Iterator[str]:
+    """Arrange each subject's cells from `check` as a line for each visit, in JSON."""
     labels: dict[str, None] = {}
-    for cell in check_visits(rows, protocol):
-        by_visit[cell.site, cell.subject, cell.session].append(cell)
-        labels[cell.label] = None
-    return {"labels": list(labels), "visits": list(map(_visit, by_visit.values())), "note": note}
+    lines = []
+    for cells in filter(None, subjects):
+        labels |= dict.fromkeys(cell.label for cell in cells)
+        visits = groupby(cells, lambda cell: cell.session)
+        own = ",".join(compact(_visit(list(visit))) for _, visit in visits)
+        lines.append(("\0".join(subject_order(cells[0].assignment)), own))
+    yield f'{{"labels":{compact(list(labels))},"note":{compact(note)},"visits":'
+    yield from listed(own for _, own in sorted(lines))
+    yield "}"
 
 
 def _visit(cells: Sequence[Cell]) -> Json:
     first = cells[0]
     paths = (scan.path for cell in cells for scan in cell.scans)
     return {
-        "name": " / ".join(filter(None, (first.site, *first.own_names()))),
-        "visit": " / ".join(filter(None, (first.site, first.subject, first.session))),
-        "path": next(paths, None),
+        "name": " / ".join(filter(None, (first.site, first.subject, first.session))),
+        "path": next(paths, first.example and first.example.path),
         "cells": {
             cell.label: {
                 "state": cell.state,
@@ -162,6 +171,17 @@ def _visit(cells: Sequence[Cell]) -> Json:
             for cell in cells
         },
     }
+
+
+def _protocol(row: Result) -> str | None:
+    """Return what the scans that were acquired alike share."""
+    if row.shape is None:
+        return None
+    header = row.scan.header if row.scan else {}
+    sizes = row.voxel_mm and [round(size, 2) for size in row.voxel_mm]
+    timings = [header.get(name) for name in _ACQUISITION]
+    shared = [row.description, row.shape[:2], sizes, row.plane, timings]
+    return xxhash.xxh3_64_hexdigest(compact(shared).encode())
 
 
 def _encoded(jpeg: bytes | None) -> str | None:

@@ -144,12 +144,12 @@ class Protocol(Settings, frozen=True, omit_defaults=True):
     @classmethod
     def remembered(cls, catalogue: Catalogue) -> Self | None:
         """Return the protocol that a results folder was last checked against."""
-        settings = catalogue.note("protocol")
+        settings = catalogue.settings.protocol
         return msgspec.convert(settings, cls) if settings else None
 
     def remember(self, catalogue: Catalogue) -> None:
-        """Have a results folder's report go by this protocol."""
-        catalogue.set_note("protocol", msgspec.to_builtins(self))
+        """Have later commands on a results folder go by this protocol."""
+        catalogue.update_settings(protocol=msgspec.to_builtins(self))
 
     def spelled_as(self, labels: Iterable[str]) -> Self:
         """Turn typed classes, such as `t1`, into labels: built-in ones, or those of some rows."""

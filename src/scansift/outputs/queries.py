@@ -5,16 +5,25 @@ import hashlib
 import os
 import re
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
+from scansift import io
 from scansift.atomic import atomic_write, claim
-from scansift.errors import ScansiftError
+from scansift.catalogue import Catalogue
+from scansift.errors import ScanError, ScansiftError
+from scansift.findings import Code, obstacle
 from scansift.outputs.check import COLUMNS, Cell, State
-from scansift.records import Status
 from scansift.tables.cells import escape_cell
 
-_WIDTHS = dict(zip((*COLUMNS, "reply"), (12, 14, 14, 11, 13, 44, 70, 36), strict=True))
+_WIDTHS = {
+    **dict(zip((*COLUMNS, "reply"), (12, 14, 14, 11, 13, 44, 70, 36), strict=True)),
+    **dict.fromkeys(("site_subject", "site_session", *io.StudyIdentifiers._fields), 16),
+    "example_path": 44,
+}
+_NO_STUDY = io.StudyIdentifiers(None, None, None)
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -25,28 +34,55 @@ def claim_file(file: Path, inputs: Iterable[Path | None]) -> None:
     claim(file, inputs=inputs, ours=_is_untouched_workbook if _is_xlsx(file) else _is_our_csv)
 
 
-def write_cells(cells: Sequence[Cell], file: Path) -> None:
+def write_cells(cells: Sequence[Cell], file: Path, catalogue: Catalogue) -> None:
     """Write in the format that the file's name gives."""
     with atomic_write(file) as temporary:
-        (_write_workbook if _is_xlsx(file) else _write_csv)(cells, temporary)
+        if _is_xlsx(file):
+            queried = [cell for cell in cells if cell.state is not State.PRESENT]
+            _write_workbook(queried, [*_studies(queried, catalogue)], temporary)
+        else:
+            _write_csv(cells, temporary)
 
 
-def query(cell: Cell) -> str:
+def query(cell: Cell, study: io.StudyIdentifiers = _NO_STUDY) -> str:
     """Tell a site, in its own names, what is wrong and what to do."""
-    subject, visit = cell.own_names()
+    subject = cell.assignment.own_subject or study.patient_id or cell.subject
+    visit = cell.assignment.own_session or study.study_date or cell.session
     where = f"{subject}, visit {visit}" if visit else subject
     about = next((row for row in cell.scans if row.path == cell.path), None)
+    found = about and obstacle(about)
     if about is None:
         request = f"Please send the {cell.label}, or tell us why there is none."
-    elif about.status is Status.ERROR:
-        request = "Please send it again."
     elif cell.state is not State.DOUBTFUL:
         request = "Please send a repeat if there is one, or tell us why there is none."
-    elif about.assignment and about.assignment.doubt:
+    elif found and found.code is Code.UNREADABLE:
+        request = "Please send it again."
+    elif found and found.code in (Code.SUBJECT_CONFLICT, Code.OTHER_SUBJECT, Code.OTHER_VISIT):
         request = "Please tell us whose it is, and send the right one."
     else:
         request = "We are looking at it. Nothing is needed from you yet."
     return f"{where}: {cell.reason} {request}"
+
+
+def _studies(cells: Sequence[Cell], catalogue: Catalogue) -> Iterator[io.StudyIdentifiers]:
+    """Read from a header how the site knows a study, unless its paths name subject and visit."""
+    with io.Sources() as sources:
+
+        @cache
+        def read(number: int) -> io.StudyIdentifiers:
+            for row in catalogue.numbered([number], scans=True):
+                with suppress(ScanError):  # Its path still tells the site something.
+                    return io.study_identifiers(sources.ready(row.scan)) if row.scan else _NO_STUDY
+            return _NO_STUDY
+
+        for cell in cells:
+            own, example = cell.assignment, cell.example
+            if not example or (own.own_subject and (own.own_session or not own.session)):
+                yield _NO_STUDY
+            elif example.session == cell.session:
+                yield read(example.number or 0)
+            else:  # Nothing of this visit has come.
+                yield _NO_STUDY._replace(patient_id=read(example.number or 0).patient_id)
 
 
 def _is_xlsx(file: Path) -> bool:
@@ -67,7 +103,9 @@ def _is_our_csv(path: Path) -> bool:
         return file.readline(200).rstrip() == ",".join(COLUMNS).encode()
 
 
-def _write_workbook(cells: Sequence[Cell], path: Path) -> None:
+def _write_workbook(
+    cells: Sequence[Cell], studies: Sequence[io.StudyIdentifiers], path: Path
+) -> None:
     from openpyxl import Workbook
     from openpyxl.styles import Alignment, Font
 
@@ -76,9 +114,14 @@ def _write_workbook(cells: Sequence[Cell], path: Path) -> None:
     sheet.title = "Queries"
     sheet.append(list(_WIDTHS))
     wrapped = Alignment(wrap_text=True, vertical="top")
-    queried = (cell for cell in cells if cell.state is not State.PRESENT)
-    for number, cell in enumerate(queried, 2):
-        texts = (cell.site, *cell.own_names(), cell.label, cell.state.value, cell.path, query(cell))
+    for number, (cell, study) in enumerate(zip(cells, studies, strict=True), 2):
+        own, example = cell.assignment, cell.example and cell.example.path
+        asked = cell.row() | {
+            "state": cell.state.value,
+            "reason": query(cell, study),
+            "reply": None,
+        }
+        texts = (*asked.values(), own.own_subject, own.own_session, *study, example)
         for column, text in enumerate(texts, 1):
             box = sheet.cell(number, column, _NOT_IN_XML.sub("?", text) if text else None)
             box.data_type, box.number_format, box.alignment = "s", "@", wrapped  # never a formula

@@ -1,21 +1,19 @@
 """`report.html`: the copy of the review page that stands alone, and can be sent."""
 
 import hashlib
-import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 from scansift.atomic import atomic_write, prepare_folder
-from scansift.catalogue import Catalogue
-from scansift.catalogue.rows import protocol_of
+from scansift.catalogue import Catalogue, rendering
 from scansift.io.find.discover import absolute
-from scansift.outputs import page
-from scansift.outputs.page import Json
-from scansift.records import Result, Status
-from scansift.screening.result import ScreenResult
+from scansift.outputs import charts, page
+from scansift.outputs.check import check_visits
+from scansift.outputs.page import Copy, Json
+from scansift.records import Floats, Result
 
 NAME = "report.html"
 MOST_ROWS = 10_000
@@ -25,8 +23,7 @@ ROWS_OF_MORE = 300
 PICTURE_BUDGET = 50 * 2**20
 """In characters. A scan that would overrun it gets its middle slice alone."""
 
-_COLUMNS = (*page.COLUMNS, "id", "origin")
-_NO_VISITS = {"labels": [], "visits": [], "note": "See the visits in scansift review or check."}
+_NO_VISITS = "See the visits in scansift review or check."
 
 
 def write_report(results: Sequence[Result], folder: str | os.PathLike[str]) -> Path:
@@ -49,56 +46,45 @@ def report_of(results: Sequence[Result], warnings: Sequence[str] = ()) -> Iterat
         for number, row in enumerate(rows)
         if row.embedding is not None and len(row.embedding.vectors)
     }
-    copy = {"rows": list(map(_values, rows)), "points": page.map_points(centres)}
-    copy["visits"] = page.visit_table(rows)
-    urgent_first = sorted(rows, key=lambda row: row.status is Status.OK)
-    return _render(copy, urgent_first, warnings)
+    lines = list(map(page.page_row, rows))
+    subjects = groupby(check_visits(rows), lambda cell: cell.assignment.person)
+    copy = Copy(
+        rows=page.listed(lines),
+        points=map_points(centres.items()),
+        visits=page.visit_table(list(cells) for _, cells in subjects),
+        details=_within_budget(sorted(rows, key=page.is_urgent, reverse=True), len(rows)),
+    )
+    return page.render(hashlib.sha256("".join(lines).encode()).hexdigest()[:16], warnings, copy)
 
 
 def write_catalogue_report(catalogue: Catalogue) -> Path:
-    """Write a results folder's own `report.html`, holding one row's pictures at a time."""
+    """Write a results folder's own `report.html` from its rendered rows, a few at a time."""
     assert catalogue.folder
-    [[count]] = catalogue.query("SELECT count(*) FROM rows")
+    db, count, warnings = catalogue.db, catalogue.count(), [*catalogue.settings.screening.warnings]
     is_whole = count <= MOST_ROWS
-    numbers = page.most_urgent(catalogue, MOST_ROWS if is_whole else ROWS_OF_MORE)
-    values = catalogue.query(
-        f"SELECT {', '.join(_COLUMNS)} FROM results"
-        " WHERE number IN (SELECT value FROM json_each(?))",
-        [json.dumps(numbers)],
-    )
-    copy = {
-        "rows": [[os.fsdecode(v) if isinstance(v, bytes) else v for v in each] for each in values],
-        "points": page.map_points(page.stored_centres(catalogue, numbers)),
-        "visits": page.stored_visits(catalogue) if is_whole else _NO_VISITS,
-    }
-    warnings = catalogue.note("screening") or []
+    numbers = rendering.most_urgent(db, MOST_ROWS if is_whole else ROWS_OF_MORE)
     if not is_whole:
         warnings.append(
             f"This copy holds and counts only the {len(numbers):,} most urgent of {count:,} rows. "
             "All are in results.csv, and in scansift review."
         )
-    rows = catalogue.numbered(numbers, scans=True, pictures=True)
-    return _write(catalogue.folder, _render(copy, rows, warnings))
+    copy = Copy(
+        rows=page.listed(rendering.joined(db, "page", sorted(numbers), ",")),
+        points=map_points(rendering.centres(db, numbers)),
+        visits=page.stored_visits(catalogue) if is_whole else page.visit_table((), _NO_VISITS),
+        details=_within_budget(
+            catalogue.numbered(numbers, scans=True, pictures=True), len(numbers)
+        ),
+    )
+    name = f"{catalogue.identity}-{catalogue.last_step()}"
+    return _write(catalogue.folder, page.render(name, warnings, copy))
 
 
-def _values(row: Result) -> list[Any]:
-    """Return what the catalogue's columns would hold."""
-    guess = row.guess or row
-    derived = {
-        "guessed_status": guess.status,
-        "guessed_label": guess.label,
-        "protocol": protocol_of(row),
-        "conflict": row.assignment and row.assignment.doubt,
-        "screened": isinstance(row, ScreenResult),
-        "origin": row.origin or row.path,
-    }
-    return [derived.get(name, getattr(row, name, None)) for name in _COLUMNS]
-
-
-def _render(copy: Json, rows: Iterable[Result], warnings: Sequence[str]) -> Iterator[str]:
-    name = hashlib.sha256(ascii(copy["rows"]).encode()).hexdigest()[:16]
-    details = _within_budget(rows, len(copy["rows"]))
-    return page.render(name, warnings, copy, details)
+def map_points(centres: Iterable[tuple[int, Floats]]) -> Iterator[str]:
+    """Give each row its place on the map, in JSON, from its number and its mean embedding."""
+    numbers, points = charts.lay_out(centres)
+    pairs = (f'"{n}":[{x:.4f},{y:.4f}]' for n, (x, y) in zip(numbers, points, strict=True))
+    yield from page.listed(pairs, "{}")
 
 
 def _within_budget(rows: Iterable[Result], count: int) -> Iterator[tuple[int, Json]]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from scansift.classes import proper_label
 from scansift.errors import ScansiftError
 from scansift.io.find.discover import outermost
-from scansift.records import UNKNOWN, Status
+from scansift.records import UNKNOWN, Seen, Status
 from scansift.tables.cells import Row, Table, read_table
 
 _ALIASES = {
@@ -18,10 +18,13 @@ _ALIASES = {
     **dict.fromkeys(("labels", "class", "type", "scan_type", "sequence", "modality"), "label"),
 }
 
+UNDECIDED = "undecided"
+"""In `label` or `good`, it takes an earlier decision back."""
+
 _ID = re.compile("[0-9a-fA-F]{32}")  # A column of this name may as well number the patients.
 
 _MARKS = {
-    "": None,
+    **dict.fromkeys(("", UNDECIDED)),
     **dict.fromkeys(("yes", "y", "true", "1", "1.0", "good"), True),
     **dict.fromkeys(("no", "n", "false", "0", "0.0", "bad"), False),
 }
@@ -38,6 +41,8 @@ class Labelled:
         row: The row's number as a spreadsheet shows it.
         columns: Every cell of the row, by column name in lower case.
         id: The scan's id, if the row gives it. It outranks the path.
+        seen: What the row said when scansift wrote it, if scansift did.
+        taken_back: The columns whose decisions it takes back.
     """
 
     path: Path
@@ -46,6 +51,8 @@ class Labelled:
     row: int
     columns: Mapping[str, str]
     id: str | None = None
+    seen: Seen | None = None
+    taken_back: tuple[str, ...] = ()
 
 
 def read_labels(table: Table, classes: Iterable[str] = ()) -> list[Labelled]:
@@ -69,7 +76,7 @@ def read_labels(table: Table, classes: Iterable[str] = ()) -> list[Labelled]:
             )
     if not wanted:
         name = table if isinstance(table, str | os.PathLike) else "The DataFrame"
-        untouched = " The model's own guesses do not count." if any(map(guess_in, rows)) else ""
+        untouched = " The model's own guesses do not count." if any(map(_guess_in, rows)) else ""
         raise ScansiftError(f"{name} has no labelled rows under its header.{untouched}")
     return wanted
 
@@ -88,25 +95,36 @@ def read_corrections(table: Table, classes: Iterable[str] = ()) -> list[Labelled
     return _corrections(rows, classes)
 
 
-def guess_in(row: Row) -> str | None:
+def _guess_in(row: Row) -> str | None:
     """Return what the model called the scan, if this is a row of results."""
     if not (row["closest"] and row["status"]):
         return None
     return UNKNOWN if row["status"].casefold() == Status.UNKNOWN else row["closest"]
 
 
-def label_in(row: Row, classes: Iterable[str]) -> str:
-    """Return a row's label in its proper spelling."""
+def _label_in(row: Row, classes: Iterable[str]) -> str:
     if any(unicodedata.category(character) == "Cc" for character in row["label"]):
         raise row.error(f"the label {row['label']!r} holds a line break or control character.")
     return row["label"] and proper_label(row["label"], classes)
 
 
-def mark_in(row: Row, column: str) -> bool | None:
-    """Return a cell's yes or no."""
+def _mark_in(row: Row, column: str) -> bool | None:
     if row[column].casefold() not in _MARKS:
         raise row.error(f"{column} is {row[column]!r}. Write yes or no, or leave it empty.")
     return _MARKS[row[column].casefold()]
+
+
+def _seen_in(row: Row) -> Seen | None:
+    """Another program's column of that name is none of ours."""
+    if not re.match(r"(unread-)?[0-9a-f]{24,32}/", row["seen"]):
+        return None
+    try:
+        seen = Seen.parse(row["seen"])
+    except ValueError:
+        raise row.error("its cell in `seen` has been changed. Put it back, or empty it.") from None
+    if _ID.fullmatch(row["id"]) and row["id"].lower() != seen.id:
+        raise row.error("its cells in `id` and `seen` are of two scans. Sort whole rows only.")
+    return seen
 
 
 def _corrections(rows: Iterable[Row], classes: Iterable[str]) -> list[Labelled]:
@@ -118,22 +136,31 @@ def _corrections(rows: Iterable[Row], classes: Iterable[str]) -> list[Labelled]:
         this = _labelled(row, known)
         known[this.label] = None
         first = found.setdefault((this.path, this.id), this)
-        if (first.label, first.good) != (this.label, this.good):
+        if (first.label, first.good, first.taken_back) != (this.label, this.good, this.taken_back):
             raise row.error(f"row {first.row} says something else of {row['path']}. Keep one.")
     return list(found.values())
 
 
 def _labelled(row: Row, classes: Iterable[str]) -> Labelled:
-    if not row["path"] or not (row["label"] or row["good"]):
+    seen = _seen_in(row)
+    if not row["path"] or not (row["label"] or row["good"] or seen):
         empty = "label" if row["path"] else "path"
         raise row.error(f"the {empty} is empty. Fill it in, or delete the row.")
     # Programs write a column of whole numbers as 12.0 once it has a gap: still subject 12.
     columns = {name: re.sub(r"^(\d+)\.0$", r"\1", cell) for name, cell in row.cells.items()}
-    label = label_in(row, classes)
-    if label == guess_in(row) and not mark_in(row, "reviewed"):
-        label = ""
-    scan_id = row["id"].lower() if _ID.fullmatch(row["id"]) else None
-    return Labelled(_locate(row), label, mark_in(row, "good"), row.number, columns, scan_id)
+    taken_back = [name for name in ("label", "good") if row[name].casefold() == UNDECIDED]
+    label = "" if "label" in taken_back else _label_in(row, classes)
+    shown = _guess_in(row) and (proper_label(seen.label, classes) if seen else _guess_in(row))
+    if label == shown:
+        reviewed = _mark_in(row, "reviewed")
+        if seen and seen.reviewed and reviewed is False:
+            taken_back.append("label")
+        made_ok = seen and seen.status is Status.REVIEW and row["status"].casefold() == Status.OK
+        label = label if reviewed or made_ok else ""
+    typed_id = seen.id if seen else row["id"]
+    scan_id = typed_id.lower() if _ID.fullmatch(typed_id) else None
+    good = _mark_in(row, "good")
+    return Labelled(_locate(row), label, good, row.number, columns, scan_id, seen, (*taken_back,))
 
 
 def _locate(row: Row) -> Path:

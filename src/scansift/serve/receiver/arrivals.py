@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
@@ -13,6 +12,7 @@ from typing import NamedTuple
 from scansift.catalogue import Catalogue
 from scansift.errors import ScansiftError
 from scansift.io.find.discover import absolute
+from scansift.outputs.table import LINES
 from scansift.outputs.views import publish
 from scansift.records import Result, Status
 from scansift.serve.receiver.spool import Spool, append_lines
@@ -20,13 +20,11 @@ from scansift.serve.service import tally
 
 log = logging.getLogger(__name__)
 
-LOG = "results.jsonl"
 MOST_READINGS = 64
 
 _READINGS_PER_WORKER = 4
 _TICK_S = 0.1
 _SWEEP_S = 60
-_ORIGINS = "SELECT origin FROM results"
 # Rewriting the table and the report takes longer as they grow, so it then waits longer too.
 _PUBLISH_S, _PUBLISH_PAUSE_FACTOR = 2, 20
 
@@ -54,10 +52,10 @@ class Arrivals:
     ) -> None:
         assert catalogue.folder is not None
         self._spool, self._catalogue, self._read, self._threads = spool, catalogue, read, threads
-        self._log = catalogue.folder / LOG
+        self._log = catalogue.folder / LINES
         append_lines(self._log, [])
         self._readings: dict[Path, _Reading] = {}
-        known = {Path(os.fsdecode(row[0])).parent for row in catalogue.query(_ORIGINS)}
+        known = {Path(origin).parent for origin in catalogue.origins()}
         # Those judged before there was a catalogue, or in a folder that has since been moved.
         self._unrecorded = [each for each in spool.settled() if Path(absolute(each)) not in known]
         self._unpublished = True
@@ -90,7 +88,7 @@ class Arrivals:
             return
         self._unpublished, began = False, time.monotonic()
         try:
-            if self._catalogue.query(f"{_ORIGINS} LIMIT 1"):
+            if self._catalogue.count():
                 publish(self._catalogue)
         except Exception as error:  # The rows are safe, and receiving matters more.
             log.error("The table and the report could not be rewritten: %s", _discreet(error))

@@ -1,29 +1,35 @@
-"""The DICOM door: series come in by C-STORE, and their rows go to a results folder."""
+"""Receive series by C-STORE, and add their rows to a results folder."""
 
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 
 import scansift.io.dicom.codecs  # noqa: F401 (before pydicom)
 from scansift.api.scanning import StrPath, load_model
+from scansift.api.screening import screen_with
 from scansift.atomic import claim, prepare_folder
-from scansift.catalogue import Catalogue, is_results_folder, record
-from scansift.catalogue.store import VIEWS
+from scansift.catalogue import Catalogue, record
+from scansift.catalogue.database import NAME, Database
+from scansift.catalogue.models import choose_model, model_in_use
+from scansift.catalogue.references import remember_references
+from scansift.catalogue.settings import Screening
 from scansift.errors import ScansiftError
 from scansift.judge.model import Model
+from scansift.outputs.table import LINES
+from scansift.outputs.views import VIEWS
 from scansift.records import Result
+from scansift.results_folder import is_results_folder, open_results
 from scansift.runner import Runner
-from scansift.serve.receiver.arrivals import LOG, MOST_READINGS, Arrivals
+from scansift.screening.profile import Profile
+from scansift.serve.receiver.arrivals import MOST_READINGS, Arrivals
 from scansift.serve.receiver.senders import AE_TITLE, application_entity, receiving
 from scansift.serve.receiver.spool import is_spool, open_spool
 from scansift.serve.service import is_loopback, on_stop
 
 log = logging.getLogger(__name__)
-
-_Reader = Callable[[Runner, Catalogue, Path], Sequence[Result]]
 
 
 def listen(
@@ -52,7 +58,7 @@ def listen(
         keep_hours: How long a judged series stays in the spool. By default, for ever.
         max_instance_mb: The largest instance. It is held in memory while it arrives.
         profile: Saved references against which each scan is also screened.
-        model: In place of the shipped one, or of the last that was taught in `review`.
+        model: In place of the one that the results were last given or taught.
         jobs: Worker processes, by default one per core.
         cache: Whether to keep what was read, so that a later `scan` of the spool is quick.
         scheduler: A Dask scheduler whose workers see `out`.
@@ -62,24 +68,34 @@ def listen(
             f"Other machines can reach {host!r}, so name who may send, with --allow AE_TITLE."
         )
     entity = application_entity(callers)
-    read = _reader(model, profile)
+    # Both are loaded now, so that a fault in either is said before any sending.
+    given = load_model(model) if model else None
+    references = Profile.load(profile) if profile else None
     folder = prepare_folder(out)
     if not is_results_folder(folder):
         for name in VIEWS:
-            claim(folder / name, ours=lambda file: file.name == LOG and is_spool(folder / "spool"))
+            claim(
+                folder / name, ours=lambda file: file.name == LINES and is_spool(folder / "spool")
+            )
     stop = threading.Event()
     with (
         on_stop(stop.set),
         open_spool(folder / "spool") as spool,
         _open_catalogue(folder) as catalogue,
     ):
+        first = choose_model(catalogue, given)
+        if references:
+            references.check_made_with(first)
+            remember_references(catalogue, Screening(has_profile=True, strict=True), references)
         # These close from the last up, so that no reading is waited for while its worker lives.
         with (
             ThreadPoolExecutor(MOST_READINGS + 1) as threads,
             Runner(jobs=jobs, cache=cache, scheduler=scheduler) as runner,
             receiving(entity, host, port, spool, max_instance_mb) as bound_port,
         ):
-            arrivals = Arrivals(spool, catalogue, partial(read, runner, catalogue), threads)
+            arrivals = Arrivals(
+                spool, catalogue, partial(_read, runner, catalogue, references), threads
+            )
             log.info("Listening as %s on %s:%d", AE_TITLE, host, bound_port)
             while not stop.is_set():
                 arrivals.advance(quiet_s, runner.jobs)
@@ -90,31 +106,17 @@ def listen(
 
 
 def _open_catalogue(folder: Path) -> Catalogue:
-    catalogue = Catalogue.open(folder) if is_results_folder(folder) else Catalogue(folder)
-    catalogue.set_note("log", True)
+    """A receiver of release 0.1.0 left a log of rows, and no catalogue."""
+    is_known = is_results_folder(folder)
+    catalogue = open_results(folder, "write") if is_known else Catalogue(Database(folder / NAME))
+    catalogue.update_settings(has_receiver=True)
     return catalogue
 
 
-def _reader(model: Model | StrPath | None, profile: StrPath | None) -> _Reader:
-    """Load the model and the profile now, so that a fault in either is said before any sending."""
-    loaded = load_model(model)
-    references = None
-    if profile is not None:
-        from scansift.api.screening import screen_with
-        from scansift.screening.profile import Profile
-
-        references = Profile.load(profile, loaded)
-
-    def read(runner: Runner, catalogue: Catalogue, series: Path) -> Sequence[Result]:
-        lesson = None if model else catalogue.note("model")
-        latest = _load_lesson(lesson, Path(lesson).stat().st_mtime_ns) if lesson else loaded
-        if references:
-            return screen_with(runner, [series], latest, references, catalogue)
-        return list(catalogue.numbered(record(runner, catalogue, [series], latest).numbers))
-
-    return read
-
-
-@lru_cache(maxsize=1)
-def _load_lesson(file: str, changed_at: int) -> Model:
-    return Model.load(file)
+def _read(
+    runner: Runner, catalogue: Catalogue, references: Profile | None, series: Path
+) -> Sequence[Result]:
+    model = model_in_use(catalogue)  # A review may have taught it since the last series.
+    if references:
+        return screen_with(runner, [series], model, references, catalogue)
+    return list(catalogue.numbered(record(runner, catalogue, [series], model).numbers))

@@ -17,10 +17,10 @@ from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from scansift.catalogue import Catalogue
 from scansift.errors import ScanError, ScansiftError
+from scansift.results_folder import open_results
 from scansift.serve.review.access import Guard
-from scansift.serve.review.handler import Change, Desk
+from scansift.serve.review.handler import Change, Handler, RowNumber
 from scansift.serve.server import run_app
 
 
@@ -48,11 +48,11 @@ def review(
             _open_browser(address, Path(private))
 
     with (
-        Catalogue.open(results) as catalogue,
-        closing(Desk(catalogue)) as desk,
+        open_results(results, "write") as catalogue,
+        closing(Handler(catalogue)) as handler,
         TemporaryDirectory(prefix="scansift-review-") as private,
     ):
-        run_app(_build_app(desk, secret), "127.0.0.1", port, announce)
+        run_app(_build_app(handler, secret), "127.0.0.1", port, announce)
 
 
 def _open_browser(address: str, private: Path) -> None:
@@ -62,24 +62,24 @@ def _open_browser(address: str, private: Path) -> None:
     Thread(target=webbrowser.open, args=[file.as_uri()], daemon=True).start()
 
 
-class _Place(msgspec.Struct):
+class _SliceQuery(msgspec.Struct):
     plane: str
     slice: int
     volume: int
 
 
-def _build_app(desk: Desk, secret: str) -> ASGIApp:
+def _build_app(handler: Handler, secret: str) -> ASGIApp:
     def page(_: Request) -> Response:
-        return HTMLResponse(desk.page().encode(errors="replace"))
+        return HTMLResponse(handler.page().encode(errors="replace"))
 
     def slice_(request: Request) -> Response:
-        place = msgspec.convert(dict(request.query_params), _Place, strict=False)
+        place = msgspec.convert(dict(request.query_params), _SliceQuery, strict=False)
         number = request.path_params["number"]
-        return Response(desk.slice(number, place.plane, place.slice, place.volume))
+        return Response(handler.slice(number, place.plane, place.slice, place.volume))
 
     async def decide(request: Request) -> Response:
-        changes = msgspec.json.decode(await request.body(), type=list[tuple[int, Change]])
-        return _json(await run_in_threadpool(desk.decide, dict(changes)))
+        changes = msgspec.json.decode(await request.body(), type=list[tuple[RowNumber, Change]])
+        return _json(await run_in_threadpool(handler.decide, dict(changes)))
 
     def answer(method: Callable[..., str]) -> Callable[[Request], Response]:
         return lambda request: _json(method(**request.path_params))
@@ -90,15 +90,16 @@ def _build_app(desk: Desk, secret: str) -> ASGIApp:
 
     routes = [
         Route("/", page),
-        Route("/scans", answer(desk.rows)),
-        Route("/scans/{number:int}", answer(desk.details)),
-        Route("/scans/{number:int}/stack", answer(desk.stack)),
+        Route("/scans", answer(handler.rows)),
+        Route("/scans/{number:int}", answer(handler.details)),
+        Route("/scans/{number:int}/stack", answer(handler.stack)),
         Route("/scans/{number:int}/slice", slice_),
-        Route("/visits", answer(desk.visits)),
-        Route("/points", answer(desk.points)),
+        Route("/changes/{since:int}", answer(handler.changes)),
+        Route("/visits", answer(handler.visits)),
+        Route("/points", answer(handler.points)),
         Route("/decisions", decide, methods=["POST"]),
-        Route("/teach", answer(desk.teach), methods=["POST"]),
-        Route("/undo", answer(desk.undo), methods=["POST"]),
+        Route("/teach", answer(handler.teach), methods=["POST"]),
+        Route("/undo/{step:int}", answer(handler.undo), methods=["POST"]),
     ]
     refusals = dict.fromkeys((ScansiftError, ScanError, msgspec.DecodeError), refuse)
     return Guard(Starlette(routes=routes, exception_handlers=refusals), secret)

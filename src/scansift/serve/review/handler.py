@@ -3,19 +3,20 @@
 import json
 import logging
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from typing import Annotated, TypedDict
+from typing import Annotated, Required, TypedDict
 
 import msgspec
 
-from scansift.catalogue import Catalogue, reopened_volume
+from scansift.catalogue import Catalogue, decisions, models, rendering, reopened_volume
 from scansift.classes import proper_label
 from scansift.errors import ScansiftError
 from scansift.outputs import page
+from scansift.outputs.report import map_points
+from scansift.outputs.table import render_rows
 from scansift.outputs.views import publish
 from scansift.records import Result
-from scansift.serve.review import lessons
 from scansift.serve.review.slices import Slices
 
 log = logging.getLogger(__name__)
@@ -23,30 +24,33 @@ log = logging.getLogger(__name__)
 MOST_ON_MAP = 10_000
 SCANS_KEPT_OPEN = 3
 
-# Text that is valid in no encoding is stored as bytes, which JSON cannot hold.
-_CELLS = ", ".join(page.COLUMNS).replace("description", "CAST(description AS TEXT)")
-
 Label = Annotated[str, msgspec.Meta(pattern=r"^[^\W_][^\x00-\x1f]*\Z", max_length=64)]
+RowNumber = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 
 
 class Change(TypedDict, total=False):
-    """A decision on one row. None takes one away, and what is left out stays as it is."""
+    """A decision on one row. None takes one back, and what is left out stays as it is.
 
+    Attributes:
+        revision: That of the row as the page showed it.
+    """
+
+    revision: Required[RowNumber]
     chosen: Label | None
     good: bool | None
 
 
-class Desk:
+class Handler:
     """One review. Closing it brings the folder's tables and report up to date."""
 
     def __init__(self, catalogue: Catalogue) -> None:
-        self._catalogue = catalogue
+        self._catalogue, self._db = catalogue, catalogue.db
         self._open: dict[int, tuple[Slices, ExitStack]] = {}
         self._reading, self._deciding, self._writing = (threading.Lock() for _ in range(3))
         self._timer: threading.Timer | None = None
         self._is_stale = False
         # Writing takes longer as the rows grow, and should not get in the way of the next key.
-        self._pause_s = 2 + catalogue.query("SELECT count(*) FROM rows")[0][0] / 1000
+        self._pause_s = 2 + catalogue.count() / 1000
 
     def close(self) -> None:
         """Let go of the opened scans, and write what has not been written."""
@@ -58,12 +62,19 @@ class Desk:
 
     def page(self) -> str:
         """Give the page itself, which holds no row."""
-        return "".join(page.render("live", self._catalogue.note("screening") or ()))
+        return "".join(page.render("live", self._catalogue.settings.screening.warnings))
 
-    def rows(self, where: str = "1", values: Iterable[object] = ()) -> str:
-        """Give the rows' columns. SQLite spells them several times faster than Python would."""
-        select = f"SELECT json_group_array(json_array({_CELLS})) FROM results"
-        return str(self._catalogue.query(f"{select} WHERE {where}", list(values))[0][0])
+    def rows(self) -> str:
+        """Give all rows, and the step that they are up to date with."""
+        with self._db.transaction():
+            return self._rows(self._catalogue.numbers())
+
+    def changes(self, since: int) -> str:
+        """Give the rows decided on after a step, in any tab or command. Null asks for a reload."""
+        if since == self._catalogue.last_step():
+            return json.dumps({"step": since, "rows": []})
+        with self._db.transaction():
+            return self._rows(rendering.decided_since(self._db, since))
 
     def details(self, number: int) -> str:
         """Give a row's pictures and facts."""
@@ -71,12 +82,12 @@ class Desk:
 
     def visits(self) -> str:
         """Give the states of `check`."""
-        return json.dumps(page.stored_visits(self._catalogue))
+        return "".join(page.stored_visits(self._catalogue))
 
     def points(self) -> str:
         """Give the map of the most urgent rows."""
-        numbers = page.most_urgent(self._catalogue, MOST_ON_MAP)
-        return json.dumps(page.map_points(page.stored_centres(self._catalogue, numbers)))
+        numbers = rendering.most_urgent(self._db, MOST_ON_MAP)
+        return "".join(map_points(rendering.centres(self._db, numbers)))
 
     def stack(self, number: int) -> str:
         """Open a row's scan, and describe it."""
@@ -89,32 +100,44 @@ class Desk:
             return self._slices(number).read(plane, index, volume)
 
     def decide(self, changes: Mapping[int, Change]) -> str:
-        """Record decisions as one step, and give the rows that it touched."""
+        """Record decisions as one step. Give the step, and the number of scans in conflict."""
         chosen = {number: each["chosen"] for number, each in changes.items() if "chosen" in each}
         proper = {typed: typed and proper_label(typed) for typed in set(chosen.values())}
-        good = {number: each["good"] for number, each in changes.items() if "good" in each}
         with self._deciding:
-            labels = {number: proper[typed] for number, typed in chosen.items()}
-            self._catalogue.decide(labels=labels, good=good)
+            step, conflicts = self._catalogue.decide(
+                labels={number: proper[typed] for number, typed in chosen.items()},
+                good={number: each["good"] for number, each in changes.items() if "good" in each},
+                seen={number: each["revision"] for number, each in changes.items()},
+            )
             self._changed()
-            return self._touched(self._last_step(), changes)
+        return json.dumps({"step": step, "conflicts": len({each.number for each in conflicts})})
 
     def teach(self) -> str:
-        """Teach the model from the decisions, and judge every scan again."""
-        with self._deciding:
-            file, learnt = lessons.teach(self._catalogue, self._last_step())
-            self._changed()
-            return json.dumps({"file": str(file), "learnt": learnt})
+        """Teach the model from the decisions, and judge the scans again."""
+        from scansift.api.teaching import teach
 
-    def undo(self) -> str:
-        """Take back the last step, and give the rows that it touched, or null for a teaching."""
         with self._deciding:
-            step = self._last_step()
+            # Building on an earlier lesson would keep the decisions that have since been changed.
+            base = models.stored_model(self._catalogue, self._catalogue.settings.base_model)
+            lesson = teach(labels=self._catalogue.folder, model=base)
+            step, file = models.use_lesson(self._catalogue, lesson.model)
             self._changed()
-            if lessons.undo(self._catalogue, step):
-                return "null"
-            self._catalogue.undo()
-            return self._touched(step)
+        learnt = sum(each.examples for each in lesson.classes)
+        return json.dumps({"step": step, "file": str(file), "learnt": learnt})
+
+    def undo(self, step: int) -> str:
+        """Take back one of the page's own steps, and say whether it was a teaching."""
+        with self._deciding:
+            if not (is_lesson := models.undo_lesson(self._catalogue, step)):
+                decisions.undo(self._db, step)
+            self._changed()
+        return json.dumps({"lesson": is_lesson})
+
+    def _rows(self, numbers: Sequence[int] | None) -> str:
+        render_rows(self._catalogue)
+        pieces = rendering.joined(self._db, "page", numbers or (), ",")
+        rows = "null" if numbers is None else "".join(page.listed(pieces))
+        return f'{{"step":{self._catalogue.last_step()},"rows":{rows}}}'
 
     def _row(self, number: int) -> Result:
         for row in self._catalogue.numbered([number], scans=True, pictures=True):
@@ -130,18 +153,6 @@ class Desk:
         if len(self._open) > SCANS_KEPT_OPEN:
             self._open.pop(next(iter(self._open)))[1].close()
         return self._open[number][0]
-
-    def _last_step(self) -> int:
-        return int(
-            self._catalogue.query("SELECT max(step) FROM history WHERE undone = 0")[0][0] or 0
-        )
-
-    def _touched(self, step: int, numbers: Iterable[int] = ()) -> str:
-        targets = "SELECT target FROM history WHERE undone IN (0, 1) AND step = ?1"
-        named = (
-            f"SELECT id FROM rows WHERE number IN ({targets} UNION SELECT value FROM json_each(?2))"
-        )
-        return self.rows(f"id IN ({targets} UNION {named})", [step, json.dumps(list(numbers))])
 
     def _changed(self) -> None:
         self._is_stale = True

@@ -1,6 +1,6 @@
 // The Scans view: a card for each.
 
-const SIGNS = { flagged: "!", unknown: "?", review: "!", error: "✕", bad: "✕", decided: "✓", ok: "✓", skipped: "–" };
+const SIGNS = { flagged: "!", unknown: "?", review: "!", error: "✕", bad: "✕", unlisted: "–", decided: "✓", ok: "✓", skipped: "–" };
 const sign = (state) => el("i", { class: `sign ${state}`, "aria-hidden": true }, SIGNS[state]);
 const percent = (share) => `${Math.min(99, Math.round(100 * share))}%`;
 const picture = (jpeg, alt) => el("img", { src: `data:image/jpeg;base64,${jpeg}`, alt });
@@ -103,7 +103,7 @@ function card(scan) {
   return node;
 }
 
-const SECTIONS = { error: "Cannot be read", bad: "Decided", decided: "Decided", ok: "No doubts", skipped: "Not scans" };
+const SECTIONS = { error: "Cannot be read", bad: "Decided", unlisted: "Not in the table of subjects", decided: "Decided", ok: "No doubts", skipped: "Not scans" };
 
 // Sections go by rank, so that a scan stays in its place while it is being decided.
 function scansView() {

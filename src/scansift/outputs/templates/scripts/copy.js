@@ -2,7 +2,8 @@
 // they are downloaded.
 
 const UNDO_KEY = `scansift:undo:${data.name}`;
-const held = data.rows.map(asScan);
+const stored = (id) => JSON.parse(byId(id)?.textContent ?? "{}");
+const held = stored("copy-rows").map(asScan);
 const steps = tabShelf.get(UNDO_KEY) ?? [];
 const markKey = (scan) => `scansift:2:${scan.id && !scan.duplicateOf ? scan.id : `${scan.id} ${scan.origin}`}`;
 const decisionOf = ({ chosen, good }) => ({ chosen, good });
@@ -10,9 +11,10 @@ const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 const recorded = new Map(held.map((scan) => [scan.key, decisionOf(scan)]));
 const isChangedHere = (scan) => !same(decisionOf(scan), recorded.get(scan.key));
 let marksAreKept = true;
+let visits, points;
 
 function storeMark(scan) {
-  const mark = isChangedHere(scan) ? { was: recorded.get(scan.key), now: decisionOf(scan) } : null;
+  const mark = isChangedHere(scan) ? { was: recorded.get(scan.key), now: decisionOf(scan), revision: revisionOf(scan) } : null;
   return (marksAreKept = browserShelf.set(markKey(scan), mark));
 }
 
@@ -20,17 +22,19 @@ function storeMark(scan) {
 function adoptOldMark(scan) {
   const key = `scansift:1:${scan.origin}`;
   const old = browserShelf.get(key);
-  if (!old || isDecided(scan)) return;
+  if (!old || isDecided(scan) || revisionOf(scan)) return;
   Object.assign(scan, { chosen: old.label ?? null, good: old.good ?? null });
   if (storeMark(scan)) browserShelf.set(key, null);
 }
 
-// A mark lapses once the results record another decision than the one that it replaced.
+// A mark lapses once the results record any later decision on its scan, even one that clears it.
+// Release 0.2.0 kept no revision.
 function restoreMarks() {
   for (const scan of held) {
     const was = recorded.get(scan.key);
     const mark = browserShelf.get(markKey(scan));
-    Object.assign(scan, same(mark?.was, was) ? mark.now : was);
+    const revision = mark?.revision ?? (isDecided(was) ? revisionOf(scan) : 0);
+    Object.assign(scan, same(mark?.was, was) && revision === revisionOf(scan) ? mark.now : was);
     adoptOldMark(scan);
   }
 }
@@ -46,13 +50,14 @@ const source = {
     restoreMarks();
     return held;
   },
-  details: async (scan) => JSON.parse(byId(`scan-${scan.key}`)?.textContent ?? "{}"),
-  visits: async () => data.visits,
-  points: async () => data.points,
+  details: async (scan) => stored(`scan-${scan.key}`),
+  visits: async () => (visits ??= stored("copy-visits")),
+  points: async () => (points ??= stored("copy-points")),
 
   async save(changes) {
     steps.push(changes.map(([key]) => [key, decisionOf(byKey.get(key))]));
     apply(changes);
+    return 0;
   },
   undo: async () => ({ keys: apply(steps.pop() ?? []) }),
 

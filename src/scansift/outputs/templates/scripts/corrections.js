@@ -1,22 +1,30 @@
 // corrections.csv: how decisions leave a copy of the report, and enter another.
 
 const FORMULA = /^('*\s*[=+\-@]|'*[\t\r])/; // a spreadsheet would run such a cell
+const UNDECIDED = "undecided";
 const VERDICTS = new Map([
+  [UNDECIDED, null],
   ...["yes", "y", "true", "1", "good"].map((word) => [word, true]),
   ...["no", "n", "false", "0", "bad"].map((word) => [word, false]),
 ]);
 
 const csvCell = (text) => `"${(FORMULA.test(text) ? `'${text}` : text).replaceAll('"', '""')}"`;
 
+// Each line names the state that this copy showed, so that it cannot undo a later decision.
+function correctionCells(scan) {
+  const was = recorded.get(scan.key);
+  const label = scan.chosen ?? (was.chosen == null ? "" : UNDECIDED);
+  const good = { true: "yes", false: "no" }[scan.good] ?? (was.good == null ? "" : UNDECIDED);
+  return [scan.origin, label, good, scan.label, scan.description, scan.id, scan.seen].map((cell) => csvCell(cell ?? ""));
+}
+
 function downloadCorrections() {
   const lines = scans
-    .filter(isDecided)
+    .filter((scan) => isDecided(scan) || isChangedHere(scan))
     .sort((a, b) => natural(a.origin, b.origin))
-    .map(({ origin, chosen, good, label, description, id }) =>
-      [origin, chosen, { true: "yes", false: "no" }[good], label, description, id].map((cell) => csvCell(cell ?? "")),
-    );
+    .map(correctionCells);
   if (lines.length === 0) return toast("There are no corrections yet.");
-  const table = ["\ufeffpath,label,good,was,description,id", ...lines, ""].join("\r\n");
+  const table = ["\ufeffpath,label,good,was,description,id,seen", ...lines, ""].join("\r\n");
   const href = URL.createObjectURL(new Blob([table], { type: "text/csv" }));
   el("a", { href, download: "corrections.csv" }).click();
 }
@@ -39,7 +47,8 @@ function parseCorrections(text) {
 function correction({ path, label, good }) {
   const verdict = VERDICTS.get(good.toLowerCase());
   if (good && verdict === undefined) throw new Error(`For ${path}, good is “${good}”. Write yes or no.`);
-  return { ...(label && { chosen: properLabel(label) }), ...(good && { good: verdict }) };
+  const chosen = label.toLowerCase() === UNDECIDED ? null : label && properLabel(label);
+  return { ...(label && { chosen }), ...(good && { good: verdict }) };
 }
 
 async function loadCorrections(file) {
@@ -52,9 +61,11 @@ async function loadCorrections(file) {
       return copies.find((scan) => scan.origin === path) ?? copies.find((scan) => !scan.duplicateOf);
     };
     const found = lines.filter(scanOf);
-    const fields = new Map(found.map((line) => [scanOf(line), correction(line)]));
+    const current = found.filter((line) => revisionOf(scanOf(line)) === (line.seen ? revisionOf(line) : 0));
+    const late = current.length < found.length ? ` Decided since, and left so: ${number(found.length - current.length)}.` : "";
+    const fields = new Map(current.map((line) => [scanOf(line), correction(line)]));
     const strangers = found.length < lines.length ? ` Not in this report: ${number(lines.length - found.length)}.` : "";
-    decide([...fields.keys()], (scan) => fields.get(scan), (count) => `${counted(count, "scan")} changed.${strangers}`);
+    decide([...fields.keys()], (scan) => fields.get(scan), (count) => `${counted(count, "scan")} changed.${late}${strangers}`);
   } catch (error) {
     toast(`${file.name} was not loaded. ${error.message}`);
   }

@@ -8,6 +8,7 @@ function inTurn(work) {
     .then(work)
     .catch((error) => toast(`Nothing was changed. ${error.message}`))
     .then(refresh);
+  return lastTurn;
 }
 
 const undoButton = () => el("button", { onclick: undo }, "Undo");
@@ -18,8 +19,10 @@ function decide(targets, fieldsOf, news) {
     const differs = ([scan, fields]) =>
       Object.entries(fields).some(([name, value]) => value !== scan[name]);
     const changes = targets.filter((scan) => scan.label).map((scan) => [scan, fieldsOf(scan)]).filter(differs);
-    if (changes.length > 0) await source.save(changes.map(([scan, fields]) => [scan.key, fields]));
-    toast(news?.(changes.length), changes.length > 0 && undoButton());
+    const late = changes.length > 0 ? await source.save(changes.map(([scan, fields]) => [scan.key, fields])) : 0;
+    const conflict = late > 0 && `${counted(late, "scan")} had been decided elsewhere, and stayed so.`;
+    const saved = changes.length - late;
+    toast([(saved > 0 || !conflict) && news?.(saved), conflict].filter(Boolean).join(" ") || null, saved > 0 && undoButton());
   });
 }
 
@@ -44,17 +47,11 @@ const labelAll = (targets) =>
     decideAll(targets, () => label, `labelled ${label}`),
   );
 
-async function reloadScans() {
-  await loadScans();
-  show({});
-}
-
 function teach() {
   inTurn(async () => {
     const before = tally.toDo;
     toast("Learning from your decisions, and judging the rest again…");
     const { learnt, file } = await source.teach();
-    await reloadScans();
     const change = `To look at: ${number(before)} before, ${number(tally.toDo)} now.`;
     toast(`Learnt from ${counted(learnt, "scan")}. ${change} The model is ${file}.`, undoButton());
   });
@@ -63,8 +60,7 @@ function teach() {
 function undo() {
   inTurn(async () => {
     const { lesson, keys } = await source.undo();
-    if (lesson) await reloadScans();
-    else if (keys.length === 0) return toast("There is nothing to undo.");
+    if (!lesson && keys.length === 0) return toast("This tab has nothing to undo.");
     const what = lesson ? "the teaching" : keys.length === 1 ? byKey.get(keys[0])?.path : counted(keys.length, "scan");
     toast(`Undone: ${what}.`);
   });

@@ -9,31 +9,75 @@ async function ask(path, body) {
 }
 const askJson = async (path, body) => (await ask(path, body)).json();
 
-// The server answers a change with every row that it touched, which takes in a scan's copies.
-function takeIn(rows) {
+const WATCH_MS = 1500;
+const STEPS_KEY = `scansift:steps:${location.pathname}`;
+const steps = tabShelf.get(STEPS_KEY) ?? []; // this tab's own, which alone it may undo
+let lastStep = 0; // the rows are up to date with it
+let visits = null; // slow to work out, so kept until something changes
+let points = null;
+
+function keepStep(step) {
+  if (step) steps.push(step);
+  tabShelf.set(STEPS_KEY, steps);
+}
+
+// Takes in what has changed in any tab or command, and gives the keys of the scans decided on.
+async function catchUp() {
+  const { step, rows } = await askJson(`changes/${lastStep}`);
+  if (step === lastStep) return [];
+  if (!rows) {
+    await loadScans();
+    keepPlace();
+    returnToPlace();
+    return [];
+  }
+  lastStep = step;
   visits = null;
   const changed = rows.map(asScan).filter(({ key }) => byKey.has(key));
   for (const scan of changed) update(byKey.get(scan.key), scan);
   return changed.map(({ key }) => key);
 }
 
-let visits = null; // slow to work out, so kept until something changes
-let points = null;
+async function watch() {
+  const news = await askJson(`changes/${lastStep}`).catch(() => null);
+  if (news && news.step > lastStep) await inTurn(catchUp);
+  setTimeout(watch, WATCH_MS);
+}
 
 const source = {
   async scans() {
-    visits = null;
-    return (await askJson("scans")).map(asScan);
+    const isFirst = tally === undefined;
+    const { step, rows } = await askJson("scans");
+    [lastStep, visits, points] = [step, null, null];
+    if (isFirst) setTimeout(watch, WATCH_MS);
+    return rows.map(asScan);
   },
   details: (scan) => askJson(`scans/${scan.key}`),
   visits: async () => (visits ??= await askJson("visits")),
   points: async () => (points ??= await askJson("points")),
-  save: async (changes) => takeIn(await askJson("decisions", changes)),
-  teach: () => askJson("teach", {}),
+
+  // Gives the number of scans that somebody else had decided on in the meantime.
+  async save(changes) {
+    const seen = changes.map(([key, fields]) => [key, { ...fields, revision: revisionOf(byKey.get(key)) }]);
+    const { step, conflicts } = await askJson("decisions", seen);
+    keepStep(step);
+    await catchUp();
+    return conflicts;
+  },
+
+  async teach() {
+    const lesson = await askJson("teach", {});
+    keepStep(lesson.step);
+    await catchUp();
+    return lesson;
+  },
 
   async undo() {
-    const rows = await askJson("undo", {});
-    return rows ? { keys: takeIn(rows) } : { lesson: true };
+    const step = steps.pop();
+    keepStep(null);
+    if (!step) return { keys: [] };
+    const { lesson } = await askJson(`undo/${step}`, {});
+    return { lesson, keys: await catchUp() };
   },
 
   async stack(scan) {

@@ -1,31 +1,33 @@
 // The scans, and where each stands.
 
 const UNKNOWN = "unknown";
-const STATES = ["flagged", "unknown", "review", "error", "bad", "decided", "ok", "skipped"];
+const STATES = ["flagged", "unknown", "review", "error", "bad", "unlisted", "decided", "ok", "skipped"];
 const TO_DO = STATES.slice(0, 3);
+// Any other obstacle asks for a review.
+const STATE_OF_OBSTACLE = {
+  marked_bad: "bad", unlisted: "unlisted", flagged: "flagged", no_scan: "skipped", unreadable: "error", unknown_class: "decided",
+};
 
 let scans = []; // worst first
 let byKey = new Map();
 
 // A row of the catalogue, as a scan: `label` and `status` are the model's, and `chosen` and `good`
-// are what a person decided. The columns are in the order of `scansift.outputs.page.COLUMNS`.
+// are what a person decided. The values are in the order of `scansift.outputs.page.page_row`.
 // Only as one literal are 100,000 of these quick to make and to count.
 function asScan([
-  key, path, status, label, guessedStatus, guessedLabel, reason, closest,
-  confidence, headerLabel, description, protocol, site, subject, session,
-  conflict, duplicateOf, reviewed, good, screened, flagged, score, threshold, id, origin,
+  key, path, status, label, reason, closest, confidence, headerLabel, description, protocol,
+  site, subject, session, duplicateOf, chosen, good, findings, screened, flagged, score, threshold,
+  seen, id, origin,
 ]) {
   return {
-    key, id, path, origin, description, protocol, site, subject, session, conflict, duplicateOf,
-    reason, closest, confidence, headerLabel, screened, flagged, score, threshold,
-    label: guessedLabel,
-    status: reviewed || flagged || conflict ? guessedStatus : status,
-    chosen: reviewed ? label : null,
-    good: good === null ? null : Boolean(good),
-    rank: 0,
+    key, path, status, label, reason, closest, confidence, headerLabel, description, protocol,
+    site, subject, session, duplicateOf, chosen, good, findings, screened, flagged, score, threshold,
+    seen, id, origin, rank: 0,
   };
 }
 
+// The step of the last decision on a scan, as of the row that `seen` was written for.
+const revisionOf = ({ seen }) => Number(seen?.split("/")[1] ?? 0);
 const labelOf = (scan) => scan.chosen ?? scan.label;
 const isDecided = (scan) => scan.chosen != null || scan.good != null;
 const classInDoubt = (scan) =>
@@ -35,11 +37,18 @@ const visitOf = (scan) => [scan.site, scan.subject, scan.session].filter(Boolean
 const protocolOf = (scan) => `${scan.protocol} ${scan.label} ${scan.site}`;
 const titleOf = (scan) => scan.description || scan.path.split(/[\\/]/).at(-1);
 
+// Applies the rules of `scansift.findings`, as `obstacle` does there.
+function obstacleOf({ findings, chosen, good }) {
+  const made = { class: chosen != null, unknown: chosen === UNKNOWN, good: good === true, bad: good === false };
+  const stands = ([code, raisedBy, liftedBy]) =>
+    (made[raisedBy] || findings.includes(code)) && !liftedBy.some((choice) => made[choice]);
+  return data.rules.find(stands)?.[0];
+}
+
 function stateOf(scan) {
-  if (scan.good === false) return "bad";
-  if (scan.flagged && scan.good == null) return "flagged";
-  if (scan.conflict && scan.label) return "review"; // no class settles whose scan it is
-  return isDecided(scan) && !classInDoubt(scan) ? "decided" : scan.status;
+  const obstacle = obstacleOf(scan);
+  if (!obstacle) return isDecided(scan) ? "decided" : "ok";
+  return obstacle === "class_in_doubt" ? scan.status : STATE_OF_OBSTACLE[obstacle] ?? "review";
 }
 
 // Among scans in one state, the smaller comes first.

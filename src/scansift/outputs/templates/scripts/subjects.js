@@ -8,7 +8,7 @@ function visitCell(visit, label) {
   if (!cell) return el("td");
   const stale = !data.live && cell.keys.some((key) => byKey.has(key) && isChangedHere(byKey.get(key)));
   const state = stale ? "changed" : cell.state;
-  const members = cell.keys.length ? { keys: cell.keys } : { visit: visit.visit };
+  const members = cell.keys.length ? { keys: cell.keys } : { visit: visit.name };
   const onclick = () => show({ ...NO_FILTERS, name: "scans", group: { name: `${visit.name}, ${label}: ${cell.reason ?? state}`, ...members } });
   const title = stale ? "Changed in this copy. The state follows once the results have the change." : cell.reason;
   const face = state === "present" ? "✓" : state;
@@ -16,7 +16,7 @@ function visitCell(visit, label) {
 }
 
 function visitLine(visit, labels) {
-  const onclick = () => show({ ...NO_FILTERS, name: "scans", group: { name: visit.name, visit: visit.visit } });
+  const onclick = () => show({ ...NO_FILTERS, name: "scans", group: { name: visit.name, visit: visit.name } });
   return el("tr", {},
     el("th", { scope: "row" }, el("button", { class: "link", onclick }, visit.name), el("p", { class: "path" }, el("bdi", {}, visit.path?.replace(/[\\/][^\\/]*$/, "")))),
     labels.map((label) => visitCell(visit, label)),
@@ -29,7 +29,7 @@ async function subjectsView() {
   const labels = table.labels.filter((label) => !view.label || label === view.label);
   const statesOf = (visit) => labels.map((label) => visit.cells[label]?.state).filter(Boolean);
   const faults = (visit) => statesOf(visit).filter((state) => state !== "present").length;
-  const visits = table.visits.filter((visit) => mentions([visit.name, visit.visit, visit.path]));
+  const visits = table.visits.filter((visit) => mentions([visit.name, visit.path]));
   if (view.order === "worst") visits.sort((a, b) => faults(b) - faults(a));
   const totals = grouped(visits.flatMap(statesOf), (state) => state);
   const summary = CELL_STATES.filter((state) => totals.has(state)).map((state) => `${number(totals.get(state).length)} ${state}`);

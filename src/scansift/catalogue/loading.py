@@ -1,0 +1,172 @@
+"""Load rows as every output shows them: with subjects, verdicts and decisions applied."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from scansift.cache import unpack
+from scansift.catalogue.codec import typed, unpack_scan
+from scansift.catalogue.database import Database, marks
+from scansift.catalogue.subjects import assignments
+from scansift.findings import RULES, UNKNOWN, Code, Finding
+from scansift.records import Embedding, Guess, Result, Seen, Status, SubjectAssignment
+from scansift.screening.result import ScreenResult
+
+_OF_STATUS = {
+    Status.OK: Code.REMARK,
+    Status.REVIEW: Code.CLASS_IN_DOUBT,
+    Status.UNKNOWN: Code.CLASS_IN_DOUBT,
+    Status.SKIPPED: Code.NO_SCAN,
+    Status.ERROR: Code.UNREADABLE,
+}
+
+# Until it is screened itself, a scan bears the flag of its copy in another format.
+_SELECT = """
+SELECT number, origin, root, CAST(path AS TEXT), rows.id, state, status, rows.label,
+    CAST(reason AS TEXT), model,
+    CAST(duplicate_of AS TEXT), copy_conflict, CAST(conflicting_path AS TEXT), copy_group, damage,
+    scans.label, CASE WHEN rejected THEN 0 ELSE good END, revision, readings.facts,
+    code, CAST(detail AS TEXT), verdicts.facts, {bulk}
+FROM rows LEFT JOIN readings USING (number) LEFT JOIN scans USING (id)
+LEFT JOIN verdicts ON verdicts.rowid = coalesce(
+    (SELECT rowid FROM verdicts WHERE id = rows.id AND geometry = rows.geometry),
+    (SELECT verdicts.rowid FROM scans AS other JOIN verdicts USING (id)
+     WHERE other.copy_group = scans.copy_group AND id != rows.id AND code = 'flagged')
+)
+WHERE number IN ({numbers})
+"""
+
+
+class _Stored(NamedTuple):
+    """The columns of `_SELECT`."""
+
+    number: int
+    origin: bytes
+    root: bytes
+    path: str
+    id: str | None
+    state: str
+    status: str
+    label: str | None
+    reason: str | None
+    model: str | None
+    duplicate_of: str | None
+    copy_conflict: str | None
+    conflicting_path: str | None
+    copy_group: str | None
+    damage: str | None
+    chosen: str | None
+    good: int | None
+    revision: int | None
+    facts: str | None
+    verdict_code: str | None
+    verdict_detail: str | None
+    verdict_facts: str | None
+    scan: bytes | None
+    embedding: bytes | None
+    thumbnails: bytes | None
+    pictures: bytes | None
+
+
+def load(
+    db: Database,
+    numbers: Sequence[int],
+    *,
+    scans: bool = False,
+    embeddings: bool = False,
+    pictures: bool = False,
+) -> Iterator[Result]:
+    """Yield those of the rows that exist, in the order given. See `Catalogue.numbered`."""
+    wanted = {"scan": scans, "embedding": embeddings or pictures}
+    wanted |= {"thumbnails": pictures, "pictures": pictures}
+    bulk = ", ".join(name if is_wanted else "NULL" for name, is_wanted in wanted.items())
+    select = _SELECT.format(bulk=bulk, numbers=marks(numbers))
+    stored = {values[0]: _Stored._make(values) for values in db.run(select, numbers)}
+    subjects = assignments(db, numbers)
+    return (_result(stored[number], subjects.get(number)) for number in numbers if number in stored)
+
+
+def _result(stored: _Stored, assignment: SubjectAssignment | None) -> Result:
+    guess = Guess(Status(stored.status), stored.label, stored.reason)
+    good = None if stored.good is None else bool(stored.good)
+    findings = tuple(_findings(stored, guess, assignment))
+    status, label = _status(guess, findings, stored.chosen, good), stored.chosen or guess.label
+    reason = " ".join(filter(None, map(_sentence, findings))) or None
+    reviewed = stored.chosen is not None
+    seen = stored.id and Seen(stored.id, stored.revision or 0, status, reviewed, good, label or "")
+    return (ScreenResult if stored.verdict_facts else Result)(
+        path=stored.path,
+        status=status,
+        label=label,
+        reason=reason,
+        duplicate_of=stored.duplicate_of,
+        id=stored.id,
+        site=assignment.site if assignment else None,
+        subject=assignment.subject if assignment else None,
+        session=assignment.session if assignment else None,
+        reviewed=reviewed,
+        good=good,
+        missing=stored.state == "missing",
+        seen=str(seen) if seen else None,
+        findings=findings,
+        copy_group=stored.copy_group,
+        assignment=assignment,
+        number=stored.number,
+        origin=os.fsdecode(stored.origin),
+        root=os.fsdecode(stored.root),
+        model=stored.model,
+        guess=None if guess == (status, label, reason) else guess,
+        **_bulk(stored),
+    )
+
+
+def _findings(
+    stored: _Stored, guess: Guess, assignment: SubjectAssignment | None
+) -> Iterator[Finding]:
+    """Yield them in the order in which `reason` gives them."""
+    if stored.state == "missing":
+        yield Finding(Code.MISSING)
+    if stored.verdict_code:
+        yield Finding(Code(stored.verdict_code), stored.verdict_detail)
+    if assignment and assignment.doubt:
+        yield Finding(Code.SUBJECT_CONFLICT, assignment.doubt)
+    if stored.copy_conflict:
+        yield Finding(Code(stored.copy_conflict), stored.conflicting_path)
+    if guess.reason or guess.status is not Status.OK:
+        yield Finding(_OF_STATUS[guess.status], guess.reason)
+    if stored.damage:
+        yield Finding(Code.DAMAGED, stored.damage)
+    if assignment and assignment.note:
+        yield Finding(Code.SUBJECT_NOTE, assignment.note)
+    if assignment and assignment.unlisted:
+        yield Finding(Code.UNLISTED)
+
+
+def _sentence(finding: Finding) -> str | None:
+    """A status that came with no explanation speaks for itself."""
+    return None if finding.code in _OF_STATUS.values() and not finding.detail else finding.sentence
+
+
+def _status(
+    guess: Guess, findings: Sequence[Finding], chosen: str | None, good: bool | None
+) -> Status:
+    """A status says how far the label can be trusted, so a chosen class is always `ok`."""
+    if chosen:
+        return Status.UNKNOWN if chosen == UNKNOWN else Status.OK
+    rules = (RULES.get(each.code) for each in findings if each.code is not Code.UNLISTED)
+    is_doubted = any(rule and not (good and "good" in rule.lifted_by) for rule in rules)
+    return Status.REVIEW if guess.status is Status.OK and is_doubted else guess.status
+
+
+def _bulk(stored: _Stored) -> dict[str, Any]:
+    values = typed(json.loads(stored.facts or "{}") | json.loads(stored.verdict_facts or "{}"))
+    if stored.scan:
+        values["scan"] = unpack_scan(stored.scan)
+    if stored.embedding:
+        jpegs = unpack(stored.thumbnails, tuple[bytes, ...]) if stored.thumbnails else ()
+        values["embedding"] = replace(unpack(stored.embedding, Embedding), thumbnails=jpegs)
+    if stored.pictures:
+        values |= typed(unpack(stored.pictures, dict))
+    return values

@@ -1,0 +1,117 @@
+"""What has been found of a scan, and the one rule for whether the scan can be used.
+
+`check` and both exports call `obstacle`. The review page is given `RULES`, and applies them to
+decisions that are not saved yet.
+"""
+
+from collections.abc import Mapping
+from enum import StrEnum, auto
+from typing import Literal, NamedTuple, Protocol
+
+UNKNOWN = "unknown"
+"""The label of a scan that no class fits."""
+
+Choice = Literal["class", "unknown", "good", "bad"]
+"""What a person has said of a scan: any class, the label `unknown`, or a mark of quality."""
+
+
+class Code(StrEnum):
+    """A kind of finding. Results folders store these values."""
+
+    MARKED_BAD = auto()
+    UNLISTED = auto()
+    FLAGGED = auto()
+    SUBJECT_CONFLICT = auto()
+    OTHER_SUBJECT = auto()
+    OTHER_VISIT = auto()
+    NO_SCAN = auto()
+    UNREADABLE = auto()
+    UNKNOWN_CLASS = auto()
+    CLASS_IN_DOUBT = auto()
+    DAMAGED = auto()
+    NOT_JUDGED = auto()
+    MISSING = auto()
+    SUBJECT_NOTE = auto()
+    SCREENING_NOTE = auto()
+    REMARK = auto()
+
+
+class Rule(NamedTuple):
+    """How a finding keeps a scan from being used.
+
+    Attributes:
+        summary: A sentence with no path, name or header text, so that it can be handed over.
+        raised_by: The decision that is this finding.
+        lifted_by: The decisions that overrule it.
+    """
+
+    summary: str
+    raised_by: Choice | None = None
+    lifted_by: tuple[Choice, ...] = ()
+
+
+RULES: Mapping[Code, Rule] = {
+    Code.MARKED_BAD: Rule("It is marked bad.", raised_by="bad"),
+    Code.UNLISTED: Rule("The table of subjects has no row for it."),
+    Code.FLAGGED: Rule("Screening flagged it.", lifted_by=("good",)),
+    Code.SUBJECT_CONFLICT: Rule("The evidence on whose scan it is conflicts."),
+    Code.OTHER_SUBJECT: Rule("The same scan was sent for another person too."),
+    Code.OTHER_VISIT: Rule("The same scan was sent for another visit too."),
+    Code.NO_SCAN: Rule("It is no scan."),
+    Code.UNREADABLE: Rule("It cannot be read."),
+    Code.UNKNOWN_CLASS: Rule("Its label is unknown.", raised_by="unknown"),
+    Code.CLASS_IN_DOUBT: Rule("Its class awaits review.", lifted_by=("class",)),
+    Code.DAMAGED: Rule("Some of its slices could not be read.", lifted_by=("class",)),
+    Code.NOT_JUDGED: Rule("Screening could not judge it.", lifted_by=("class", "good")),
+}
+"""The findings that stand in a scan's way, the gravest first. Any other is only a remark."""
+
+_MEND_COPY = "Mark the wrong one bad, or say with --subjects that they are one."
+_SENTENCES = {
+    Code.OTHER_SUBJECT: f"The same scan is also {{}}, under another person. {_MEND_COPY}",
+    Code.OTHER_VISIT: f"The same scan is also {{}}, under another visit. {_MEND_COPY}",
+    Code.DAMAGED: "Some of its slices could not be read. {}",
+}
+_REMARKS = {Code.MISSING: "Its files were not found at the last scan."}
+
+
+class Finding(NamedTuple):
+    """One thing that is known of a scan.
+
+    Attributes:
+        detail: The path of another copy, or the explanation of whatever made the finding.
+    """
+
+    code: Code
+    detail: str | None = None
+
+    @property
+    def summary(self) -> str:
+        """The finding in a sentence that holds no path, name or header text."""
+        return RULES[self.code].summary if self.code in RULES else _REMARKS.get(self.code, "")
+
+    @property
+    def sentence(self) -> str:
+        """The finding in full. It may hold a path."""
+        return _SENTENCES.get(self.code, "{}").format(self.detail) if self.detail else self.summary
+
+
+class Reviewable(Protocol):
+    """The part of a row that decides whether its scan is usable."""
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        """What the model, screening and the other rows say of it."""
+
+    @property
+    def choices(self) -> frozenset[Choice]:
+        """What people have decided of it."""
+
+
+def obstacle(row: Reviewable) -> Finding | None:
+    """Return the gravest reason why a scan cannot be used, or None if it can."""
+    found, choices = {each.code: each for each in row.findings}, row.choices
+    for code, rule in RULES.items():
+        if (code in found or rule.raised_by in choices) and choices.isdisjoint(rule.lifted_by):
+            return found.get(code, Finding(code))
+    return None
