@@ -1,4 +1,4 @@
-"""Score the header's witnesses on real protocols, and lend those protocols to other benchmarks.
+"""Score the rules on physics and names with real protocols, which other benchmarks borrow.
 
     python -m benchmarks.headers ../shared/headers
 
@@ -18,16 +18,14 @@ from time import process_time
 from typing import Any
 
 from benchmarks.markdown import table
-from scansift.classes import CORE
+from scansift.classes import CORE, T1, T1_POST
 from scansift.io.acquisition import header_of
 from scansift.judge.combine import RULED_OUT
-from scansift.judge.header import hear
-from scansift.judge.names import names
-from scansift.judge.physics import physics
-from scansift.judge.testimony import T1, T1_POST, Testimony
+from scansift.judge.header import header_evidence
+from scansift.judge.likelihood import Likelihood
+from scansift.judge.names import name_likelihood
+from scansift.judge.physics import physics_likelihood
 from scansift.records import UNKNOWN, Scan
-
-"""A witness rules a label out if it gives it less than this share of the likeliest one's chance."""
 
 _SUPPORT_BANDS = (0, 0.002, RULED_OUT, 0.2, 0.6, 1.001)
 
@@ -76,10 +74,10 @@ def headers_of(label: str, folder: Path) -> list[tuple[str, dict[str, Any]]]:
     return [(each.study, each.header) for each in protocols(folder) if each.label == label]
 
 
-Witness = Callable[[Protocol], Testimony | None]
-WITNESSES: dict[str, Witness] = {
-    "Physics": lambda each: physics(each.header),
-    "Names": lambda each: names(each.scan),
+Source = Callable[[Protocol], Likelihood | None]
+SOURCES: dict[str, Source] = {
+    "Physics": lambda each: physics_likelihood(each.header),
+    "Names": lambda each: name_likelihood(each.scan),
 }
 
 
@@ -91,36 +89,36 @@ def _share(hits: Sequence[bool]) -> str:
     return f"{sum(hits) / len(hits):.3f} ({sum(hits)}/{len(hits)})" if hits else ""
 
 
-def _scores(rows: Sequence[Protocol], witness: Witness) -> list[str]:
-    heard = [(each.label, said) for each in rows if (said := witness(each))]
-    named = [_agrees(said.label, truth) for truth, said in heard if said.label]
-    ruled_out = [said.support(truth) < RULED_OUT for truth, said in heard]
+def _scores(rows: Sequence[Protocol], source: Source) -> list[str]:
+    informative = [(each.label, said) for each in rows if (said := source(each))]
+    named = [_agrees(said.label, truth) for truth, said in informative if said.label]
+    ruled_out = [said.support(truth) < RULED_OUT for truth, said in informative]
     rivals = [
         said.support(other) < RULED_OUT
-        for truth, said in heard
+        for truth, said in informative
         for other in CORE
         if not _agrees(other, truth)
     ]
-    return [f"{len(heard)}/{len(rows)}", _share(named), _share(ruled_out), _share(rivals)]
+    return [f"{len(informative)}/{len(rows)}", _share(named), _share(ruled_out), _share(rivals)]
 
 
 def _together(rows: Sequence[Protocol]) -> list[str]:
-    labels = [(hear(each.scan).label, each.label) for each in rows]
+    labels = [(header_evidence(each.scan).label, each.label) for each in rows]
     right = [_agrees(label, truth) for label, truth in labels if label]
     return [f"{len(right)}/{len(rows)}", _share(right), "", ""]
 
 
-def _calibration(rows: Sequence[Protocol], witness: Witness) -> list[str]:
-    """Give how often a label is the true one, by the support that the witness gave it."""
+def _calibration(rows: Sequence[Protocol], source: Source) -> list[str]:
+    """Give how often a label is the true one, by the support that the source gave it."""
     present = {each.label for each in rows} - {"non-head", T1_POST}
-    claims = [
+    supports = [
         (said.support(label), _agrees(label, each.label))
         for each in rows
-        if each.label != "non-head" and (said := witness(each))
+        if each.label != "non-head" and (said := source(each))
         for label in present
     ]
     return [
-        _share([true for support, true in claims if low <= support < high])
+        _share([true for support, true in supports if low <= support < high])
         for low, high in pairwise(_SUPPORT_BANDS)
     ]
 
@@ -131,7 +129,7 @@ def main() -> None:
     everything = protocols(parser.parse_args().folder)
     started = process_time()
     for each in everything:
-        hear(each.scan)
+        header_evidence(each.scan)
     print(f"{(process_time() - started) / len(everything) * 1e6:.0f} µs a protocol\n")
 
     apart = [each for each in everything if each.is_set_apart]
@@ -140,14 +138,19 @@ def main() -> None:
         "Set apart": apart,
         "Set apart, 13 classes": [each for each in apart if each.label in CORE],
     }
-    heads = ["Speaks", "Its one label is right", "Rules out the truth", "Rules out a wrong class"]
+    heads = [
+        "Informative",
+        "Its one label is right",
+        "Rules out the truth",
+        "Rules out a wrong class",
+    ]
     scores = []
     for group, rows in groups.items():
-        scores += [[group, name, *_scores(rows, each)] for name, each in WITNESSES.items()]
+        scores += [[group, name, *_scores(rows, each)] for name, each in SOURCES.items()]
         scores.append([group, "`header_label`", *_together(rows)])
-    print(table(["Studies", "Witness", *heads], scores), end="\n\n")
+    print(table(["Studies", "Source", *heads], scores), end="\n\n")
     bands = [f"Support from {low}" for low in _SUPPORT_BANDS[:-1]]
-    rates = [[name, *_calibration(apart, each)] for name, each in WITNESSES.items()]
+    rates = [[name, *_calibration(apart, each)] for name, each in SOURCES.items()]
     print(table(["True, in studies set apart", *bands], rates))
 
 

@@ -29,5 +29,10 @@ def test_a_recipe_file_is_read_and_checked(tmp_path):
         Recipe.load(tmp_path / "typo.toml")
 
 
+def test_the_classifier_of_the_first_release_is_refused_with_its_replacement():
+    with pytest.raises(ScansiftError, match=r'Set classes\.kind to "head"'):
+        Recipe.load().changed(["classes.kind=gaussians"])
+
+
 def test_changing_nothing_keeps_the_text_that_networks_are_filed_under():
     assert repr(Recipe.load().changed([])) == repr(Recipe.load())

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from benchmarks.naming import table
 from benchmarks.naming.figures import Trial
-from scansift.api.evaluating import embed_under
+from scansift.api.evaluating import embed_with_noise
 from scansift.api.labelled import LabelledScan, labelled_scans
 from scansift.judge.model import Model
 from scansift.recipe import Noise
 from scansift.runner import Runner
-from scansift.train.training import Setup, workbench
+from scansift.train.training import Setup, open_training
 
 FOLDS = "012"
 
@@ -53,7 +53,7 @@ class Scans:
         return [each for each in self._shown(chosen, model, None) if not each.embedding.unfit]
 
     def _shown(self, chosen: list[LabelledScan], model: Model, noise: Noise | None) -> list[Trial]:
-        embeddings = embed_under(noise, self.runner, [each.scan for each in chosen], model)
+        embeddings = embed_with_noise(noise, self.runner, [each.scan for each in chosen], model)
         pairs = zip(chosen, embeddings, strict=True)
         return [Trial(dict(each.row.columns), each.scan, seen, model) for each, seen in pairs]
 
@@ -69,9 +69,9 @@ class Scans:
                 table.for_training(table.rows(self.shared)), self.work / "train.csv"
             )
             setup = Setup(recipe="shipped", heads=self.shared / "heads", work=self.work)
-            with workbench(labels, setup, self.work) as bench:
+            with open_training(labels, setup, self.work) as data:
                 for fold, file in files.items():
-                    bench.trainer.model([e for e in bench.examples if e.fold != fold]).save(file)
+                    data.trainer.model([e for e in data.examples if e.fold != fold]).save(file)
         return {fold: Model.load(file) for fold, file in files.items()}
 
 

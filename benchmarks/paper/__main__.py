@@ -13,7 +13,8 @@ import numpy as np
 
 from benchmarks.paper import pictures, tables
 from benchmarks.paper.data import edge_map, write_table
-from scansift.train.replicate import RUNS, Run, open_experiment
+from scansift.papers.experiments import RUNS, Run
+from scansift.train.replicate import open_experiment
 from scansift.train.training import Setup
 
 REDUCED = (
@@ -73,7 +74,7 @@ def show_embedding(experiment, out):
     test, whole = experiment.split.test, experiment.model(Run("Triplet", limited=False))
     models = {"All data": whole, "Rare classes limited": experiment.model(FEW_SHOT)}
     components = {
-        title: [(each.label, model.classes.project(vectors(model, each))) for each in test]
+        title: [(each.label, model.classifier.model.project(vectors(model, each))) for each in test]
         for title, model in models.items()
     }
     pictures.components(components, out / "paper-components.png")
@@ -83,11 +84,14 @@ def show_embedding(experiment, out):
         "edge maps": [edge_map(each) for each in test if each.label == "T1w"],
     }
     likelihoods = {
-        kind: [np.median(whole.classes.log_likelihood(vectors(whole, each))) for each in examples]
+        kind: [
+            np.median(whole.classifier.model.log_likelihood(vectors(whole, each)))
+            for each in examples
+        ]
         for kind, examples in kinds.items()
         if examples
     }
-    print(tables.outliers(likelihoods, whole.classes.threshold), flush=True)
+    print(tables.outliers(likelihoods, whole.classifier.model.threshold), flush=True)
 
 
 def vectors(model, example):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.ndimage import gaussian_gradient_magnitude
 
-from scansift.train.replicate import PAPERS_RARE
+from scansift.papers.experiments import PAPERS_RARE
 
 CLASSES = ("T1w", "T2w", "CT", "FDG-PET", *PAPERS_RARE)
 OUTLIERS = ("mask", "probmap", "edge-filtered")

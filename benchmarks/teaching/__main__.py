@@ -15,10 +15,10 @@ from benchmarks.markdown import table
 from benchmarks.naming import held_out
 from benchmarks.naming.figures import Trial
 from benchmarks.teaching import kinds
-from benchmarks.teaching.kinds import DRAWS, right, specimens
+from benchmarks.teaching.kinds import DRAWS, as_examples, right
 from scansift.judge.metrics import Share
 from scansift.judge.model import Model
-from scansift.judge.teaching import examine, learn
+from scansift.judge.teaching import class_reports, learn
 
 CORRECTED = 3
 OUTCOMES = (
@@ -44,10 +44,10 @@ def corrections(trials: Sequence[Trial]) -> str:
         for _ in range(DRAWS):
             examples = dice.sample(wrong, CORRECTED)
             people = {each.row["subject"] for each in examples}
-            lesson = learn(model, specimens(examples))
+            lesson = learn(model, as_examples(examples))
             for each in (each for each in wrong if each.row["subject"] not in people):
                 found["Other errors mended"].append(is_mended := bool(right([each], lesson)))
-                if each.row["label"] in lesson.classes.taught_labels:
+                if each.row["label"] in lesson.classifier.taught_labels:
                     found["Of a corrected label"].append(is_mended)
             for each in sound:
                 place = "here" if each.row["study"] == study else "in other studies"
@@ -64,13 +64,13 @@ def growth(model: Model, trials: Sequence[Trial]) -> str:
     rows, random = [], np.random.default_rng(0)
     for count in (5, 300, 3000):
         jittered = []
-        for each in specimens(Random(0).choices(trials, k=count)):
+        for each in as_examples(Random(0).choices(trials, k=count)):
             jitter = random.normal(0, 0.1, each.embedding.features.shape).astype(np.float16)
             moved = replace(each.embedding, features=each.embedding.features + jitter)
             jittered.append(each._replace(embedding=moved))
         started = time.process_time()
         learn(model, jittered)
-        examine(model, jittered)
+        class_reports(model, jittered)
         rows.append([count, f"{time.process_time() - started:.1f}"])
     return table(["Examples", "CPU seconds"], rows)
 
@@ -78,15 +78,13 @@ def growth(model: Model, trials: Sequence[Trial]) -> str:
 def main() -> None:
     parser = held_out.parser(__doc__)
     parser.add_argument(
-        "--release", help="a model of release 0.1, to teach in the shipped one's place"
+        "--fit", action="store_true", help="give the weights of the similarity's terms"
     )
-    parser.add_argument("--fit", action="store_true", help="give the weights of a claim's terms")
     given = parser.parse_args()
-    model = Model.load(given.release)
+    model = Model.load()
     with held_out.opened(given.shared, given.work) as scans:
-        seen = scans.seen_by(model) if given.release else scans.held_out()
-        trials = [each for each in seen if not each.embedding.unfit]
-        search = kinds.Search(model, trials, [] if given.release else scans.banked(model))
+        trials = [each for each in scans.held_out() if not each.embedding.unfit]
+        search = kinds.Search(model, trials, scans.banked(model))
     if given.fit:
         print(kinds.fitted_weights(search, kinds.SEVERAL_STUDIES | kinds.ONE_STUDY))
         return
@@ -95,8 +93,7 @@ def main() -> None:
         *(kinds.ONE_STUDY, kinds.ONE_STUDY_APART),
     ):
         print(kinds.new_kinds(search, some), flush=True)
-    if not given.release:
-        print(corrections(trials), growth(model, trials), sep="\n")
+    print(corrections(trials), growth(model, trials), sep="\n")
 
 
 if __name__ == "__main__":

@@ -12,13 +12,13 @@ import numpy as np
 
 from benchmarks.markdown import table
 from benchmarks.naming.figures import Trial
-from scansift.judge.bank import Bank
-from scansift.judge.labeller import Labeller
+from scansift.judge.acquisition_kind import AcquisitionKind
+from scansift.judge.bank import FeatureBank
+from scansift.judge.classifier import Example
 from scansift.judge.metrics import Share
 from scansift.judge.model import Model
-from scansift.judge.rows import decide
-from scansift.judge.signature import Signature
-from scansift.judge.teaching import Specimen, learn
+from scansift.judge.rows import predict
+from scansift.judge.teaching import learn
 from scansift.records import Status
 
 DRAWS, EXAMPLES, PARTS = 10, 5, 6
@@ -60,13 +60,13 @@ ONE_STUDY_APART = {
 }
 
 
-def specimens(examples: Sequence[Trial], label: str | None = None) -> list[Specimen]:
+def as_examples(examples: Sequence[Trial], label: str | None = None) -> list[Example]:
     """Teach from pixels alone."""
-    return [Specimen(label or e.row["label"], e.embedding, Signature(), "") for e in examples]
+    return [Example(label or e.row["label"], e.embedding, AcquisitionKind(), "") for e in examples]
 
 
 def right(trials: Sequence[Trial], model: Model) -> int:
-    return sum(each.admits(decide(each.embedding, model).closest) for each in trials)
+    return sum(each.admits(predict(each.embedding, model).closest) for each in trials)
 
 
 @dataclass(frozen=True)
@@ -94,15 +94,13 @@ class Search:
             for examples in draws:
                 shown = set(map(id, examples))
                 unseen = [each for each in tried if id(each) not in shown]
-                yield model, learn(model, specimens(examples, name)), unseen
+                yield model, learn(model, as_examples(examples, name)), unseen
 
     def _without(self, studies: set[str]) -> Model:
-        if not isinstance(self.model.classes, Labeller):
-            return self.model
         kept = [each for each in self.banked if each.row["study"] not in studies]
         points = np.array([each.embedding.features for each in kept])
-        bank = Bank(np.array([each.row["label"] for each in kept]), points)
-        return replace(self.model, classes=replace(self.model.classes, bank=bank))
+        bank = FeatureBank(np.array([each.row["label"] for each in kept]), points)
+        return replace(self.model, classifier=replace(self.model.classifier, bank=bank))
 
 
 def new_kinds(search: Search, kinds: dict[str, str]) -> str:
@@ -122,10 +120,10 @@ def _new_kind(search: Search, name: str, pattern: str) -> dict[str, object]:
     own, studies = set(map(id, kind)), {each.row["study"] for each in kind}
     for model, lesson, unseen in search.lessons(name, kind):
         for each in unseen:
-            verdict = decide(each.embedding, lesson)
-            is_taken = verdict.closest == name and verdict.status is not Status.UNKNOWN
+            prediction = predict(each.embedding, lesson)
+            is_taken = prediction.closest == name and prediction.status is not Status.UNKNOWN
             counts[id(each) in own, is_taken] += 1
-            counts[id(each) in own, "ok"] += is_taken and verdict.status is Status.OK
+            counts[id(each) in own, "ok"] += is_taken and prediction.status is Status.OK
         others = (each for each in unseen if each.is_head_class and id(each) not in own)
         old = [each for each in others if each.row["study"] in studies]
         counts.update(old=len(old), lost=right(old, model) - right(old, lesson))
@@ -150,8 +148,8 @@ def fitted_weights(search: Search, kinds: dict[str, str]) -> str:
         own, weight = set(map(id, kind)), (DRAWS * max(len(kind) - EXAMPLES, 1)) ** -0.5
         for _, lesson, unseen in search.lessons(name, kind):
             for each in unseen:
-                likeness = lesson.classes.likeness(each.embedding, Signature())
-                evidence = np.ravel(lesson.classes.claims.evidence(likeness))
+                descriptor = lesson.classifier.describe(each.embedding, AcquisitionKind())
+                evidence = np.ravel(lesson.classifier.few_shot.similarity(descriptor))
                 rows.append((evidence, id(each) in own, weight))
     fit = LogisticRegression(C=1000, solver="newton-cholesky")
     fit.fit(*map(np.array, zip(*rows, strict=True)))

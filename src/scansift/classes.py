@@ -8,12 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+# The labels that rules single out.
+T1, T1_POST, NON_HEAD = "T1w", "T1w-post", "non-head"
+LOCALIZER, MASK, PICTURE = "localizer", "mask", "picture"
+
 IGNORED_IN_SPELLINGS = r"[\s_\-\u2010-\u2015()]"
 """What a typed label loses, after NFKC and case folding. The signs that tell T2* from T2 stay."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Class:
+class LabelInfo:
     """All that is known of one built-in label.
 
     Attributes:
@@ -53,22 +57,22 @@ class Class:
     bids: tuple[str, str] | None = None
 
 
-def _read() -> dict[str, Class]:
-    def described(label: str, table: dict[str, Any]) -> Class:
+def _read() -> dict[str, LabelInfo]:
+    def parse(label: str, table: dict[str, Any]) -> LabelInfo:
         frozen: dict[str, Any] = {
             key: tuple(value) if isinstance(value, list) else value for key, value in table.items()
         }
-        return Class(label=label, called=frozen.pop("called", label), **frozen)
+        return LabelInfo(label=label, called=frozen.pop("called", label), **frozen)
 
     tables = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-    return {label: described(label, table) for label, table in tables.items()}
+    return {label: parse(label, table) for label, table in tables.items()}
 
 
-CLASSES: Mapping[str, Class] = _read()
+CLASSES: Mapping[str, LabelInfo] = _read()
 """Every built-in label: the 13 classes of head scan, the others, and `unknown` last."""
 
 LABELS = tuple(CLASSES)
-"""Their names, in that order."""
+"""The names of the built-in labels, in the same order."""
 
 CORE = tuple(label for label, each in CLASSES.items() if each.core)
 """The 13 classes of head scan."""

@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import msgspec
-from msgspec import Meta, structs
+from msgspec import Meta
 
 from scansift.errors import ScansiftError
 
 RECIPES = Path(__file__).with_name("recipes")
-HEAD_COMPONENTS = 384
+# An exponential schedule multiplies the rate by this every so many steps (Puch et al., 3.1).
+DECAY, DECAY_STEPS = 0.9, 1000
 Noise = Literal["gaussian", "salt-pepper", "impulses"]
 PositiveInt = Annotated[int, Meta(gt=0)]
 PositiveFloat = Annotated[float, Meta(gt=0)]
@@ -96,10 +97,10 @@ class Simulation(Settings, frozen=True):
     all_labels: bool = False  # Whether to simulate built-in labels that the table lacks, too.
 
 
-class Classifying(Settings, frozen=True):
+class ClassifierSettings(Settings, frozen=True):
     """How embeddings become a label."""
 
-    kind: Literal["head", "mixture", "softmax", "gaussians"]  # The last only in files of format 1.
+    kind: Literal["head", "mixture", "softmax", "gaussians"]  # The last only in old model files.
     components: PositiveInt = 9  # Kept by the PCA before the head or the mixture.
     precision: Annotated[float, Meta(gt=0, le=1)] = 0.99  # What the head's `ok` aims at.
     units: PositiveInt = 160  # Of the hidden layer of each of the head's fits.
@@ -117,7 +118,7 @@ class Recipe(Settings, frozen=True, kw_only=True):
     loss: Loss
     training: Training
     simulation: Simulation = Simulation()
-    classes: Classifying
+    classes: ClassifierSettings
 
     @classmethod
     def load(cls, source: str | Path = "default") -> Self:
@@ -151,7 +152,9 @@ class Recipe(Settings, frozen=True, kw_only=True):
             recipe = msgspec.convert(settings, cls, strict=False)
         except msgspec.ValidationError as error:
             raise ScansiftError(f"The recipe is not valid. {error}.") from error
-        if recipe.classes.kind == "gaussians":  # The head took their place.
-            classes = Classifying("head", HEAD_COMPONENTS, recipe.classes.precision)
-            return structs.replace(recipe, classes=classes)
+        if recipe.classes.kind == "gaussians":
+            raise ScansiftError(
+                'classes.kind "gaussians" can no longer be trained. '
+                'Set classes.kind to "head" and classes.components to 384.'
+            )
         return recipe

@@ -12,7 +12,8 @@ import pytest
 import scansift
 from scansift import Model, ScansiftError, Status
 from scansift.api.scanning import scan_with
-from scansift.judge.rows import decide
+from scansift.judge.classifier import VectorClassifier
+from scansift.judge.rows import predict
 from scansift.papers.softmax import Softmax
 from tests.builders import PATIENT, phantom, truncate, write_dicom_series, write_nifti, write_zip
 
@@ -65,8 +66,8 @@ def test_teaching_in_two_steps_equals_teaching_at_once(scans, stripes_model):
     at_once = scansift.teach(labels=scans / "examples")
 
     for row in scansift.scan(scans / "others", model=at_once.model):
-        stepwise = decide(row.embedding, second.model)
-        assert stepwise.chances == pytest.approx(dict(row.probabilities), abs=1e-3)
+        stepwise = predict(row.embedding, second.model)
+        assert stepwise.probabilities == pytest.approx(dict(row.probabilities), abs=1e-3)
     assert [(each.label, each.recognised) for each in at_once.classes] == [
         ("shells", (3, 3)),
         ("stripes", (3, 3)),
@@ -100,7 +101,7 @@ def test_corrections_are_learnt_and_leave_no_trace_of_the_patient(tmp_path, labe
     for secret in ("Secret", *PATIENT.values()):
         assert secret.encode() not in content
         assert secret.encode("utf-32-le") not in content
-    assert model.classes.lessons.examples.shape == (2, model.classes.bank.points.shape[1])
+    assert model.classifier.examples.features.shape == (2, model.classifier.bank.points.shape[1])
 
 
 def test_masks_and_copies_are_left_out(scans, tmp_path):
@@ -156,10 +157,11 @@ def test_a_call_needs_a_label_with_scans_or_else_a_table(call):
 
 
 def test_a_model_with_no_head_is_refused(scans):
-    classes = Softmax(np.array(["a", "b"]), np.zeros((2, 64)), np.zeros(2))
+    softmax = Softmax(np.array(["a", "b"]), np.zeros((2, 64)), np.zeros(2))
+    model = replace(Model.load(), classifier=VectorClassifier(softmax))
 
     with pytest.raises(ScansiftError, match="learns only by training"):
-        scansift.teach("c", scans / "others", model=replace(Model.load(), classes=classes))
+        scansift.teach("c", scans / "others", model=model)
 
 
 def test_teaching_needs_no_training_library(scans):

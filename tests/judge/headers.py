@@ -1,4 +1,4 @@
-"""Scans that are only a header, for the tests of its witnesses."""
+"""Scans that are only a header, for the tests of physics and names."""
 
 from scansift.records import Scan
 

@@ -1,17 +1,17 @@
-"""A model whose head is told what it sees, so that every chance is known."""
+"""A model whose head is told what it sees, so that every probability is known."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from scansift import Model
-from scansift.judge.bank import Bank
+from scansift.judge.bank import FeatureBank
 from scansift.judge.calibration import Calibration
 from scansift.judge.rows import judge
 from scansift.records import Embedding, Scan
 
 SHIPPED = Model.load()
-LABELS = SHIPPED.classes.head.labels.tolist()
+LABELS = SHIPPED.classifier.head.labels.tolist()
 DIMS = 256
 T1W, T2W, BODY, NEW, OTHER, SITE = 10 * np.eye(DIMS)[:6]
 
@@ -23,10 +23,10 @@ def points(centre, count=20, seed=0):
 _KINDS = {"T1w": T1W, "T2w": T2W, "non-head": BODY}
 MODEL = replace(
     SHIPPED,
-    classes=replace(
-        SHIPPED.classes,
-        calibration=Calibration(np.zeros(2), np.zeros(len(LABELS)), trusted=0.92),
-        bank=Bank(
+    classifier=replace(
+        SHIPPED.classifier,
+        calibration=Calibration(np.zeros(2), np.zeros(len(LABELS)), ok_threshold=0.92),
+        bank=FeatureBank(
             np.repeat(list(_KINDS), 200),
             np.vstack([points(each, 200, 10 + n) for n, each in enumerate(_KINDS.values())]),
         ),
@@ -34,14 +34,14 @@ MODEL = replace(
 )
 
 
-def seen(chances, point=T1W, **facts):
-    """Return the embedding of a scan whose pixels give these chances, or this one label."""
-    chances = {chances: 1} if isinstance(chances, str) else chances
+def seen(probabilities, point=T1W, **facts):
+    """Return the embedding of a scan whose pixels give these probabilities, or this one label."""
+    probabilities = {probabilities: 1} if isinstance(probabilities, str) else probabilities
     plain = {"shape": (200, 200, 100), "voxel_mm": (1, 1, 1.5), "plane": "axial", "volumes": 1}
     return Embedding(
         vectors=point[None],
         features=point.astype(np.float16),
-        scores=np.log([chances.get(label, 1e-5) for label in LABELS]),
+        scores=np.log([probabilities.get(label, 1e-5) for label in LABELS]),
         slices=1,
         fingerprint="",
         **plain | facts,

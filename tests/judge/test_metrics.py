@@ -3,12 +3,12 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from scansift.judge.metrics import Case, Figures, auroc
+from scansift.prediction import Prediction
 from scansift.records import Status
-from scansift.verdict import Verdict
 
 
-def case(truth, closest, status, strangeness=0.0, atypical=False):
-    return Case(truth, Verdict(closest, 0.5, strangeness, Status(status)), atypical)
+def case(truth, closest, status, outlier_score=0.0, atypical=False):
+    return Case(truth, Prediction(closest, 0.5, outlier_score, Status(status)), atypical)
 
 
 def test_figures_follow_the_counting_rules():

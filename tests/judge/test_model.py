@@ -1,3 +1,4 @@
+import io
 import json
 import pickle
 import zipfile
@@ -6,9 +7,12 @@ import numpy as np
 import pytest
 
 from scansift import Model, ScansiftError
+from scansift.judge.acquisition_kind import AcquisitionKind
+from scansift.judge.classifier import Example
 from scansift.judge.model import SHIPPED
-from scansift.judge.rows import decide
-from tests.judge.made_up import seen
+from scansift.judge.rows import predict
+from scansift.judge.teaching import learn
+from tests.judge.made_up import MODEL, seen
 
 
 def test_a_saved_model_is_the_same_model(tmp_path):
@@ -19,7 +23,7 @@ def test_a_saved_model_is_the_same_model(tmp_path):
     copy = Model.load(tmp_path / "copy.scansift")
 
     assert copy.version == model.version
-    assert decide(embedding, copy) == decide(embedding, model)
+    assert predict(embedding, copy) == predict(embedding, model)
 
 
 def test_a_model_in_use_can_be_sent_to_a_worker():
@@ -52,4 +56,33 @@ def test_a_newer_model_is_refused(tmp_path):
         file.writestr("model.json", json.dumps({"format": 99}))
 
     with pytest.raises(ScansiftError, match="newer scansift"):
+        Model.load(tmp_path / "model")
+
+
+def test_a_taught_model_stores_its_arrays_under_the_names_of_format_2(tmp_path):
+    example = Example("new", seen("T1w"), AcquisitionKind(), "")
+    learn(MODEL, [example]).save(tmp_path / "model")
+
+    with zipfile.ZipFile(tmp_path / "model") as file:
+        members, arrays = file.namelist(), list(np.load(io.BytesIO(file.read("classes.npz"))))
+
+    parts = {
+        "head": "labels projection prior hidden output",
+        "calibration": "sharpness biases trusted right scans",
+        "bank": "labels points",
+        "lessons": "example_labels examples opinions sizes signatures detectors",
+    }
+    assert members == ["model.json", "encoder.onnx", "classes.npz", "generalist.onnx"]
+    assert arrays == [f"{part}.{name}" for part, names in parts.items() for name in names.split()]
+
+
+def test_a_model_that_lacks_an_array_is_refused(tmp_path):
+    arrays, kept = Model.load().classifier.arrays(), io.BytesIO()
+    del arrays["calibration.scans"]
+    np.savez(kept, **arrays)
+    with zipfile.ZipFile(SHIPPED) as whole, zipfile.ZipFile(tmp_path / "model", "w") as file:
+        for name in whole.namelist():
+            file.writestr(name, kept.getvalue() if name == "classes.npz" else whole.read(name))
+
+    with pytest.raises(ScansiftError, match=r"damaged.*calibration\.scans"):
         Model.load(tmp_path / "model")

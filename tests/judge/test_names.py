@@ -1,6 +1,6 @@
 import pytest
 
-from scansift.judge.names import names
+from scansift.judge.names import name_likelihood
 from tests.judge.headers import nifti, series
 
 SERIES_NAMES = {
@@ -60,8 +60,8 @@ FILE_NAMES = {
 
 
 def label_of(scan):
-    testimony = names(scan)
-    return testimony and testimony.label
+    likelihood = name_likelihood(scan)
+    return likelihood and likelihood.label
 
 
 @pytest.mark.parametrize("label", SERIES_NAMES)
@@ -86,9 +86,9 @@ def test_file_names_give_their_label():
     ],
 )
 def test_a_name_leaves_possible_what_often_bears_it(name, possible, ruled_out):
-    testimony = names(series(name))
+    likelihood = name_likelihood(series(name))
 
-    assert testimony.support(ruled_out) < 0.01 < 0.1 < testimony.support(possible)
+    assert likelihood.support(ruled_out) < 0.01 < 0.1 < likelihood.support(possible)
 
 
 def test_the_file_name_comes_first_unless_the_series_is_an_accessory():
@@ -101,4 +101,4 @@ def test_the_file_name_comes_first_unless_the_series_is_an_accessory():
     [("Ax FLAIR", "Named FLAIR"), ("Ax T1", "Named T1"), ("t2_localizer", "Named as a localizer")],
 )
 def test_it_begins_a_reason(name, says):
-    assert names(series(name)).says == says
+    assert name_likelihood(series(name)).statement == says

@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 
 from scansift.classes import LABELS
 from scansift.io import find_scans
-from scansift.judge.facts import FIELDS
-from scansift.judge.header import hear
-from scansift.judge.physics import physics
+from scansift.judge.facts import FIELDS, read_facts
+from scansift.judge.header import header_evidence
+from scansift.judge.physics import physics_likelihood
+from scansift.judge.rules import Statement, rules
 from tests.judge.headers import nifti, series, timed
 
 PHILIPS = {"Manufacturer": "Philips Medical Systems"}
@@ -84,7 +85,9 @@ HEADERS = {
 
 @pytest.mark.parametrize("label", HEADERS)
 def test_textbook_headers_suggest_their_label(label):
-    assert [physics(header).label for header in HEADERS[label]] == [label] * len(HEADERS[label])
+    assert [physics_likelihood(header).label for header in HEADERS[label]] == [label] * len(
+        HEADERS[label]
+    )
 
 
 @pytest.mark.parametrize(
@@ -100,17 +103,44 @@ def test_textbook_headers_suggest_their_label(label):
     ],
 )
 def test_what_physics_cannot_tell_apart_is_equal(header, equals):
-    assert [physics(header).support(label) for label in equals] == pytest.approx([1] * len(equals))
+    assert [physics_likelihood(header).support(label) for label in equals] == pytest.approx(
+        [1] * len(equals)
+    )
+
+
+def test_every_rule_can_apply_and_gives_built_in_labels():
+    for rule in (*rules().product, *rules().perfusion, *rules().sequence):
+        assert rule.stated or rule.timings
+        assert Statement() not in rule.stated
+        assert set(rule.gives) <= set(LABELS)
+        assert 0 < min(rule.gives.values()) <= max(rule.gives.values()) <= 1
+
+
+@pytest.mark.parametrize(
+    ("image_type", "components"),
+    [
+        ("ORIGINAL/PRIMARY/M/ND", {"magnitude"}),
+        ("ORIGINAL/PRIMARY/PHASE", {"phase"}),
+        ("ORIGINAL/PRIMARY/I", {"imaginary"}),
+        ("DERIVED/PRIMARY/IN_PHASE", set()),
+        ("ORIGINAL/PRIMARY/PHASE CONTRAST M", {"magnitude"}),
+    ],
+)
+def test_image_type_tells_phase_from_magnitude(image_type, components):
+    assert read_facts(made({}, image_type)).components == components
 
 
 def test_a_run_of_volumes_is_no_single_band_reference():
-    assert physics(FUNCTIONAL, volumes=200).label == "BOLD"
-    assert physics(FUNCTIONAL, volumes=1).label is None
+    assert physics_likelihood(FUNCTIONAL, volumes=200).label == "BOLD"
+    assert physics_likelihood(FUNCTIONAL, volumes=1).label is None
 
 
 def test_no_name_is_read():
-    assert physics(MPRAGE | {"SeriesDescription": "FLAIR", "ProtocolName": "DWI"}).label == "T1w"
-    assert physics({"SeriesDescription": "FLAIR", "Manufacturer": "GE"}) is None
+    assert (
+        physics_likelihood(MPRAGE | {"SeriesDescription": "FLAIR", "ProtocolName": "DWI"}).label
+        == "T1w"
+    )
+    assert physics_likelihood({"SeriesDescription": "FLAIR", "Manufacturer": "GE"}) is None
 
 
 @pytest.mark.parametrize(
@@ -124,8 +154,8 @@ def test_no_name_is_read():
     ],
 )
 def test_it_says_what_it_holds_against_a_label(header, against, says):
-    assert physics(header).says == says
-    assert physics(header).support(against) < 0.05
+    assert physics_likelihood(header).statement == says
+    assert physics_likelihood(header).support(against) < 0.05
 
 
 ANYTHING = st.none() | st.floats() | st.integers() | st.text(max_size=8) | st.just("MR")
@@ -133,24 +163,24 @@ ANYTHING = st.none() | st.floats() | st.integers() | st.text(max_size=8) | st.ju
 
 @settings(max_examples=100, derandomize=True, deadline=None)
 @given(st.dictionaries(st.sampled_from(FIELDS), ANYTHING | st.lists(ANYTHING, max_size=3)))
-def test_any_header_gives_every_label_a_chance(header):
-    testimony = physics({"Modality": "MR"} | header) or physics(MPRAGE)
+def test_any_header_gives_every_label_a_probability(header):
+    likelihood = physics_likelihood({"Modality": "MR"} | header) or physics_likelihood(MPRAGE)
 
-    assert tuple(testimony.chances) == LABELS
-    assert min(testimony.chances.values()) > 0
-    assert math.fsum(testimony.chances.values()) == pytest.approx(1)
-    assert testimony.chances["T1w"] == testimony.chances["T1w-post"]
+    assert tuple(likelihood.probabilities) == LABELS
+    assert min(likelihood.probabilities.values()) > 0
+    assert math.fsum(likelihood.probabilities.values()) == pytest.approx(1)
+    assert likelihood.probabilities["T1w"] == likelihood.probabilities["T1w-post"]
 
 
 def test_the_echo_time_tells_apart_two_echoes_of_one_name():
-    labels = [hear(series("t2_tse", **timed("SE", 4000, te))).label for te in (11, 92)]
+    labels = [header_evidence(series("t2_tse", **timed("SE", 4000, te))).label for te in (11, 92)]
 
     assert labels == ["PD", "T2w"]
 
 
 @pytest.mark.parametrize("scan", [nifti("0001.nii.gz"), series("FLAIR", **MPRAGE)])
-def test_silent_or_contradicting_witnesses_suggest_nothing(scan):
-    assert hear(scan).label is None
+def test_silent_or_contradicting_sources_suggest_nothing(scan):
+    assert header_evidence(scan).label is None
 
 
 @pytest.mark.parametrize(
@@ -174,4 +204,4 @@ def test_silent_or_contradicting_witnesses_suggest_nothing(scan):
 )
 def test_real_vendor_headers_give_their_label(shared, folder, labels):
     with find_scans([shared / "dicom" / folder]) as found:
-        assert {hear(scan).label for scan in found.scans} == set(labels)
+        assert {header_evidence(scan).label for scan in found.scans} == set(labels)

@@ -31,7 +31,7 @@ def test_physics_decides_what_pixels_leave_in_doubt():
     assert result.confidence == pytest.approx(result.probabilities["FLAIR"], abs=1e-3)
 
 
-def test_pixels_only_hears_no_header():
+def test_pixels_only_reads_no_header():
     result = row(seen(IN_DOUBT), "flair", FLAIR, pixels_only=True)
 
     assert (result.label, result.status, result.header_label) == ("T1w", Status.REVIEW, None)

@@ -5,17 +5,18 @@ from dataclasses import replace
 import pytest
 
 from scansift import Model, Status
-from scansift.judge.signature import Signature
-from scansift.judge.teaching import Misfit, Specimen, examine, learn, supersedes
+from scansift.judge.acquisition_kind import AcquisitionKind
+from scansift.judge.classifier import Example
+from scansift.judge.teaching import Misfit, class_reports, learn, supersedes
 from tests.judge.made_up import BODY, MODEL, NEW, OTHER, SITE, T1W, T2W, points, row, seen
 
 AMYLOID = {"Modality": "PT", "TracerName": "florbetapir"}
 
 
 def examples(label, centre, count=5, seed=1, looks="non-head", header=None):
-    signature = Signature.of(header or {})
+    acquisition = AcquisitionKind.of(header or {})
     return [
-        Specimen(label, seen(looks, point), signature, f"{seed}/{n}")
+        Example(label, seen(looks, point), acquisition, f"{seed}/{n}")
         for n, point in enumerate(points(centre, count, seed))
     ]
 
@@ -41,7 +42,7 @@ def test_a_class_may_be_of_several_kinds():
     assert outcomes(model, OTHER, "map") == {("new", Status.OK)}
 
 
-def test_a_stranger_is_not_taken_for_a_new_class():
+def test_an_outlier_is_not_taken_for_a_new_class():
     model = learn(MODEL, examples("new", NEW))
 
     assert outcomes(model, OTHER, "unknown") == {("unknown", Status.UNKNOWN)}
@@ -76,19 +77,24 @@ def test_corrections_of_near_misses_spare_the_sites_scans_that_were_not_in_doubt
     assert {label for label, _ in outcomes(model, T1W + SITE / 4, "T1w-post")} == {"T1w-post"}
 
 
-def test_a_faint_likeness_counts_for_more_with_the_examples_voxels_and_opinion():
+def test_a_faint_similarity_counts_for_more_with_the_examples_voxels_and_label():
     model = learn(MODEL, examples("new", NEW))
 
-    def chance(looks, **facts):
+    def probability(looks, **facts):
         return row(seen(looks, NEW + 2 * OTHER, **facts), model=model).probabilities["new"]
 
-    assert chance("non-head") > max(chance("map"), chance("non-head", voxel_mm=(3, 3, 3))) + 0.3
+    assert (
+        probability("non-head")
+        > max(probability("map"), probability("non-head", voxel_mm=(3, 3, 3))) + 0.3
+    )
 
 
 def test_a_small_bank_earns_less_trust():
-    bank = MODEL.classes.bank
+    bank = MODEL.classifier.bank
     few = replace(bank, labels=bank.labels[::30], points=bank.points[::30])
-    model = learn(replace(MODEL, classes=replace(MODEL.classes, bank=few)), examples("new", NEW))
+    model = learn(
+        replace(MODEL, classifier=replace(MODEL.classifier, bank=few)), examples("new", NEW)
+    )
 
     assert outcomes(model, NEW + 1.5 * OTHER, "non-head").isdisjoint({("new", Status.OK)})
     assert {label for label, _ in outcomes(model, NEW, "non-head")} == {"new"}
@@ -101,15 +107,15 @@ def test_scans_taught_as_unknown_become_unknown():
     assert model.labels == MODEL.labels
 
 
-def test_a_tracer_that_the_examples_share_is_a_witness():
+def test_a_tracer_that_the_examples_share_is_evidence():
     model = learn(MODEL, examples("amyloid", NEW, looks="PET", header=AMYLOID))
     borderline = seen("PET", NEW + 0.65 * T1W + 0.2 * T2W + 1.6 * OTHER)
 
-    def chance(header):
+    def probability(header):
         return row(borderline, None, header, model).probabilities["amyloid"]
 
-    assert chance(AMYLOID) > 0.9 > chance({"Modality": "PT"}) > 0.1
-    assert chance(AMYLOID | {"TracerName": "FDG"}) < 0.1
+    assert probability(AMYLOID) > 0.9 > probability({"Modality": "PT"}) > 0.1
+    assert probability(AMYLOID | {"TracerName": "FDG"}) < 0.1
 
 
 def test_a_scan_keeps_the_last_label_that_it_was_given(tmp_path):
@@ -124,22 +130,22 @@ def test_a_scan_keeps_the_last_label_that_it_was_given(tmp_path):
 
 
 def test_good_examples_raise_no_warning():
-    (report,) = examine(MODEL, examples("new", NEW))
+    (report,) = class_reports(MODEL, examples("new", NEW))
 
     assert (report.recognised, report.trusted) == ((5, 5), (5, 5))
-    assert (report.misfits, report.twin) == ((), None)
+    assert (report.misfits, report.confused_with) == ((), None)
 
 
 def test_an_example_of_another_class_is_named():
     taught = examples("new", NEW, 4) + examples("new", T2W, 1, seed=2, looks="T2w")
 
-    (report,) = examine(MODEL, taught)
+    (report,) = class_reports(MODEL, taught)
 
     assert (report.recognised, report.misfits) == ((4, 5), (Misfit("2/0", "T2w"),))
 
 
 @pytest.mark.parametrize("count", [1, 5])
 def test_an_old_class_under_a_new_name_is_noticed(count):
-    (report,) = examine(MODEL, examples("new", T2W, count, looks="T2w"))
+    (report,) = class_reports(MODEL, examples("new", T2W, count, looks="T2w"))
 
-    assert (report.twin, report.misfits) == ("T2w", ())
+    assert (report.confused_with, report.misfits) == ("T2w", ())

@@ -21,7 +21,7 @@ def test_a_class_of_few_slices_owns_a_component_that_new_scans_fall_in(seed):
 
     mixture = Mixture.fit(vectors, np.repeat(list(sizes), list(sizes.values())), 9, seed)
 
-    assert [mixture.decide(slices(label, 15, 99)).closest for label in sizes] == list(sizes)
+    assert [mixture.predict(slices(label, 15, 99)).closest for label in sizes] == list(sizes)
 
 
 def test_a_class_of_one_slice_is_fitted():
@@ -29,4 +29,4 @@ def test_a_class_of_one_slice_is_fitted():
 
     mixture = Mixture.fit(vectors, np.array(["PD"] * 40 + ["MRA"]), 1, 0)
 
-    assert mixture.decide(vectors[-1:]).closest == "MRA"
+    assert mixture.predict(vectors[-1:]).closest == "MRA"

@@ -6,24 +6,49 @@ import pytest
 import scansift
 from tests.releases.fixtures import VERSIONS, picked, unpack
 
-pytestmark = pytest.mark.parametrize("version", VERSIONS)
+each_release = pytest.mark.parametrize("version", VERSIONS)
 
 
-def test_a_taught_model_judges_as_it_did_and_learns_more(version, folder):
+@each_release
+def test_a_taught_model_judges_as_it_did(version, folder):
     before = unpack(version, "model", folder)["scan"]
 
     after = scansift.scan("in", model="taught.scansift", jobs=1)
-    lesson = {"model": "taught.scansift", "out": "new.scansift"}
-    scansift.teach("shells", "in/shells/0.nii", **lesson, jobs=1)
+    model = scansift.Model.load("taught.scansift")
+    model.save("copy.scansift")
 
     assert picked(after, "label", "status") == picked(before, "label", "status")
     confidences = [row["confidence"] for row in before]
     # They are rounded to 0.001, and another processor may round the other way.
     assert [row.confidence for row in after] == pytest.approx(confidences, abs=0.0011)
+    assert scansift.Model.load("copy.scansift").version == model.version
+
+
+def test_a_model_of_format_2_learns_more(folder):
+    unpack("0.2.0", "model", folder)
+
+    scansift.teach("shells", "in/shells/0.nii", model="taught.scansift", out="new.scansift", jobs=1)
+
     labels = [row.label for row in scansift.scan("in", model="new.scansift", jobs=1)]
     assert labels == ["shells"] * 3 + ["stripes"] * 3
 
 
+def test_a_model_of_format_1_is_kept_and_its_scans_teach_the_shipped_one(folder):
+    unpack("0.1.0", "model", folder)
+    before = (folder / "taught.scansift").read_bytes()
+
+    with pytest.raises(scansift.ScansiftError, match="Teach the shipped model from"):
+        scansift.teach("shells", "in/shells", model="taught.scansift", out="new.scansift", jobs=1)
+    with pytest.raises(scansift.ScansiftError, match="would be lost"):
+        scansift.teach(labels="in", out="taught.scansift", jobs=1)
+    scansift.teach(labels="in", out="new.scansift", jobs=1)
+
+    labels = [row.label for row in scansift.scan("in", model="new.scansift", jobs=1)]
+    assert labels == ["shells"] * 3 + ["stripes"] * 3
+    assert (folder / "taught.scansift").read_bytes() == before
+
+
+@each_release
 def test_a_profile_opens_whole_and_still_screens(version, folder):
     before = unpack(version, "profile", folder)["screen"]
 

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from benchmarks.screening import faults
 from scansift.errors import ScansiftError
-from scansift.papers.siamese import STAND_IN, Twin, contrastive_loss
+from scansift.papers.siamese import STAND_IN, SiameseBranch, contrastive_loss
 from scansift.screening.baselines import fit_baseline, read_slices
 from scansift.screening.recipe import ScreenRecipe
 from tests.screening.phantoms import head, spoiled
@@ -31,7 +31,7 @@ def test_vector_and_loss_agree_with_plain_loops():
     brightest = max(np.mean((pixels - 100.0) / 50) for pixels in stack)
     expected = 1 / (1 + np.exp(-brightest))
 
-    vector = Twin(torch.nn.Identity(), 100, 50)(stack)
+    vector = SiameseBranch(torch.nn.Identity(), 100, 50)(stack)
 
     assert vector.tolist() == pytest.approx([expected] * 3)
     assert contrastive_loss(vector, torch.zeros(3)).item() == pytest.approx(3 * expected**2 / 2)

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 import torch
 
+from scansift.papers.triplet import class_gap
 from scansift.prep.sampling import Sample
 from scansift.recipe import Recipe
 from scansift.train.batch import Batch
-from scansift.train.examples import Example
-from scansift.train.feed import Feed
+from scansift.train.examples import TrainingExample
 from scansift.train.loop import TrainingError, fit
-from scansift.train.losses import class_gap
+from scansift.train.sampler import BatchSampler
 
 QUICK = ["training.steps=300", "training.optimizer=adam", "training.learning_rate=0.02"]
 
@@ -49,11 +49,11 @@ def test_the_papers_recipe_keeps_the_same_classes_apart(tmp_path):
 def share_of_pd(recipe):
     def example(label):
         images, context = np.zeros((5, 2, 4, 4), np.uint8), np.zeros((5, 3), np.float32)
-        return Example(Sample(images, context, images, context[0], False), label, "", "")
+        return TrainingExample(Sample(images, context, images, context[0], False), label, "", "")
 
     examples = [example("PD")] + [example("T1w")] * 9
-    feed = Feed(recipe, ["T1w", "PD"], examples, None, torch.device("cpu"))
-    return torch.cat([feed(step).targets for step in range(100)]).float().mean().item()
+    sampler = BatchSampler(recipe, ["T1w", "PD"], examples, None, torch.device("cpu"))
+    return torch.cat([sampler(step).targets for step in range(100)]).float().mean().item()
 
 
 def test_the_cnn_meets_a_rare_class_as_seldom_as_the_data_or_the_recipe_has_it():

@@ -3,10 +3,11 @@ from itertools import permutations
 import pytest
 import torch
 
+from scansift.papers.triplet import hardest_triplets, l1_distances, triplet_loss
 from scansift.recipe import Recipe
 from scansift.train.batch import Batch
 from scansift.train.loop import learning_rate
-from scansift.train.losses import hardest_triplets, l1_distances, total_loss, triplet_loss
+from scansift.train.losses import total_loss
 from scansift.train.networks import Network
 
 PAPER = Recipe.load("puch2019")

@@ -1,7 +1,8 @@
 import pytest
 
 from scansift import ScansiftError
-from scansift.train.replicate import FEW_SLICES, Run, open_experiment, replicate
+from scansift.papers.experiments import FEW_SLICES, Run
+from scansift.train.replicate import open_experiment, replicate
 from scansift.train.training import Setup
 from tests.train.test_training import TINY, write_classes
 
@@ -33,7 +34,10 @@ def test_only_the_rare_classes_are_limited_and_only_the_cnn_is_starved_of_them(t
         kept = [
             (each.label, len(each.sample.training)) for each in experiment.training(limited=True)
         ]
-        cnn, triplet = (experiment.recipe(Run(each, True)).training for each in ("CNN", "Triplet"))
+        cnn, triplet = (
+            Run(each, True).recipe(experiment.rare, SETTINGS).training
+            for each in ("CNN", "Triplet")
+        )
 
     slices = {name: sum(count for label, count in kept if label == name) for name, _ in kept}
     assert 0 < slices["stripes"] <= FEW_SLICES < slices["shells"]

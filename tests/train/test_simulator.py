@@ -5,9 +5,9 @@ import torch
 from scansift import ScansiftError
 from scansift.classes import CORE
 from scansift.train.batch import NO_CLASS
-from scansift.train.simulate.heads import Heads
-from scansift.train.simulate.protocol import Dice
+from scansift.train.simulate.protocol import Rng
 from scansift.train.simulate.simulator import MAKERS, Simulator
+from scansift.train.simulate.tissue_maps import TissueMaps
 from scansift.train.simulate.tissues import T
 from tests.builders import write_nifti
 
@@ -16,12 +16,12 @@ LABELS = [*MAKERS, "non-head"]
 
 @pytest.fixture(scope="module")
 def heads(tissue_maps):
-    return Heads.load(tissue_maps, torch.device("cpu"))
+    return TissueMaps.load(tissue_maps, torch.device("cpu"))
 
 
 def batch(heads, seed, labels=LABELS, count=1000):
     torch.manual_seed(seed)
-    return Simulator(heads, labels, 1500, seed, nameless=1).batch(count, 32)
+    return Simulator(heads, labels, 1500, seed, unlabelled=1).batch(count, 32)
 
 
 def test_every_class_is_simulated_within_range(heads):
@@ -43,8 +43,8 @@ def test_only_the_classes_asked_for_are_simulated(heads):
 
 
 def protocols(label):
-    dice = Dice(0)
-    return [make(dice) for make in MAKERS[label] for _ in range(200)]
+    rng = Rng(0)
+    return [make(rng) for make in MAKERS[label] for _ in range(200)]
 
 
 @pytest.mark.parametrize(
@@ -77,4 +77,4 @@ def test_a_scan_is_no_tissue_map(tmp_path):
     write_nifti(tmp_path / "scan.nii")
 
     with pytest.raises(ScansiftError, match="no tissue map"):
-        Heads.load(tmp_path, torch.device("cpu"))
+        TissueMaps.load(tmp_path, torch.device("cpu"))

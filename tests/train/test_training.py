@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from msgspec import structs
 
 import scansift
 from scansift import ScansiftError
@@ -127,7 +128,7 @@ def test_real_scans_only_adjust_a_network_that_learnt_from_simulated_ones(
 
     simulating = Trainer(recipe, ["T1w", "T2w"], tmp_path, tissue_maps, progress=note)
 
-    assert simulating.uncalibrated(renamed).labels == ("T1w", "T2w")
+    assert simulating.model(renamed).labels == ("T1w", "T2w")
     assert (stages["Training on simulated scans"], stages["Training on 12 scans"]) == (4, 5)
     assert stages["Describing simulated slices"] == 32
 
@@ -145,7 +146,7 @@ def test_training_can_start_from_the_shipped_encoder(tmp_path, classes, steps):
     before, after = (each.encoder.embed(images, context) for each in (shipped, model))
     assert (model.encoder_digest == shipped.encoder_digest) == (steps == 0)
     assert np.linalg.norm(after - before) < 0.35 * np.linalg.norm(before)
-    assert (model.classes.calibration.right, model.classes.calibration.scans) == (12, 12)
+    assert (model.classifier.calibration.right, model.classifier.calibration.scans) == (12, 12)
 
 
 def test_a_kept_network_is_not_reused_for_other_labels(tmp_path, examples):
@@ -197,6 +198,14 @@ def test_given_folds_that_split_a_person_are_refused(tmp_path, classes):
         pytest.raises(ScansiftError, match="p0 lies in two folds"),
     ):
         assign_folds(scans)
+
+
+def test_the_recipe_of_a_first_release_model_is_refused_before_training(tmp_path, classes):
+    old = structs.replace(tiny(), classes=structs.replace(tiny().classes, kind="gaussians"))
+
+    with pytest.raises(ScansiftError, match="can no longer be trained"):
+        train(classes, tmp_path / "model", Setup(recipe=old, jobs=1))
+    assert not any(tmp_path.iterdir())
 
 
 def test_an_unreadable_scan_stops_training_before_it_starts(tmp_path):

@@ -4,11 +4,12 @@ import pytest
 
 from scansift import ScansiftError
 from scansift.api.labelled import LabelledScan
+from scansift.papers.experiments import training_grid
 from scansift.recipe import Recipe
 from scansift.records import Scan
 from scansift.tables.labels import Labelled
-from scansift.train.examples import Example
-from scansift.train.tune import Split, training_grid
+from scansift.train.examples import TrainingExample
+from scansift.train.tune import Split
 from tests.train.test_training import TINY, write_classes
 
 
@@ -19,7 +20,9 @@ def split_of(people, labels=("T1w", "T2w")):
         LabelledScan(Scan("", (), ""), Labelled(Path(), label, None, 0, {"subject": person}))
         for person, label in pairs
     ]
-    return Split.by_person(scans, [Example(None, label, person, "") for person, label in pairs])
+    return Split.by_subject(
+        scans, [TrainingExample(None, label, person, "") for person, label in pairs]
+    )
 
 
 def test_people_are_split_whole_70_10_20():

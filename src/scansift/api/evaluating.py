@@ -10,7 +10,7 @@ from scansift.errors import ScanError
 from scansift.judge.metrics import Case, Figures
 from scansift.judge.model import Model
 from scansift.judge.pixels import embed
-from scansift.judge.rows import decide
+from scansift.judge.rows import predict
 from scansift.prep.noise import with_noise
 from scansift.recipe import Noise
 from scansift.records import Embedding, Scan, Volume
@@ -47,22 +47,22 @@ def evaluate(
 def score(
     runner: Runner, scans: Sequence[LabelledScan], model: Model, noise: Noise | None = None
 ) -> list[Case]:
-    """Judge every scan but those whose column `scored` says no."""
+    """Pair each scan's label with its prediction, unless its column `scored` says no."""
     scored = [each for each in scans if each.column("scored").casefold() != "no"]
-    embeddings = embed_under(noise, runner, [each.scan for each in scored], model)
+    embeddings = embed_with_noise(noise, runner, [each.scan for each in scored], model)
     cases = []
     for each, embedding in zip(scored, embeddings, strict=True):
         if isinstance(embedding, ScanError):
             raise each.unreadable(embedding)
         also = proper_label(each.column("also"), model.labels)
-        cases.append(Case(each.row.label, decide(embedding, model), each.atypical, also))
+        cases.append(Case(each.row.label, predict(embedding, model), each.atypical, also))
     return cases
 
 
-def embed_under(
+def embed_with_noise(
     noise: Noise | None, runner: Runner, scans: Sequence[Scan], model: Model
 ) -> Iterator[Embedding | ScanError]:
-    """Do what `embed_scans` does, after corrupting the scans with any noise."""
+    """Embed the scans, after corrupting them with this kind of noise, if one is given."""
     if not noise:
         return embed_scans(runner, scans, model)
     function, key = partial(_embed_noisy, model, noise), f"{noise} {model.digest}"

@@ -13,16 +13,10 @@ from scansift.atomic import claim
 from scansift.catalogue.models import predictions
 from scansift.classes import proper_label
 from scansift.errors import ScanError, ScansiftError
+from scansift.judge.acquisition_kind import AcquisitionKind
+from scansift.judge.classifier import Example
 from scansift.judge.model import SHIPPED, Model
-from scansift.judge.signature import Signature
-from scansift.judge.teaching import (
-    ClassReport,
-    Specimen,
-    check_teachable,
-    examine,
-    learn,
-    supersedes,
-)
+from scansift.judge.teaching import ClassReport, class_reports, learn, supersedes
 from scansift.records import Embedding
 from scansift.results_folder import is_results_folder, open_results
 from scansift.runner import Progress, Runner
@@ -41,7 +35,7 @@ class Change(NamedTuple):
 
 @dataclass(frozen=True)
 class Lesson:
-    """What `teach` made.
+    """The result of `teach`: the new model, and reports on its examples.
 
     Attributes:
         classes: A report on each class that was taught.
@@ -83,14 +77,16 @@ def teach(
     The other arguments are those of `scan`.
 
     Raises:
-        ScansiftError: An example cannot be read, or `out` would replace what is not ours to.
+        ScansiftError: The model cannot be taught, an example cannot be read, or `out` would
+            replace a file that must be kept.
 
     Example:
         >>> lesson = teach("amyloid-PET", "examples/", out="trial.scansift")
         >>> scan("archive/", model=lesson.model)
     """
     base = load_model(model)
-    check_teachable(base)
+    if refusal := base.classifier.why_unteachable:
+        raise ScansiftError(refusal)
     if out is not None:
         bases = [SHIPPED, None if isinstance(model, Model) else model]
         claim(out, inputs=bases, ours=_is_model)
@@ -99,15 +95,17 @@ def teach(
         _find(runner, label, as_paths(paths), labels, base) as scans,
     ):
         read = embed_scans(runner, [each.scan for each in scans if not each.embedding], base)
-        specimens, left_out = _sift(scans, (each.embedding or next(read) for each in scans))
-    taught = learn(base, specimens)
+        examples, left_out = _usable_examples(
+            scans, (each.embedding or next(read) for each in scans)
+        )
+    taught = learn(base, examples)
     if results is None and isinstance(labels, str | os.PathLike) and is_results_folder(labels):
         results = labels
     changes = None if results is None else _changes(results, taught)
     if out is not None:
         claim(out, ours=lambda earlier: supersedes(taught, Model.load(earlier)))
         taught.save(out)
-    return Lesson(taught, examine(base, specimens), left_out, changes)
+    return Lesson(taught, class_reports(base, examples), left_out, changes)
 
 
 def _is_model(file: Path) -> bool:
@@ -137,17 +135,17 @@ def _find(
     return scans_given(proper_label(label, model.labels), inputs, runner=runner)
 
 
-def _sift(
+def _usable_examples(
     scans: Sequence[LabelledScan], embeddings: Iterable[Embedding | ScanError]
-) -> tuple[list[Specimen], dict[str, str]]:
-    """Part the examples from the scans that would add nothing."""
-    examples: dict[bytes, Specimen] = {}
+) -> tuple[list[Example], dict[str, str]]:
+    """Return the examples, and why each scan that would add nothing is left out."""
+    examples: dict[bytes, Example] = {}
     left_out = {}
     for each, embedding in zip(scans, embeddings, strict=True):
         if isinstance(embedding, ScanError):
             raise each.unreadable(embedding)
-        signature = Signature.of(each.scan.header)
-        this = Specimen(_checked(each.row.label), embedding, signature, each.scan.path)
+        acquisition = AcquisitionKind.of(each.scan.header)
+        this = Example(_checked_label(each.row.label), embedding, acquisition, each.scan.path)
         if embedding.unfit:
             left_out[this.path] = f"{embedding.unfit} No lesson changes the label of such an image."
         elif (first := examples.setdefault(embedding.vectors.tobytes(), this)).label != this.label:
@@ -163,8 +161,8 @@ def _sift(
     return list(examples.values()), left_out
 
 
-def _checked(label: str) -> str:
-    """A path given in a label's place would put a name, perhaps a patient's, into the model."""
+def _checked_label(label: str) -> str:
+    """Refuse what is no label. A path in its place could put a patient's name into the model."""
     is_path = any(mark in label for mark in "./\\") and os.path.lexists(label)
     if is_path or not 0 < len(label) <= LONGEST_LABEL or not label.isprintable():
         raise ScansiftError(

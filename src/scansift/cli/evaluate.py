@@ -1,14 +1,20 @@
-"""`scansift evaluate`."""
+"""`scansift evaluate`: measure a model or a recipe against known labels."""
 
 import json
-from typing import TYPE_CHECKING, Annotated, get_args
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
 from scansift.cli.evaluate_screening import Draws, References, score_screening
-from scansift.cli.options import Jobs, ModelFile, NoCache, Scheduler
+from scansift.cli.options import ModelFile
 from scansift.cli.terminal import print_table, progress_bar, say
-from scansift.cli.training_options import Device, Heads, Labels, RecipeName, Settings, Work
+from scansift.cli.training_options import (
+    Heads,
+    Labels,
+    RecipeName,
+    TrainingOptions,
+    with_training_options,
+)
 from scansift.errors import ScansiftError
 
 if TYPE_CHECKING:
@@ -24,7 +30,9 @@ WithNoise = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object per kind of noise.")]
 
 
+@with_training_options
 def command(
+    options: TrainingOptions,
     labels: Labels,
     model: ModelFile = None,
     references: References = None,
@@ -33,13 +41,7 @@ def command(
     as_json: AsJson = False,
     by_folds: CrossValidate = False,
     recipe: RecipeName = "default",
-    settings: Settings = None,
     heads: Heads = None,
-    work: Work = None,
-    device: Device = None,
-    jobs: Jobs = None,
-    no_cache: NoCache = False,
-    scheduler: Scheduler = None,
 ) -> None:
     """Measure a model, or a recipe, against known labels, from pixels and geometry alone.
 
@@ -50,46 +52,34 @@ def command(
     Example: scansift evaluate labels.csv --model site.scansift
     """
     from scansift.api.evaluating import evaluate
-    from scansift.recipe import Noise, Recipe
+    from scansift.recipe import Noise
 
+    asks_to_train = options.settings or heads or options.work or options.device
+    reading: dict[str, Any] = {
+        "model": model,
+        "jobs": options.jobs,
+        "cache": not options.no_cache,
+        "scheduler": options.scheduler,
+    }
     if references or draws:
-        if by_folds or with_noise or settings or heads or work or device:
+        if by_folds or with_noise or asks_to_train:
             raise ScansiftError("Screening is scored without the options of training or noise.")
-        options = {"model": model, "jobs": jobs, "cache": not no_cache, "scheduler": scheduler}
-        score_screening(labels, references, as_json=as_json, draws=draws, recipe=recipe, **options)
+        score_screening(labels, references, as_json=as_json, draws=draws, recipe=recipe, **reading)
         return
     if by_folds and model:
         raise ScansiftError("--cross-validate trains its own models. Leave out --model.")
-    if not by_folds and (recipe != "default" or settings or heads or work or device):
+    if not by_folds and (recipe != "default" or asks_to_train):
         raise ScansiftError("The options of training need --cross-validate.")
     noises = (None, *get_args(Noise)) if with_noise else (None,)
-    with progress_bar() as progress:
-        if by_folds:
-            from scansift.train.training import Setup, cross_validate
+    if by_folds:
+        from scansift.train.training import cross_validate
 
-            setup = Setup(
-                recipe=Recipe.load(recipe).changed(settings or []),
-                heads=heads,
-                work=work,
-                device=device,
-                jobs=jobs,
-                cache=not no_cache,
-                scheduler=scheduler,
-                progress=progress,
-            )
+        with options.setup(recipe, heads) as setup:
             figures = cross_validate(labels, setup, noises)
-        else:
+    else:
+        with progress_bar() as bar:
             figures = {
-                noise: evaluate(
-                    labels,
-                    model=model,
-                    noise=noise,
-                    jobs=jobs,
-                    cache=not no_cache,
-                    scheduler=scheduler,
-                    progress=progress,
-                )
-                for noise in noises
+                each: evaluate(labels, noise=each, progress=bar, **reading) for each in noises
             }
     if as_json:
         for noise, each in figures.items():
@@ -102,12 +92,12 @@ def command(
 def _print_classes(figures: "Figures") -> None:
     rows = [(name, c.precision, c.recall, f"{c.f1:.3f}") for name, c in figures.classes.items()]
     print_table(["class", "precision", "recall", "F1"], rows)
-    said = sorted({closest for _, closest in figures.confusion} | set(figures.classes))
+    predicted = sorted({closest for _, closest in figures.confusion} | set(figures.classes))
     say()
     print_table(
-        ["true \\ closest", *said],
+        ["true \\ closest", *predicted],
         [
-            (true, *(figures.confusion[true, each] or "." for each in said))
+            (true, *(figures.confusion[true, each] or "." for each in predicted))
             for true in figures.classes
         ],
     )

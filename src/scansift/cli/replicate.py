@@ -4,10 +4,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from scansift.cli.options import Jobs, NoCache, Scheduler
-from scansift.cli.progress_log import progress_log
 from scansift.cli.terminal import print_table, say
-from scansift.cli.training_options import Device, Labels, Settings, Work
+from scansift.cli.training_options import (
+    Labels,
+    TrainingOptions,
+    with_training_options,
+)
 
 if TYPE_CHECKING:
     from scansift.train.replicate import Outcome, Replication
@@ -15,7 +17,9 @@ if TYPE_CHECKING:
 COLUMNS = ("model", "rare data", "base P / R / F1", "rare P / R / F1", "balanced", "accuracy")
 
 
+@with_training_options
 def command(
+    options: TrainingOptions,
     labels: Labels,
     rare: Annotated[
         str,
@@ -25,12 +29,6 @@ def command(
             show_default=False,
         ),
     ] = "",
-    settings: Settings = None,
-    work: Work = None,
-    device: Device = None,
-    jobs: Jobs = None,
-    no_cache: NoCache = False,
-    scheduler: Scheduler = None,
 ) -> None:
     """Compare the triplet network with a plain CNN, as Puch et al. do. Needs the [train] extra.
 
@@ -40,19 +38,10 @@ def command(
     Example: scansift replicate labels.csv --rare FLAIR,PD --set training.steps=2000
     """
     from scansift.train.replicate import replicate
-    from scansift.train.training import Setup
 
     classes = [each.strip() for each in rare.split(",") if each.strip()]
-    with progress_log() as progress:
-        setup = Setup(
-            work=work,
-            device=device,
-            jobs=jobs,
-            cache=not no_cache,
-            scheduler=scheduler,
-            progress=progress,
-        )
-        replication = replicate(labels, setup, rare=classes, settings=settings or [])
+    with options.setup("puch2019") as setup:
+        replication = replicate(labels, setup, rare=classes, settings=options.settings or [])
     _show(replication)
 
 

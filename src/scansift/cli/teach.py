@@ -90,10 +90,10 @@ def _warn(report: "ClassReport") -> None:
             f"Warning: {each.path} does not fit the other examples of {label}: without it, the "
             f"model calls it {each.resembles}. If it is no {label}, teach again without it."
         )
-    if twin := report.twin:
+    if old := report.confused_with:
         note(
-            f"Warning: {label} cannot be told from {twin} reliably, since its examples pass for "
-            f"{twin}. Expect mix-ups between the two. If they are {twin}, teach them as that."
+            f"Warning: {label} cannot be told from {old} reliably, since its examples pass for "
+            f"{old}. Expect mix-ups between the two. If they are {old}, teach them as that."
         )
     elif report.recognised and report.recognised.value <= 0.5 and report.is_new:
         note(f"Warning: the examples of {label} do not hold together. Check them, and add more.")

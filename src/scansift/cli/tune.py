@@ -2,25 +2,25 @@
 
 from typing import TYPE_CHECKING
 
-from scansift.cli.options import Jobs, NoCache, Scheduler
-from scansift.cli.progress_log import progress_log
 from scansift.cli.terminal import print_table, say
-from scansift.cli.training_options import Device, Heads, Labels, RecipeName, Settings, Work
+from scansift.cli.training_options import (
+    Heads,
+    Labels,
+    RecipeName,
+    TrainingOptions,
+    with_training_options,
+)
 
 if TYPE_CHECKING:
     from scansift.train.tune import Tuning
 
 
+@with_training_options
 def command(
+    options: TrainingOptions,
     labels: Labels,
     recipe: RecipeName = "puch2019",
-    settings: Settings = None,
     heads: Heads = None,
-    work: Work = None,
-    device: Device = None,
-    jobs: Jobs = None,
-    no_cache: NoCache = False,
-    scheduler: Scheduler = None,
 ) -> None:
     """Choose the optimiser, learning rate, decay and PCA size. Needs the [train] extra.
 
@@ -29,21 +29,9 @@ def command(
 
     Example: scansift tune labels.csv --recipe puch2019 --set training.steps=2000
     """
-    from scansift.recipe import Recipe
-    from scansift.train.training import Setup
     from scansift.train.tune import tune
 
-    with progress_log() as progress:
-        setup = Setup(
-            recipe=Recipe.load(recipe).changed(settings or []),
-            heads=heads,
-            work=work,
-            device=device,
-            jobs=jobs,
-            cache=not no_cache,
-            scheduler=scheduler,
-            progress=progress,
-        )
+    with options.setup(recipe, heads) as setup:
         tuning = tune(labels, setup)
     _show(tuning)
 

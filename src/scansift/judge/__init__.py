@@ -1,1 +1,1 @@
-"""From pixels, physics and names to chances, and from chances to a status."""
+"""Classify scans: from pixels, header and names to probabilities, a label and a status."""

@@ -1,4 +1,4 @@
-"""Scans that a model was trained on, as numbers, so that a new class knows what it is not."""
+"""The features of scans that a model was trained on: the negatives for each taught label."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from scansift.records import Floats
 
-FULL = 400  # A bank of fewer scans is trusted less.
-LARGEST = 800  # Each adds to the file, and to the time that a taught model takes over a scan.
+FULL_SIZE = 400  # A bank of fewer scans is trusted less.
+MAX_SIZE = 800  # Each adds to the file, and to the time that a taught model takes over a scan.
 SHRINKAGE = 0.1  # Draws the covariance towards a sphere, lest directions of little variance rule.
 SPREAD_FLOOR = 0.05  # Of the median, for features that hardly vary.
 
 
 class _Whitening(NamedTuple):
-    """The covariance has no more axes than the bank has scans, so only those are shortened."""
+    """A low-rank whitening: the covariance has no more axes than the bank has scans."""
 
     centre: Floats
     spread: Floats
@@ -25,10 +25,10 @@ class _Whitening(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Bank:
-    """Where scans lie among the wide features.
+class FeatureBank:
+    """The labels and wide features of training scans.
 
-    They are kept whole: the head's projection drops the very directions in which new kinds differ.
+    No feature is dropped: the head's projection loses the directions in which new kinds differ.
 
     Attributes:
         points: Shape (scans, features), in 16 bits.
@@ -39,16 +39,16 @@ class Bank:
 
     @property
     def fullness(self) -> float:
-        """How much of what an archive may hold it can show, from 0 to 1."""
-        return min(len(self.labels) / FULL, 1)
+        """Its size as a share of one that is large enough to trust, from 0 to 1."""
+        return min(len(self.labels) / FULL_SIZE, 1)
 
     @cached_property
     def own_directions(self) -> Floats:
-        """Those of its scans."""
+        """The `directions` of the bank's own scans."""
         return self.directions(self.points)
 
     def directions(self, points: Floats) -> Floats:
-        """Map points (..., features) to unit vectors, in which all that is usual counts little."""
+        """Whiten points (..., features) by the bank's covariance, and scale them to unit length."""
         centre, spread, axes, shortening = self._whitening
         standard = (points.astype(np.float32) - centre) / spread
         whitened = standard - (standard @ axes.T * shortening) @ axes

@@ -1,37 +1,37 @@
-"""From a head's scores to honest chances."""
+"""Turn a head's scores into calibrated probabilities."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 
-from scansift.judge.head import log_chances
+from scansift.judge.head import log_softmax
 from scansift.records import Floats
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """What was fitted on scans whose studies the head had not seen.
+    """A temperature, biases and a threshold, fitted on scans whose studies the head had not seen.
 
     Attributes:
         sharpness: Scores are multiplied by `exp(sharpness[0]) * slices ** sharpness[1]`.
         biases: Added to each label's, since simulation gets the labels' shares wrong.
-        trusted: The confidence that `ok` needs.
+        ok_threshold: The confidence that `ok` needs.
         right, scans: How many of those scans got their label, of how many.
     """
 
     sharpness: Floats
     biases: Floats
-    trusted: float
+    ok_threshold: float = field(metadata={"stored_as": "trusted"})
     right: int = 0
     scans: int = 0
 
     @classmethod
-    def untried(cls, labels: int) -> "Calibration":
-        """Leave the scores as they are, and trust none."""
-        return cls(np.zeros(2), np.zeros(labels), trusted=np.inf)
+    def unfitted(cls, labels: int) -> Self:
+        """Return a calibration that leaves the scores as they are, and gives no scan `ok`."""
+        return cls(np.zeros(2), np.zeros(labels), ok_threshold=np.inf)
 
-    def chances(self, scores: Floats, slices: Floats | int) -> Floats:
-        """Map the scores (..., labels) that are means over so many slices to chances."""
+    def probabilities(self, scores: Floats, slices: Floats | int) -> Floats:
+        """Map scores (..., labels), which are means over so many slices, to probabilities."""
         factor = np.exp(self.sharpness[0]) * np.power(slices, self.sharpness[1])
-        chances: Floats = np.exp(log_chances(scores * np.expand_dims(factor, -1) + self.biases))
-        return chances
+        return np.exp(log_softmax(scores * np.expand_dims(factor, -1) + self.biases))

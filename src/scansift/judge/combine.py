@@ -1,158 +1,164 @@
-"""The one step that weighs pixels, physics and names together, and gives a status."""
+"""Combine the evidence of pixels, physics and names into a label and a status."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 from math import prod
 
-from scansift.classes import CLASSES, CORE
-from scansift.judge.agent import Stated
-from scansift.judge.geometry import Chances
-from scansift.judge.header import Header
-from scansift.judge.testimony import NON_HEAD, T1, T1_POST, Testimony
+from scansift.classes import CLASSES, CORE, NON_HEAD, T1, T1_POST
+from scansift.judge.contrast import Contrast
+from scansift.judge.header import HeaderEvidence
+from scansift.judge.likelihood import Likelihood
+from scansift.prediction import NO_CLASS_FITS, Prediction, Probabilities
 from scansift.records import UNKNOWN, Status
-from scansift.verdict import NO_CLASS_FITS, Verdict
 
-RULED_OUT = 0.025  # A witness is sure that a label is wrong if it gives it less support.
-# Pixels are sure that a label is wrong if they give it less than this share of their favourite's
-# chance. It lies well above what `ok` leaves for a rival, so no header overrules pixels that are.
-OUT_OF_REACH = 0.15
-# What a statement on contrast agent adds to the odds of pixels that already lean its way.
-_AGREEMENT = {Stated.GIVEN: (T1_POST, 20), Stated.NOT_GIVEN: (T1, 20), Stated.OMITTED: (T1, 4)}
+RULED_OUT = 0.025  # Physics or names rule a label out if they give it less support.
+# Pixels rule a label out if they give it less than this share of the likeliest one's probability.
+# It lies well above what `ok` leaves for a rival, so no header overrules pixels that are `ok`.
+RULED_OUT_BY_PIXELS = 0.15
+# What a statement on contrast agent multiplies the odds by, where pixels already lean its way.
+_CONTRAST_FACTORS = {
+    Contrast.GIVEN: (T1_POST, 20),
+    Contrast.NOT_GIVEN: (T1, 20),
+    Contrast.OMITTED: (T1, 4),
+}
+_NOT_CORE = CLASSES.keys() - CORE
 
 
-def settle(chances: Chances, trusted: float, *, vouched: frozenset[str] = frozenset()) -> Verdict:
-    """Give chances their closest label and their status.
+def decide(
+    probabilities: Probabilities, ok_threshold: float, *, confirmed: frozenset[str]
+) -> Prediction:
+    """Choose the closest label, and give it a status.
 
     Args:
-        vouched: The labels that something other than pixels speaks for.
+        confirmed: The labels that may be `ok` even where pixels alone cannot show them.
     """
-    closest, *rivals = sorted(chances.keys() - {UNKNOWN}, key=lambda each: (-chances[each], each))
-    confidence, unknown = chances[closest], chances.get(UNKNOWN, 0)
-    strangeness = sum(chances[each] for each in chances if each in CLASSES and each not in CORE)
-    verdict = Verdict(closest, confidence, strangeness, Status.OK, chances=chances)
+    labels = probabilities.keys() - {UNKNOWN}
+    closest, *rivals = sorted(labels, key=lambda each: (-probabilities[each], each))
+    confidence, unknown = probabilities[closest], probabilities.get(UNKNOWN, 0)
+    outlier_score = sum(p for label, p in probabilities.items() if label in _NOT_CORE)
+    prediction = Prediction(closest, confidence, outlier_score, Status.OK, None, probabilities)
     if unknown > confidence:
-        return replace(verdict, status=Status.UNKNOWN, reason=NO_CLASS_FITS)
-    if confidence < trusted:
-        is_named = rivals and chances[rivals[0]] > unknown
-        other = _called(rivals[0]) if is_named else "none of the known kinds of scan"
-        return verdict.doubted(f"Probably {_called(closest)}, but it could be {other}.")
-    if closest in CLASSES and CLASSES[closest].needs_header and closest not in vouched:
-        return verdict.doubted(
-            f"It looks like {_called(closest)}, but only a header can confirm that."
-        )
-    return verdict
+        return replace(prediction, status=Status.UNKNOWN, reason=NO_CLASS_FITS)
+    if confidence < ok_threshold:
+        other = rivals[0] if rivals and probabilities[rivals[0]] > unknown else UNKNOWN
+        reason = f"Probably {_called(closest)}, but it could be {_called(other)}."
+        return prediction.for_review(reason)
+    if closest in CLASSES and CLASSES[closest].needs_header and closest not in confirmed:
+        reason = f"It looks like {_called(closest)}, but only a header can confirm that."
+        return prediction.for_review(reason)
+    return prediction
 
 
 def combine(
-    seen: Chances,
-    header: Header,
-    trusted: float,
+    pixels: Probabilities,
+    header: HeaderEvidence,
+    ok_threshold: float,
     *,
-    vouched: frozenset[str],
-    lent_to: str | None,
-) -> Verdict:
-    """Let the header settle what pixels leave in doubt, and object to what they are sure of.
+    confirmed: frozenset[str],
+    lookalike: str | None,
+) -> Prediction:
+    """Let the header decide what pixels leave in doubt. Where both are sure and differ, review.
 
     Args:
-        vouched: The labels that were taught, and so need no header.
-        lent_to: A label that the header suggests, and that pixels might mistake for others.
+        confirmed: The labels that were taught, and so need no header.
+        lookalike: A label that the header suggests, and that pixels might mistake for others.
     """
-    seen = _lent_to(lent_to, seen) if lent_to else seen
-    suggested = {header.label, *(each.label for each in header.witnesses)}
-    vouched |= {label for label in suggested if label}
-    chances = _with_agent(_weighed(seen, header, vouched), header.agent.stated)
-    verdict = settle(chances, trusted, vouched=vouched)
-    favourite = max(seen, key=seen.__getitem__)
-    is_overruled = _chance(seen, verdict.closest) < OUT_OF_REACH * seen[favourite]
-    if is_overruled and header.witnesses and verdict.status is not Status.UNKNOWN:
-        return _in_dispute(verdict, favourite, header)
-    return objected(verdict, header)
+    pixels = _with_lookalike(pixels, lookalike) if lookalike else pixels
+    suggested = {header.label, *(each.label for each in header.likelihoods)}
+    confirmed |= {label for label in suggested if label}
+    combined = _with_contrast(_posterior(pixels, header, confirmed), header.contrast.stated)
+    prediction = decide(combined, ok_threshold, confirmed=confirmed)
+    pixel_label = max(pixels, key=pixels.__getitem__)
+    by_pixels = sum(pixels.get(each, 0) for each in _contrast_variants(prediction.closest))
+    is_overruled = by_pixels < RULED_OUT_BY_PIXELS * pixels[pixel_label]
+    if is_overruled and header.likelihoods and prediction.status is not Status.UNKNOWN:
+        return _with_pixel_label(prediction, pixel_label, header)
+    return with_objections(prediction, header)
 
 
-def objected(verdict: Verdict, header: Header) -> Verdict:
-    """Turn `ok` into `review` where a witness rules the label out, giving both sides."""
-    label = verdict.closest
-    if verdict.status is Status.UNKNOWN or label not in CLASSES:
-        return verdict  # No witness knows what the scans of a taught class are called.
-    for witness in header.witnesses:
-        if _support(witness, label) < RULED_OUT:
-            reason = f"{witness.says}, but it looks like {_called(label)}."
-            return replace(verdict, status=Status.REVIEW, reason=reason)
-    if objection := header.agent.objection(label):
-        return replace(verdict, status=Status.REVIEW, reason=objection)
-    return verdict.noted(header.agent.remark(label))
+def with_objections(prediction: Prediction, header: HeaderEvidence) -> Prediction:
+    """Send a scan to review where the header or names rule its label out, giving both sides."""
+    label = prediction.closest
+    if prediction.status is Status.UNKNOWN or label not in CLASSES:
+        return prediction  # No rule knows what the scans of a taught class are called.
+    for source in header.likelihoods:
+        if _support(source, label) < RULED_OUT:
+            return _in_conflict(prediction, source, label)
+    if objection := header.contrast.objection(label):
+        return replace(prediction, status=Status.REVIEW, reason=objection)
+    return prediction.with_note(header.contrast.note(label))
 
 
-def _in_dispute(verdict: Verdict, favourite: str, header: Header) -> Verdict:
-    """Sure pixels keep their label, and a person decides."""
-    witness = min(header.witnesses, key=lambda each: _support(each, favourite))
-    if favourite == UNKNOWN:
-        reason = f"{witness.says}, but it looks like none of the known kinds of scan."
-        return replace(verdict, status=Status.REVIEW, reason=reason)
-    return replace(
-        verdict,
-        closest=favourite,
-        confidence=verdict.chances[favourite],
-        status=Status.REVIEW,
-        reason=f"{witness.says}, but it looks like {_called(favourite)}.",
-    )
+def _with_pixel_label(prediction: Prediction, label: str, header: HeaderEvidence) -> Prediction:
+    """Go back to the label that the pixels are sure of, and leave the conflict to a person."""
+    if label != UNKNOWN:
+        prediction = replace(prediction, closest=label, confidence=prediction.probabilities[label])
+    source = min(header.likelihoods, key=lambda each: _support(each, label))
+    return _in_conflict(prediction, source, label)
 
 
-def _lent_to(named: str, seen: Chances) -> Chances:
-    """Pixels cannot speak against a label that looks like those that they chose."""
+def _in_conflict(prediction: Prediction, source: Likelihood, label: str) -> Prediction:
+    reason = f"{source.statement}, but it looks like {_called(label)}."
+    return replace(prediction, status=Status.REVIEW, reason=reason)
+
+
+def _with_lookalike(pixels: Probabilities, named: str) -> Probabilities:
+    """Add to a label's probability that of the labels that pixels cannot tell it from."""
     alike = CLASSES[named].looks_like
-    lent = sum(seen.get(each, 0) for each in alike)
-    # No header speaks against these, or against what it names the scan a case of.
-    yielding = {NON_HEAD, UNKNOWN, *CLASSES[named].outranks}
-    given_up = dict.fromkeys(seen.keys() & alike & yielding, 0.0)
-    return _normalised(seen | given_up | {named: seen.get(named, 0) + lent})
+    added = sum(pixels.get(each, 0) for each in alike)
+    # No header counts against these, or against what it names the scan a case of.
+    replaced = {NON_HEAD, UNKNOWN, *CLASSES[named].outranks}
+    emptied = dict.fromkeys(pixels.keys() & alike & replaced, 0.0)
+    return _normalised(pixels | emptied | {named: pixels.get(named, 0) + added})
 
 
-def _weighed(seen: Chances, header: Header, vouched: frozenset[str]) -> Chances:
-    """Multiply the witnesses' likelihoods.
+def _posterior(
+    pixels: Probabilities, header: HeaderEvidence, confirmed: frozenset[str]
+) -> Probabilities:
+    """Multiply the pixels' probabilities by the likelihoods of physics and names.
 
-    Any header fits what is no head, or has no built-in label. Unless pixels or a witness chose
-    them, those gain nothing, or they would pass for the answer to every disagreement.
+    Any header fits what is no head, or has no built-in label. Unless some source chose them, those
+    gain nothing, or they would pass for the answer to every disagreement.
     """
-    chosen = vouched | {max(seen, key=seen.__getitem__)}
-    aside = {each for each in seen if each not in CLASSES} | ({NON_HEAD, UNKNOWN} - chosen)
-    fits = {label: prod(_support(each, label) for each in header.witnesses) for label in seen}
-    others = _normalised({label: seen[label] for label in seen if label not in aside})
-    usual = sum(chance * fits[label] for label, chance in others.items())
-    fits |= {label: min(fits[label], usual) for label in aside}
-    return _normalised({label: chance * fits[label] for label, chance in seen.items()})
+    chosen = confirmed | {max(pixels, key=pixels.__getitem__)}
+    capped = {each for each in pixels if each not in CLASSES} | ({NON_HEAD, UNKNOWN} - chosen)
+    fits = {label: prod(_support(each, label) for each in header.likelihoods) for label in pixels}
+    others = _normalised({label: pixels[label] for label in pixels if label not in capped})
+    mean_fit = sum(probability * fits[label] for label, probability in others.items())
+    fits |= {label: min(fits[label], mean_fit) for label in capped}
+    return _normalised({label: probability * fits[label] for label, probability in pixels.items()})
 
 
-def _with_agent(chances: Chances, stated: Stated) -> Chances:
-    """Pixels alone choose between T1w and T1w-post. A statement can only make them surer."""
-    if stated not in _AGREEMENT or not {T1, T1_POST} <= chances.keys():
-        return chances
-    label, odds = _AGREEMENT[stated]
+def _with_contrast(probabilities: Probabilities, stated: Contrast) -> Probabilities:
+    """Strengthen the pixels' choice of T1w or T1w-post if the header agrees. It never flips."""
+    if stated not in _CONTRAST_FACTORS or not {T1, T1_POST} <= probabilities.keys():
+        return probabilities
+    label, factor = _CONTRAST_FACTORS[stated]
     other = T1 if label == T1_POST else T1_POST
-    if chances[label] <= chances[other]:
-        return chances
-    both = chances[label] + chances[other]
-    left = both * chances[other] / (chances[other] + odds * chances[label])
-    return chances | {label: both - left, other: left}
+    agreeing, opposing = probabilities[label], probabilities[other]
+    if agreeing <= opposing:
+        return probabilities
+    both = agreeing + opposing
+    left = both * opposing / (opposing + factor * agreeing)
+    return probabilities | {label: both - left, other: left}
 
 
-def _support(witness: Testimony, label: str) -> float:
-    if label in (T1, T1_POST):
-        return max(witness.support(T1), witness.support(T1_POST))
-    return witness.support(label) if label in CLASSES else 1
+def _contrast_variants(label: str) -> tuple[str, ...]:
+    """Return the labels that count as one with this: no header chooses between the two T1."""
+    return (T1, T1_POST) if label in (T1, T1_POST) else (label,)
 
 
-def _chance(chances: Chances, label: str) -> float:
-    """Count T1w and T1w-post as one, since no header chooses between them."""
-    return sum(
-        chances.get(each, 0) for each in ((T1, T1_POST) if label in (T1, T1_POST) else [label])
-    )
+def _support(source: Likelihood, label: str) -> float:
+    return max(map(source.support, _contrast_variants(label))) if label in CLASSES else 1
 
 
-def _normalised(odds: Mapping[str, float]) -> Chances:
-    total = sum(odds.values()) or 1
-    return {label: each / total for label, each in odds.items()}
+def _normalised(weights: Mapping[str, float]) -> Probabilities:
+    total = sum(weights.values()) or 1
+    return {label: each / total for label, each in weights.items()}
 
 
 def _called(label: str) -> str:
+    """Return the words for a label in a sentence."""
+    if label == UNKNOWN:
+        return "none of the known kinds of scan"
     return CLASSES[label].called if label in CLASSES else label

@@ -1,4 +1,4 @@
-"""The networks that describe slices, run on ONNX Runtime."""
+"""The networks that turn slices into features, run on ONNX Runtime."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -31,7 +31,7 @@ def centre(levels: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Graph:
+class OnnxNetwork:
     """An ONNX file. Its session starts on first use, on one thread."""
 
     onnx: bytes
@@ -48,7 +48,7 @@ class Graph:
 
     @cached_property
     def session(self) -> Any:
-        """ONNX Runtime's session."""
+        """ONNX Runtime's session for this network."""
         ort = runtime()
         options = ort.SessionOptions()
         options.intra_op_num_threads = 1  # Scans, not layers, are spread over the cores.
@@ -61,14 +61,14 @@ class Graph:
             raise ScansiftError(f"The model's network cannot be loaded: {error}") from error
 
 
-class Encoder(Graph):
+class Encoder(OnnxNetwork):
     """The network that was trained on scans."""
 
     def embed(self, images: Images, context: Floats) -> Floats:
         """Map slices and their context, shared or each one's, to vectors (n, dims)."""
         return self.run(["embedding"], _inputs(images, context))[0]
 
-    def describe(self, images: Images, context: Floats) -> tuple[Floats, Floats]:
+    def extract(self, images: Images, context: Floats) -> tuple[Floats, Floats]:
         """Return the vectors, and the mean and peak of every stage's channels (n, features)."""
         vectors, *stages = self.run(None, _inputs(images, context))
         channels = [maps.reshape(*maps.shape[:2], -1) for maps in stages]
@@ -83,17 +83,40 @@ class Encoder(Graph):
         return self.run(names, _inputs(pixels, np.zeros(self.session.get_inputs()[1].shape[1])))
 
 
-class Generalist(Graph):
-    """A network as ImageNet left it. It sees the shapes that training on heads taught away."""
+class ImageNetEncoder(OnnxNetwork):
+    """A network with ImageNet's weights. It keeps features that training on heads loses."""
 
     @property
     def width(self) -> int:
         """How many features it gives."""
-        return self.describe(np.zeros((1, 1, 32, 32), np.uint8)).size
+        return self.extract(np.zeros((1, 1, 32, 32), np.uint8)).size
 
-    def describe(self, images: Images) -> Floats:
+    def extract(self, images: Images) -> Floats:
         """Return its stages' pooled channels (n, features)."""
         return self.run(None, {"images": centre(images[:, :1].astype("f4"))})[0]
+
+
+@dataclass(frozen=True)
+class FeatureExtractor:
+    """The two networks that give a slice's wide features. The papers' recipes have only one."""
+
+    encoder: Encoder
+    imagenet: ImageNetEncoder | None = None
+
+    @property
+    def imagenet_onnx(self) -> bytes:
+        """The ImageNet network's file, which is empty if there is none."""
+        return self.imagenet.onnx if self.imagenet else b""
+
+    def extract(self, images: Images, context: Floats) -> tuple[Floats, Floats]:
+        """Return the encoder's vectors (n, dims), and the wide features (n, features)."""
+        vectors, pooled = self.encoder.extract(images, context)
+        imagenet = [self.imagenet.extract(images)] if self.imagenet else []
+        channels = np.hstack([pooled, *imagenet])
+        each_context = np.broadcast_to(context, (len(images), context.shape[-1]))
+        # Channels have long tails, which the root draws in.
+        rooted = np.sign(channels) * np.sqrt(np.abs(channels))
+        return vectors, np.hstack([vectors, each_context, rooted], dtype=np.float32)
 
 
 def _inputs(images: Images, context: Floats) -> dict[str, Floats]:

@@ -9,7 +9,16 @@ from typing import Any, Literal
 from scansift.judge.words import has, split_words
 
 Echo = Literal["spin", "gradient"]
+Component = Literal["magnitude", "phase", "imaginary"]
+Flag = Literal["angiography", "spin labelling", "single-band reference"]
 
+# The words of ImageType for each part of the complex signal. Dixon's "in phase" is no phase image.
+_COMPONENTS: dict[Component, str] = {
+    "magnitude": "m|magnitude",
+    "phase": "p|(?<!in )(?<!opp )(?<!out )(?<!of )phase(?! contrast m)",
+    "imaginary": "i|imaginary",
+}
+_LABELLING = "(p|c|pc)asl|pulsed|(pseudo)?continuous"
 _SPIN_NAMES = r"tse|spc|spi?c?r|tir|fse|cube|memp|haste|ssfse|\b(se|h[23]d)|epse|dwise|seepi"
 _GRADIENT_NAMES = r"epfid|\b(t?fl|fm|me|swi|ci|de|pc|tfi)[23_]|[ft]fe|feepi|gre|spgr|bravo|epirt"
 _PLANAR_NAMES = r"\b(ep|re_|ez_)|epi|dwise|grase"
@@ -20,20 +29,23 @@ _FEWEST_PLANAR_ECHOES = 25
 
 @dataclass(frozen=True, slots=True)
 class Facts:
-    """What bears on a scan's class. None, or an empty text, is not known.
+    """The header's facts that bear on a scan's label. None, or an empty text, is not known.
 
     Attributes:
         image_type: As words, with the complex component and the acquisition contrast.
+        components: The parts of the complex signal that `image_type` names.
         sequence: The vendor's names for the pulse sequence, in lower case.
         options: The sequence's variants and scan options, as words.
         planar: Whether the readout is echo-planar.
         inverted: Whether an inversion pulse comes first.
         largest_b: In s/mm².
+        flags: The kinds of scan that it is marked as, by fields for that purpose.
     """
 
     modality: str
     sop_class: str
     image_type: str
+    components: frozenset[Component]
     body_part: str
     tracer: str
     nuclide: str
@@ -49,9 +61,7 @@ class Facts:
     flip_degrees: float | None
     thickness_mm: float | None
     largest_b: float | None
-    is_angiography: bool
-    is_labelled: bool
-    is_single_band_reference: bool
+    flags: frozenset[Flag]
 
 
 FIELDS = (
@@ -64,7 +74,7 @@ FIELDS = (
     *("EchoTime", "InversionTime", "FlipAngle", "SliceThickness", "PixelBandwidth"),
     *("EchoTrainLength", "AngioFlag", "bvals", "DiffusionBValue"),
 )
-"""All of a header that is read. No name that a person chose is among them."""
+"""Every header field that is read. No name that a person chose is among them."""
 
 
 def read_facts(header: Mapping[str, Any]) -> Facts:
@@ -94,11 +104,18 @@ def read_facts(header: Mapping[str, Any]) -> Facts:
     if planar is None:
         planar = _reads_like_planar(number("PixelBandwidth"), number("EchoTrainLength"), te)
     options = words("SequenceVariant", "ScanOptions")
-    weightings = [*_numbers(header.get("bvals")), *_numbers(header.get("DiffusionBValue"))]
+    b_values = [*_numbers(header.get("bvals")), *_numbers(header.get("DiffusionBValue"))]
+    flags: dict[Flag, bool] = {
+        "angiography": words("AngioFlag") == "y",
+        "spin labelling": has(_LABELLING, words("ArterialSpinLabelingType"))
+        or number("PostLabelingDelay") is not None,
+        "single-band reference": header.get("SingleBandReference") is True,
+    }
     return Facts(
         modality=words("Modality").upper(),
         sop_class=text("SOPClassUID"),
         image_type=image_type,
+        components=frozenset(part for part, each in _COMPONENTS.items() if has(each, image_type)),
         body_part=split_words(text("BodyPart", "BodyPartExamined")),
         tracer=split_words(text("TracerName", "Radiopharmaceutical")),
         nuclide=words("TracerRadionuclide"),
@@ -113,16 +130,13 @@ def read_facts(header: Mapping[str, Any]) -> Facts:
         ti_ms=ti,
         flip_degrees=number("FlipAngle"),
         thickness_mm=number("SliceThickness"),
-        largest_b=max(weightings, default=None),
-        is_angiography=words("AngioFlag") == "y",
-        is_labelled=has("(p|c|pc)asl|pulsed|(pseudo)?continuous", words("ArterialSpinLabelingType"))
-        or number("PostLabelingDelay") is not None,
-        is_single_band_reference=header.get("SingleBandReference") is True,
+        largest_b=max(b_values, default=None),
+        flags=frozenset(flag for flag, is_set in flags.items() if is_set),
     )
 
 
 def _echo(codes: set[str], sequence: str) -> Echo | None:
-    """Trust the sequence's name first: Siemens codes some gradient-echo EPI as SE."""
+    """Find the kind of echo, by the sequence's name first: Siemens codes some GRE EPI as SE."""
     if re.search(_GRADIENT_NAMES, sequence):
         return "gradient"
     if re.search(_SPIN_NAMES, sequence):

@@ -1,4 +1,4 @@
-"""From slices' wide features to a score for every label. Workers run this."""
+"""The classification head: from slices' wide features to a score for every label."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,17 +9,17 @@ from numpy.typing import NDArray
 
 from scansift.records import Floats
 
-# The other slices are looked at only if every second one leaves the best label under this chance.
-SETTLED = 0.9
+# The other slices are used only if every second one leaves the best label under this probability.
+EARLY_EXIT = 0.9
 # The encoder is too sure of scans like those that it learnt from.
 PRIOR_WEIGHT, LOWEST_PRIOR = 0.8, -12.0
 
-Describe = Callable[[NDArray[np.intp]], tuple[Floats, Floats]]
+Extract = Callable[[NDArray[np.intp]], tuple[Floats, Floats]]
 """Gives the vectors and the wide features of the slices at those indices."""
 
 
-class Look(NamedTuple):
-    """The slices that were looked at, their vectors, and the means of their features and scores."""
+class SlicePredictions(NamedTuple):
+    """The slices that a head used, their vectors, and the means of their features and scores."""
 
     indices: NDArray[np.intp]
     vectors: Floats
@@ -29,7 +29,7 @@ class Look(NamedTuple):
 
 @dataclass(frozen=True)
 class Head:
-    """The encoder's own opinion, mended by one hidden layer on the wide features.
+    """The encoder's last layer, corrected by one hidden layer on the wide features.
 
     The encoder's last layer learnt from far more slices than a head can be shown, so the head
     starts from it. The last row of each layer is its bias.
@@ -46,33 +46,35 @@ class Head:
     hidden: Floats
     output: Floats
 
-    def scores(self, vectors: Floats, points: Floats) -> Floats:
-        """Return each slice's log chance of each label."""
-        units = np.maximum(through(self.hidden, points), 0)
-        return log_chances(prior_scores(self.prior, vectors) + through(self.output, units))
+    def slice_scores(self, vectors: Floats, points: Floats) -> Floats:
+        """Return each slice's log probability of each label."""
+        units = np.maximum(linear(self.hidden, points), 0)
+        return log_softmax(prior_scores(self.prior, vectors) + linear(self.output, units))
 
-    def look(self, describe: Describe, count: int) -> Look:
-        """Look at as few of a scan's `count` slices as settle it."""
+    def predict(self, extract: Extract, count: int) -> SlicePredictions:
+        """Score every second one of a scan's `count` slices, and the rest only if in doubt."""
         everything = np.arange(count)
         first = everything[1::2] if count > 4 else everything
-        vectors, features = describe(first)
-        look = self._summed(first, vectors, features)
-        if len(first) == count or np.exp(log_chances(look.scores).max()) >= SETTLED:
-            return look
+        vectors, features = extract(first)
+        half = self._averaged(first, vectors, features)
+        if len(first) == count or np.exp(log_softmax(half.scores).max()) >= EARLY_EXIT:
+            return half
         rest = everything[::2]
-        more_vectors, more_features = describe(rest)
-        return self._summed(
+        more_vectors, more_features = extract(rest)
+        return self._averaged(
             np.hstack([first, rest]),
             np.vstack([vectors, more_vectors]),
             np.vstack([features, more_features]),
         )
 
-    def _summed(self, indices: NDArray[np.intp], vectors: Floats, features: Floats) -> Look:
-        scores = self.scores(vectors, through(self.projection, features))
-        return Look(indices, vectors, features.mean(axis=0), scores.mean(axis=0))
+    def _averaged(
+        self, indices: NDArray[np.intp], vectors: Floats, features: Floats
+    ) -> SlicePredictions:
+        scores = self.slice_scores(vectors, linear(self.projection, features))
+        return SlicePredictions(indices, vectors, features.mean(axis=0), scores.mean(axis=0))
 
 
-def through(layer: Floats, rows: Floats) -> Floats:
+def linear(layer: Floats, rows: Floats) -> Floats:
     """Apply a linear layer whose last row is its bias."""
     outputs: Floats = rows @ layer[:-1] + layer[-1]
     return outputs
@@ -80,12 +82,12 @@ def through(layer: Floats, rows: Floats) -> Floats:
 
 def prior_scores(prior: Floats, vectors: Floats) -> Floats:
     """Return how far each label lags in the encoder's last layer, within what a head can undo."""
-    logits = through(prior, vectors)
+    logits = linear(prior, vectors)
     lags: Floats = np.maximum(logits - logits.max(axis=-1, keepdims=True), LOWEST_PRIOR)
     return PRIOR_WEIGHT * lags
 
 
-def log_chances(logits: Floats) -> Floats:
+def log_softmax(logits: Floats) -> Floats:
     """Normalise logits along their last axis."""
     normalised: Floats = logits - np.logaddexp.reduce(logits, axis=-1, keepdims=True)
     return normalised

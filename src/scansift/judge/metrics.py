@@ -1,4 +1,4 @@
-"""How well a model's verdicts match known labels. Every share keeps its counts."""
+"""Measure how well a model's predictions match known labels. Every share keeps its counts."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -8,27 +8,26 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from scansift.classes import CLASSES, CORE
-from scansift.judge.testimony import NON_HEAD
+from scansift.classes import CLASSES, CORE, NON_HEAD
+from scansift.prediction import Prediction
 from scansift.records import UNKNOWN, Status
-from scansift.verdict import Verdict
 
 
 class Share(NamedTuple):
-    """So many of so many."""
+    """A proportion with its counts: `hits` out of `total`."""
 
     hits: int
     total: int
 
     @classmethod
     def of(cls, outcomes: Iterable[bool]) -> "Share":
-        """Count the true ones."""
+        """Count the outcomes that are true."""
         counts = Counter(outcomes)
         return cls(counts[True], counts.total())
 
     @property
     def value(self) -> float:
-        """The ratio, or 0 of nothing."""
+        """The ratio, or 0 if the total is 0."""
         return self.hits / self.total if self.total else 0.0
 
     def __str__(self) -> str:
@@ -37,7 +36,7 @@ class Share(NamedTuple):
 
 @dataclass(frozen=True)
 class Case:
-    """One labelled scan and what was said of it.
+    """One scan's true label and its prediction.
 
     Attributes:
         atypical: A phantom or another body part, for which `non-head` is right too.
@@ -45,22 +44,22 @@ class Case:
     """
 
     truth: str
-    verdict: Verdict
+    prediction: Prediction
     atypical: bool = False
     also: str = ""
 
     @property
     def is_right(self) -> bool:
         """Whether the closest class is true. `unknown` admits all that is no class of head scan."""
-        closest = self.verdict.closest
+        closest = self.prediction.closest
         if self.truth == UNKNOWN:
             return closest in CLASSES and closest not in CORE
         return closest in (self.truth, self.also) or (self.atypical and closest == NON_HEAD)
 
     @property
-    def is_trusted(self) -> bool:
+    def is_ok(self) -> bool:
         """Whether its status is `ok`."""
-        return self.verdict.status is Status.OK
+        return self.prediction.status is Status.OK
 
 
 @dataclass(frozen=True)
@@ -78,14 +77,14 @@ class ClassFigures:
 
 @dataclass(frozen=True)
 class Figures:
-    """What `evaluate` reports.
+    """The measures that `evaluate` reports.
 
     Attributes:
         accuracy, classes, confusion: Over head scans of some class, taking the closest class.
             `confusion` counts (truth, closest).
         ok_precision: Of all scans given `ok`, those whose class is right.
         coverage: Of head scans of some class, those given `ok`.
-        unknown_auroc: How well strangeness ranks `unknown` scans above those; None without both.
+        unknown_auroc: How well the outlier score tells `unknown` scans from those, given both.
         outliers_trusted: Of `unknown` scans, those given `ok` as a class of head scan.
         atypical_trusted: Of phantoms and other body parts, those given `ok` but as `non-head`.
     """
@@ -101,27 +100,27 @@ class Figures:
 
     @classmethod
     def of(cls, cases: Sequence[Case]) -> Self:
-        """Count the cases."""
+        """Compute the figures of these cases."""
         outliers = [case for case in cases if case.truth == UNKNOWN]
         heads = [case for case in cases if case.truth != UNKNOWN and not case.atypical]
         classes = {
             label: ClassFigures(
-                precision=Share.of(c.is_right for c in heads if c.verdict.closest == label),
+                precision=Share.of(c.is_right for c in heads if c.prediction.closest == label),
                 recall=Share.of(c.is_right for c in heads if c.truth == label),
             )
             for label in sorted({case.truth for case in heads})
         }
-        high, low = ([case.verdict.strangeness for case in side] for side in (outliers, heads))
+        high, low = ([c.prediction.outlier_score for c in side] for side in (outliers, heads))
         return cls(
             accuracy=Share.of(case.is_right for case in heads),
             classes=classes,
-            confusion=Counter((case.truth, case.verdict.closest) for case in heads),
-            ok_precision=Share.of(case.is_right for case in cases if case.is_trusted),
-            coverage=Share.of(case.is_trusted for case in heads),
+            confusion=Counter((case.truth, case.prediction.closest) for case in heads),
+            ok_precision=Share.of(case.is_right for case in cases if case.is_ok),
+            coverage=Share.of(case.is_ok for case in heads),
             unknown_auroc=auroc(high, low) if high and low else None,
-            outliers_trusted=Share.of(c.is_trusted and not c.is_right for c in outliers),
+            outliers_trusted=Share.of(c.is_ok and not c.is_right for c in outliers),
             atypical_trusted=Share.of(
-                c.is_trusted and c.verdict.closest != NON_HEAD for c in cases if c.atypical
+                c.is_ok and c.prediction.closest != NON_HEAD for c in cases if c.atypical
             ),
         )
 
@@ -140,7 +139,7 @@ class Figures:
 
 
 def auroc(high: Sequence[float], low: Sequence[float]) -> float:
-    """Return the chance that one of `high` exceeds one of `low`, counting a tie as half."""
+    """Return the probability that one of `high` exceeds one of `low`, counting a tie as half."""
     ranked = np.sort(low)
     below = ranked.searchsorted(high, "left") + ranked.searchsorted(high, "right")
     return float(below.mean() / 2 / len(low))

@@ -4,7 +4,8 @@ import hashlib
 import io
 import zipfile
 import zlib
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -12,21 +13,15 @@ from typing import Any, Self
 
 import msgspec
 import numpy as np
-import xxhash
 from numpy.typing import NDArray
 
 from scansift.atomic import atomic_write
 from scansift.errors import ScansiftError
-from scansift.judge.bank import Bank
-from scansift.judge.calibration import Calibration
-from scansift.judge.encoder import Encoder, Generalist
-from scansift.judge.features import Eyes
-from scansift.judge.format1 import calibration as format1
-from scansift.judge.format1.gaussians import Gaussians
-from scansift.judge.format1.taught import Taught
-from scansift.judge.head import Head
-from scansift.judge.labeller import Labeller
-from scansift.judge.lessons import Lessons
+from scansift.judge.arrays import Arrays, content_hash, from_arrays
+from scansift.judge.classifier import Classifier, VectorClassifier
+from scansift.judge.encoder import Encoder, FeatureExtractor, ImageNetEncoder
+from scansift.judge.head_classifier import HeadClassifier
+from scansift.migrations import models_v1
 from scansift.papers.mixture import Mixture
 from scansift.papers.softmax import Softmax
 from scansift.recipe import Recipe
@@ -34,9 +29,14 @@ from scansift.recipe import Recipe
 FORMAT = 2
 SHIPPED = Path(__file__).parents[1] / "weights" / "default.scansift"
 
-ClassModel = Labeller | Mixture | Softmax | Gaussians | Taught
-Arrays = dict[str, Any]
-_PARTS = {"head": Head, "calibration": Calibration, "bank": Bank, "lessons": Lessons}
+_IMAGENET_MEMBER = "generalist.onnx"
+# How to read the classifier, by the recipe's `classes.kind`.
+_READERS: dict[str, Callable[[Arrays], Classifier]] = {
+    "head": HeadClassifier.from_arrays,
+    "mixture": lambda arrays: VectorClassifier(from_arrays(Mixture, arrays)),
+    "softmax": lambda arrays: VectorClassifier(from_arrays(Softmax, arrays)),
+    "gaussians": models_v1.read_classifier,
+}
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, msgspec.DecodeError),
     *(EOFError, KeyError, ValueError, TypeError, RuntimeError),
@@ -45,42 +45,38 @@ _DAMAGE = (
 
 @dataclass(frozen=True)
 class Model:
-    """All that is needed to name a scan. It holds no pixels, paths or patient fields."""
+    """All that is needed to classify a scan. It holds no pixels, paths or patient fields."""
 
     recipe: Recipe
     encoder: Encoder
-    classes: ClassModel
-    generalist: Generalist | None = None
-
-    @cached_property
-    def labels(self) -> tuple[str, ...]:
-        """The classes that it knows."""
-        return tuple(self.classes.labels.tolist())
+    classifier: Classifier
+    imagenet_encoder: ImageNetEncoder | None = None
 
     @property
-    def eyes(self) -> Eyes:
-        """Its networks."""
-        return Eyes(self.encoder, self.generalist)
+    def labels(self) -> tuple[str, ...]:
+        """The labels that it can give, in order of name."""
+        return self.classifier.labels
+
+    @property
+    def extractor(self) -> FeatureExtractor:
+        """Its networks, which give each slice's features."""
+        return FeatureExtractor(self.encoder, self.imagenet_encoder)
 
     @cached_property
     def encoder_digest(self) -> str:
-        """Names what gives `Embedding.vectors` and the stages' maps: all that a profile needs."""
-        named = self.encoder.onnx + msgspec.json.encode(self.recipe.slices)
-        return hashlib.sha256(named).hexdigest()[:32]
+        """A hash of what gives `Embedding.vectors` and the stages' maps: all that profiles need."""
+        content = self.encoder.onnx + msgspec.json.encode(self.recipe.slices)
+        return hashlib.sha256(content).hexdigest()[:32]
 
     @cached_property
     def digest(self) -> str:
-        """Names all that an `Embedding` depends on. Teaching does not change it."""
-        if not isinstance(self.classes, Labeller):
-            return self.encoder_digest
-        general = self.generalist.onnx if self.generalist else b""
-        named = f"{self.encoder_digest} {self.classes.bank.points.shape[1]}".encode()
-        return _hash(named, general, *_arrays(self.classes.head).values())
+        """A hash of all that an `Embedding` depends on. Teaching does not change it."""
+        return self.classifier.digest(self.extractor, self.encoder_digest)
 
     @cached_property
     def version(self) -> str:
-        """Names the whole model, its classes too."""
-        whole = _hash(self.digest.encode(), *self._class_arrays().values())
+        """The recipe's name and a hash of the whole model, with all that it was taught."""
+        whole = content_hash(self.digest.encode(), *self.classifier.arrays().values())
         return f"{self.recipe.name}-{whole[:8]}"
 
     @classmethod
@@ -99,12 +95,12 @@ class Model:
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model file, whole or not at all."""
         arrays = io.BytesIO()
-        np.savez(arrays, **{name: _narrowed(each) for name, each in self._class_arrays().items()})
+        np.savez(arrays, **{name: _narrowed(a) for name, a in self.classifier.arrays().items()})
         members = {
             "model.json": msgspec.json.encode({"format": FORMAT, "recipe": self.recipe}),
             "encoder.onnx": self.encoder.onnx,
             "classes.npz": arrays.getvalue(),
-        } | ({"generalist.onnx": self.generalist.onnx} if self.generalist else {})
+        } | ({_IMAGENET_MEMBER: self.imagenet_encoder.onnx} if self.imagenet_encoder else {})
         with atomic_write(Path(path)) as temporary, zipfile.ZipFile(temporary, "w") as file:
             for name, content in members.items():
                 file.writestr(zipfile.ZipInfo(name), content)
@@ -120,41 +116,13 @@ class Model:
         recipe = msgspec.convert(manifest["recipe"], Recipe)
         with np.load(io.BytesIO(file.read("classes.npz"))) as stored:
             arrays = {name: _widened(name, each) for name, each in stored.items()}
-        has_generalist = "generalist.onnx" in file.namelist()
+        has_imagenet = _IMAGENET_MEMBER in file.namelist()
         return cls(
             recipe,
             Encoder(file.read("encoder.onnx")),
-            _class_model(recipe.classes.kind, arrays),
-            Generalist(file.read("generalist.onnx")) if has_generalist else None,
+            _READERS[recipe.classes.kind](arrays),
+            ImageNetEncoder(file.read(_IMAGENET_MEMBER)) if has_imagenet else None,
         )
-
-    def _class_arrays(self) -> Arrays:
-        if isinstance(self.classes, Labeller):
-            parts = {name: part for name in _PARTS if (part := getattr(self.classes, name))}
-            return {f"{p}.{k}": v for p, part in parts.items() for k, v in _arrays(part).items()}
-        arrays = asdict(self.classes)
-        for nested in ("base", "calibration"):
-            arrays |= arrays.pop(nested, {})
-        return {name: np.asarray(value) for name, value in arrays.items()}
-
-
-def _class_model(kind: str, arrays: Arrays) -> ClassModel:
-    def taken(part: type[Any], prefix: str = "") -> Any:
-        return part(**{each.name: arrays[prefix + each.name] for each in fields(part)})
-
-    if kind == "head":
-        stored = {name.partition(".")[0] for name in arrays}
-        return Labeller(**{name: taken(_PARTS[name], f"{name}.") for name in stored})
-    if kind == "gaussians":
-        arrays["calibration"] = taken(format1.Calibration)
-        arrays["base"] = taken(Gaussians)
-    last = Taught if "examples" in arrays else Gaussians
-    model: ClassModel = taken({"mixture": Mixture, "softmax": Softmax}.get(kind, last))
-    return model
-
-
-def _arrays(part: Any) -> Arrays:
-    return {each.name: np.asarray(getattr(part, each.name)) for each in fields(part)}
 
 
 def _narrowed(array: NDArray[Any]) -> Any:
@@ -167,15 +135,8 @@ def _narrowed(array: NDArray[Any]) -> Any:
 
 
 def _widened(name: str, array: NDArray[Any]) -> Any:
-    """The bank is large, and only lessons need it, so it widens itself."""
+    """Undo `_narrowed`, except for the bank, which is large and needed only by a taught model."""
     if not array.ndim:
         return array.item()
     is_narrow = array.dtype == np.float16 and not name.startswith("bank.")
     return array.astype(np.float32) if is_narrow else array
-
-
-def _hash(*parts: bytes | NDArray[Any]) -> str:
-    hasher = xxhash.xxh3_128()
-    for each in parts:
-        hasher.update(each if isinstance(each, bytes) else np.ascontiguousarray(each).tobytes())
-    return hasher.hexdigest()

@@ -5,8 +5,7 @@ import unicodedata
 from functools import cache, lru_cache
 from pathlib import PurePath
 
-from scansift.classes import CLASSES
-from scansift.judge.testimony import NON_HEAD
+from scansift.classes import CLASSES, NON_HEAD
 from scansift.records import Scan
 
 _LONGEST = 256  # characters that are read of any text

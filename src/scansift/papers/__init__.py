@@ -1,1 +1,1 @@
-"""What only the two papers' recipes use."""
+"""The methods and experiments that only the two papers' recipes use."""

@@ -1,4 +1,4 @@
-"""What the methods of Belton, Lawlor and Curran 2021 take and give."""
+"""The input and output of the anomaly detectors of Belton, Lawlor and Curran 2021."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

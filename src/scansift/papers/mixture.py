@@ -1,4 +1,4 @@
-"""The class model of Puch et al.: PCA, a Gaussian mixture and a vote."""
+"""The classifier of Puch et al.: PCA, a Gaussian mixture and a vote."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from scansift.prediction import Prediction
 from scansift.records import Floats
-from scansift.verdict import Verdict
 
 UNKNOWN_PERCENTILE = 1
 # Every component is widened by so many times the classes' mean variance. Otherwise one that is
@@ -87,11 +87,11 @@ class Mixture:
         total: Floats = np.logaddexp.reduce(self._log_joint(vectors), axis=1)
         return total
 
-    def decide(self, vectors: Floats) -> Verdict:
-        """Judge one scan by its slices' vectors."""
+    def predict(self, vectors: Floats) -> Prediction:
+        """Classify one scan by its slices' vectors."""
         votes = self.owners[self._log_joint(vectors).argmax(axis=1)]
         typical = float(np.median(self.log_likelihood(vectors)))
-        return Verdict.by_vote(votes, -typical, unknown=typical < self.threshold)
+        return Prediction.by_vote(votes, -typical, unknown=typical < self.threshold)
 
     def _log_joint(self, vectors: Floats) -> Floats:
         gaps = self.project(vectors)[:, None] - self.means

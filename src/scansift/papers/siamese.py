@@ -19,8 +19,8 @@ STAND_IN = "resnet18.a1_in1k"
 SLICES_AT_ONCE = 16
 
 
-class Twin(nn.Module):
-    """Either half of the Siamese pair, since they share their weights: one vector per scan."""
+class SiameseBranch(nn.Module):
+    """Maps a scan to one vector. Both halves of the Siamese pair are this one network."""
 
     def __init__(self, backbone: nn.Module, mean: float, deviation: float) -> None:
         super().__init__()
@@ -40,7 +40,7 @@ class Twin(nn.Module):
 
 
 def contrastive_loss(first: Tensor, second: Tensor) -> Tensor:
-    """Half the squared distance. Two references are always alike, so the margin never acts."""
+    """Return half the squared distance. References are always alike, so no margin acts."""
     return (first - second).square().sum() / 2
 
 
@@ -61,24 +61,26 @@ def fit_siamese(
     """
     torch.manual_seed(seed)
     pixels = np.concatenate(references)
-    twin = Twin(_network(backbone, pretrained), float(pixels.mean()), max(float(pixels.std()), 1))
+    branch = SiameseBranch(
+        _network(backbone, pretrained), float(pixels.mean()), max(float(pixels.std()), 1)
+    )
     # AlexNet has no batch norm. Another backbone's stays frozen, as a batch is a single scan.
-    twin.eval()
+    branch.eval()
     rng, count = np.random.default_rng(seed), len(references)
     optimizer = torch.optim.Adam(
-        twin.parameters(), learning_rate, weight_decay=weight_decay, fused=True
+        branch.parameters(), learning_rate, weight_decay=weight_decay, fused=True
     )
     for _ in range(epochs):
         for index in rng.permutation(count):
             other = (index + rng.integers(1, count)) % count
             optimizer.zero_grad()
-            loss = contrastive_loss(twin(references[index]), twin(references[other]))
+            loss = contrastive_loss(branch(references[index]), branch(references[other]))
             torch.autograd.backward(loss)
             optimizer.step()
-    twin.requires_grad_(False)
-    vectors = torch.stack([twin(each) for each in references])
+    branch.requires_grad_(False)
+    vectors = torch.stack([branch(each) for each in references])
     return Detector(
-        score=lambda scan: float((vectors - twin(scan)).norm(dim=1).mean()),
+        score=lambda scan: float((vectors - branch(scan)).norm(dim=1).mean()),
         threshold=float(torch.pdist(vectors).max()),
     )
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from scansift.prediction import Prediction
 from scansift.records import Floats
-from scansift.verdict import Verdict
 
 
 @dataclass(frozen=True)
@@ -21,9 +21,9 @@ class Softmax:
     weights: Floats
     bias: Floats
 
-    def decide(self, vectors: Floats) -> Verdict:
-        """Judge one scan by its slices' vectors."""
+    def predict(self, vectors: Floats) -> Prediction:
+        """Classify one scan by its slices' vectors."""
         logits = vectors @ self.weights.T + self.bias
         log_best = logits.max(axis=1) - np.logaddexp.reduce(logits, axis=1)
         votes = self.labels[logits.argmax(axis=1)]
-        return Verdict.by_vote(votes, -float(log_best.mean()), unknown=False)
+        return Prediction.by_vote(votes, -float(log_best.mean()), unknown=False)

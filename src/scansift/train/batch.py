@@ -20,7 +20,7 @@ class Batch:
     Attributes:
         images: Shape (n, 2, size, size): brightness in 0..1, and the series' change in -1..1.
         context: Shape (n, 3), as `prep.prepare.CONTEXT` names it.
-        targets: Each slice's class, as an index, or NO_CLASS if it is only to be described.
+        targets: Each slice's class, as an index, or NO_CLASS if only the tissue loss uses it.
         tissues: Shape (n, TISSUE_TARGETS): how tissues look, or NaN where that is not known.
     """
 
@@ -31,7 +31,7 @@ class Batch:
 
     @classmethod
     def of_prepared(cls, images: Tensor, context: Tensor, targets: Tensor) -> Self:
-        """Take 8-bit slices as `prep` makes them."""
+        """Make a batch of 8-bit slices as `prep` gives them."""
         scaled = torch.stack([images[:, 0] / 255, (images[:, 1] - 128.0) / 127], dim=1)
         unknown = torch.full((len(images), TISSUE_TARGETS), torch.nan, device=images.device)
         return cls(scaled, context, targets, unknown)
@@ -49,7 +49,7 @@ class Batch:
 
     @classmethod
     def join(cls, batches: Sequence[Self]) -> Self:
-        """Make one batch of several."""
+        """Concatenate several batches."""
         return cls(*(torch.cat([getattr(b, each.name) for b in batches]) for each in fields(cls)))
 
     def __getitem__(self, chosen: Tensor) -> Self:

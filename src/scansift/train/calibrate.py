@@ -1,6 +1,6 @@
 """Fit a calibration to scans whose studies the head had not seen."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,7 +32,7 @@ class HeldOut:
 
 
 def calibrate(scans: HeldOut, needs_header: NDArray[np.bool_], precision: float) -> Calibration:
-    """Fit the chances, and then the confidence from which `ok` is right that often.
+    """Fit the probabilities, and then the confidence from which `ok` has that precision.
 
     Args:
         needs_header: Which labels are never `ok` on pixels alone.
@@ -41,19 +41,20 @@ def calibrate(scans: HeldOut, needs_header: NDArray[np.bool_], precision: float)
     spreads = np.repeat([SHARPNESS_SPREAD, BIAS_SPREAD], [2, count])
 
     def cost(values: Floats) -> float:
-        chances = Calibration(values[:2], values[2:], 1).chances(scans.scores, scans.slices)
-        likelihoods = (chances * scans.is_right).sum(axis=1) + LABEL_NOISE / count
+        trial = Calibration(values[:2], values[2:], ok_threshold=np.inf)
+        probabilities = trial.probabilities(scans.scores, scans.slices)
+        likelihoods = (probabilities * scans.is_right).sum(axis=1) + LABEL_NOISE / count
         return float(np.square(values / spreads).sum() / 2 - scans.weights @ np.log(likelihoods))
 
     values = minimize(cost, np.zeros(2 + count), method="L-BFGS-B").x
-    fitted = Calibration(values[:2], values[2:], trusted=np.inf)
-    chances = fitted.chances(scans.scores, scans.slices)
-    closest = chances.argmax(axis=1)
+    fitted = Calibration(values[:2], values[2:], ok_threshold=np.inf)
+    probabilities = fitted.probabilities(scans.scores, scans.slices)
+    closest = probabilities.argmax(axis=1)
     may_be_ok = ~needs_header[closest]
     is_right = scans.is_right[np.arange(len(closest)), closest]
-    confidences, weights = chances.max(axis=1)[may_be_ok], scans.weights[may_be_ok]
-    trusted = _threshold(confidences, is_right[may_be_ok], weights, precision)
-    return replace(fitted, trusted=trusted, right=int(is_right.sum()), scans=len(is_right))
+    confidences, weights = probabilities.max(axis=1)[may_be_ok], scans.weights[may_be_ok]
+    ok_threshold = _threshold(confidences, is_right[may_be_ok], weights, precision)
+    return Calibration(values[:2], values[2:], ok_threshold, int(is_right.sum()), len(is_right))
 
 
 def _threshold(
@@ -64,17 +65,14 @@ def _threshold(
     Counted errors would hang the answer on two or three scans, so a curve is fitted to them all.
     """
     order = np.argsort(-confidences)
-    odds, is_right, weights = (
-        logit(confidences[order].clip(1e-4, 1 - 1e-4)),
-        is_right[order],
-        weights[order],
-    )
+    log_odds = logit(confidences[order].clip(1e-4, 1 - 1e-4))
+    is_right, weights = is_right[order], weights[order]
 
     def cost(line: Floats) -> float:
-        logits = (1 + line[0]) * odds + line[1]
-        misfit = weights @ (np.logaddexp(0, logits) - is_right * logits)
-        return float(misfit + np.square(line / CURVE_SPREAD).sum() / 2)
+        logits = (1 + line[0]) * log_odds + line[1]
+        loss = weights @ (np.logaddexp(0, logits) - is_right * logits)
+        return float(loss + np.square(line / CURVE_SPREAD).sum() / 2)
 
     slope, offset = minimize(cost, np.zeros(2)).x
-    expected = np.cumsum(weights * expit((1 + slope) * odds + offset)) / np.cumsum(weights)
+    expected = np.cumsum(weights * expit((1 + slope) * log_odds + offset)) / np.cumsum(weights)
     return float(confidences[order][expected >= precision].min(initial=1))

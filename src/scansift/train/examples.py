@@ -9,9 +9,8 @@ from functools import partial
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 
 from scansift.api.labelled import LabelledScan
-from scansift.classes import proper_label
+from scansift.classes import NON_HEAD, proper_label
 from scansift.errors import ScanError, ScansiftError
-from scansift.judge.testimony import NON_HEAD
 from scansift.prep.sampling import Sample, sample
 from scansift.recipe import Slicing
 from scansift.runner import Runner
@@ -20,7 +19,7 @@ FOLDS = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Example:
+class TrainingExample:
     """One scan to learn from. Phantoms and other body parts are learnt as `non-head`.
 
     Attributes:
@@ -36,7 +35,7 @@ class Example:
 
 def load_examples(
     runner: Runner, scans: Sequence[LabelledScan], settings: Slicing
-) -> list[Example]:
+) -> list[TrainingExample]:
     """Prepare every scan's slices, in the scans' order."""
     folds = assign_folds(scans)
     function, key = partial(sample, settings=settings), f"sample {settings}"
@@ -47,24 +46,23 @@ def load_examples(
         if isinstance(slices, ScanError):
             raise each.unreadable(slices)
         label = NON_HEAD if each.atypical else each.row.label
-        examples.append(
-            Example(slices, label, each.column("study"), fold, proper_label(each.column("also")))
-        )
+        also = proper_label(each.column("also"))
+        examples.append(TrainingExample(slices, label, each.column("study"), fold, also))
     return examples
 
 
 def assign_folds(scans: Sequence[LabelledScan]) -> list[str]:
-    """Take the column `fold`, or split by study, or by person. No person lies in two folds."""
-    people = [each.person for each in scans]
+    """Give each scan a fold: by the column `fold`, by study or by subject, keeping each whole."""
+    subjects = [each.person for each in scans]
     given, studies = ([each.column(name) for each in scans] for name in ("fold", "study"))
     if any(given):
         if not all(given):
             raise ScansiftError(f"Row {scans[given.index('')].row.row} has no fold, but others do.")
-        if person := _in_two(people, given):
-            raise ScansiftError(f"Subject {person} lies in two folds. Keep each person in one.")
+        if subject := _subject_in_two(subjects, given):
+            raise ScansiftError(f"Subject {subject} lies in two folds. Keep each person in one.")
         return given
-    by_study = len(set(studies)) >= FOLDS and not _in_two(people, studies)
-    groups = studies if by_study else people
+    by_study = len(set(studies)) >= FOLDS and not _subject_in_two(subjects, studies)
+    groups = studies if by_study else subjects
     if len(set(groups)) < FOLDS:
         raise ScansiftError(
             f"Training needs scans of {FOLDS} people or more, not {len(set(groups))}."
@@ -72,14 +70,14 @@ def assign_folds(scans: Sequence[LabelledScan]) -> list[str]:
     return split_groups([each.row.label for each in scans], groups, FOLDS)
 
 
-def _in_two(people: Sequence[str], groups: Sequence[str]) -> str | None:
+def _subject_in_two(subjects: Sequence[str], groups: Sequence[str]) -> str | None:
     first: dict[str, str] = {}
-    pairs = zip(people, groups, strict=True)
-    return next((person for person, g in pairs if first.setdefault(person, g) != g), None)
+    pairs = zip(subjects, groups, strict=True)
+    return next((each for each, g in pairs if first.setdefault(each, g) != g), None)
 
 
 def split_groups(labels: list[str], groups: list[str], count: int) -> list[str]:
-    """Deal whole groups into folds, numbered from 0, with much the same mix of labels."""
+    """Assign whole groups to folds, numbered from 0, with much the same mix of labels."""
     can_stratify = max(map(labels.count, set(labels))) >= count
     splitter = (StratifiedGroupKFold if can_stratify else GroupKFold)(count)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # Rare classes are usual.
@@ -88,8 +86,8 @@ def split_groups(labels: list[str], groups: list[str], count: int) -> list[str]:
     return [folds[index] for index in range(len(labels))]
 
 
-def digest(examples: Sequence[Example]) -> str:
-    """Name all that training sees of these examples."""
+def digest(examples: Sequence[TrainingExample]) -> str:
+    """Hash all that training sees of these examples."""
     hasher = hashlib.sha256()
     for each in examples:
         hasher.update(f"{each.label}\0{each.study}\0".encode())

@@ -1,4 +1,4 @@
-"""From a torch network to the ONNX files that users run."""
+"""Export torch networks to the ONNX files that users run."""
 
 import copy
 import logging
@@ -14,7 +14,7 @@ import onnx
 import torch
 from onnx import helper, numpy_helper
 
-from scansift.judge.encoder import Encoder, Generalist, runtime
+from scansift.judge.encoder import Encoder, ImageNetEncoder, runtime
 from scansift.train.batch import Batch
 from scansift.train.networks import Network, PooledStages
 
@@ -45,7 +45,7 @@ def export(network: Network, typical: Batch, *, int8: bool) -> Encoder:
         return Encoder(path.read_bytes())
 
 
-def export_generalist(backbone: str, size_px: int) -> Generalist:
+def export_imagenet(backbone: str, size_px: int) -> ImageNetEncoder:
     """Export a timm network with its ImageNet weights, rounded to 8 bits to keep the file small."""
     with TemporaryDirectory() as folder, _quietly():
         path = Path(folder) / "generalist.onnx"
@@ -59,7 +59,7 @@ def export_generalist(backbone: str, size_px: int) -> Generalist:
             opset_version=18,
             dynamo=False,
         )
-        return Generalist(_with_byte_weights(onnx.load(path)).SerializeToString())
+        return ImageNetEncoder(_with_byte_weights(onnx.load(path)).SerializeToString())
 
 
 def _with_byte_weights(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -104,7 +104,7 @@ def _quantize(path: Path, inputs: dict[str, torch.Tensor]) -> None:
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """Both exporters give advice that a user of ours cannot act on."""
+    """Silence the exporters, whose advice a user cannot act on."""
     logging.disable(logging.WARNING)
     try:
         with warnings.catch_warnings(action="ignore"):

@@ -1,4 +1,4 @@
-"""Fit a head to described slices."""
+"""Fit a head to slices' features."""
 
 from dataclasses import dataclass
 
@@ -8,21 +8,21 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from scansift.judge.head import Head, prior_scores, through
-from scansift.recipe import Classifying
+from scansift.judge.head import Head, linear, prior_scores
+from scansift.recipe import ClassifierSettings
 from scansift.records import Floats
 
 FITS, BATCH = 3, 128
 RATE, WEIGHT_DECAY = 3e-3, 0.5
 FEATURE_DROPOUT, UNIT_DROPOUT, SMOOTHING = 0.1, 0.2, 0.005
 # ImageNet's features tell sites apart as readily as contrasts, so they count for less.
-GENERALIST_WEIGHT = 0.6
+IMAGENET_WEIGHT = 0.6
 PCA_SLICES = 12000
 
 
 @dataclass(frozen=True)
-class Placed:
-    """Slices as a head sees them, each with its target and its chance of being drawn."""
+class ProjectedSlices:
+    """Slices as a head takes them, each with its target and its probability of being drawn."""
 
     vectors: Floats
     points: Floats
@@ -39,7 +39,7 @@ def principal_axes(features: Floats, own: int, components: int) -> Floats:
     sample = features[:PCA_SLICES].astype(np.float32)
     centre, spread = sample.mean(axis=0), sample.std(axis=0)
     spread += 0.05 * np.median(spread) + 1e-6
-    blocks = [(slice(0, own), 1.0), (slice(own, None), GENERALIST_WEIGHT)]
+    blocks = [(slice(0, own), 1.0), (slice(own, None), IMAGENET_WEIGHT)]
     blocks = blocks[: 1 + (own < sample.shape[1])]
     columns = []
     for block, weight in blocks:
@@ -59,8 +59,8 @@ def fit_head(
     labels: list[str],
     projection: Floats,
     prior: Floats,
-    slices: Placed,
-    settings: Classifying,
+    slices: ProjectedSlices,
+    settings: ClassifierSettings,
     seed: int,
 ) -> Head:
     """Learn what to add to the prior's scores, as the mean of several fits, which is steadier."""
@@ -73,7 +73,9 @@ def fit_head(
     return Head(np.array(labels), projection, prior, np.hstack(hidden), mean)
 
 
-def _fit_layers(priors: Tensor, slices: Placed, settings: Classifying) -> tuple[Floats, Floats]:
+def _fit_layers(
+    priors: Tensor, slices: ProjectedSlices, settings: ClassifierSettings
+) -> tuple[Floats, Floats]:
     points, targets = torch.from_numpy(slices.points), torch.from_numpy(slices.targets)
     hidden = nn.Linear(points.shape[1], settings.units)
     output = nn.Linear(settings.units, priors.shape[1])
@@ -93,7 +95,7 @@ def _fit_layers(priors: Tensor, slices: Placed, settings: Classifying) -> tuple[
 
 
 def as_layer(linear: nn.Linear) -> Floats:
-    """Return a torch layer as `through` applies it."""
+    """Return a torch layer as `linear` applies it."""
     return in_16_bits(torch.vstack([linear.weight.T, linear.bias]).detach().cpu().numpy())
 
 
@@ -102,7 +104,7 @@ def in_16_bits(values: Floats) -> Floats:
     return values.astype(np.float16).astype(np.float32)
 
 
-def placed(projection: Floats, features: Floats) -> Floats:
+def project(projection: Floats, features: Floats) -> Floats:
     """Project features that are stored in 16 bits, a few thousand at a time."""
     parts = np.array_split(features, len(features) // 4096 + 1)
-    return np.vstack([through(projection, part.astype(np.float32)) for part in parts])
+    return np.vstack([linear(projection, part.astype(np.float32)) for part in parts])

@@ -14,13 +14,13 @@ from torch.overrides import TorchFunctionMode
 
 from scansift.atomic import atomic_write
 from scansift.errors import ScansiftError
-from scansift.recipe import Loss, Training
+from scansift.papers.triplet import class_gap
+from scansift.recipe import DECAY, DECAY_STEPS, Loss, Training
 from scansift.train.batch import Batch
-from scansift.train.losses import class_gap, total_loss
+from scansift.train.losses import total_loss
 from scansift.train.networks import Network
 
 CHECKPOINT_EVERY_S = 30
-DECAY, DECAY_STEPS = 0.9, 1000  # Puch et al., section 3.1.
 WARM_UP = 0.08
 WEIGHT_DECAY = 0.03
 # An embedding has collapsed once its classes have lain within this share of the margin so long.
@@ -28,7 +28,7 @@ COLLAPSED_GAP, COLLAPSED_STEPS = 0.25, 25
 
 
 class TrainingError(ScansiftError):
-    """These settings give a useless network."""
+    """Training diverged or collapsed, so these settings give a useless network."""
 
 
 def learning_rate(settings: Training, step: int) -> float:
@@ -43,7 +43,7 @@ def learning_rate(settings: Training, step: int) -> float:
 
 def fit(
     network: Network,
-    feed: Callable[[int], Batch],
+    sampler: Callable[[int], Batch],
     settings: Training,
     loss: Loss,
     checkpoint: Path,
@@ -63,7 +63,7 @@ def fit(
     network.train()
     saved = time.monotonic()
     for step in range(start, settings.steps):
-        batch = feed(step)
+        batch = sampler(step)
         embeddings = _step(network, optimizer, batch, loss, learning_rate(settings, step))
         if not (
             loss.triplet and class_gap(embeddings, batch.targets) < COLLAPSED_GAP * loss.margin
@@ -122,7 +122,7 @@ def _step(
 
 
 def _has_bfloat16(device: torch.device) -> bool:
-    """Where it is only emulated, it is many times slower."""
+    """Say whether a device has native bfloat16. Emulating it is many times slower."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())

@@ -1,4 +1,4 @@
-"""The encoder as torch trains it."""
+"""The networks as torch modules, for training and export."""
 
 import timm
 import torch
@@ -74,7 +74,7 @@ def local_contrast(images: Tensor) -> Tensor:
 
 
 def _without_batch_norm(module: nn.Module) -> None:
-    """An exported network has its normalisation folded into its convolutions."""
+    """Replace batch normalisation by biases, as an exported network has it folded in."""
     for name, child in module.named_children():
         if isinstance(child, nn.BatchNorm2d):
             setattr(module, name, nn.Identity())

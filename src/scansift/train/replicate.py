@@ -1,57 +1,30 @@
-"""The experiments of Puch et al. (sections 3.2 to 3.4), on any labelled scans."""
+"""Run the experiments of Puch et al. (sections 3.2 to 3.4) on any labelled scans."""
 
 import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import product
 from os import PathLike
 from pathlib import Path
 from statistics import fmean
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import torch
 from msgspec import structs
 
-from scansift.classes import proper_label
 from scansift.errors import ScansiftError
 from scansift.judge.metrics import Figures
 from scansift.judge.model import Model
+from scansift.papers.experiments import FEW_SLICES, NOISES, RUNS, Run, rare_classes
 from scansift.recipe import Noise, Recipe, Training
 from scansift.records import UNKNOWN
 from scansift.train.augment import augment
 from scansift.train.batch import Batch
-from scansift.train.examples import Example
+from scansift.train.examples import TrainingExample
 from scansift.train.trainer import Trainer
-from scansift.train.training import Setup, workbench
+from scansift.train.training import Setup, open_training
 from scansift.train.tune import Split, figures_of
-
-Method = Literal["CNN", "Triplet", "CNN, balanced batches"]
-
-PAPERS_RARE = ("T1w-post", "FLAIR", "PD", "ASL", "MRA")
-NOISES: tuple[Noise, ...] = ("gaussian", "salt-pepper")
-FEW_SLICES = 150
-# The rare classes' share of the paper's training slices (section 2.1): all, and 150 of each.
-RARE_SHARE, LIMITED_RARE_SHARE = 0.119, 0.0036
-
-
-class Run(NamedTuple):
-    """One training: whether the rare classes are cut to 150 slices, and any noise that it meets."""
-
-    method: Method
-    limited: bool
-    noise: Noise | None = None
-
-
-RUNS = (
-    *(
-        Run(method, limited, noise)  # type: ignore[arg-type]
-        for noise, limited, method in product((None, *NOISES), (False, True), ("CNN", "Triplet"))
-    ),
-    # Not in the paper. It tells what the triplet loss gives from what its balanced batches do.
-    Run("CNN, balanced batches", limited=True),
-)
 
 
 class Means(NamedTuple):
@@ -85,7 +58,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Replication:
-    """What `replicate` found, and which classes it took as rare."""
+    """The result of `replicate`: the classes that it took as rare, and the tables' rows."""
 
     rare: tuple[str, ...]
     outcomes: list[Outcome]
@@ -101,13 +74,13 @@ class Experiment:
     """
 
     split: Split
-    outliers: list[Example]
+    outliers: list[TrainingExample]
     rare: tuple[str, ...]
     settings: Sequence[str]
     trainer: Trainer
 
-    def training(self, *, limited: bool) -> list[Example]:
-        """With `limited`, each rare class keeps whole scans, drawn at random, up to 150 slices."""
+    def training(self, *, limited: bool) -> list[TrainingExample]:
+        """Return the training scans. `limited` keeps random ones of a rare class, to 150 slices."""
         if not limited:
             return self.split.training
         kept, slices = [], Counter[str]()
@@ -118,22 +91,12 @@ class Experiment:
                 kept.append(each)
         return kept
 
-    def recipe(self, run: Run) -> Recipe:
-        """The CNN meets rare classes as seldom as the paper's did, however common they are here."""
-        recipe = Recipe.load("puch2019" if run.method == "Triplet" else "cnn-baseline")
-        recipe = recipe.changed(["training.sampling=balanced", *self.settings])
-        training = structs.replace(recipe.training, noise=(run.noise,) if run.noise else ())
-        if run.method == "CNN":
-            share = LIMITED_RARE_SHARE if run.limited else RARE_SHARE
-            training = structs.replace(training, rare=self.rare, rare_share=share)
-        return structs.replace(recipe, training=training)
-
     def model(self, run: Run) -> Model:
-        """Train, unless the work folder has this network already."""
+        """Train a run's model, unless the work folder has its network already."""
         name = ", ".join(filter(None, [run.method, "limited" * run.limited, run.noise]))
         trainer = replace(
             self.trainer,
-            recipe=self.recipe(run),
+            recipe=run.recipe(self.rare, self.settings),
             progress=lambda _, done, total: self.trainer.progress(f"Training {name}", done, total),
         )
         return trainer.model(self.training(limited=run.limited))
@@ -180,25 +143,14 @@ def open_experiment(
 ) -> Iterator[Experiment]:
     """Read and split the scans. The arguments are those of `replicate`."""
     setup = replace(setup, recipe=Recipe.load("puch2019").changed(settings), heads=None)
-    with workbench(labels, setup, Path("replicate.scansift.work")) as bench:
-        named = [index for index, each in enumerate(bench.examples) if each.label != UNKNOWN]
-        heads = [bench.examples[index] for index in named]
-        split = Split.by_person([bench.scans[index] for index in named], heads)
-        outliers = [each for each in bench.examples if each.label == UNKNOWN]
-        chosen = _rare_classes(rare, Counter(each.label for each in heads))
+    with open_training(labels, setup, Path("replicate.scansift.work")) as data:
+        named = [index for index, each in enumerate(data.examples) if each.label != UNKNOWN]
+        labelled = [data.examples[index] for index in named]
+        split = Split.by_subject([data.scans[index] for index in named], labelled)
+        outliers = [each for each in data.examples if each.label == UNKNOWN]
+        chosen = rare_classes(rare, Counter(each.label for each in labelled))
         _check(split, chosen)
-        yield Experiment(split, outliers, chosen, settings, bench.trainer)
-
-
-def _rare_classes(asked: Sequence[str], sizes: Counter[str]) -> tuple[str, ...]:
-    rare = tuple(proper_label(label, tuple(sizes)) for label in asked)
-    if absent := [label for label in rare if label not in sizes]:
-        raise ScansiftError(
-            f"No scan is labelled {absent[0]}. Choose the rare classes from {', '.join(sizes)}."
-        )
-    papers = tuple(label for label in PAPERS_RARE if label in sizes)
-    smaller = tuple(label for label, _ in sizes.most_common()[(len(sizes) + 1) // 2 :])
-    return rare or (papers if 0 < len(papers) < len(sizes) else smaller)
+        yield Experiment(split, outliers, chosen, settings, data.trainer)
 
 
 def _check(split: Split, rare: Sequence[str]) -> None:
@@ -212,7 +164,7 @@ def _check(split: Split, rare: Sequence[str]) -> None:
             )
 
 
-def _augmented(example: Example, settings: Training) -> Example:
+def _augmented(example: TrainingExample, settings: Training) -> TrainingExample:
     """Corrupt the slices that are judged as training does its own, flips included."""
     images = torch.tensor(example.sample.in_use)
     context = torch.tensor(example.sample.context).expand(len(images), -1)

@@ -1,4 +1,4 @@
-"""From an exported encoder back to a torch network, so that training can go on from it."""
+"""Load an exported encoder into a torch network, so that training can go on from it."""
 
 import numpy as np
 import onnx

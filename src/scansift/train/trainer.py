@@ -1,4 +1,4 @@
-"""From examples to a model: networks first, then the class model and its calibration."""
+"""Train a model on examples: the network first, then the classifier and its calibration."""
 
 import hashlib
 from collections.abc import Callable, Sequence
@@ -11,37 +11,38 @@ import torch
 from msgspec import structs
 
 from scansift.atomic import atomic_write
+from scansift.classes import NON_HEAD
 from scansift.errors import ScansiftError
-from scansift.judge.encoder import Encoder, Generalist
-from scansift.judge.features import Eyes
-from scansift.judge.labeller import Labeller
+from scansift.judge.calibration import Calibration
+from scansift.judge.classifier import VectorClassifier
+from scansift.judge.encoder import Encoder, FeatureExtractor, ImageNetEncoder
+from scansift.judge.head_classifier import HeadClassifier
 from scansift.judge.model import Model
-from scansift.judge.testimony import NON_HEAD
 from scansift.papers.mixture import Mixture
 from scansift.papers.softmax import Softmax
 from scansift.recipe import Recipe, Training
 from scansift.records import UNKNOWN, Floats
 from scansift.runner import Progress
 from scansift.train.calibrate import calibrate
-from scansift.train.examples import Example, digest
-from scansift.train.export import export, export_generalist
-from scansift.train.feed import Feed
+from scansift.train.examples import TrainingExample, digest
+from scansift.train.export import export, export_imagenet
 from scansift.train.head import as_layer
-from scansift.train.labelling import HeadFitter, held_out, never_ok
+from scansift.train.head_fitter import HeadFitter, held_out, never_ok
 from scansift.train.loop import fit
 from scansift.train.networks import Network
 from scansift.train.restore import restore
-from scansift.train.simulate.heads import Heads, name_of_maps
+from scansift.train.sampler import BatchSampler
 from scansift.train.simulate.simulator import MAKERS, Simulator
+from scansift.train.simulate.tissue_maps import TissueMaps, maps_digest
 
 MOST_PROTOCOLS = 40_000
-NAMELESS = 2.5  # The weight, among simulated labels, of contrasts that the network only describes.
+UNLABELLED_WEIGHT = 2.5  # Among simulated labels, of contrasts that only the tissue loss uses.
 UNSEEN_STEP = 10**9
 
 
 @dataclass
 class Trainer:
-    """Trains models on any part of the examples, and never does the same work twice.
+    """Trains models on any part of the examples, and never fits the same network twice.
 
     Attributes:
         labels: The classes to learn.
@@ -55,42 +56,21 @@ class Trainer:
     heads: Path | None = None
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     progress: Progress = lambda stage, done, total: None
-    _models: dict[str, Model] = field(default_factory=dict, init=False, repr=False)
+    _classifiers: dict[str, HeadClassifier] = field(default_factory=dict, init=False, repr=False)
     _fitters: dict[str, HeadFitter] = field(default_factory=dict, init=False, repr=False)
 
-    def model(self, examples: Sequence[Example]) -> Model:
-        """Train on the examples. A head is calibrated on each fold by the others' model."""
-        model = self.uncalibrated(examples)
-        if not isinstance(model.classes, Labeller):
-            return model
-        scans, looks = [], []
-        for fold in sorted({each.fold for each in examples}):
-            others = [each for each in examples if each.fold != fold]
-            if len(self._taught(others)) < 2:
-                continue
-            blind = self.uncalibrated(others).classes
-            assert isinstance(blind, Labeller)
-            within = [each for each in examples if each.fold == fold and not each.sample.unfit]
-            looks += [self._fitter(self._usable(others)).look(blind.head, each) for each in within]
-            scans += within
-        if not scans:
-            raise ScansiftError("Calibration needs two folds or more, with two classes in each.")
-        labels, precision = self._targets, self.recipe.classes.precision
-        calibration = calibrate(held_out(labels, scans, looks), never_ok(labels), precision)
-        return replace(model, classes=replace(model.classes, calibration=calibration))
-
-    def uncalibrated(self, examples: Sequence[Example]) -> Model:
-        """Train one network and its class model. A head then gives no scan `ok`."""
-        examples = self._usable(examples)
-        if len(self._taught(examples)) < 2:
+    def model(self, examples: Sequence[TrainingExample]) -> Model:
+        """Train a network and its classifier on the examples."""
+        usable = self._usable(examples)
+        if len(self._learnable(usable)) < 2:
             raise ScansiftError("Training needs scans of two classes or more, besides unknown.")
-        key = digest(examples)
-        if key not in self._models:
-            has_head = self.recipe.classes.kind == "head"
-            self._models[key] = (self._with_head if has_head else self._as_in_paper)(examples)
-        return self._models[key]
+        if self.recipe.classes.kind != "head":
+            return self._as_in_paper(usable)
+        classifier = replace(self._uncalibrated(usable), calibration=self._calibration(examples))
+        encoder = self._fitter(usable).extractor.encoder
+        return Model(self.recipe, encoder, classifier, self._imagenet)
 
-    def network(self, examples: Sequence[Example]) -> Network:
+    def network(self, examples: Sequence[TrainingExample]) -> Network:
         """Train on simulated scans first, if there are heads, and then on any examples."""
         recipe, examples = self.recipe, self._usable(examples)
         if not examples:
@@ -105,17 +85,14 @@ class Trainer:
         network = self._fitted(start, examples, self._on_real_scans, stage)
         if is_simulated_first:
             # A few real sites make the network forget the variety of the simulated ones.
-            before, after, kept = (
-                self.network([]).state_dict(),
-                network.state_dict(),
-                recipe.simulation.kept,
-            )
+            before, after = self.network([]).state_dict(), network.state_dict()
+            kept = recipe.simulation.kept
             network.load_state_dict({k: v + kept * (before[k] - v) for k, v in after.items()})
         return network
 
     @cached_property
     def _targets(self) -> list[str]:
-        """The network's classes. The paper's class models have no place for outliers."""
+        """The network's classes. The paper's classifiers have no place for outliers."""
         has_head = self.recipe.classes.kind == "head"
         simulated = (
             {*MAKERS, NON_HEAD} if self.heads and self.recipe.simulation.all_labels else set()
@@ -134,25 +111,25 @@ class Trainer:
 
     @cached_property
     def _protocols(self) -> int:
-        """A short run need not draw more protocols than it has slices."""
+        """How many protocols to simulate: no more than the run has slices."""
         stages = self.recipe.simulation, self._on_real_scans
         shown = sum((each.steps + 1) * each.batch for each in stages)
         return min(shown, MOST_PROTOCOLS)
 
     @cached_property
-    def _maps(self) -> Heads:
+    def _maps(self) -> TissueMaps:
         assert self.heads
         if not set(self._targets) & set(MAKERS) - {UNKNOWN}:
             raise ScansiftError("None of these classes can be simulated. Train without the heads.")
-        return Heads.load(self.heads, self.device)
+        return TissueMaps.load(self.heads, self.device)
 
     @cached_property
     def _simulator(self) -> Simulator | None:
         if self.heads is None:
             return None
-        nameless = NAMELESS * (UNKNOWN in self._targets)
+        unlabelled = UNLABELLED_WEIGHT * (UNKNOWN in self._targets)
         seed = self.recipe.training.seed
-        return Simulator(self._maps, self._targets, self._protocols, seed, nameless)
+        return Simulator(self._maps, self._targets, self._protocols, seed, unlabelled)
 
     @cached_property
     def _head_simulator(self) -> Simulator:
@@ -163,7 +140,7 @@ class Trainer:
     def _shipped(self) -> tuple[Encoder, Floats]:
         """The shipped encoder, and its last layer for our labels. New ones start as `unknown`."""
         model = Model.load()
-        assert isinstance(model.classes, Labeller)
+        assert isinstance(model.classifier, HeadClassifier)
         theirs = structs.replace(model.recipe.network, from_shipped=True)
         if (
             self.recipe.network != theirs
@@ -173,27 +150,27 @@ class Trainer:
                 "To start from the shipped encoder, leave [network] and slices.size_px as the "
                 "recipe `shipped` has them."
             )
-        known = model.classes.head.labels.tolist()
+        known = model.classifier.head.labels.tolist()
         columns = [known.index(label if label in known else UNKNOWN) for label in self._targets]
-        return model.encoder, model.classes.head.prior[:, columns]
+        return model.encoder, model.classifier.head.prior[:, columns]
 
     @cached_property
-    def _generalist(self) -> Generalist | None:
-        """The shipped model's copy, where it is the one asked for, saves a download."""
+    def _imagenet(self) -> ImageNetEncoder | None:
+        """The recipe's ImageNet network. The shipped model's copy saves a download."""
         name, shipped = self.recipe.network.generalist, Model.load()
         if name == shipped.recipe.network.generalist:
-            return shipped.generalist
-        return export_generalist(name, self.recipe.slices.size_px) if name else None
+            return shipped.imagenet_encoder
+        return export_imagenet(name, self.recipe.slices.size_px) if name else None
 
-    def _usable(self, examples: Sequence[Example]) -> list[Example]:
+    def _usable(self, examples: Sequence[TrainingExample]) -> list[TrainingExample]:
         return [each for each in examples if each.label in self._targets]
 
-    def _taught(self, examples: Sequence[Example]) -> set[str]:
+    def _learnable(self, examples: Sequence[TrainingExample]) -> set[str]:
         labels = {each.label for each in examples} | set(MAKERS if self.heads else ())
         return labels.intersection(self._targets) - {UNKNOWN}
 
-    def _feed(self, examples: Sequence[Example]) -> Feed:
-        return Feed(self.recipe, self._targets, examples, self._simulator, self.device)
+    def _sampler(self, examples: Sequence[TrainingExample]) -> BatchSampler:
+        return BatchSampler(self.recipe, self._targets, examples, self._simulator, self.device)
 
     def _untrained(self, *, pretrained: bool = True) -> Network:
         torch.manual_seed(self.recipe.training.seed)
@@ -204,19 +181,19 @@ class Trainer:
             restore(network, *self._shipped)
         return network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload, no-any-return]
 
-    def _file(self, examples: Sequence[Example], settings: Training) -> Path:
+    def _file(self, examples: Sequence[TrainingExample], settings: Training) -> Path:
         recipe = self.recipe
-        maps = self.heads and (name_of_maps(self.heads), self._protocols)
-        felt = ["steps", "batch", "learning_rate", "reuse"] + (["share"] if examples else [])
-        simulation = self.heads and [getattr(recipe.simulation, name) for name in felt]
-        causes = (recipe.slices.size_px, recipe.network, recipe.loss, simulation, settings)
-        name = repr((*causes, self._targets, maps, digest(examples)))
+        maps = self.heads and (maps_digest(self.heads), self._protocols)
+        relevant = ["steps", "batch", "learning_rate", "reuse"] + (["share"] if examples else [])
+        simulation = self.heads and [getattr(recipe.simulation, name) for name in relevant]
+        inputs = (recipe.slices.size_px, recipe.network, recipe.loss, simulation, settings)
+        name = repr((*inputs, self._targets, maps, digest(examples)))
         return self.work / f"{hashlib.sha256(name.encode()).hexdigest()[:16]}.pt"
 
     def _fitted(
         self,
         start: Callable[[], Network],
-        examples: Sequence[Example],
+        examples: Sequence[TrainingExample],
         settings: Training,
         stage: str,
     ) -> Network:
@@ -227,7 +204,7 @@ class Trainer:
             def on_step(done: int) -> None:
                 self.progress(stage, done, settings.steps)
 
-            fit(network, self._feed(examples), settings, self.recipe.loss, checkpoint, on_step)
+            fit(network, self._sampler(examples), settings, self.recipe.loss, checkpoint, on_step)
             with atomic_write(file) as temporary:
                 torch.save(network.half().state_dict(), temporary)
             checkpoint.unlink(missing_ok=True)
@@ -235,13 +212,13 @@ class Trainer:
         network.load_state_dict(torch.load(file, map_location="cpu"))
         return network.eval()
 
-    def _exported(self, examples: Sequence[Example]) -> tuple[Encoder, Floats]:
+    def _exported(self, examples: Sequence[TrainingExample]) -> tuple[Encoder, Floats]:
         """Return the encoder that users will run, and its last layer."""
-        network, typical = self.network(examples), self._feed(examples)(UNSEEN_STEP)
+        network, typical = self.network(examples), self._sampler(examples)(UNSEEN_STEP)
         return export(network, typical, int8=self.recipe.network.int8), as_layer(network.classifier)
 
-    def _fitter(self, examples: Sequence[Example]) -> HeadFitter:
-        """An encoder that is left as it was shipped serves every fold."""
+    def _fitter(self, examples: Sequence[TrainingExample]) -> HeadFitter:
+        """Return the fitter for these examples' encoder. An unchanged one serves all folds."""
         is_fixed = self.recipe.network.from_shipped and not self.recipe.training.steps
         key = "" if is_fixed else digest(examples)
         if key not in self._fitters:
@@ -249,25 +226,45 @@ class Trainer:
             self._fitters[key] = HeadFitter(
                 recipe=self.recipe,
                 labels=self._targets,
-                eyes=Eyes(encoder, self._generalist),
+                extractor=FeatureExtractor(encoder, self._imagenet),
                 prior=prior,
                 simulator=(lambda: self._head_simulator) if self.heads else None,
-                maps=name_of_maps(self.heads) if self.heads else "",
+                maps=maps_digest(self.heads) if self.heads else "",
                 work=self.work,
                 progress=self.progress,
             )
         return self._fitters[key]
 
-    def _with_head(self, examples: Sequence[Example]) -> Model:
-        fitter = self._fitter(examples)
-        return Model(self.recipe, fitter.eyes.encoder, fitter.labeller(examples), self._generalist)
+    def _uncalibrated(self, examples: Sequence[TrainingExample]) -> HeadClassifier:
+        key = digest(examples)
+        if key not in self._classifiers:
+            self._classifiers[key] = self._fitter(examples).classifier(examples)
+        return self._classifiers[key]
 
-    def _as_in_paper(self, examples: Sequence[Example]) -> Model:
-        """Fit to the exported encoder's vectors, which are the ones met in use."""
+    def _calibration(self, examples: Sequence[TrainingExample]) -> Calibration:
+        """Predict each fold by a head that was fitted on the others, and calibrate on them all."""
+        scans, predictions = [], []
+        for fold in sorted({each.fold for each in examples}):
+            others = self._usable([each for each in examples if each.fold != fold])
+            if len(self._learnable(others)) < 2:
+                continue
+            head, fitter = self._uncalibrated(others).head, self._fitter(others)
+            within = [each for each in examples if each.fold == fold and not each.sample.unfit]
+            predictions += [fitter.predict(head, each) for each in within]
+            scans += within
+        if not scans:
+            raise ScansiftError("Calibration needs two folds or more, with two classes in each.")
+        labels, precision = self._targets, self.recipe.classes.precision
+        return calibrate(held_out(labels, scans, predictions), never_ok(labels), precision)
+
+    def _as_in_paper(self, examples: Sequence[TrainingExample]) -> Model:
+        """Fit a softmax or a mixture to the exported encoder's vectors, as they are in use."""
         recipe, (encoder, last) = self.recipe, self._exported(examples)
         if recipe.classes.kind == "softmax":
-            return Model(recipe, encoder, Softmax(np.array(self._targets), last[:-1].T, last[-1]))
+            softmax = Softmax(np.array(self._targets), last[:-1].T, last[-1])
+            return Model(recipe, encoder, VectorClassifier(softmax))
         parts = [encoder.embed(e.sample.training, e.sample.training_context) for e in examples]
         labels = np.array([each.label for each in examples for _ in each.sample.training])
-        kept, seed = recipe.classes.components, recipe.training.seed
-        return Model(recipe, encoder, Mixture.fit(np.concatenate(parts), labels, kept, seed))
+        components, seed = recipe.classes.components, recipe.training.seed
+        mixture = Mixture.fit(np.concatenate(parts), labels, components, seed)
+        return Model(recipe, encoder, VectorClassifier(mixture))

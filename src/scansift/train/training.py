@@ -1,4 +1,4 @@
-"""The public functions of training."""
+"""Train a model, or cross-validate a recipe: the public functions of training."""
 
 import os
 import shutil
@@ -16,11 +16,10 @@ from scansift.atomic import claim, prepare_folder
 from scansift.errors import ScansiftError
 from scansift.judge.metrics import Case, Figures
 from scansift.judge.model import Model
-from scansift.judge.teaching import examples_of
 from scansift.recipe import Noise, Recipe
 from scansift.runner import Progress, Runner
 from scansift.tables.cells import Table
-from scansift.train.examples import Example, load_examples
+from scansift.train.examples import TrainingExample, load_examples
 from scansift.train.trainer import Trainer
 
 
@@ -47,15 +46,15 @@ class Setup:
 
 
 @dataclass(frozen=True)
-class Workbench:
+class TrainingData:
     """Labelled scans, the example made of each, and what trains on and scores them."""
 
     scans: list[LabelledScan]
-    examples: list[Example]
+    examples: list[TrainingExample]
     trainer: Trainer
     runner: Runner
 
-    def splits(self) -> Iterator[tuple[list[Example], list[LabelledScan]]]:
+    def splits(self) -> Iterator[tuple[list[TrainingExample], list[LabelledScan]]]:
         """Yield, for each fold, the examples outside it and the scans within."""
         pairs = list(zip(self.scans, self.examples, strict=True))
         for fold in sorted({each.fold for each in self.examples}):
@@ -64,9 +63,10 @@ class Workbench:
 
 
 @contextmanager
-def workbench(labels: Table, setup: Setup, scratch: Path) -> Iterator[Workbench]:
+def open_training(labels: Table, setup: Setup, scratch: Path) -> Iterator[TrainingData]:
     """Read the examples. Without `setup.work`, checkpoints stay in `scratch` until all is done."""
     recipe = setup.recipe if isinstance(setup.recipe, Recipe) else Recipe.load(setup.recipe)
+    recipe = recipe.changed([])  # This checks one that was taken from an old model file.
     device = _device(setup.device)
     progress = setup.progress or (lambda stage, done, total: None)
     runner = Runner(
@@ -77,7 +77,7 @@ def workbench(labels: Table, setup: Setup, scratch: Path) -> Iterator[Workbench]
         examples = load_examples(runner, scans, recipe.slices)
         classes = sorted({each.label for each in examples})
         trainer = Trainer(recipe, classes, work, setup.heads, device, progress)
-        yield Workbench(scans, examples, trainer, runner)
+        yield TrainingData(scans, examples, trainer, runner)
     if setup.work is None:
         shutil.rmtree(scratch)
 
@@ -90,9 +90,9 @@ def train(labels: Table, out: StrPath, setup: Setup | None = None) -> Model:
         out: The model file.
     """
     table = labels if isinstance(labels, str | os.PathLike) else None
-    claim(out, inputs=[table], ours=_holds_no_lesson)
-    with workbench(labels, setup or Setup(), Path(f"{out}.scansift.work")) as bench:
-        model = bench.trainer.model(bench.examples)
+    claim(out, inputs=[table], ours=_is_untaught)
+    with open_training(labels, setup or Setup(), Path(f"{out}.scansift.work")) as data:
+        model = data.trainer.model(data.examples)
         model.save(out)
     return model
 
@@ -106,18 +106,18 @@ def cross_validate(
         The pooled figures under each kind of noise, where None is no noise.
     """
     cases: dict[Noise | None, list[Case]] = {noise: [] for noise in noises}
-    with workbench(labels, setup or Setup(), Path("evaluate.scansift.work")) as bench:
-        for others, held_out in bench.splits():
-            model = bench.trainer.model(others)
+    with open_training(labels, setup or Setup(), Path("evaluate.scansift.work")) as data:
+        for others, held_out in data.splits():
+            model = data.trainer.model(others)
             for noise, found in cases.items():
-                found += score(bench.runner, held_out, model, noise)
+                found += score(data.runner, held_out, model, noise)
     return {noise: Figures.of(found) for noise, found in cases.items()}
 
 
-def _holds_no_lesson(file: Path) -> bool:
-    """A trained model can be trained again, but the examples that one was taught may be gone."""
+def _is_untaught(file: Path) -> bool:
+    """Say whether a file is a model that may be replaced. Taught examples may be gone for good."""
     try:
-        return not examples_of(Model.load(file))
+        return not Model.load(file).classifier.example_keys
     except ScansiftError:
         return False
 

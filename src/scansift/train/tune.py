@@ -1,9 +1,8 @@
-"""The search of Puch et al. (section 3.1): optimiser, rate and decay, then the PCA's size."""
+"""Search as Puch et al. do (section 3.1): optimiser, rate and decay, then the PCA's size."""
 
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,33 +11,31 @@ from scansift.api.scanning import StrPath
 from scansift.errors import ScansiftError
 from scansift.judge.metrics import Case, Figures
 from scansift.judge.model import Model
-from scansift.judge.pixels import embed_slices
-from scansift.judge.rows import decide
+from scansift.judge.rows import predict
+from scansift.papers.experiments import TUNED, component_grid, training_grid
 from scansift.recipe import Recipe
-from scansift.train.examples import Example, split_groups
-from scansift.train.loop import DECAY_STEPS, TrainingError
+from scansift.train.examples import TrainingExample, split_groups
+from scansift.train.loop import TrainingError
 from scansift.train.trainer import Trainer
-from scansift.train.training import Setup, workbench
+from scansift.train.training import Setup, open_training
 
 log = logging.getLogger(__name__)
 
-TUNED = ("optimizer", "learning_rate", "schedule")
-OPTIMIZERS = ("sgd", "adam")
-LEARNING_RATES = (1e-3, 1e-4, 1e-5)
-COMPONENTS = (3, 6, 9, 16)
 TENTHS = 10
 
 
 class Split(NamedTuple):
     """About 70, 10 and 20 per cent of the scans. Nobody is in two parts."""
 
-    training: list[Example]
-    validation: list[Example]
-    test: list[Example]
+    training: list[TrainingExample]
+    validation: list[TrainingExample]
+    test: list[TrainingExample]
 
     @classmethod
-    def by_person(cls, scans: Sequence[LabelledScan], examples: Sequence[Example]) -> "Split":
-        """Keep the classes' proportions as far as whole people allow."""
+    def by_subject(
+        cls, scans: Sequence[LabelledScan], examples: Sequence[TrainingExample]
+    ) -> "Split":
+        """Split the examples, keeping the classes' proportions as far as whole subjects allow."""
         people = [each.person for each in scans]
         if len(set(people)) < TENTHS:
             raise ScansiftError(
@@ -70,7 +67,7 @@ class Trial:
 
 @dataclass(frozen=True)
 class Tuning:
-    """What `tune` found.
+    """The result of `tune`.
 
     Attributes:
         trials: Best first, by balanced accuracy. Those that collapse or diverge are only logged.
@@ -88,10 +85,12 @@ def tune(labels: StrPath, setup: Setup | None = None) -> Tuning:
         labels: A table of paths and labels, or a folder with a subfolder for each class.
         setup: By default, the recipe `puch2019`.
     """
-    with workbench(labels, setup or Setup(recipe="puch2019"), Path("tune.scansift.work")) as bench:
-        split = Split.by_person(bench.scans, bench.examples)
-        trials = search(bench.trainer, split)
-        best = replace(bench.trainer, recipe=trials[0].recipe).model(split.training)
+    with open_training(
+        labels, setup or Setup(recipe="puch2019"), Path("tune.scansift.work")
+    ) as data:
+        split = Split.by_subject(data.scans, data.examples)
+        trials = search(data.trainer, split)
+        best = replace(data.trainer, recipe=trials[0].recipe).model(split.training)
     return Tuning(trials, figures_of(best, split.test))
 
 
@@ -114,27 +113,14 @@ def search(trainer: Trainer, split: Split) -> list[Trial]:
         return sorted(trials, key=lambda trial: -trial.figures.balanced_accuracy)
 
     trials = ranked([], training_grid(trainer.recipe))
-    return ranked(trials, _component_grid(trials[0].recipe))
+    return ranked(trials, component_grid(trials[0].recipe))
 
 
-def figures_of(model: Model, examples: Sequence[Example]) -> Figures:
-    """Judge prepared scans by the network and class model alone."""
-    seen = (embed_slices(each.sample.in_use, each.sample.context, model) for each in examples)
-    pairs = zip(examples, (decide(each, model) for each in seen), strict=True)
-    return Figures.of([Case(example.label, verdict) for example, verdict in pairs])
-
-
-def training_grid(recipe: Recipe) -> list[Recipe]:
-    """Return the recipes to try. A run that ends before the first decay needs no twin without."""
-    schedules = ["exponential"] + ["constant"] * (recipe.training.steps > DECAY_STEPS)
-    return [
-        recipe.changed([f"training.{n}={value}" for n, value in zip(TUNED, point, strict=True)])
-        for point in product(OPTIMIZERS, LEARNING_RATES, schedules)
-    ]
-
-
-def _component_grid(recipe: Recipe) -> list[Recipe]:
-    if recipe.classes.kind != "mixture":
-        return []
-    others = (count for count in COMPONENTS if count != recipe.classes.components)
-    return [recipe.changed([f"classes.components={count}"]) for count in others]
+def figures_of(model: Model, examples: Sequence[TrainingExample]) -> Figures:
+    """Measure a model on prepared scans, from their slices alone."""
+    cases = []
+    for each in examples:
+        images, context = each.sample.in_use, each.sample.context
+        embedding = model.classifier.embed(model.extractor, images, context, all_vectors=False)
+        cases.append(Case(each.label, predict(embedding, model)))
+    return Figures.of(cases)

@@ -6,9 +6,9 @@ from functools import reduce
 import torch
 from torch import Tensor
 
-from scansift.train.draws import Draws
-from scansift.train.simulate.heads import Heads, Near
-from scansift.train.simulate.protocol import Protocol
+from scansift.train.rng import BatchRng
+from scansift.train.simulate.protocol import ScanProtocol
+from scansift.train.simulate.tissue_maps import Proximity, TissueMaps
 from scansift.train.simulate.tissues import T
 
 # Samples across a slice's thickness, whose mean gives partial volumes.
@@ -41,7 +41,7 @@ class _Canvas:
 
     def __init__(self, voxels: Tensor, noise: tuple[Tensor, ...]) -> None:
         self.tissue = voxels[0]
-        self.near = {each: voxels[each] * (1 / 255) for each in Near}
+        self.near = {each: voxels[each] * (1 / 255) for each in Proximity}
         self.fine, self.wavy, self.winding, self.coarse = noise
 
     def is_(self, *kinds: T) -> Tensor:
@@ -52,7 +52,7 @@ class _Canvas:
         self.tissue += (kind - self.tissue) * where.view(torch.uint8)
 
 
-def cut(heads: Heads, protocol: Protocol, draw: Draws) -> Section:
+def cut(heads: TissueMaps, protocol: ScanProtocol, draw: BatchRng) -> Section:
     """Take one slice of one varied head for each protocol of a batch."""
     side_mm = _field_of_view(protocol, draw)
     points = _slice_points(side_mm, protocol, draw)
@@ -68,23 +68,23 @@ def cut(heads: Heads, protocol: Protocol, draw: Draws) -> Section:
     texture = 0.6 * canvas.fine.mean(1, keepdim=True) + 0.6 * canvas.wavy.mean(1, keepdim=True)
     return Section(
         tissue=canvas.tissue,
-        cavity=canvas.near[Near.CAVITY].mean(1, keepdim=True).float(),
-        sinus=canvas.near[Near.SINUS][:, :1].float(),
+        cavity=canvas.near[Proximity.CAVITY].mean(1, keepdim=True).float(),
+        sinus=canvas.near[Proximity.SINUS][:, :1].float(),
         texture=(texture + 0.5 * canvas.coarse[:, :1]).float(),
         fibres=(0.8 * canvas.winding[:, :1] + 0.6 * canvas.coarse[:, :1]).float(),
         side_mm=side_mm,
     )
 
 
-def _field_of_view(protocol: Protocol, draw: Draws) -> Tensor:
-    """`prep` frames what is bright: the brain alone, or the whole head and sometimes more."""
+def _field_of_view(protocol: ScanProtocol, draw: BatchRng) -> Tensor:
+    """Draw the side that `prep` would frame: the brain alone, the whole head, or more."""
     brain_only = protocol.stripped.bool() | (protocol.first[:, T.SKIN].view(-1, 1, 1, 1) < 0.15)
     side_mm = torch.where(brain_only, draw.uniform(150, 195), draw.uniform(175, 225))
-    side_mm = torch.where(draw.chance(0.15), draw.uniform(135, 300), side_mm)
-    return torch.where(draw.chance(0.04), draw.uniform(70, 135), side_mm)
+    side_mm = torch.where(draw.bernoulli(0.15), draw.uniform(135, 300), side_mm)
+    return torch.where(draw.bernoulli(0.04), draw.uniform(70, 135), side_mm)
 
 
-def _slice_points(side_mm: Tensor, protocol: Protocol, draw: Draws) -> list[Tensor]:
+def _slice_points(side_mm: Tensor, protocol: ScanProtocol, draw: BatchRng) -> list[Tensor]:
     """Return R, A and S of every sample, in a tilted, stretched and bent plane."""
     jitter = torch.tensor(_JITTER, device=draw.device).T.reshape(2, 1, LAYERS, 1, 1)
     layers = torch.linspace(-0.375, 0.375, LAYERS, device=draw.device).view(1, LAYERS, 1, 1)
@@ -96,13 +96,13 @@ def _slice_points(side_mm: Tensor, protocol: Protocol, draw: Draws) -> list[Tens
     down, across = (line + leeway_mm * draw.uniform(-1, 1) for line in (down, across))
     plane = draw.uniform()
     axial, sagittal = plane < 0.68, plane > 0.82
-    depth = (draw.normal(27) * torch.where(sagittal & draw.chance(0.25), 0.1, 1)).clamp(-56, 54)
-    through = depth + layers * protocol.thickness_mm
+    depth = (draw.normal(27) * torch.where(sagittal & draw.bernoulli(0.25), 0.1, 1)).clamp(-56, 54)
+    linear = depth + layers * protocol.thickness_mm
     lowered = down + draw.uniform(0, 32)  # Frames take in the face and neck too.
     upright = [
-        torch.where(sagittal, through, across),
-        torch.where(axial, -down + draw.uniform(0, 12), torch.where(sagittal, 8 - across, through)),
-        torch.where(axial, through - 4, -lowered),
+        torch.where(sagittal, linear, across),
+        torch.where(axial, -down + draw.uniform(0, 12), torch.where(sagittal, 8 - across, linear)),
+        torch.where(axial, linear - 4, -lowered),
     ]
     for first, second, sigma in ((1, 2, 0.2), (0, 1, 0.05), (0, 2, 0.05)):
         angle, a, b = draw.normal(sigma), upright[first], upright[second]
@@ -113,45 +113,49 @@ def _slice_points(side_mm: Tensor, protocol: Protocol, draw: Draws) -> list[Tens
     return [along * draw.normal(0.04).exp() + bend[:, [axis]] for axis, along in enumerate(upright)]
 
 
-def _age(canvas: _Canvas, draw: Draws) -> None:
-    """The maps' sulci are wide: narrow them, and resize the ventricles."""
+def _age(canvas: _Canvas, draw: BatchRng) -> None:
+    """Narrow the maps' wide sulci, and resize the ventricles."""
     youth, near = draw.uniform(), canvas.near
-    canvas.paint(T.WHITE, canvas.is_(T.CORTEX) & (near[Near.WHITE] > 0.55 - 0.3 * youth))
-    sulcus = near[Near.BRAIN] + 0.06 * canvas.wavy > 0.75 - 0.68 * youth**0.7
-    canvas.paint(T.CORTEX, canvas.is_(T.CSF) & sulcus & (near[Near.BRAIN] > 0.05))
-    swollen = near[Near.VENTRICLE] > torch.where(draw.chance(0.2), draw.uniform(0.04, 0.4), 1)
+    canvas.paint(T.WHITE, canvas.is_(T.CORTEX) & (near[Proximity.WHITE] > 0.55 - 0.3 * youth))
+    sulcus = near[Proximity.BRAIN] + 0.06 * canvas.wavy > 0.75 - 0.68 * youth**0.7
+    canvas.paint(T.CORTEX, canvas.is_(T.CSF) & sulcus & (near[Proximity.BRAIN] > 0.05))
+    swollen = near[Proximity.VENTRICLE] > torch.where(
+        draw.bernoulli(0.2), draw.uniform(0.04, 0.4), 1
+    )
     canvas.paint(T.VENTRICLE, canvas.is_(T.WHITE, T.LESION, T.STRIATUM) & swollen)
-    shrunk = near[Near.VENTRICLE] < draw.uniform(0.2, 0.55) * draw.chance(0.25)
+    shrunk = near[Proximity.VENTRICLE] < draw.uniform(0.2, 0.55) * draw.bernoulli(0.25)
     canvas.paint(T.WHITE, canvas.is_(T.VENTRICLE) & shrunk)
-    canvas.paint(T.WHITE, canvas.is_(T.LESION) & draw.chance(0.5))
+    canvas.paint(T.WHITE, canvas.is_(T.LESION) & draw.bernoulli(0.5))
     folia = canvas.fine.abs() < draw.uniform(0, 0.12)
-    canvas.paint(T.CSF, canvas.is_(T.CEREBELLUM) & folia & (near[Near.WHITE] < 0.05))
+    canvas.paint(T.CSF, canvas.is_(T.CEREBELLUM) & folia & (near[Proximity.WHITE] < 0.05))
 
 
-def _add_fat(canvas: _Canvas, draw: Draws) -> None:
-    """Under the skin, between muscles and behind the eyes; and more or less marrow."""
+def _add_fat(canvas: _Canvas, draw: BatchRng) -> None:
+    """Add fat under the skin, between muscles and behind the eyes, and vary the marrow."""
     near = canvas.near
-    shallow = near[Near.HEAD] + 0.02 * canvas.wavy < draw.uniform(0.72, 0.95)
+    shallow = near[Proximity.HEAD] + 0.02 * canvas.wavy < draw.uniform(0.72, 0.95)
     streaks = (canvas.winding.abs() < draw.uniform(0.05, 0.35)) | (
         canvas.coarse + canvas.wavy > 1.7
     )
-    orbit = near[Near.SINUS] + 0.1 * canvas.wavy > draw.uniform(0.3, 0.9)
+    orbit = near[Proximity.SINUS] + 0.1 * canvas.wavy > draw.uniform(0.3, 0.9)
     canvas.paint(T.FAT, canvas.is_(T.MUSCLE) & (shallow | streaks | orbit))
-    canvas.paint(T.FAT, canvas.is_(T.SKIN) & (near[Near.HEAD] > draw.uniform(0.52, 0.75)))
-    diploe = near[Near.BONE] + 0.06 * canvas.wavy > draw.uniform(0.78, 1.15)
-    canvas.paint(T.MARROW, canvas.is_(T.BONE) & diploe & (near[Near.CAVITY] < 0.2))
+    canvas.paint(T.FAT, canvas.is_(T.SKIN) & (near[Proximity.HEAD] > draw.uniform(0.52, 0.75)))
+    diploe = near[Proximity.BONE] + 0.06 * canvas.wavy > draw.uniform(0.78, 1.15)
+    canvas.paint(T.MARROW, canvas.is_(T.BONE) & diploe & (near[Proximity.CAVITY] < 0.2))
 
 
-def _add_vessels(canvas: _Canvas, right_mm: Tensor, width: Tensor, draw: Draws) -> None:
-    """Where two random surfaces meet they make a winding line, which serves as a vessel."""
+def _add_vessels(canvas: _Canvas, right_mm: Tensor, width: Tensor, draw: BatchRng) -> None:
+    """Add vessels: the winding lines where two random surfaces meet."""
     near = canvas.near
-    lining = (near[Near.BONE] > draw.uniform(0.25, 0.5)) & canvas.is_(T.CSF)
-    falx = (right_mm.abs() < draw.uniform(0, 0.9)) & (near[Near.BRAIN] < 0.25) & canvas.is_(T.CSF)
+    lining = (near[Proximity.BONE] > draw.uniform(0.25, 0.5)) & canvas.is_(T.CSF)
+    falx = (
+        (right_mm.abs() < draw.uniform(0, 0.9)) & (near[Proximity.BRAIN] < 0.25) & canvas.is_(T.CSF)
+    )
     canvas.paint(T.DURA, (lining | falx) & (width > 0))
-    pial = canvas.is_(T.CSF) | (canvas.is_(T.CORTEX) & (near[Near.WHITE] < 0.04))
+    pial = canvas.is_(T.CSF) | (canvas.is_(T.CORTEX) & (near[Proximity.WHITE] < 0.04))
     calibre = width * draw.uniform(0.11, 0.2)
 
-    fissure = near[Near.CAVITY] + 0.04 * canvas.coarse > draw.uniform(0.88, 1)
+    fissure = near[Proximity.CAVITY] + 0.04 * canvas.coarse > draw.uniform(0.88, 1)
 
     def lines(wavy_level: float, winding_level: float) -> Tensor:
         return _length(canvas.wavy.abs() - wavy_level, canvas.winding.abs() - winding_level)
@@ -160,26 +164,26 @@ def _add_vessels(canvas: _Canvas, right_mm: Tensor, width: Tensor, draw: Draws) 
     canvas.paint(T.SMALL_VEIN, pial & (lines(0.3, 1.0) < calibre * 1.1))
     deep = lines(0.6, 0) < calibre * 0.7
     canvas.paint(T.DEEP_VEIN, canvas.is_(T.WHITE, T.THALAMUS, T.STRIATUM) & deep)
-    tufts = (near[Near.VENTRICLE] > 0.2) & (
+    tufts = (near[Proximity.VENTRICLE] > 0.2) & (
         canvas.coarse + 0.6 * canvas.fine > draw.uniform(1.2, 3)
     )
     canvas.paint(T.PLEXUS, canvas.is_(T.VENTRICLE) & tufts)
 
 
-def _add_disease(canvas: _Canvas, side_mm: Tensor, draw: Draws) -> None:
-    """White-matter lesions, and one tumour, cavity, stroke or bleed with its oedema."""
+def _add_disease(canvas: _Canvas, side_mm: Tensor, draw: BatchRng) -> None:
+    """Add white-matter lesions, and one tumour, cavity, stroke or bleed with its oedema."""
     near = canvas.near
-    burden = canvas.wavy + 3 * near[Near.VENTRICLE] > draw.uniform(1.6, 3.5)
-    caps = near[Near.VENTRICLE] + 0.04 * canvas.coarse > draw.uniform(0.17, 0.65)
-    canvas.paint(T.LESION, canvas.is_(T.WHITE) & ((burden & draw.chance(0.3)) | caps))
+    burden = canvas.wavy + 3 * near[Proximity.VENTRICLE] > draw.uniform(1.6, 3.5)
+    caps = near[Proximity.VENTRICLE] + 0.04 * canvas.coarse > draw.uniform(0.17, 0.65)
+    canvas.paint(T.LESION, canvas.is_(T.WHITE) & ((burden & draw.bernoulli(0.3)) | caps))
     down, across = (line * side_mm / 2 - draw.normal(28) for line in draw.coordinates())
-    radius_mm = torch.where(draw.chance(0.35), draw.uniform(2, 6) ** 2, 1e-3)
+    radius_mm = torch.where(draw.bernoulli(0.35), draw.uniform(2, 6) ** 2, 1e-3)
     reach = _length(down * draw.uniform(0.7, 1.3), across) / radius_mm
     reach = reach + (0.15 * canvas.coarse + 0.08 * canvas.winding) * draw.uniform(0.2, 1.5)
-    inside, kind = near[Near.CAVITY] > 0.7, draw.uniform()
+    inside, kind = near[Proximity.CAVITY] > 0.7, draw.uniform()
     spread = draw.uniform(0.8, 2.2)
     canvas.paint(T.OEDEMA, canvas.is_(T.WHITE, T.DEEP_VEIN) & (reach < spread))
-    squeezed = (reach < spread * draw.uniform(0.5, 1.5)) & (near[Near.BRAIN] > 0.1)
+    squeezed = (reach < spread * draw.uniform(0.5, 1.5)) & (near[Proximity.BRAIN] > 0.1)
     canvas.paint(T.CORTEX, canvas.is_(T.CSF) & squeezed)
     mass = inside & (reach < 1)
     canvas.paint(T.TUMOUR, mass & (kind < 0.6))
@@ -192,10 +196,10 @@ def _add_disease(canvas: _Canvas, side_mm: Tensor, draw: Draws) -> None:
     canvas.paint(T.CSF, mass & (kind >= 0.92))
 
 
-def _deface(canvas: _Canvas, points: list[Tensor], draw: Draws) -> None:
+def _deface(canvas: _Canvas, points: list[Tensor], draw: BatchRng) -> None:
     _, front, top = points
     face = front - top * draw.uniform(0.5, 1.2) > draw.uniform(95, 125)
-    canvas.paint(T.AIR, face & draw.chance(0.2) & (canvas.near[Near.CAVITY] < 0.1))
+    canvas.paint(T.AIR, face & draw.bernoulli(0.2) & (canvas.near[Proximity.CAVITY] < 0.1))
 
 
 def _length(down: Tensor, across: Tensor) -> Tensor:

@@ -5,9 +5,9 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from scansift.train.draws import Draws
+from scansift.train.rng import BatchRng
 from scansift.train.simulate.anatomy import Section
-from scansift.train.simulate.protocol import Subject
+from scansift.train.simulate.protocol import Content
 from scansift.train.simulate.tissues import T
 
 ORGANS, SHELLS = 9, 4
@@ -17,17 +17,17 @@ _PAIRED = (T.AIR, T.AIR, T.MUCOSA)
 _WALLS = (T.BONE, T.FAT, T.FAT, T.MUSCLE, T.MUCOSA)
 
 
-def with_bodies(section: Section, subject: Tensor, draw: Draws) -> Section:
+def with_bodies(section: Section, content: Tensor, draw: BatchRng) -> Section:
     """Put a body or a phantom in the place of each head that the protocol does not want."""
-    is_body, is_head = subject == Subject.BODY, subject == Subject.HEAD
+    is_body, is_head = content == Content.BODY, content == Content.HEAD
     down, across = draw.coordinates()
     bend = (draw.field(4, 2) * 0.08 + draw.field(10, 2) * 0.02) * is_body
     # A view of the spine or of an organ is filled by the body, which need not be in its middle.
-    zoom = torch.where(is_body & draw.chance(0.4), draw.uniform(0.5, 0.9), 1)
+    zoom = torch.where(is_body & draw.bernoulli(0.4), draw.uniform(0.5, 0.9), 1)
     aside = (1 - zoom) * draw.normal(0.6)
     down, across = down * zoom + bend[:, :1], across * zoom + aside + bend[:, 1:]
-    height = torch.where(draw.chance(0.25), draw.uniform(1, 3), draw.uniform(0.55, 1))
-    power = torch.where(draw.chance(0.6), 2, draw.uniform(2, 6))
+    height = torch.where(draw.bernoulli(0.25), draw.uniform(1, 3), draw.uniform(0.55, 1))
+    power = torch.where(draw.bernoulli(0.6), 2, draw.uniform(2, 6))
     width = torch.where(is_body, draw.uniform(0.6, 1.3), draw.uniform(0.75, 1))
     reach = ((down / height).abs() ** power + (across / width).abs() ** power) ** (1 / power)
     tissue = torch.where(is_body, T.MUSCLE, _one_of((T.CORTEX, T.CSF, T.WHITE), draw))
@@ -35,17 +35,17 @@ def with_bodies(section: Section, subject: Tensor, draw: Draws) -> Section:
     tissue = torch.where(streaks & is_body, T.FAT, tissue)
     # Fat between muscles, and vessels in organs, are finer than any shape below.
     grain = (draw.field(24) + 0.7 * draw.field(60)).abs() < draw.uniform(-0.1, 0.25)
-    crowding = torch.where(is_body, 0.9, draw.chance(0.5) * draw.uniform())
+    crowding = torch.where(is_body, 0.9, draw.bernoulli(0.5) * draw.uniform())
     for _ in range(ORGANS):
         tissue = torch.where(draw.uniform() < crowding, _organ(tissue, down, across, draw), tissue)
-    is_layered = ~is_body & draw.chance(0.3)
+    is_layered = ~is_body & draw.bernoulli(0.3)
     for _ in range(SHELLS):
         inside = is_layered & (reach < draw.uniform(0.15, 0.95))
         tissue = torch.where(inside, _one_of(_LAYERS, draw), tissue)
-    tissue = torch.where(is_body & draw.chance(0.4), _trunk(tissue, down, across, draw), tissue)
+    tissue = torch.where(is_body & draw.bernoulli(0.4), _trunk(tissue, down, across, draw), tissue)
     tissue = torch.where(grain & is_body & (tissue != T.AIR), _one_of(_WALLS, draw), tissue)
     rind = torch.where(
-        is_body, T.FAT, torch.where(draw.chance(0.45), _one_of(_LAYERS[3:], draw), tissue)
+        is_body, T.FAT, torch.where(draw.bernoulli(0.45), _one_of(_LAYERS[3:], draw), tissue)
     )
     tissue = torch.where(reach > draw.uniform(0.72, 0.98), rind, tissue).masked_fill(
         reach > 1, T.AIR
@@ -59,7 +59,7 @@ def with_bodies(section: Section, subject: Tensor, draw: Draws) -> Section:
     )
 
 
-def _trunk(tissue: Tensor, down: Tensor, across: Tensor, draw: Draws) -> Tensor:
+def _trunk(tissue: Tensor, down: Tensor, across: Tensor, draw: BatchRng) -> Tensor:
     """Add what makes a chest or a belly: two lungs or kidneys, a ring of ribs and a vertebra."""
     paired = torch.hypot(
         (across.abs() - draw.uniform(0.3, 0.45)) / draw.uniform(0.12, 0.32),
@@ -74,18 +74,18 @@ def _trunk(tissue: Tensor, down: Tensor, across: Tensor, draw: Draws) -> Tensor:
     return torch.where(vertebra < 0.8, T.MARROW, tissue)
 
 
-def _one_of(kinds: tuple[T, ...], draw: Draws) -> Tensor:
+def _one_of(kinds: tuple[T, ...], draw: BatchRng) -> Tensor:
     return torch.tensor(kinds, device=draw.device)[draw.uniform(0, len(kinds) - 1e-3).long()]
 
 
-def _organ(tissue: Tensor, down: Tensor, across: Tensor, draw: Draws) -> Tensor:
+def _organ(tissue: Tensor, down: Tensor, across: Tensor, draw: BatchRng) -> Tensor:
     """Add a walled ellipse, which may be long like a bone or repeat like vertebrae."""
     rows = down - draw.normal(0.35)
     pitch = draw.uniform(0.2, 0.45)
-    repeated = draw.chance(0.1)
+    repeated = draw.bernoulli(0.1)
     rows = torch.where(repeated, rows % pitch - pitch / 2, rows)
     radius = torch.where(repeated, pitch * 0.45, draw.uniform(0.05, 0.4))
-    length = torch.where(draw.chance(0.15) & ~repeated, 5, draw.uniform(0.6, 1.3))
+    length = torch.where(draw.bernoulli(0.15) & ~repeated, 5, draw.uniform(0.6, 1.3))
     reach = torch.hypot(rows / length, across - draw.normal(0.35)) / radius
     tissue = torch.where(reach < 1, _one_of(_WALLS, draw), tissue)
     return torch.where(reach < draw.uniform(0.75, 1), _one_of(_FILLINGS, draw), tissue)

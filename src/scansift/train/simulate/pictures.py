@@ -3,33 +3,33 @@
 import torch
 from torch import Tensor
 
-from scansift.train.draws import Draws, blur
-from scansift.train.simulate.protocol import Subject
+from scansift.train.rng import BatchRng, blur
+from scansift.train.simulate.protocol import Content
 
 
-def with_pictures(images: Tensor, subject: Tensor) -> Tensor:
+def with_pictures(images: Tensor, content: Tensor) -> Tensor:
     """Draw a picture in the place of each image (n, 2, size, size) whose subject is one."""
     painters = {
-        Subject.RADIOGRAPH: _radiograph,
-        Subject.SONOGRAM: _sonogram,
-        Subject.PROJECTION: _projection,
-        Subject.PICTURE: _picture,
+        Content.RADIOGRAPH: _radiograph,
+        Content.SONOGRAM: _sonogram,
+        Content.PROJECTION: _projection,
+        Content.PICTURE: _picture,
     }
     images = images.clone()
     for kind, paint in painters.items():
-        if (chosen := subject.flatten() == kind).any():
-            draw = Draws.like(images[chosen])
+        if (chosen := content.flatten() == kind).any():
+            draw = BatchRng.like(images[chosen])
             grey = _windowed(paint(draw)) * _margins(draw)
             images[chosen] = torch.cat([grey, torch.zeros_like(grey)], dim=1)
     return images
 
 
-def _radiograph(draw: Draws) -> Tensor:
-    """Shadows that add up: a body, hollow and solid things in it, a long bone and ribs."""
+def _radiograph(draw: BatchRng) -> Tensor:
+    """Draw shadows that add up: a body, hollow and solid things in it, a long bone and ribs."""
     down, across = draw.coordinates()
     depth = _ball(draw, 0.1, draw.uniform(0.6, 1.3), draw.uniform(0.8, 2))
     lungs = 1 - torch.hypot((across.abs() - 0.38) / 0.3, (down + draw.normal(0.1)) / 0.6) ** 2
-    is_chest = draw.chance(0.5)
+    is_chest = draw.bernoulli(0.5)
     depth = depth - is_chest * lungs.clamp(min=0).sqrt() * draw.uniform(0.4, 0.8)
     for _ in range(6):
         solid = _ball(draw, 0.35, draw.uniform(0.05, 0.5), draw.uniform(0.05, 0.9))
@@ -39,11 +39,11 @@ def _radiograph(draw: Draws) -> Tensor:
     bones = is_chest * arcs * draw.uniform(0.04, 0.15) + column * draw.uniform(0, 0.4)
     texture = draw.field(40) * draw.uniform(0, 0.03) + draw.field(10) * 0.03
     depth = (depth + (bones + texture) * (depth > 0)).clamp(min=0)
-    return torch.where(draw.chance(0.1), -depth, depth)
+    return torch.where(draw.bernoulli(0.1), -depth, depth)
 
 
-def _sonogram(draw: Draws) -> Tensor:
-    """Speckle in a fan, with layers and a cyst, and often the screen's lettering around it."""
+def _sonogram(draw: BatchRng) -> Tensor:
+    """Draw speckle in a fan, with layers and a cyst, and often lettering around it."""
     down, across = draw.coordinates()
     apex = 0.9 + draw.uniform(0, 1.2) ** 2
     radius, angle = torch.hypot(down + apex, across), torch.atan2(across, down + apex)
@@ -53,15 +53,15 @@ def _sonogram(draw: Draws) -> Tensor:
     echo = echo * (_ball(draw, 0.3, draw.uniform(0.05, 0.4), draw.uniform(0.05, 0.3)) == 0)
     grain = blur(torch.randn_like(echo), draw.uniform(0.3, 0.6), draw.uniform(0.6, 1.8))
     speckled = (echo + 0.05) * (grain * draw.uniform(0.4, 1.3)).exp()
-    return (speckled * fan).log1p() + 1.5 * _lettering(draw) * ~fan * draw.chance(0.6)
+    return (speckled * fan).log1p() + 1.5 * _lettering(draw) * ~fan * draw.bernoulli(0.6)
 
 
-def _projection(draw: Draws) -> Tensor:
-    """A tree of bright vessels before the faint outline of a head."""
+def _projection(draw: BatchRng) -> Tensor:
+    """Draw a tree of bright vessels before the faint outline of a head."""
     down, across = draw.coordinates()
     outline = _ball(draw, 0.04, draw.uniform(0.7, 1), draw.uniform(0.4, 1))
     brightest = outline**0.2 * draw.uniform(0, 0.35) * (1 + 0.1 * draw.field(30))
-    mirrored = draw.chance(0.6)
+    mirrored = draw.bernoulli(0.6)
     for cells, width in ((5, 0.07), (7, 0.06), (10, 0.06), (14, 0.07)):
         field = draw.field(cells)
         field = torch.where(mirrored & (across > 0), field.flip(-1) + 0.2 * draw.field(6), field)
@@ -71,30 +71,30 @@ def _projection(draw: Draws) -> Tensor:
     return brightest
 
 
-def _picture(draw: Draws) -> Tensor:
-    """A page of text, or things that hide one another, as in a photograph or a chart."""
+def _picture(draw: BatchRng) -> Tensor:
+    """Draw a page of text, or shapes that hide one another, as in a photograph or a chart."""
     down, across = draw.coordinates()
     scene = draw.uniform() + 0.15 * draw.field(3)
     for rank in range(1, 25):
         rows, columns = down - draw.uniform(-1, 1), across - draw.uniform(-1, 1)
         rows, columns = rows / draw.uniform(0.2, 1), columns / draw.uniform(0.2, 1)
         reach = torch.where(
-            draw.chance(0.5), rows.hypot(columns), rows.abs().maximum(columns.abs())
+            draw.bernoulli(0.5), rows.hypot(columns), rows.abs().maximum(columns.abs())
         )
         scene = torch.where(reach < 1.6 / rank**0.6, draw.uniform() + 0.1 * rows, scene)
-    scene = scene + draw.field(40) * draw.uniform(0, 0.12) * draw.chance(0.6)
-    page = _lettering(draw) * draw.sign() + scene * draw.chance(0.25) * draw.uniform()
-    return blur(torch.where(draw.chance(0.55), page, scene), *[draw.uniform(0.2, 0.8)] * 2)
+    scene = scene + draw.field(40) * draw.uniform(0, 0.12) * draw.bernoulli(0.6)
+    page = _lettering(draw) * draw.sign() + scene * draw.bernoulli(0.25) * draw.uniform()
+    return blur(torch.where(draw.bernoulli(0.55), page, scene), *[draw.uniform(0.2, 0.8)] * 2)
 
 
-def _lettering(draw: Draws) -> Tensor:
+def _lettering(draw: BatchRng) -> Tensor:
     down, _ = draw.coordinates()
     lines = (down * draw.uniform(25, 90)).sin() > draw.uniform(0, 0.5)
     words = draw.field(9) > draw.uniform(-1, 0.8)
     return (lines & words) * (draw.field(draw.size_px) * 2 + 0.5).clamp(0, 1)
 
 
-def _ball(draw: Draws, aside: float, width: Tensor, height: Tensor) -> Tensor:
+def _ball(draw: BatchRng, aside: float, width: Tensor, height: Tensor) -> Tensor:
     """Return the thickness of an ellipsoid that lies about `aside` from the centre."""
     down, across = draw.coordinates()
     rows, columns = (down - draw.normal(aside)) / height, (across - draw.normal(aside)) / width
@@ -107,7 +107,7 @@ def _windowed(grey: Tensor) -> Tensor:
     return ((grey - black) / (white - black).clamp(min=1e-3)).clamp(0, 1)
 
 
-def _margins(draw: Draws) -> Tensor:
-    """`prep` pads a picture that is not square."""
+def _margins(draw: BatchRng) -> Tensor:
+    """Draw the margins with which `prep` pads a picture that is not square."""
     down, across = draw.coordinates()
-    return torch.where(draw.chance(0.5), down, across).abs() < draw.uniform(0.7, 1.3)
+    return torch.where(draw.bernoulli(0.5), down, across).abs() < draw.uniform(0.7, 1.3)

@@ -9,8 +9,8 @@ import numpy as np
 from scansift.records import Floats
 
 
-class Subject(IntEnum):
-    """What lies in the scanner."""
+class Content(IntEnum):
+    """What a simulated image shows."""
 
     HEAD = 0
     BODY = 1
@@ -23,8 +23,8 @@ class Subject(IntEnum):
 
 
 @dataclass
-class Protocol:
-    """Each field is a number for one scan, or a tensor (n, 1, 1, 1) for a batch.
+class ScanProtocol:
+    """The settings of a simulated scan: numbers for one, or tensors (n, 1, 1, 1) for a batch.
 
     Amplitudes are relative to the brain's signal, which is about 1.
     """
@@ -32,7 +32,7 @@ class Protocol:
     first: Any  # Each tissue's signal; in a batch, shaped (n, tissues).
     second: Any = None  # The same in another volume of a series.
     series: Any = False
-    subject: Any = Subject.HEAD
+    content: Any = Content.HEAD
     pixel_mm: Any = 1.0
     thickness_mm: Any = 1.0
     blur_mm: Any = 0.0
@@ -42,7 +42,7 @@ class Protocol:
     dropout: Any = 0.0
     distortion_mm: Any = 0.0
     ghost: Any = 0.0
-    tremor_mm: Any = 0.0  # Motion within a volume, which rings.
+    ringing_motion_mm: Any = 0.0  # Motion within a volume, which rings.
     motion_mm: Any = 0.0  # Between the two volumes.
     first_fibres: Any = 0.0  # How much white matter varies with the direction of its fibres.
     second_fibres: Any = 0.0
@@ -61,8 +61,8 @@ class Protocol:
     hounsfield: Any = False
 
 
-class Dice:
-    """The draws that protocols are made of."""
+class Rng:
+    """Draws the random numbers that protocols are made of."""
 
     def __init__(self, seed: int) -> None:
         self.generator = np.random.default_rng(seed)
@@ -75,8 +75,8 @@ class Dice:
         """Draw evenly between the logarithms of two values."""
         return float(low * (high / low) ** self.generator.random())
 
-    def chance(self, probability: float) -> bool:
-        """Draw True that often."""
+    def bernoulli(self, probability: float) -> bool:
+        """Draw True with that probability."""
         return self.generator.random() < probability
 
     def vary(self, values: Floats, sigma: float | Floats) -> Floats:

@@ -5,30 +5,32 @@ from torch import Tensor
 
 from scansift.prep.intensity import BLACK_QUANTILE, WHITE_QUANTILE
 from scansift.prep.series import change
-from scansift.train.draws import Draws, blur, resample
+from scansift.train.rng import BatchRng, blur, resample
 from scansift.train.simulate.anatomy import Section
-from scansift.train.simulate.protocol import Protocol
+from scansift.train.simulate.protocol import ScanProtocol
 from scansift.train.simulate.tissues import DISEASE, OUTSIDE, T
 
 
-def scan(section: Section, protocol: Protocol, draw: Draws) -> tuple[Tensor, Tensor]:
+def scan(section: Section, protocol: ScanProtocol, draw: BatchRng) -> tuple[Tensor, Tensor]:
     """Return images (n, 2, size, size) as a `Batch` holds them, and tissues' brightness in them."""
     px_mm = section.side_mm / draw.size_px
     volumes, void, air = _excite(section, protocol, draw)
-    volumes = _shake(volumes, protocol.tremor_mm / px_mm, draw)
+    volumes = _shake(volumes, protocol.ringing_motion_mm / px_mm, draw)
     volumes = _disturb(volumes, section, protocol, px_mm, draw)
     volumes = _acquire(volumes, void, protocol, px_mm, draw)
     volumes = _process(volumes, air, section, protocol, draw)
     black, white = _window(volumes[:, :1], protocol, draw)
     first, second = ((volumes - black) / (white - black)).chunk(2, dim=1)
     # Some scans are kept in 8 bits and others are not, whatever their class.
-    levels = torch.where(draw.chance(0.4), draw.uniform(70, 255), 4096)
+    levels = torch.where(draw.bernoulli(0.4), draw.uniform(70, 255), 4096)
     first, second = ((each * levels).round() / levels for each in (first, second))
     images = torch.cat([first.clamp(0, 1), change(first, second) * protocol.series], dim=1)
     return images, (protocol.first - black.view(-1, 1)) / (white - black).view(-1, 1)
 
 
-def _excite(section: Section, protocol: Protocol, draw: Draws) -> tuple[Tensor, Tensor, Tensor]:
+def _excite(
+    section: Section, protocol: ScanProtocol, draw: BatchRng
+) -> tuple[Tensor, Tensor, Tensor]:
     """Return both volumes' signal, and each pixel's share of signal void and of air."""
 
     def render(table: Tensor) -> Tensor:
@@ -55,21 +57,21 @@ def _excite(section: Section, protocol: Protocol, draw: Draws) -> tuple[Tensor, 
     return volumes + protocol.pattern * pattern, share(T.AIR, T.BONE), share(T.AIR)
 
 
-def _shake(volumes: Tensor, tremor_px: Tensor, draw: Draws) -> Tensor:
+def _shake(volumes: Tensor, motion_px: Tensor, draw: BatchRng) -> Tensor:
     """Acquire runs of k-space's outer lines with the head in another place."""
-    sideways = draw.chance(0.5)
+    sideways = draw.bernoulli(0.5)
     cycles = torch.fft.rfftfreq(draw.size_px, device=draw.device)
     runs = draw.field(40)[:, :, :1, : len(cycles)].round() * (cycles > draw.uniform(0.03, 0.15))
     spectrum = torch.fft.rfft(torch.where(sideways, volumes.mT, volumes))
-    angles = 2 * torch.pi * cycles * runs * tremor_px
+    angles = 2 * torch.pi * cycles * runs * motion_px
     shaken: Tensor = torch.fft.irfft(
         spectrum * torch.polar(torch.ones_like(angles), angles), draw.size_px
     )
-    return torch.where(tremor_px > 0, torch.where(sideways, shaken.mT, shaken), volumes)
+    return torch.where(motion_px > 0, torch.where(sideways, shaken.mT, shaken), volumes)
 
 
 def _disturb(
-    volumes: Tensor, section: Section, protocol: Protocol, px_mm: Tensor, draw: Draws
+    volumes: Tensor, section: Section, protocol: ScanProtocol, px_mm: Tensor, draw: BatchRng
 ) -> Tensor:
     """Coil shading, dropout near air, a ghost, and motion between the volumes."""
     down, across = draw.coordinates()
@@ -81,7 +83,7 @@ def _disturb(
     shading = shading + protocol.distortion_mm * 0.25 * squeezed
     volumes = volumes * (shading - protocol.dropout * 6 * section.sinus**1.5).exp()
     half = draw.size_px // 2
-    ghost = torch.where(draw.chance(0.5), volumes.roll(half, -2), volumes.roll(half // 4, -1))
+    ghost = torch.where(draw.bernoulli(0.5), volumes.roll(half, -2), volumes.roll(half // 4, -1))
     first, second = (volumes + protocol.ghost * ghost).chunk(2, dim=1)
     shift = protocol.motion_mm / px_mm * 2 / draw.size_px
     turn = shift * draw.normal()
@@ -93,11 +95,11 @@ def _disturb(
 
 
 def _acquire(
-    volumes: Tensor, void: Tensor, protocol: Protocol, px_mm: Tensor, draw: Draws
+    volumes: Tensor, void: Tensor, protocol: ScanProtocol, px_mm: Tensor, draw: BatchRng
 ) -> Tensor:
     """Sample on the scanner's own grid, add noise there, and enlarge again as `prep` does."""
     # A slice cut across a stack is coarse in one direction only.
-    reformatted = draw.chance(0.08) * protocol.thickness_mm.maximum(2 * protocol.pixel_mm)
+    reformatted = draw.bernoulli(0.08) * protocol.thickness_mm.maximum(2 * protocol.pixel_mm)
     down_px = (protocol.pixel_mm.maximum(reformatted) / px_mm).clamp(min=1)
     across_px = (protocol.pixel_mm / px_mm).clamp(min=1)
     smooth_px, softness = protocol.blur_mm / px_mm, draw.uniform(0.2, 0.45)
@@ -119,7 +121,7 @@ def _acquire(
 
 
 def _process(
-    volumes: Tensor, air: Tensor, section: Section, protocol: Protocol, draw: Draws
+    volumes: Tensor, air: Tensor, section: Section, protocol: ScanProtocol, draw: BatchRng
 ) -> Tensor:
     """What is done to a scan afterwards: filters, masks and a cropped field of view."""
     slopes = torch.hypot(*torch.gradient(volumes, dim=(2, 3)))
@@ -135,19 +137,21 @@ def _process(
     )
     down, across = draw.coordinates()
     for line in (down, across):
-        kept = kept * ((line - draw.normal(0.1)).abs() < draw.uniform(0.55, 1) + draw.chance(0.75))
+        kept = kept * (
+            (line - draw.normal(0.1)).abs() < draw.uniform(0.55, 1) + draw.bernoulli(0.75)
+        )
     return volumes * kept
 
 
-def _window(first: Tensor, protocol: Protocol, draw: Draws) -> tuple[Tensor, Tensor]:
+def _window(first: Tensor, protocol: ScanProtocol, draw: BatchRng) -> tuple[Tensor, Tensor]:
     """Return black and white. A slice's quantiles only approach its volume's, so they vary."""
     values = first[..., ::3, ::3].flatten(1).sort().values
     black = values[:, int(BLACK_QUANTILE * values.shape[1])].view(-1, 1, 1, 1)
     white = values[:, int((1 + WHITE_QUANTILE) / 2 * values.shape[1])].view(-1, 1, 1, 1)
     span = (white - black).clamp(min=1e-3) * torch.where(
-        draw.chance(0.85), draw.uniform(0.9, 1.25), draw.uniform(0.65, 1.7)
+        draw.bernoulli(0.85), draw.uniform(0.9, 1.25), draw.uniform(0.65, 1.7)
     )
-    black = black + span * draw.uniform(-0.12, 0.2) * draw.chance(0.12)
+    black = black + span * draw.uniform(-0.12, 0.2) * draw.bernoulli(0.12)
     fixed = protocol.white > 0
     return torch.where(fixed, protocol.black, black), torch.where(
         fixed, protocol.white, black + span

@@ -7,12 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from scansift.classes import CORE
-from scansift.judge.testimony import NON_HEAD
+from scansift.classes import CORE, NON_HEAD
 from scansift.prep.prepare import coarseness
 from scansift.records import UNKNOWN
 from scansift.train.batch import NO_CLASS, Batch
-from scansift.train.draws import Draws
+from scansift.train.rng import BatchRng
 from scansift.train.simulate import (
     anatomy,
     derived,
@@ -23,16 +22,16 @@ from scansift.train.simulate import (
     variants,
 )
 from scansift.train.simulate.bodies import with_bodies
-from scansift.train.simulate.heads import Heads
 from scansift.train.simulate.pictures import with_pictures
-from scansift.train.simulate.protocol import Dice, Protocol, Subject
+from scansift.train.simulate.protocol import Content, Rng, ScanProtocol
+from scansift.train.simulate.tissue_maps import TissueMaps
 from scansift.train.simulate.tissues import T
 
-Maker = Callable[[Dice], Protocol]
+Maker = Callable[[Rng], ScanProtocol]
 
 
-def _drawn(subject: Subject) -> Maker:
-    return lambda dice: Protocol(np.ones(len(T)), subject=subject)
+def _drawn(content: Content) -> Maker:
+    return lambda rng: ScanProtocol(np.ones(len(T)), content=content)
 
 
 # Each with its weight: the labels that are commoner or harder are drawn more often.
@@ -65,56 +64,63 @@ MAKERS: dict[str, dict[Maker, float]] = {
         derived.vascular_map: 0.15,
         derived.filtered: 0.04,
     },
-    "MIP": {_drawn(Subject.PROJECTION): 0.12},
-    "X-ray": {_drawn(Subject.RADIOGRAPH): 0.15},
-    "ultrasound": {_drawn(Subject.SONOGRAM): 0.12},
-    "picture": {_drawn(Subject.PICTURE): 0.15},
+    "MIP": {_drawn(Content.PROJECTION): 0.12},
+    "X-ray": {_drawn(Content.RADIOGRAPH): 0.15},
+    "ultrasound": {_drawn(Content.SONOGRAM): 0.12},
+    "picture": {_drawn(Content.PICTURE): 0.15},
     UNKNOWN: {variants.invented: 0.45, variants.noise: 0.05},
 }
 # The share of each head class's protocols that meets a body or a phantom instead.
-HEADLESS = 0.12
-_DESCRIBED = [
+NON_HEAD_SHARE = 0.12
+_TARGET_TISSUES = [
     *(T.VENTRICLE, T.CSF, T.STRIATUM, T.PALLIDUM, T.PLEXUS, T.ARTERY, T.VEIN),
     *(T.SMALL_ARTERY, T.SMALL_VEIN, T.OEDEMA, T.MUCOSA, T.MUSCLE, T.FAT, T.BONE),
 ]
 
 
 class Simulator:
-    """Draws its protocols once. Each batch then gives some of them new heads and slices.
+    """Simulates batches of slices, from protocols that it draws once and random heads.
 
     Batches come from torch's generator, which the caller seeds.
 
     Args:
         labels: The model's labels, in the order of their indices. Those that can be simulated are.
             If `unknown` is among them, so is all that is no head class, as `unknown`.
-        nameless: The weight of contrasts that have no label and are only to be described.
+        unlabelled: The weight of contrasts that have no label, and serve only the tissue loss.
     """
 
     def __init__(
-        self, heads: Heads, labels: Sequence[str], protocols: int, seed: int, nameless: float = 0
+        self,
+        heads: TissueMaps,
+        labels: Sequence[str],
+        protocols: int,
+        seed: int,
+        unlabelled: float = 0,
     ) -> None:
         self.heads, self.device = heads, heads.voxels.device
-        drawn, targets = zip(*_draw_protocols(labels, protocols, nameless, Dice(seed)), strict=True)
+        drawn, targets = zip(
+            *_draw_protocols(labels, protocols, unlabelled, Rng(seed)), strict=True
+        )
         self._targets = torch.tensor(targets, device=self.device)
         self._fields = {
             field.name: self._stack([getattr(each, field.name) for each in drawn])
-            for field in fields(Protocol)
+            for field in fields(ScanProtocol)
         }
 
     @torch.no_grad()
     def batch(self, count: int, size_px: int) -> Batch:
         """Simulate `count` slices."""
         chosen = torch.randint(len(self._targets), (count,), device=self.device)
-        protocol = Protocol(**{name: values[chosen] for name, values in self._fields.items()})
-        draw = Draws(count, size_px, self.device)
-        section = with_bodies(anatomy.cut(self.heads, protocol, draw), protocol.subject, draw)
+        protocol = ScanProtocol(**{name: values[chosen] for name, values in self._fields.items()})
+        draw = BatchRng(count, size_px, self.device)
+        section = with_bodies(anatomy.cut(self.heads, protocol, draw), protocol.content, draw)
         images, brightness = scanner.scan(section, protocol, draw)
         context = [coarseness(protocol.pixel_mm), protocol.series, protocol.hounsfield]
         return Batch(
-            images=with_pictures(images, protocol.subject),
+            images=with_pictures(images, protocol.content),
             context=torch.cat(context, dim=1).flatten(1),
             targets=self._targets[chosen],
-            tissues=_describe(brightness, protocol),
+            tissues=_tissue_targets(brightness, protocol),
         )
 
     def _stack(self, values: list[object]) -> Tensor:
@@ -123,8 +129,8 @@ class Simulator:
 
 
 def _draw_protocols(
-    labels: Sequence[str], count: int, nameless: float, dice: Dice
-) -> list[tuple[Protocol, int]]:
+    labels: Sequence[str], count: int, unlabelled: float, rng: Rng
+) -> list[tuple[ScanProtocol, int]]:
     index_of = {label: index for index, label in enumerate(labels)}
     if UNKNOWN in index_of:
         others = (label for label in (*MAKERS, NON_HEAD) if label not in CORE)
@@ -135,35 +141,35 @@ def _draw_protocols(
         if label in index_of
         for make, weight in MAKERS[label].items()
     ]
-    makers.append(("", NO_CLASS, variants.variant, nameless))
+    makers.append(("", NO_CLASS, variants.variant, unlabelled))
     weights = np.array([weight for *_, weight in makers])
     drawn = []
-    for index in dice.generator.choice(len(makers), count, p=weights / weights.sum()):
+    for index in rng.generator.choice(len(makers), count, p=weights / weights.sum()):
         label, target, make, _ = makers[index]
-        protocol = make(dice)
+        protocol = make(rng)
         if protocol.second is None:
             protocol.second = protocol.first
-        if label in CORE and NON_HEAD in index_of and dice.chance(HEADLESS):
-            protocol.subject = Subject.BODY if dice.chance(0.65) else Subject.PHANTOM
+        if label in CORE and NON_HEAD in index_of and rng.bernoulli(NON_HEAD_SHARE):
+            protocol.content = Content.BODY if rng.bernoulli(0.65) else Content.PHANTOM
             target, protocol.stripped = index_of[NON_HEAD], False
         drawn.append((protocol, target))
     return drawn
 
 
-def _describe(brightness: Tensor, protocol: Protocol) -> Tensor:
-    """Return what the embedding must keep besides the class, so that it can learn new ones."""
+def _tissue_targets(brightness: Tensor, protocol: ScanProtocol) -> Tensor:
+    """Return the targets of the tissue loss, which keeps the embedding fit to learn new classes."""
     levels = brightness.clamp(min=0)
     white, cortex = levels[:, [T.WHITE]], levels[:, [T.CORTEX]]
     scanning = [
         torch.hypot(protocol.pixel_mm / 2, protocol.blur_mm).log() / 2,
         (protocol.noise + 0.01).log() / 4 + 0.75,
-        protocol.tremor_mm.sqrt(),
+        protocol.ringing_motion_mm.sqrt(),
     ]
     # Contrasts, unlike brightness, do not depend on what else set the window.
     matter = (5 * _contrast(white, cortex)).clamp(-1.5, 1.5)
-    others = _contrast(levels[:, _DESCRIBED], (white + cortex) / 2)
-    described = torch.cat([matter, others, *(each.view(-1, 1) for each in scanning)], dim=1)
-    return torch.where(protocol.subject.view(-1, 1) == Subject.HEAD, described, torch.nan)
+    others = _contrast(levels[:, _TARGET_TISSUES], (white + cortex) / 2)
+    targets = torch.cat([matter, others, *(each.view(-1, 1) for each in scanning)], dim=1)
+    return torch.where(protocol.content.view(-1, 1) == Content.HEAD, targets, torch.nan)
 
 
 def _contrast(tissue: Tensor, reference: Tensor) -> Tensor:

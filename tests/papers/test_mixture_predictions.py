@@ -22,16 +22,20 @@ def mixture():
 
 
 def test_the_mixture_takes_the_majority_of_slices(mixture):
-    verdict = mixture.decide(np.vstack([slices("PD", 3, 1), slices("CT", 2, 1)]))
+    prediction = mixture.predict(np.vstack([slices("PD", 3, 1), slices("CT", 2, 1)]))
 
-    assert (verdict.closest, verdict.confidence, verdict.status) == ("PD", 0.6, Status.REVIEW)
+    assert (prediction.closest, prediction.confidence, prediction.status) == (
+        "PD",
+        0.6,
+        Status.REVIEW,
+    )
 
 
 def test_the_mixtures_threshold_is_the_first_percentile(mixture):
     vectors, _ = training("CT", "PD", "T1w")
 
     assert (mixture.log_likelihood(vectors) < mixture.threshold).mean() == pytest.approx(0.01)
-    assert mixture.decide(slices("CT", 5) * 3).status is Status.UNKNOWN
+    assert mixture.predict(slices("CT", 5) * 3).status is Status.UNKNOWN
 
 
 def test_the_mixtures_likelihood_agrees_with_scikit_learn(mixture):

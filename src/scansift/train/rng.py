@@ -5,15 +5,15 @@ import torch.nn.functional as F
 from torch import Tensor
 
 
-class Draws:
+class BatchRng:
     """Draws from torch's generator, shaped (n, 1, 1, 1) to act on images (n, channels, h, w)."""
 
     def __init__(self, count: int, size_px: int, device: torch.device) -> None:
         self.count, self.size_px, self.device = count, size_px, device
 
     @classmethod
-    def like(cls, images: Tensor) -> "Draws":
-        """Fit a batch of square images."""
+    def like(cls, images: Tensor) -> "BatchRng":
+        """Make one for the count, size and device of a batch of square images."""
         return cls(len(images), images.shape[-1], images.device)
 
     def uniform(self, low: float = 0, high: float = 1) -> Tensor:
@@ -21,16 +21,16 @@ class Draws:
         return torch.empty(self.count, 1, 1, 1, device=self.device).uniform_(low, high)
 
     def normal(self, sigma: float = 1) -> Tensor:
-        """Draw about zero."""
+        """Draw from a normal distribution with a mean of zero."""
         return torch.empty(self.count, 1, 1, 1, device=self.device).normal_(0, sigma)
 
-    def chance(self, probability: float) -> Tensor:
-        """Draw True that often."""
+    def bernoulli(self, probability: float) -> Tensor:
+        """Draw True with that probability."""
         return self.uniform() < probability
 
     def sign(self) -> Tensor:
         """Draw -1 or 1."""
-        return self.chance(0.5) * 2.0 - 1
+        return self.bernoulli(0.5) * 2.0 - 1
 
     def field(self, cells: int, channels: int = 1) -> Tensor:
         """Draw smooth images of about unit variance, with `cells` features along a side."""

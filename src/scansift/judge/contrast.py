@@ -1,4 +1,4 @@
-"""What a scan's names and header state of contrast agent. Only pixels can show it."""
+"""Read what a scan's names and header state of contrast agent. Only pixels can show it."""
 
 # ruff: noqa: RUF001
 
@@ -7,12 +7,12 @@ from enum import Enum, auto
 from functools import lru_cache
 from pathlib import PurePath
 
-from scansift.judge.testimony import T1, T1_POST
+from scansift.classes import T1, T1_POST
 from scansift.judge.words import has, labels_in, names_of, split_words, whole
 from scansift.records import Scan
 
 # Patterns are for names as `split_words` gives them, so without accents.
-_SUBSTANCE = (
+_AGENT = (
     r"[ck]ontras\w*|gd|gad\w*|km|mdc|cte|civ|in[jy]\w*(?<!injury)|inie[zt]\w*|dotarem|magnevist|"
     r"clariscan|omniscan|(pro|multi)hance|enh(ance(d|ment))?|varjoaine\w*|tehoste\w*|thuoc"
 )
@@ -23,12 +23,12 @@ _WITHOUT = (
     r"senza|zonder|voor|utan|ud?t?en|fore|ilman|bez|przed|pred|fara|tanpa|khong( tiem)?"
 )
 _DENIED = (
-    rf"({_WITHOUT}) ?(iv )?({_SUBSTANCE}|ce?|con|cm|iv|kl?)( de ({_SUBSTANCE}))?|ce (no|none)|"
+    rf"({_WITHOUT}) ?(iv )?({_AGENT}|ce?|con|cm|iv|kl?)( de ({_AGENT}))?|ce (no|none)|"
     rf"pre(t1)?{_NOT_THE_AGENT}|nat[iy][fvw]\w*|t1 n|plain|basale?|wo|w o|s c$|"
     r"kontrastsiz|ilacsiz|kontraszt\w* nelkul"
 )
 _GIVEN = (
-    rf"{_SUBSTANCE}|\+ (c|k|iv|cm)|[ck] \+|(t1|t1 w|with) c|con$|(ax|sag|cor|tra|fs|c) c$|ce(t1)?|"
+    rf"{_AGENT}|\+ (c|k|iv|cm)|[ck] \+|(t1|t1 w|with) c|con$|(ax|sag|cor|tra|fs|c) c$|ce(t1)?|"
     rf"(post?(t1|gad|gd|contrast)?|(?<!\d )cm|pg|apc){_NOT_THE_AGENT}|"
     r"(avec|con|com|met|med) iv|(s|po) k ?l|ilacli|doi quang|can quang"
 )
@@ -37,22 +37,22 @@ _BOTH = (
     r"(wo|w o|without|ohne|sans|sin|sem|senza) ((and|und|et|y|e|\+) )?(w|with|mit|avec|con|com)|wwo"
 )
 # In Cyrillic, Greek, Chinese, Japanese, Korean, Arabic, Persian, Hebrew, Devanagari and Thai.
-_SUBSTANCE_ABROAD = (
+_AGENT_NON_LATIN = (
     r"контраст\w*|\b(ку|кв)\b|усилен\w*|гадо\w+|σκιαγρ\w*|增[强強]|造影|[对對]比[剂劑]|[显顯]影|"
     r"조영(증강|제)?|صبغ[ةه]|تباين|تزریق|کنتراست|ניגוד|גדוליניום|(कं|कॉन्)ट्रास्ट|ฉีด(สี)?"
 )
-_DENIED_ABROAD = (
+_DENIED_NON_LATIN = (
     rf"(без|бес|\bдо|χωρις|προ|[非未无無不]|비|بدون|قبل|ללא|בלי|बिना|ไม่) ?"
-    rf"(в в |введения |חומר |مادة |ال)?({_SUBSTANCE_ABROAD})( усилен\w*)?|"
-    rf"({_SUBSTANCE_ABROAD})[剤剂]? ?(前|なし|無|전|없|के बिना)|натив\w*|平[扫掃]|単純"
+    rf"(в в |введения |חומר |مادة |ال)?({_AGENT_NON_LATIN})( усилен\w*)?|"
+    rf"({_AGENT_NON_LATIN})[剤剂]? ?(前|なし|無|전|없|के बिना)|натив\w*|平[扫掃]|単純"
 )
-_NOTHING = (
+_EMPTY_TAG = (
     r"(n|no\b.*|none|n ?a|nil|nein|keine?.*|non|aucun|unknown|0+( 0+)?( \w+)?|нет|无|無|なし)?"
 )
 
 
-class Stated(Enum):
-    """What is stated of contrast agent."""
+class Contrast(Enum):
+    """Whether contrast agent is said to have been given."""
 
     GIVEN = auto()
     NOT_GIVEN = auto()
@@ -61,72 +61,73 @@ class Stated(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Agent:
-    """A statement on contrast agent, with the start of a sentence that tells its source."""
+class ContrastEvidence:
+    """What is stated of contrast agent, with the start of a sentence that gives the source."""
 
-    stated: Stated
-    says: str = ""
+    stated: Contrast
+    statement: str = ""
 
-    def objection(self, seen: str | None) -> str | None:
-        """Give the reason for `review`, if the class seen in the pixels contradicts this."""
-        if seen == T1 and self.stated is Stated.GIVEN:
-            return f"{self.says}, but no contrast agent is visible."
-        if seen == T1_POST and self.stated in (Stated.NOT_GIVEN, Stated.OMITTED):
-            return f"{self.says}, but contrast agent is visible."
+    def objection(self, pixel_label: str | None) -> str | None:
+        """Return the reason for `review`, if the pixels' label contradicts what is stated."""
+        if pixel_label == T1 and self.stated is Contrast.GIVEN:
+            return f"{self.statement}, but no contrast agent is visible."
+        if pixel_label == T1_POST and self.stated in (Contrast.NOT_GIVEN, Contrast.OMITTED):
+            return f"{self.statement}, but contrast agent is visible."
         return None
 
-    def remark(self, seen: str | None) -> str | None:
-        """Note visible agent that the header leaves open, which changes no status."""
-        if seen == T1_POST and self.stated is Stated.UNKNOWN and self.says:
-            return f"Contrast agent is visible, though {self.says}."
+    def note(self, pixel_label: str | None) -> str | None:
+        """Return a note on visible agent that the header leaves open. It changes no status."""
+        if pixel_label == T1_POST and self.stated is Contrast.UNKNOWN and self.statement:
+            return f"Contrast agent is visible, though {self.statement}."
         return None
 
 
-def agent(scan: Scan) -> Agent:
-    """Ask a scan's names about contrast agent, and then its contrast tags."""
+def contrast_evidence(scan: Scan) -> ContrastEvidence:
+    """Read what is stated of contrast agent: in a scan's names, or else in its tags."""
     names = names_of(scan)
     named_t1 = next(filter(None, map(labels_in, names)), ()) == (T1,)
     # Pipelines pick BIDS files by name alone, so no sidecar excuses a name without "ce-".
     is_bids = named_t1 and scan.format != "dicom" and PurePath(scan.path).name.startswith("sub-")
-    match next(filter(None, map(_stated_in, names[:1] if is_bids else names)), None):
-        case Stated.GIVEN:
-            return Agent(Stated.GIVEN, "Named T1w-post" if named_t1 else "Named as with contrast")
-        case Stated.NOT_GIVEN:
-            return Agent(Stated.NOT_GIVEN, "Named T1" if named_t1 else "Named as without contrast")
-        case Stated.UNKNOWN:
-            return Agent(Stated.UNKNOWN)
+    stated = next(filter(None, map(_stated_in, names[:1] if is_bids else names)), None)
+    if stated is Contrast.GIVEN:
+        return ContrastEvidence(stated, "Named T1w-post" if named_t1 else "Named as with contrast")
+    if stated is Contrast.NOT_GIVEN:
+        return ContrastEvidence(stated, "Named T1" if named_t1 else "Named as without contrast")
+    if stated is Contrast.UNKNOWN:
+        return ContrastEvidence(stated)
     if not is_bids and _is_tagged(scan):
-        return Agent(Stated.GIVEN, "The header says T1w-post")
+        return ContrastEvidence(Contrast.GIVEN, "The header says T1w-post")
     if named_t1:
-        return Agent(Stated.OMITTED, "Named T1")
-    return Agent(Stated.UNKNOWN, "the header does not record it" if scan.header else "")
+        return ContrastEvidence(Contrast.OMITTED, "Named T1")
+    unrecorded = "the header does not record it" if scan.header else ""
+    return ContrastEvidence(Contrast.UNKNOWN, unrecorded)
 
 
 @lru_cache(maxsize=1024)
-def _stated_in(name: str) -> Stated | None:
+def _stated_in(name: str) -> Contrast | None:
     """Read one name. It is UNKNOWN if it says both, as the name of a whole exam does."""
     if has(_BOTH, name):
-        return Stated.UNKNOWN
+        return Contrast.UNKNOWN
     rest = whole(_OTHER_CONTRAST).sub("", name)
     denied = given = False
     scripts = [
         (_DENIED, _GIVEN),
-        *([] if name.isascii() else [(_DENIED_ABROAD, _SUBSTANCE_ABROAD)]),
+        *([] if name.isascii() else [(_DENIED_NON_LATIN, _AGENT_NON_LATIN)]),
     ]
     for denial, mention in scripts:
         rest, denials = whole(denial).subn("", rest)
         denied, given = denied or denials > 0, given or has(mention, rest)
     if given:
-        return Stated.UNKNOWN if denied else Stated.GIVEN
-    return Stated.NOT_GIVEN if denied else None
+        return Contrast.UNKNOWN if denied else Contrast.GIVEN
+    return Contrast.NOT_GIVEN if denied else None
 
 
 def _is_tagged(scan: Scan) -> bool:
     """Say whether a contrast tag holds more than a way of typing "none"."""
     tags = (scan.header.get(f"ContrastBolus{each}") for each in ("Agent", "Ingredient"))
     return any(
-        not whole(_NOTHING).fullmatch(words)
+        not whole(_EMPTY_TAG).fullmatch(words)
         and not has(_WITHOUT, words.partition(" ")[0])
-        and _stated_in(words) is not Stated.NOT_GIVEN
+        and _stated_in(words) is not Contrast.NOT_GIVEN
         for words in (split_words(str(tag)) for tag in tags if tag)
     )

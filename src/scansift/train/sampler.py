@@ -1,4 +1,4 @@
-"""Batches for training: real slices, simulated ones, or a mix."""
+"""Draw batches for training: real slices, simulated ones, or a mix."""
 
 import zlib
 from collections import Counter, defaultdict
@@ -10,13 +10,13 @@ import torch
 from scansift.recipe import Recipe
 from scansift.train.augment import augment
 from scansift.train.batch import Batch
-from scansift.train.examples import Example
+from scansift.train.examples import TrainingExample
 from scansift.train.simulate.simulator import Simulator
 
 POOL_BATCHES = 16
 
 
-class Feed:
+class BatchSampler:
     """Draws seeded, augmented batches.
 
     Args:
@@ -27,7 +27,7 @@ class Feed:
         self,
         recipe: Recipe,
         labels: Sequence[str],
-        examples: Sequence[Example],
+        examples: Sequence[TrainingExample],
         simulator: Simulator | None,
         device: torch.device,
     ) -> None:
@@ -39,12 +39,12 @@ class Feed:
         self._pool: tuple[int, Batch] | None = None
         if examples:
             counts = [len(each.sample.training) for each in examples]
-            chances = np.repeat(self._scan_weights(examples), counts)
+            weights = np.repeat(self._scan_weights(examples), counts)
             rare = np.repeat([each.label in recipe.training.rare for each in examples], counts)
             if rare.any() and not rare.all():
                 odds = recipe.training.rare_share / (1 - recipe.training.rare_share)
-                chances[rare] *= odds * chances[~rare].sum() / chances[rare].sum()
-            self._chances = torch.tensor(chances)
+                weights[rare] *= odds * weights[~rare].sum() / weights[rare].sum()
+            self._weights = torch.tensor(weights)
             self._columns = [
                 torch.from_numpy(np.concatenate([each.sample.training for each in examples])),
                 torch.from_numpy(np.concatenate([e.sample.training_context for e in examples])),
@@ -58,27 +58,27 @@ class Feed:
         )
         self._seed("batch", step)
         if self._real:
-            chosen = torch.multinomial(self._chances, self._real, replacement=True)
+            chosen = torch.multinomial(self._weights, self._real, replacement=True)
             parts.append(Batch.of_prepared(*(c[chosen].to(self._device) for c in self._columns)))
         return augment(Batch.join(parts), self._recipe.training)
 
     def _simulate(self, simulator: Simulator, step: int) -> Batch:
-        """Deal from a pool of slices, which is shuffled `reuse` times before it is made anew."""
-        deal, hand = divmod(step, POOL_BATCHES)
-        number = deal // self._recipe.simulation.reuse
+        """Take slices from a pool, which is shuffled `reuse` times before it is made anew."""
+        shuffle, position = divmod(step, POOL_BATCHES)
+        number = shuffle // self._recipe.simulation.reuse
         if self._pool is None or self._pool[0] != number:
             self._seed("pool", number)
             shape = self._simulated, self._recipe.slices.size_px
             self._pool = number, Batch.join([simulator.batch(*shape) for _ in range(POOL_BATCHES)])
-        self._seed("deal", deal)
+        self._seed("deal", shuffle)
         order = torch.randperm(self._simulated * POOL_BATCHES, device=self._device)
-        return self._pool[1][order.view(POOL_BATCHES, -1)[hand]]
+        return self._pool[1][order.view(POOL_BATCHES, -1)[position]]
 
     def _seed(self, purpose: str, number: int) -> None:
         name = f"{self._recipe.training.seed} {self._real} {purpose} {number}"
         torch.manual_seed(zlib.crc32(name.encode()))
 
-    def _scan_weights(self, examples: Sequence[Example]) -> list[float]:
+    def _scan_weights(self, examples: Sequence[TrainingExample]) -> list[float]:
         """Weigh slices alike, or each study by the root of its size, and then classes alike."""
         sampling = self._recipe.training.sampling
         if sampling == "slices":

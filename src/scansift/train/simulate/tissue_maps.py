@@ -18,7 +18,7 @@ NOISE_SIDE = 128  # A power of two.
 NOISE_SIGMAS_MM = (1.0, 3.0, 3.0, 8.0)
 
 
-class Near(IntEnum):
+class Proximity(IntEnum):
     """The channels after the tissue: how much of a voxel's surroundings is that, in 0..255."""
 
     HEAD = 1
@@ -31,11 +31,11 @@ class Near(IntEnum):
 
 
 @dataclass(frozen=True)
-class Heads:
+class TissueMaps:
     """All maps in one flat array, so that a batch is cut from many heads at once.
 
     Attributes:
-        voxels: Shape (all voxels, 8): the tissue, then the `Near` channels.
+        voxels: Shape (all voxels, 8): the tissue, then the `Proximity` channels.
         starts, shapes, centres: Each head's first voxel, its shape, and its brain's centre.
         noise: Shape (NOISE_SIDE ** 3, 4): tiling random fields of unit variance, fine to coarse.
     """
@@ -76,8 +76,8 @@ class Heads:
         return _rows(self.noise, (right * NOISE_SIDE + front) * NOISE_SIDE + top).float().unbind()
 
 
-def name_of_maps(folder: Path) -> str:
-    """Tell one set of maps from another, without the work of loading them."""
+def maps_digest(folder: Path) -> str:
+    """Hash a folder's tissue maps, without the work of loading them."""
     return hashlib.sha256(b"".join(path.read_bytes() for path in _files(folder))).hexdigest()
 
 
@@ -114,15 +114,15 @@ def _with_fields(tissue: Tensor) -> Tensor:
 
     sinus = ((tissue == T.AIR) & (_smooth(tissue > 0, 10) > 0.6)) | (tissue == T.MUCOSA)
     fields = {
-        Near.HEAD: _smooth(tissue > 0, 6),
-        Near.CAVITY: near([*BRAIN, T.VENTRICLE, T.CSF, T.PLEXUS], 2.5),
-        Near.BRAIN: near(BRAIN, 1.3),
-        Near.WHITE: near([T.WHITE, T.LESION], 1.5),
-        Near.VENTRICLE: near([T.VENTRICLE], 3),
-        Near.BONE: near([T.BONE, T.MARROW], 1.8),
-        Near.SINUS: 3 * _smooth(sinus, 10),
+        Proximity.HEAD: _smooth(tissue > 0, 6),
+        Proximity.CAVITY: near([*BRAIN, T.VENTRICLE, T.CSF, T.PLEXUS], 2.5),
+        Proximity.BRAIN: near(BRAIN, 1.3),
+        Proximity.WHITE: near([T.WHITE, T.LESION], 1.5),
+        Proximity.VENTRICLE: near([T.VENTRICLE], 3),
+        Proximity.BONE: near([T.BONE, T.MARROW], 1.8),
+        Proximity.SINUS: 3 * _smooth(sinus, 10),
     }
-    levels = [(255 * fields[each]).clamp(0, 255).to(torch.uint8) for each in Near]
+    levels = [(255 * fields[each]).clamp(0, 255).to(torch.uint8) for each in Proximity]
     return torch.stack([tissue, *levels], dim=-1).view(-1, 8)
 
 

@@ -1,0 +1,138 @@
+"""The interface of a model's classifier, and its form for models that have no head."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, NoReturn, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scansift.errors import ScansiftError
+from scansift.judge.acquisition_kind import AcquisitionKind
+from scansift.judge.arrays import Arrays, to_arrays
+from scansift.judge.combine import with_objections
+from scansift.judge.encoder import FeatureExtractor, Images
+from scansift.judge.geometry import why_sparse
+from scansift.judge.header import HeaderEvidence
+from scansift.prediction import Prediction
+from scansift.records import UNKNOWN, Embedding, Floats, Status
+
+
+class Example(NamedTuple):
+    """One scan to teach a model. Its path is only for reports, and never enters the model."""
+
+    label: str
+    embedding: Embedding
+    acquisition: AcquisitionKind
+    path: str
+
+
+class Classifier(Protocol):
+    """Turns the networks' features into a prediction."""
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The labels that it can give, in order of name."""
+
+    @property
+    def example_keys(self) -> frozenset[bytes]:
+        """A key for each example that it was taught."""
+
+    @property
+    def why_unteachable(self) -> str | None:
+        """Why it cannot be taught and what to do instead, or None if it can be."""
+
+    def embed(
+        self, extractor: FeatureExtractor, images: Images, context: Floats, all_vectors: bool
+    ) -> Embedding:
+        """Run the networks on prepared slices, and keep what `predict` needs."""
+
+    def predict(self, embedding: Embedding) -> Prediction:
+        """Classify a scan from its pixels and geometry."""
+
+    def with_header(
+        self, prediction: Prediction, embedding: Embedding, header: HeaderEvidence
+    ) -> Prediction:
+        """Revise what `predict` gave by the evidence of the header and names."""
+
+    def taught(self, examples: Sequence[Example], forget: Sequence[Example]) -> "Classifier":
+        """Return a classifier that also knows the examples, and no longer those to forget."""
+
+    def arrays(self) -> Arrays:
+        """Return the arrays that a model file stores."""
+
+    def digest(self, extractor: FeatureExtractor, encoder_digest: str) -> str:
+        """Return a hash of all that `embed` depends on."""
+
+
+class VectorModel(Protocol):
+    """A dataclass of arrays that classifies the encoder's vectors."""
+
+    @property
+    def labels(self) -> NDArray[np.str_]:
+        """The labels that it can give, in order of name."""
+
+    def predict(self, vectors: Floats) -> Prediction:
+        """Classify one scan by its slices' vectors (n, dims)."""
+
+
+@dataclass(frozen=True)
+class VectorClassifier:
+    """A `Classifier` with no probabilities: that of the first paper, or of model format 1."""
+
+    model: VectorModel
+    example_keys: frozenset[bytes] = frozenset()
+    why_unteachable: str = (
+        "A model of the papers' recipes learns only by training. "
+        "Teach one whose classes.kind is head, such as the shipped one."
+    )
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The labels that it can give, in order of name."""
+        return tuple(self.model.labels.tolist())
+
+    def embed(
+        self, extractor: FeatureExtractor, images: Images, context: Floats, all_vectors: bool
+    ) -> Embedding:
+        """Keep the encoder's vector of every slice."""
+        return embedding_of(images, extractor.encoder.embed(images, context))
+
+    def predict(self, embedding: Embedding) -> Prediction:
+        """Classify a scan by its vectors. One in colour, or of a few thick slices, is not `ok`."""
+        prediction = self.model.predict(embedding.vectors)
+        if why_sparse(embedding) or embedding.colour:
+            prediction = prediction.for_review()
+        return unknown_if_unfit(prediction, embedding)
+
+    def with_header(
+        self, prediction: Prediction, embedding: Embedding, header: HeaderEvidence
+    ) -> Prediction:
+        """Let the header object to the label. With no probabilities, it can do no more."""
+        return with_objections(prediction, header)
+
+    def taught(self, examples: Sequence[Example], forget: Sequence[Example]) -> NoReturn:
+        """Refuse to be taught."""
+        raise ScansiftError(self.why_unteachable)
+
+    def arrays(self) -> Arrays:
+        """Return the arrays that a model file stores."""
+        return to_arrays(self.model)
+
+    def digest(self, extractor: FeatureExtractor, encoder_digest: str) -> str:
+        """Return the encoder's digest, since the vectors depend on nothing else."""
+        return encoder_digest
+
+
+def embedding_of(images: Images, vectors: Floats) -> Embedding:
+    """Make the embedding of prepared slices, as of a scan with no geometry."""
+    shape = images.shape[3], images.shape[2], len(images)
+    return Embedding(vectors, shape, voxel_mm=None, plane=None, volumes=1, fingerprint="")
+
+
+def unknown_if_unfit(prediction: Prediction, embedding: Embedding) -> Prediction:
+    """Overrule the prediction for an image that can show no anatomy, such as a blank one."""
+    if not embedding.unfit:
+        return prediction
+    certain = dict.fromkeys(prediction.probabilities, 0.0) | {UNKNOWN: 1.0}
+    return Prediction(prediction.closest, 0, np.inf, Status.UNKNOWN, embedding.unfit, certain)

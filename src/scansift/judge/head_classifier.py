@@ -1,0 +1,156 @@
+"""The default classifier: a calibrated head, and the examples that it was taught."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from scansift.classes import CLASSES, LOCALIZER, MASK, PICTURE
+from scansift.judge.acquisition_kind import AcquisitionKind
+from scansift.judge.arrays import Arrays, content_hash, from_arrays, to_arrays
+from scansift.judge.bank import FeatureBank
+from scansift.judge.calibration import Calibration
+from scansift.judge.classifier import Example, embedding_of, unknown_if_unfit
+from scansift.judge.combine import combine, decide
+from scansift.judge.encoder import FeatureExtractor, Images
+from scansift.judge.few_shot import Descriptor, FewShotClassifier, FewShotExamples
+from scansift.judge.geometry import could_be_localizer, log_sizes, with_geometry
+from scansift.judge.head import Head
+from scansift.judge.header import HeaderEvidence
+from scansift.prediction import Prediction, Probabilities
+from scansift.records import UNKNOWN, Embedding, Floats
+
+
+@dataclass(frozen=True)
+class HeadClassifier:
+    """A `Classifier` that gives a probability for every label, and can be taught."""
+
+    head: Head
+    calibration: Calibration
+    bank: FeatureBank
+    examples: FewShotExamples | None = None
+
+    why_unteachable = None
+
+    @cached_property
+    def taught_labels(self) -> frozenset[str]:
+        """The labels that it has examples of."""
+        return frozenset(self.examples.labels.tolist() if self.examples else ())
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        """The labels that it can give, with those that only a header tells from its own."""
+        own = {*self.head.labels.tolist(), *self.taught_labels}
+        alike = {label: each.looks_like for label, each in CLASSES.items() if each.looks_like}
+        by_header = {label for label in alike if own.issuperset(alike[label])}
+        return tuple(sorted((own | by_header) - {UNKNOWN}))
+
+    @property
+    def example_keys(self) -> frozenset[bytes]:
+        """The features of each example that it was taught."""
+        return frozenset(map(np.ndarray.tobytes, self.examples.features if self.examples else ()))
+
+    @cached_property
+    def few_shot(self) -> FewShotClassifier | None:
+        """The classifier of the taught labels, if there are any."""
+        trained = self.head.labels.tolist()
+        return FewShotClassifier(self.examples, self.bank, trained) if self.examples else None
+
+    def embed(
+        self, extractor: FeatureExtractor, images: Images, context: Floats, all_vectors: bool
+    ) -> Embedding:
+        """Run the networks and the head on as few slices as make the label clear."""
+        used = self.head.predict(lambda at: extractor.extract(images[at], context), len(images))
+        indices, vectors = used.indices, used.vectors
+        if all_vectors and len(rest := np.setdiff1d(np.arange(len(images)), indices)):
+            indices = np.hstack([indices, rest])
+            vectors = np.vstack([vectors, extractor.encoder.embed(images[rest], context)])
+        return replace(
+            embedding_of(images, vectors[indices.argsort()]),
+            features=used.features.astype(np.float16),
+            scores=used.scores,
+            slices=len(used.indices),
+        )
+
+    def predict(self, embedding: Embedding) -> Prediction:
+        """Classify a scan from its pixels and geometry."""
+        probabilities = self._probabilities(embedding, AcquisitionKind())
+        if embedding.unfit and embedding.is_mask and MASK in probabilities:
+            # A page of text has few values too, but no geometry.
+            picture = 0 if embedding.voxel_mm else probabilities.get(PICTURE, 0)
+            either = dict.fromkeys(probabilities, 0.0) | {MASK: 1 - picture, PICTURE: picture}
+            return self._decide(either).with_note(embedding.unfit)
+        return unknown_if_unfit(self._decide(probabilities), embedding)
+
+    def with_header(
+        self, prediction: Prediction, embedding: Embedding, header: HeaderEvidence
+    ) -> Prediction:
+        """Multiply the pixels' probabilities by the header's likelihoods, and decide again."""
+        probabilities = dict(prediction.probabilities)
+        if self.examples and not embedding.unfit and any(kind := AcquisitionKind.of(header.fields)):
+            probabilities = self._probabilities(embedding, kind)
+        named = header.label
+        is_possible = named in self.labels and (named != LOCALIZER or could_be_localizer(embedding))
+        return combine(
+            probabilities,
+            header,
+            self.calibration.ok_threshold,
+            confirmed=self.taught_labels,
+            lookalike=named if is_possible else None,
+        )
+
+    def taught(self, examples: Sequence[Example], forget: Sequence[Example]) -> Self:
+        """Refit the taught labels with more examples. A scan that it knew takes its new label."""
+        earlier = self.examples.labelled() if self.examples else []
+        added = [(each.label, self.describe(each.embedding, each.acquisition)) for each in examples]
+        kept = {
+            scan.features.astype("f2").tobytes(): (label, scan) for label, scan in earlier + added
+        }
+        for each in forget:
+            kept.pop(each.embedding.features.tobytes(), None)
+        fitted = FewShotExamples.fit(self.bank, list(kept.values())) if kept else None
+        return replace(self, examples=fitted)
+
+    def describe(self, embedding: Embedding, acquisition: AcquisitionKind) -> Descriptor:
+        """Return what a scan is compared with the examples by."""
+        probabilities = self.calibration.probabilities(embedding.scores, embedding.slices)
+        return Descriptor(embedding.features, probabilities, log_sizes(embedding), acquisition)
+
+    def arrays(self) -> Arrays:
+        """Return the arrays that a model file stores."""
+        return (
+            to_arrays(self.head, "head.")
+            | to_arrays(self.calibration, "calibration.")
+            | to_arrays(self.bank, "bank.")
+            | (to_arrays(self.examples, "lessons.") if self.examples else {})
+        )
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        """Build the classifier from a model file's arrays."""
+        is_taught = any(name.startswith("lessons.") for name in arrays)
+        return cls(
+            from_arrays(Head, arrays, "head."),
+            from_arrays(Calibration, arrays, "calibration."),
+            from_arrays(FeatureBank, arrays, "bank."),
+            from_arrays(FewShotExamples, arrays, "lessons.") if is_taught else None,
+        )
+
+    def digest(self, extractor: FeatureExtractor, encoder_digest: str) -> str:
+        """Return a hash of both networks and the head."""
+        encoder = f"{encoder_digest} {self.bank.points.shape[1]}".encode()
+        return content_hash(encoder, extractor.imagenet_onnx, *to_arrays(self.head).values())
+
+    def _probabilities(self, embedding: Embedding, acquisition: AcquisitionKind) -> Probabilities:
+        """Return every label's probability. The acquisition counts only for taught labels."""
+        calibrated = self.calibration.probabilities(embedding.scores, embedding.slices)
+        by_label = dict(zip(self.head.labels.tolist(), calibrated.tolist(), strict=True))
+        probabilities = with_geometry(by_label, embedding)
+        if self.few_shot is None:
+            return probabilities
+        return self.few_shot.revise(probabilities, self.describe(embedding, acquisition))
+
+    def _decide(self, probabilities: Probabilities) -> Prediction:
+        return decide(probabilities, self.calibration.ok_threshold, confirmed=self.taught_labels)
