@@ -28,18 +28,9 @@ def export(network: Network, typical: Batch, *, int8: bool) -> Encoder:
     inputs = {"images": typical.network_input().cpu(), "context": typical.context.cpu()}
     stages = [f"stage{number + 1}" for number in range(len(network.stages))]
     maps = {name: {0: "n", 2: f"{name}_h", 3: f"{name}_w"} for name in ("images", *stages)}
-    with TemporaryDirectory() as folder, _quietly():
-        path = Path(folder) / "encoder.onnx"
-        torch.onnx.export(
-            copy.deepcopy(network).cpu().eval(),
-            tuple(each[:2] for each in inputs.values()),
-            path,
-            input_names=list(inputs),
-            output_names=["embedding", *stages],
-            dynamic_axes=maps | {"context": {0: "n"}, "embedding": {0: "n"}},
-            opset_version=18,
-            dynamo=False,  # The newer exporter writes source paths into the file.
-        )
+    axes = maps | {"context": {0: "n"}, "embedding": {0: "n"}}
+    sample = {name: each[:2] for name, each in inputs.items()}
+    with _exported(copy.deepcopy(network).cpu(), sample, ["embedding", *stages], axes) as path:
         if int8:
             _quantize(path, inputs)
         return Encoder(path.read_bytes())
@@ -47,18 +38,9 @@ def export(network: Network, typical: Batch, *, int8: bool) -> Encoder:
 
 def export_imagenet(backbone: str, size_px: int) -> ImageNetEncoder:
     """Export a timm network with its ImageNet weights, rounded to 8 bits to keep the file small."""
-    with TemporaryDirectory() as folder, _quietly():
-        path = Path(folder) / "generalist.onnx"
-        torch.onnx.export(
-            PooledStages(backbone).eval(),
-            (torch.zeros(2, 1, size_px, size_px),),
-            path,
-            input_names=["images"],
-            output_names=["features"],
-            dynamic_axes={"images": {0: "n", 2: "h", 3: "w"}, "features": {0: "n"}},
-            opset_version=18,
-            dynamo=False,
-        )
+    sample = {"images": torch.zeros(2, 1, size_px, size_px)}
+    axes = {"images": {0: "n", 2: "h", 3: "w"}, "features": {0: "n"}}
+    with _exported(PooledStages(backbone), sample, ["features"], axes) as path:
         return ImageNetEncoder(_with_byte_weights(onnx.load(path)).SerializeToString())
 
 
@@ -103,11 +85,27 @@ def _quantize(path: Path, inputs: dict[str, torch.Tensor]) -> None:
 
 
 @contextmanager
-def _quietly() -> Iterator[None]:
-    """Silence the exporters, whose advice a user cannot act on."""
+def _exported(
+    module: torch.nn.Module,
+    sample: dict[str, torch.Tensor],
+    outputs: list[str],
+    dynamic_axes: dict[str, dict[int, str]],
+) -> Iterator[Path]:
+    """Yield a temporary ONNX file. Meanwhile the exporters' advice, of no use to users, is off."""
     logging.disable(logging.WARNING)
     try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
+        with TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+            path = Path(folder) / "network.onnx"
+            torch.onnx.export(
+                module.eval(),
+                tuple(sample.values()),
+                path,
+                input_names=list(sample),
+                output_names=outputs,
+                dynamic_axes=dynamic_axes,
+                opset_version=18,
+                dynamo=False,  # The newer exporter writes source paths into the file.
+            )
+            yield path
     finally:
         logging.disable(logging.NOTSET)

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from scansift.judge.bank import centre_and_spread
 from scansift.judge.head import Head, linear, prior_scores
 from scansift.recipe import ClassifierSettings
 from scansift.records import Floats
@@ -37,8 +38,7 @@ def principal_axes(features: Floats, own: int, components: int) -> Floats:
         own: How many of the features are the encoder's. They come first.
     """
     sample = features[:PCA_SLICES].astype(np.float32)
-    centre, spread = sample.mean(axis=0), sample.std(axis=0)
-    spread += 0.05 * np.median(spread) + 1e-6
+    centre, spread = centre_and_spread(sample)
     blocks = [(slice(0, own), 1.0), (slice(own, None), IMAGENET_WEIGHT)]
     blocks = blocks[: 1 + (own < sample.shape[1])]
     columns = []
