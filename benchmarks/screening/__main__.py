@@ -8,7 +8,7 @@ import json
 import sys
 from pathlib import Path
 
-from benchmarks.screening import alone, baselines, cohorts, default, tables
+from benchmarks.screening import baselines, cohorts, default, reference_free, tables
 
 METHODS = ("default", "belton2021", "untrained", "isolation-forest")
 
@@ -26,15 +26,15 @@ def main():
     parser.add_argument("shared", type=Path, help="the folder that holds cohorts/ and corpus/")
     parser.add_argument("--method", action="append", choices=METHODS, help="default: default")
     parser.add_argument("--cohort", action="append", help="default: all")
-    parser.add_argument("--alone", action="store_true", help="lone scans and 4D series instead")
+    parser.add_argument("--alone", action="store_true", help="use no references, as for 4D series")
     parser.add_argument("--draws", type=int, default=10)
     parser.add_argument("--backbone", default="resnet18.a1_in1k", help="or alexnet")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("-o", "--out", type=Path, default=Path("build/screening"))
     options = parser.parse_args()
     if options.alone:
-        print(alone.series_table(options.shared, options.seed))
-        print(alone.lone_table(options.shared, options.seed))
+        print(reference_free.series_table(options.shared, options.seed))
+        print(reference_free.volume_table(options.shared, options.seed))
         return
     options.out.mkdir(parents=True, exist_ok=True)
     kept = {method: {} for method in METHODS}

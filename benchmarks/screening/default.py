@@ -19,7 +19,7 @@ RECIPE = ScreenRecipe.load()
 RATE = RECIPE.false_alarm_rate
 
 
-def peer_of(volume, model, name):
+def qc_scan_of(volume, model, name):
     """Describe a scan as `screen` does, with nothing but its pixels and geometry to go by."""
     row = judge(Scan("", (), ""), embedding := embed(volume, model, all_vectors=True), model)
     row = replace(row, id=hashlib.sha256(name.encode()).hexdigest())
@@ -29,22 +29,22 @@ def peer_of(volume, model, name):
 def measure(cohort, seed, count):
     """Yield the cohort's tests by name, each with its draws."""
     model = Model.load()
-    peers = {
-        case: peer_of(case.load().volume, model, f"{case.path.name} {case.seed}")
+    scans = {
+        case: qc_scan_of(case.load().volume, model, f"{case.path.name} {case.seed}")
         for case in (*cohort.cases, *cohort.copies)
     }
-    yield from trials(cohort, peers, seed, count)
+    yield from trials(cohort, scans, seed, count)
 
 
-def trials(cohort, peers, seed, count):
+def trials(cohort, scans, seed, count):
     every = range(count)
 
     def given(references, scored):
-        groups = given_groups([peers[case] for case in references], RATE).groups
-        return verdicts(scored, assess([peers[case] for case in scored], groups))
+        groups = given_groups([scans[case] for case in references], RATE).groups
+        return verdicts(scored, assess([scans[case] for case in scored], groups))
 
     def found(folder):
-        present = [peers[case] for case in folder]
+        present = [scans[case] for case in folder]
         return verdicts(folder, assess_archive(present, find_groups(present, RATE).groups))
 
     yield cohort.name, [given(*draws.with_references(cohort, seed, draw)) for draw in every]
@@ -61,11 +61,11 @@ def trials(cohort, peers, seed, count):
         yield f"{cohort.name}/half/{fault}", list(map(found, folders))
 
 
-def verdicts(cases, findings):
+def verdicts(cases, assessments):
     """A scan that was not judged counts as missed, with the lowest score."""
     return [
         (case.fault, found.score, found.flagged, found.fault.value)
         if found
         else (case.fault, 0.0, None, None)
-        for case, found in zip(cases, findings, strict=True)
+        for case, found in zip(cases, assessments, strict=True)
     ]

@@ -7,6 +7,7 @@ cohorts on which screening is reported.
 import argparse
 from pathlib import Path
 
+import msgspec
 import nibabel
 import numpy as np
 from scipy import ndimage
@@ -14,9 +15,9 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.screening import cohorts, faults
 from scansift.judge.model import Model
-from scansift.screening.checks import spread
-from scansift.screening.excerpt import Excerpt
+from scansift.screening.checks import feature_deviations
 from scansift.screening.features import texture_of
+from scansift.screening.images import QcImages
 from scansift.screening.motion import SHIPPED, MotionGauge
 
 SIZE_PX, SLICES = 224, 2
@@ -62,8 +63,8 @@ def examples(rows, encoder, rng):
             versions += [(restless(scan, rng), True), (grainy(restless(scan, rng), rng), True)]
             versions += [(rng.choice([grainy, grainy, faults.blur])(scan, rng), False)]
         for number, (version, moved) in enumerate(versions):
-            framed = Excerpt.of(version.volume, SLICES, SIZE_PX).framed
-            shown = framed if number == 0 else framed[number % SLICES :][:1]
+            cropped = QcImages.of(version.volume, SLICES, SIZE_PX).cropped
+            shown = cropped if number == 0 else cropped[number % SLICES :][:1]
             for texture in texture_of(encoder.stages(shown)):
                 yield texture, moved
 
@@ -82,7 +83,7 @@ def training_rows(shared):
 
 def fit(textures, moved, encoder_digest):
     textures = textures[:, -CHANNELS:]
-    centre, scale = textures.mean(axis=0), spread(textures)
+    centre, scale = textures.mean(axis=0), feature_deviations(textures)
     regression = LogisticRegression(C=REGULARISATION, max_iter=1000)
     weights = regression.fit((textures - centre) / scale, moved).coef_[0] / scale
     offset = float(regression.intercept_[0] - weights @ centre)
@@ -95,7 +96,8 @@ def main():
     parser.add_argument("shared", type=Path, help="the folder that holds cohorts/ and corpus/")
     model, rows = Model.load(), training_rows(parser.parse_args().shared)
     textures, moved = zip(*examples(rows, model.encoder, np.random.default_rng(0)), strict=True)
-    fit(np.array(textures), moved, model.encoder_digest).save(SHIPPED)
+    gauge = fit(np.array(textures), moved, model.encoder_digest)
+    SHIPPED.write_bytes(msgspec.json.encode(gauge) + b"\n")
 
 
 if __name__ == "__main__":

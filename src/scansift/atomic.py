@@ -16,7 +16,7 @@ def claim(
     inputs: Iterable[str | os.PathLike[str] | None] = (),
     ours: Callable[[Path], bool] | None = None,
 ) -> Path:
-    """Prove, before any work is done, that writing `path` is possible and loses nothing.
+    """Check, before any work is done, that writing `path` is possible and loses nothing.
 
     Args:
         path: A file that the command will write.
@@ -43,7 +43,7 @@ def claim(
 
 
 def prepare_folder(folder: str | os.PathLike[str]) -> Path:
-    """Create an output folder and prove that it takes files, so that no work is done in vain."""
+    """Create an output folder and check that it takes files, so that no work is done in vain."""
     folder = Path(folder)
     if folder.exists() and not folder.is_dir():
         raise ScansiftError(f"Cannot write into {folder}: it is a file, not a folder.")

@@ -8,7 +8,7 @@ from scansift.io import image_volume
 from scansift.prep.noise import with_noise
 from scansift.prep.orient import View, sharpest_plane
 from scansift.prep.prepare import CONTEXT, NO_CHANGE, prepare
-from scansift.prep.series import partner
+from scansift.prep.series import comparison_volume
 from scansift.recipe import Recipe
 from tests.builders import phantom
 
@@ -117,7 +117,7 @@ def test_a_series_is_compared_with_its_first_very_different_volume(weighted, exp
     data = phantom((30, 32, 8, 20))
     data[..., list(weighted)] //= 3
 
-    assert partner(View.of(image_volume(image(data)), "axial"), 4) == expected
+    assert comparison_volume(View.of(image_volume(image(data)), "axial"), 4) == expected
 
 
 def test_only_a_series_has_change():

@@ -48,7 +48,7 @@ def spoiled(fault, person=99, seed=0):
     return fault(head(person), np.random.default_rng(seed))
 
 
-def peer(scan, label="unknown", **facts):
+def qc_scan(scan, label="unknown", **facts):
     """Describe a scan. Its label is given, so no test hinges on what a phantom is taken for."""
     volume = getattr(scan, "volume", scan)
     features = examine(volume, embed(volume, model(), all_vectors=True), model(), RECIPE)
@@ -56,19 +56,19 @@ def peer(scan, label="unknown", **facts):
     return QcScan(name, features, ScanProtocol(features.plane), label, label != "unknown", **facts)
 
 
-def labelled(peers, label, **facts):
-    return [replace(each, label=label, sure=True, **facts) for each in peers]
+def labelled(scans, label, **facts):
+    return [replace(each, label=label, confident=True, **facts) for each in scans]
 
 
 @cache
 def copies(fault, count):
     """Scans of other people than `heads`, all with one fault."""
-    return tuple(peer(spoiled(fault, 50 + number, number)) for number in range(count))
+    return tuple(qc_scan(spoiled(fault, 50 + number, number)) for number in range(count))
 
 
 @cache
 def heads(count=20):
-    return tuple(peer(head(person)) for person in range(count))
+    return tuple(qc_scan(head(person)) for person in range(count))
 
 
 def write(path, scan):

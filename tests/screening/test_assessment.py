@@ -9,7 +9,7 @@ from scansift.io import image_volume
 from scansift.screening.assessment import assess
 from scansift.screening.groups import given_groups
 from scansift.screening.result import Fault
-from tests.screening.phantoms import RECIPE, head, heads, peer, spoiled
+from tests.screening.phantoms import RECIPE, head, heads, qc_scan, spoiled
 
 
 @pytest.fixture(scope="module")
@@ -18,13 +18,13 @@ def group():
 
 
 def judged(scan, group):
-    return assess([peer(scan)], [group])[0]
+    return assess([qc_scan(scan)], [group])[0]
 
 
 def test_good_scans_pass(group):
-    findings = assess([peer(head(person)) for person in range(100, 130)], [group])
+    assessments = assess([qc_scan(head(person)) for person in range(100, 130)], [group])
 
-    assert sum(finding.flagged for finding in findings) <= 1
+    assert sum(assessment.flagged for assessment in assessments) <= 1
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -42,17 +42,17 @@ def test_good_scans_pass(group):
     ],
 )
 def test_each_fault_is_flagged_by_its_name(group, fault, name, seed):
-    finding = judged(spoiled(fault, seed=seed), group)
+    assessment = judged(spoiled(fault, seed=seed), group)
 
-    assert finding.flagged
-    assert finding.fault is name
+    assert assessment.flagged
+    assert assessment.fault is name
 
 
 def test_other_tissue_brightness_is_another_contrast(group):
     scan = head(99)
-    finding = judged(scan.holding(np.interp(scan.values, [0, 500, 900], [0, 800, 900])), group)
+    assessment = judged(scan.holding(np.interp(scan.values, [0, 500, 900], [0, 800, 900])), group)
 
-    assert (finding.flagged, finding.fault) == (True, Fault.ANOTHER_CONTRAST)
+    assert (assessment.flagged, assessment.fault) == (True, Fault.ANOTHER_CONTRAST)
 
 
 def test_noise_is_found_inside_a_masked_background(group):
@@ -72,17 +72,17 @@ def test_blank_part_is_found_wherever_it_lies(group, lost):
 @pytest.mark.parametrize("shape", [(64, 72, 20), (1, 1, 1), (2, 2, 2), (300, 3, 1), (40, 40, 1)])
 @pytest.mark.parametrize("value", [0, -7, 1e30])
 def test_constant_volume_of_any_shape_has_no_anatomy(group, shape, value):
-    finding = judged(head(0).holding(np.full(shape, value)), group)
+    assessment = judged(head(0).holding(np.full(shape, value)), group)
 
-    assert (finding.flagged, finding.fault) == (True, Fault.NO_ANATOMY)
-    assert np.isfinite(finding.score)
+    assert (assessment.flagged, assessment.fault) == (True, Fault.NO_ANATOMY)
+    assert np.isfinite(assessment.score)
 
 
 def test_storage_order_and_units_do_not_change_the_score(group):
     scan = head(99)
     image = nibabel.Nifti1Image(scan.values * 30 + 500, scan.volume.affine)
     stored = image_volume(image.as_reoriented([[2, -1], [0, 1], [1, -1]]))
-    other = peer(stored)
+    other = qc_scan(stored)
 
     assert assess([other], [group])[0].score == pytest.approx(judged(scan, group).score, abs=0.2)
 
@@ -109,7 +109,7 @@ def test_fine_3d_scan_has_no_wrong_plane_to_be_in():
     voxels = head(0, (64, 72, 60)).values
 
     def plane(*spacing_mm):
-        return peer(faults.Voxels(voxels, spacing_mm)).features.plane
+        return qc_scan(faults.Voxels(voxels, spacing_mm)).features.plane
 
     assert plane(1.5, 0.9, 0.9) == "axial"
     assert plane(4, 0.9, 0.9) == "sagittal"

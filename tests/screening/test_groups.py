@@ -8,18 +8,18 @@ from scansift.screening.assessment import assess, assess_archive
 from scansift.screening.groups import find_groups, given_groups
 from scansift.screening.protocol import ScanProtocol, named_plane
 from scansift.screening.result import Fault
-from tests.screening.phantoms import copies, head, heads, labelled, peer, spoiled
+from tests.screening.phantoms import copies, head, heads, labelled, qc_scan, spoiled
 
 THIN, THICK = ScanProtocol("axial", (1, 1, 1)), ScanProtocol("axial", (1, 1, 5))
 DEGRADATIONS = [faults.noise, faults.ghosting, faults.motion, faults.blur]
 
 
-def screened(peers):
-    return assess_archive(peers, find_groups(peers, 0.01).groups)
+def screened(scans):
+    return assess_archive(scans, find_groups(scans, 0.01).groups)
 
 
-def flags(findings):
-    return [finding and finding.flagged for finding in findings]
+def flags(assessments):
+    return [assessment and assessment.flagged for assessment in assessments]
 
 
 def other_class(label, count):
@@ -27,15 +27,15 @@ def other_class(label, count):
 
 
 def sagittal(**facts):
-    return peer(faults.Voxels(head(99).values.swapaxes(0, 2), (6, 3, 3)), "T1w", **facts)
+    return qc_scan(faults.Voxels(head(99).values.swapaxes(0, 2), (6, 3, 3)), "T1w", **facts)
 
 
 @pytest.mark.parametrize("fault", DEGRADATIONS)
-def test_spoiled_half_of_a_cohort_does_not_vouch_for_itself(fault):
-    findings = screened([*heads()[:10], *copies(fault, 10)])
+def test_spoiled_half_of_a_cohort_does_not_become_its_own_reference(fault):
+    assessments = screened([*heads()[:10], *copies(fault, 10)])
 
-    assert flags(findings[10:]) == [True] * 10
-    assert flags(findings[:10]).count(False) >= 9
+    assert flags(assessments[10:]) == [True] * 10
+    assert flags(assessments[:10]).count(False) >= 9
 
 
 @pytest.mark.parametrize("fault", DEGRADATIONS)
@@ -59,7 +59,9 @@ def test_worse_reference_among_the_fewest_makes_up_the_number_but_widens_nothing
 
 def test_a_site_with_a_protocol_of_its_own_may_be_grainier():
     rng = np.random.default_rng(0)
-    grainy = [peer(head(n).holding(faults.rician(head(n).values, 25, rng))) for n in range(50, 56)]
+    grainy = [
+        qc_scan(head(n).holding(faults.rician(head(n).values, 25, rng))) for n in range(50, 56)
+    ]
     good = labelled(heads()[:14], "T1w", protocol=THIN)
 
     def passes(protocol):
@@ -72,16 +74,16 @@ def test_a_site_with_a_protocol_of_its_own_may_be_grainier():
 def test_archive_is_screened_by_class_and_protocol():
     thin, thick = (labelled(heads()[n::2], "T1w", protocol=p) for n, p in enumerate([THIN, THICK]))
 
-    findings = screened(thin + thick + labelled(other_class("CT", 10), "CT", protocol=THIN))
+    assessments = screened(thin + thick + labelled(other_class("CT", 10), "CT", protocol=THIN))
 
-    groups = [{each.group for each in findings[start : start + 10]} for start in (0, 10, 20)]
+    groups = [{each.group for each in assessments[start : start + 10]} for start in (0, 10, 20)]
     assert [len(each) for each in groups] == [1, 1, 1]
     assert {group.name for (group,) in groups} == {"T1w axial", "T1w axial #2", "CT axial"}
 
 
-@pytest.mark.parametrize("sure", [True, False])
-def test_ct_is_never_the_reference_of_a_pd_however_alike_they_look(sure):
-    pd = replace(heads()[0], label="PD", sure=sure)
+@pytest.mark.parametrize("confident", [True, False])
+def test_ct_is_never_the_reference_of_a_pd_however_alike_they_look(confident):
+    pd = replace(heads()[0], label="PD", confident=confident)
 
     assert screened([pd, *labelled(heads()[1:], "CT")])[0] is None
 
@@ -144,17 +146,17 @@ def test_few_scans_are_not_judged_however_often_they_are_copied():
     assert screened(heads()[:7] * 3) == [None] * 21
 
 
-def test_blank_scans_do_not_vouch_for_each_other():
+def test_blank_scans_are_not_each_others_references():
     noise = np.random.default_rng(0).random((9, 64, 72, 20))
 
-    findings = screened([peer(head(0).holding(each)) for each in noise])
+    assessments = screened([qc_scan(head(0).holding(each)) for each in noise])
 
-    assert {(each.fault, each.flagged, each.group) for each in findings} == {
+    assert {(each.fault, each.flagged, each.group) for each in assessments} == {
         (Fault.NO_ANATOMY, True, None)
     }
 
 
-def test_references_of_two_classes_each_speak_for_their_own():
+def test_references_of_two_classes_each_judge_their_own():
     *cts, ct = other_class("CT", 10)
 
     groups = given_groups(labelled(heads(), "T1w") + cts, 0.01).groups
@@ -174,13 +176,13 @@ def test_scan_marked_good_is_a_reference_but_its_noise_excuses_no_other():
 
 
 def test_cut_that_a_whole_protocol_has_is_no_fault():
-    slabs = [peer(head(n).holding(head(n).values[..., :12]), "T1w") for n in range(10)]
+    slabs = [qc_scan(head(n).holding(head(n).values[..., :12]), "T1w") for n in range(10)]
 
     assert screened(slabs[:1])[0].fault is Fault.OUT_OF_VIEW
     assert flags(screened(slabs)).count(False) >= 9
 
 
 def test_reference_that_is_far_from_the_rest_is_set_aside():
-    turned = peer(spoiled(faults.upside_down))
+    turned = qc_scan(spoiled(faults.upside_down))
 
     assert list(given_groups([*heads(), turned], 0.01).set_aside) == [turned.id]

@@ -9,7 +9,8 @@ from scansift.errors import ScansiftError
 from scansift.screening.assessment import assess
 from scansift.screening.groups import given_groups
 from scansift.screening.profile import Profile
-from tests.screening.phantoms import RECIPE, heads, model, peer, spoiled
+from scansift.screening.references import References
+from tests.screening.phantoms import RECIPE, copies, heads, model, qc_scan, spoiled
 
 
 @pytest.fixture(scope="module")
@@ -23,12 +24,29 @@ def file(profile, tmp_path):
     return tmp_path / "trial.profile"
 
 
-def test_saved_profile_gives_the_same_findings(profile, file):
-    scans = [heads()[0], peer(spoiled(faults.noise))]
+def test_saved_profile_gives_the_same_assessments(profile, file):
+    scans = [heads()[0], qc_scan(spoiled(faults.noise))]
 
     before, after = (assess(scans, each.groups) for each in (profile, Profile.load(file, model())))
 
     assert [(f.score, f.threshold) for f in after] == [(f.score, f.threshold) for f in before]
+
+
+def test_blurred_reference_in_a_profile_of_format_1_widens_nothing(profile, file):
+    blurred, arrival = copies(faults.blur, 10)[:2]
+    group = replace(profile.groups[0], references=References([*heads(), blurred], 0.01))
+    replace(profile, groups=(group,)).save(file)
+    with np.load(file) as stored:
+        arrays = dict(stored)
+    manifest = json.loads(str(arrays.pop("manifest")))
+    kinds = [{key: each[key] for key in ("name", "labels", "planes")} for each in manifest["kinds"]]
+    with file.open("wb") as old:
+        np.savez(old, manifest=json.dumps(manifest | {"format": 1, "kinds": kinds}), **arrays)
+
+    groups = Profile.load(file, model()).groups
+
+    assert groups[0].references.excused == {"saved 0.20"}
+    assert assess([arrival], groups)[0].flagged
 
 
 def test_profile_of_another_encoder_is_refused(profile, file):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from scansift.screening.checks import RIDGE, novelty, spread
+from scansift.screening.checks import RIDGE, feature_deviations, log_mahalanobis
 from scansift.screening.references import prediction_limit
 
 
@@ -17,9 +17,12 @@ def test_prediction_limit_is_students(count, rate):
 def test_novelty_is_the_mahalanobis_distance_under_a_shrunk_covariance():
     rng = np.random.default_rng(0)
     references, vectors = rng.random((6, 30)), rng.random((4, 30))
-    known, new = ((x - references.mean(axis=0)) / spread(references) for x in (references, vectors))
+    known, new = (
+        (x - references.mean(axis=0)) / feature_deviations(references)
+        for x in (references, vectors)
+    )
     precision = np.linalg.inv(np.eye(30) + known.T @ known / (RIDGE * 30))
 
     expected = [np.log(np.sqrt(each @ precision @ each / 30)) for each in new]
 
-    assert novelty(vectors, references) == pytest.approx(expected)
+    assert log_mahalanobis(vectors, references) == pytest.approx(expected)

@@ -6,7 +6,7 @@ from scansift.prep.orient import View
 from scansift.records import Volume
 from scansift.screening.result import Fault
 from scansift.screening.series import series_defects
-from tests.screening.phantoms import head, peer
+from tests.screening.phantoms import head, qc_scan
 
 HEAD = head(0).values
 GRID = np.indices(HEAD.shape) / np.reshape(HEAD.shape, (3, 1, 1, 1))
@@ -88,5 +88,5 @@ def test_head_that_moves_and_stays_is_found_where_it_moved():
 def test_early_frames_of_a_tracer_may_be_empty():
     frames = series_of([HEAD * 0, *[HEAD] * 5])
 
-    assert peer(frames, "BOLD").defect().fault is Fault.BLANK_VOLUME
-    assert not [d for d in peer(frames, "FDG-PET").defects if d.volume is not None]
+    assert qc_scan(frames, "BOLD").defect().fault is Fault.BLANK_VOLUME
+    assert not [d for d in qc_scan(frames, "FDG-PET").defects if d.volume is not None]

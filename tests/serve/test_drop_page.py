@@ -19,7 +19,7 @@ def server(tmp_path_factory):
 
 
 @pytest.fixture
-def door(page, server):
+def drop_page(page, server):
     page.open(server.url)
     page.find("#token").send_keys(TOKEN)
     return page
@@ -52,63 +52,63 @@ def test_the_token_is_asked_for_plainly_and_enter_sends_again(page, server, tmp_
     expect_report(page, "<b>head.nii.gz")
 
 
-def test_a_second_upload_is_seen_like_the_first(door, tmp_path):
+def test_a_second_upload_is_seen_like_the_first(drop_page, tmp_path):
     for seed, name in enumerate(("first.nii.gz", "second.nii.gz")):
-        choose(door, "files", write_nifti(tmp_path / name, seed=seed))
-        expect_report(door, name)
+        choose(drop_page, "files", write_nifti(tmp_path / name, seed=seed))
+        expect_report(drop_page, name)
 
 
-def test_corrections_name_files_as_they_were_sent_and_can_be_cleared(door, tmp_path):
-    choose(door, "files", write_nifti(tmp_path / "head.nii.gz"))
-    expect_report(door, "head.nii.gz")
+def test_corrections_name_files_as_they_were_sent_and_can_be_cleared(drop_page, tmp_path):
+    choose(drop_page, "files", write_nifti(tmp_path / "head.nii.gz"))
+    expect_report(drop_page, "head.nii.gz")
 
-    door.click(".card button", "Bad")
-    door.find(".badge", "bad")
-    door.click("#download")
-    with door.downloaded(tmp_path / "c.csv").open(encoding="utf-8-sig") as file:
+    drop_page.click(".card button", "Bad")
+    drop_page.find(".badge", "bad")
+    drop_page.click("#download")
+    with drop_page.downloaded(tmp_path / "c.csv").open(encoding="utf-8-sig") as file:
         assert [(e["path"], e["good"]) for e in csv.DictReader(file)] == [("head.nii.gz", "no")]
-    door.click("#forget")
-    door.expect(".badge.bad", [])
+    drop_page.click("#forget")
+    drop_page.expect(".badge.bad", [])
 
 
-def test_a_folder_is_dropped_and_then_another_on_its_report(door, tmp_path):
+def test_a_folder_is_dropped_and_then_another_on_its_report(drop_page, tmp_path):
     write_dicom_series(tmp_path / "week1/P1/t1")
     write_nifti(tmp_path / "week2/P2/a.nii.gz", seed=1)
     write_nifti(tmp_path / "week2/P3/a.nii.gz", seed=2)
 
-    door.drop(tmp_path / "week1")
-    expect_report(door, "week1/P1/t1/IM0001.dcm")
-    door.drop(tmp_path / "week2")
+    drop_page.drop(tmp_path / "week1")
+    expect_report(drop_page, "week1/P1/t1/IM0001.dcm")
+    drop_page.drop(tmp_path / "week2")
 
-    expect_report(door, "week2/P2/a.nii.gz", "week2/P3/a.nii.gz")
+    expect_report(drop_page, "week2/P2/a.nii.gz", "week2/P3/a.nii.gz")
 
 
-def test_a_folder_can_be_chosen(door, tmp_path):
-    if door.driver.name == "firefox":
+def test_a_folder_can_be_chosen(drop_page, tmp_path):
+    if drop_page.driver.name == "firefox":
         pytest.skip("its driver cannot choose a folder")
     write_nifti(tmp_path / "week1/P1/a.nii.gz")
 
-    choose(door, "folder", tmp_path / "week1")
+    choose(drop_page, "folder", tmp_path / "week1")
 
-    expect_report(door, "week1/P1/a.nii.gz")
+    expect_report(drop_page, "week1/P1/a.nii.gz")
 
 
-def test_a_slow_upload_shows_its_progress(door, tmp_path):
-    if door.driver.name == "firefox":
+def test_a_slow_upload_shows_its_progress(drop_page, tmp_path):
+    if drop_page.driver.name == "firefox":
         pytest.skip("its driver cannot slow the network")
-    door.driver.set_network_conditions(latency=0, throughput=40_000)
+    drop_page.driver.set_network_conditions(latency=0, throughput=40_000)
 
-    choose(door, "files", write_nifti(tmp_path / "head.nii"))
+    choose(drop_page, "files", write_nifti(tmp_path / "head.nii"))
 
-    door.find("#status", "% of 0.1 MB")
-    assert door.seen("#progress")
-    door.driver.delete_network_conditions()
-    expect_report(door, "head.nii")
+    drop_page.find("#status", "% of 0.1 MB")
+    assert drop_page.seen("#progress")
+    drop_page.driver.delete_network_conditions()
+    expect_report(drop_page, "head.nii")
 
 
-def test_too_large_an_upload_is_refused_before_it_is_sent(door, tmp_path):
+def test_too_large_an_upload_is_refused_before_it_is_sent(drop_page, tmp_path):
     (tmp_path / "big.nii").write_bytes(bytes(3 * 2**20))
 
-    choose(door, "files", tmp_path / "big.nii")
+    choose(drop_page, "files", tmp_path / "big.nii")
 
-    door.find("#status", "That is 3 MB, and this server takes 1 MB.")
+    drop_page.find("#status", "That is 3 MB, and this server takes 1 MB.")

@@ -253,7 +253,7 @@ def test_stalled_senders_block_nobody(receiver, series, tmp_path, monkeypatch, k
 
 
 def test_a_sender_is_asked_to_try_later_if_all_others_are_busy(receiver, series, monkeypatch):
-    for name, value in {"MAX_ASSOCIATIONS": 1, "STALLED_S": 60, "PLACE_WAIT_S": 0}.items():
+    for name, value in {"MAX_ASSOCIATIONS": 1, "STALLED_S": 60, "SLOT_WAIT_S": 0}.items():
         monkeypatch.setattr(senders, name, value)
 
     with associated(receiver, series) as first, associated(receiver, series) as second:

@@ -4,7 +4,7 @@ import pytest
 
 from scansift.errors import ScansiftError
 from scansift.io import INCOMPLETE_MARKER
-from scansift.serve.receiver.instances import Folders, Instance
+from scansift.serve.receiver.instances import Instance, SeriesFolders
 from scansift.serve.receiver.spool import Spool, append_lines, open_spool, safe_name
 from scansift.serve.receiver.transfer import Transfer
 
@@ -58,9 +58,9 @@ def test_a_malformed_uid_does_not_become_a_path(tmp_path, uid):
 
 def test_a_transfer_that_a_crash_cut_leaves_its_series_marked_and_undeleted(tmp_path):
     spool = Spool(tmp_path)
-    transfer = Transfer(spool, Folders(spool))
+    transfer = Transfer(spool, SeriesFolders(spool))
     for series in "12":
-        transfer.store(Instance("9", series, title=series, slot=""), b"slice")
+        transfer.store(Instance("9", series, series_key=series, position=""), b"slice")
     for series in "12":
         spool.settle(tmp_path / series, time.monotonic(), deletable=True)
 

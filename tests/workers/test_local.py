@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from scansift.errors import ScanError, ScansiftError
-from scansift.workers.child import TASKS_HELD
+from scansift.workers.child import MAX_CACHED_TASKS
 from scansift.workers.local import LocalPool
 from scansift.workers.task import Task
 from tests.services import eventually
@@ -73,7 +73,7 @@ def test_a_closed_pool_leaves_no_thread_or_process_to_race_with_the_exit():
 def test_a_function_is_sent_once_and_again_after_it_was_forgotten(pool):
     assert run(pool, partial(max, 1), 0, key="held") == 1
     assert run(pool, partial(max, 2), 0, key="held") == 1
-    for number in range(TASKS_HELD):
+    for number in range(MAX_CACHED_TASKS):
         run(pool, abs, 0, key=f"other {number}")
     assert run(pool, partial(max, 2), 0, key="held") == 2
 

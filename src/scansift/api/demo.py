@@ -17,10 +17,10 @@ SAMPLES = {
 def sample_files() -> dict[str, str]:
     """Map each sample's path to what it really is."""
     samples = {}
-    for name, truth in SAMPLES.items():
+    for name, description in SAMPLES.items():
         package, *parts = name.split("/")
         file = files(package).joinpath(*parts)
         if not file.is_file():
             raise ScansiftError(f"This install of {package} lacks the sample {name}.")
-        samples[str(file)] = truth
+        samples[str(file)] = description
     return samples

@@ -35,12 +35,12 @@ def _visit(visit: str) -> list[_Scan]:
     return [_Scan(visit, CT, 2), _Scan(visit, BOLD, 3)]
 
 
-_SOUND = (
+_COMPLETE_SUBJECTS = (
     *("leeds/101", "leeds/102", "leeds/103", "leeds/105"),
     *("york/201", "york/202", "york/204", "york/205"),
 )
 _WEEK_1 = (
-    *(scan for person in _SOUND for scan in _visit(f"{person}/baseline")),
+    *(scan for subject in _COMPLETE_SUBJECTS for scan in _visit(f"{subject}/baseline")),
     _Scan("leeds/102/baseline", ABDOMEN, 4),
     _Scan("leeds/104/baseline", BOLD, 3),  # its CT comes late
     _Scan("york/203/baseline", CT, 2),
@@ -63,7 +63,7 @@ def lay_out(folder: str | os.PathLike[str]) -> Path:
     folder = prepare_folder(folder)
     if any(folder.iterdir()):
         raise ScansiftError(f"{folder} is not empty. Give a new folder.")
-    samples = {truth: file for file, truth in sample_files().items()}
+    samples = {description: file for file, description in sample_files().items()}
     random = np.random.default_rng(0)
     with explaining_failure(folder), tempfile.TemporaryDirectory() as unzipped:
         for root, scans in ((folder / "week1", _WEEK_1), (Path(unzipped), _WEEK_2)):

@@ -27,7 +27,7 @@ Draws = Annotated[
     typer.Option(
         min=1,
         metavar="N",
-        help="The same with N sets of references drawn from the table, as the Siamese paper does.",
+        help="Score screening with N sets of references drawn from the table, as in the paper.",
     ),
 ]
 

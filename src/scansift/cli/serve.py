@@ -23,7 +23,7 @@ def command(
         int, typer.Option(min=1, metavar="MB", help="The largest request.")
     ] = 2048,
     max_uploads: Annotated[
-        int, typer.Option(min=1, metavar="N", help="Requests in hand at once. Others get 503.")
+        int, typer.Option(min=1, metavar="N", help="Requests at once. Others get 503.")
     ] = 32,
     model: ModelFile = None,
     jobs: Jobs = None,

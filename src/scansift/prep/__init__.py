@@ -1,1 +1,1 @@
-"""From a volume to the upright, normalised slices that an encoder reads."""
+"""Turn a volume into the upright, normalised slices that an encoder reads."""

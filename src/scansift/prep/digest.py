@@ -1,4 +1,4 @@
-"""Knowing a scan again by its voxels."""
+"""Identify a scan by a hash of its voxels."""
 
 import hashlib
 

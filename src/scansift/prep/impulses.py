@@ -1,15 +1,15 @@
-"""Mend impulse noise of any height, which would pass for vessels and set the white level."""
+"""Remove impulse noise of any height, which would pass for vessels and set the white level."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scansift.records import Floats
 
-# A pixel is an impulse if it stands off the median around it by this many times what its
+# A pixel is an impulse if it differs from the median around it by this many times what its
 # neighbours do, and by this share of the range. An edge or a vessel has neighbours that follow it.
-STANDOFF, LEAST_HEIGHT = 5, 0.03
-# Anatomy alone gives fewer lone spikes than this share of the pixels.
-STRUCK_SHARE = 0.002
+OUTLIER_FACTOR, MIN_HEIGHT = 5, 0.03
+# Anatomy alone gives fewer isolated spikes than this share of the pixels.
+MIN_SPIKE_SHARE = 0.002
 SPIKE_HEIGHT = 0.15
 PROBED_PIXELS = 6000
 
@@ -20,9 +20,9 @@ def without_impulses(slices: Floats) -> Floats:
         return slices
     probe = _neighbourhoods(slices, max(1, int((slices.size / PROBED_PIXELS) ** 0.5)))
     span = float(np.ptp(probe[0]))
-    if _spikes(probe, span).mean() < STRUCK_SHARE:
+    if _spikes(probe, span).mean() < MIN_SPIKE_SHARE:
         return slices
-    return np.stack([_mended(one, span) for one in slices])
+    return np.stack([_filtered(one, span) for one in slices])
 
 
 def _neighbourhoods(slices: Floats, step: int) -> Floats:
@@ -45,8 +45,8 @@ def _spikes(around: Floats, span: float) -> NDArray[np.bool_]:
     return spikes
 
 
-def _mended(pixels: Floats, span: float) -> Floats:
+def _filtered(pixels: Floats, span: float) -> Floats:
     ranked = np.sort(np.moveaxis(_neighbourhoods(np.pad(pixels, 1, "reflect"), 1), 0, -1))
     median, spread = ranked[..., 4], (ranked[..., 6] - ranked[..., 2]) / 4
-    struck = np.abs(pixels - median) > np.maximum(STANDOFF * spread, LEAST_HEIGHT * span)
-    return np.where(struck, median, pixels)
+    is_impulse = np.abs(pixels - median) > np.maximum(OUTLIER_FACTOR * spread, MIN_HEIGHT * span)
+    return np.where(is_impulse, median, pixels)

@@ -1,4 +1,4 @@
-"""Which values are background, black and white, whatever units a scan is in."""
+"""Find which values are background, black and white, whatever units a scan is in."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -37,16 +37,16 @@ class Window:
 
     @classmethod
     def of(cls, coarse: Floats) -> Self:
-        """Measure slices (n, rows, columns). Outside CT, scale and offset make no difference."""
+        """Fit a window to slices (n, rows, columns). Outside CT, their units do not matter."""
         values = np.sort(coarse, axis=None)
         if _is_hounsfield(values):
             return cls(*CT_WINDOW_HU, background=CT_WINDOW_HU[0], hounsfield=True)
-        rim = np.sort(
+        border = np.sort(
             np.hstack([coarse[:, 0], coarse[:, -1], coarse[..., 0], coarse[..., -1]]), None
         )
         black = _quantile(values, BLACK_QUANTILE)
-        # A tight field of view has anatomy on most of its rim, so take less than the median.
-        background = max(black, _quantile(rim, 0.3))
+        # A tight field of view has anatomy on most of its border, so take less than the median.
+        background = max(black, _quantile(border, 0.3))
         floor = background + FOREGROUND * (_quantile(values, WHITE_QUANTILE) - background)
         foreground = values[min(int(values.searchsorted(floor, "right")), values.size - 1) :]
         white = _quantile(foreground, WHITE_QUANTILE)
@@ -57,7 +57,7 @@ class Window:
         return (values - self.black) / (self.white - self.black)
 
     def foreground(self, values: Floats) -> NDArray[np.bool_]:
-        """Tell anatomy from what surrounds it."""
+        """Mark the values that are anatomy rather than background."""
         return values > self.background + FOREGROUND * (self.white - self.background)
 
 

@@ -1,4 +1,4 @@
-"""Noisy copies of volumes, for measuring how well labels hold."""
+"""Make noisy copies of volumes, to measure how robust labels are."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,7 +10,7 @@ from scansift.records import Floats, Volume
 
 GAUSSIAN_SIGMA = 0.05  # Of the range, from the lowest voxel to the highest.
 # Of the voxels. Salt and pepper are the highest and lowest value; impulses are any between.
-STRUCK = 0.02
+IMPULSE_SHARE = 0.02
 
 
 def with_noise(volume: Volume, kind: Noise) -> Volume:
@@ -24,8 +24,8 @@ def with_noise(volume: Volume, kind: Noise) -> Volume:
         if kind == "gaussian":
             noise = random.standard_normal(slices.shape, np.float32)
             return slices + noise * np.float32(GAUSSIAN_SIGMA * (high - low))
-        lots = random.random(slices.shape) / STRUCK
-        heights = lots if kind == "impulses" else lots.round()
-        return np.where(lots < 1, low + heights * (high - low), slices).astype(np.float32)
+        draws = random.random(slices.shape) / IMPULSE_SHARE
+        heights = draws if kind == "impulses" else draws.round()
+        return np.where(draws < 1, low + heights * (high - low), slices).astype(np.float32)
 
     return replace(volume, read=read)

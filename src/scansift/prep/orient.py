@@ -1,4 +1,4 @@
-"""Upright slices of any plane, however the volume is stored."""
+"""Read upright slices of any plane, however the volume is stored."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -89,7 +89,7 @@ class View:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Slices, rows and columns."""
+        """The numbers of slices, rows and columns."""
         return tuple(self.volume.shape[axis] for axis in self.axes)
 
     def read(self, indices: Sequence[int], volume: int = 0) -> Floats:

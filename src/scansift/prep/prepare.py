@@ -1,4 +1,4 @@
-"""The one way from a volume to an encoder's input, in training and in use."""
+"""Turn a volume into an encoder's input, in the same way in training and in use."""
 
 import io
 from dataclasses import dataclass
@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from scansift.prep import plain, series
+from scansift.prep import series
 from scansift.prep.impulses import without_impulses
 from scansift.prep.intensity import Window, coarsen
 from scansift.prep.orient import View, acquired_plane, sharpest_plane
-from scansift.prep.slices import Frame, choose, hold_anatomy
+from scansift.prep.slices import CropBox, choose_slices, has_anatomy
+from scansift.prep.unfit import Unfit, why_unfit
 from scansift.recipe import Slicing
 from scansift.records import Floats, Plane, Volume
 
@@ -31,19 +32,20 @@ class Prepared:
         images: Shape (slices, 2, size, size): the first volume, and its change in another.
         context: One value for each name in `CONTEXT`.
         voxels: The slices as they were read, upright.
+        unfit: Why the image can be no scan of a brain, if its values show that.
     """
 
     images: NDArray[np.uint8]
     context: Floats
     voxels: Floats
-    unfit: plain.Unfit | None
+    unfit: Unfit | None
     window: Window
-    frame: Frame
+    box: CropBox
 
     def thumbnails(self) -> tuple[bytes, ...]:
         """Return a few of the slices as JPEG files."""
         chosen = np.linspace(0, len(self.voxels) - 1, min(THUMBNAILS, len(self.voxels))).round()
-        squares = self.frame.cut(
+        squares = self.box.resample(
             self.voxels[chosen.astype(int)], THUMBNAIL_PX, self.window.background
         )
         return tuple(map(jpeg, _levels(self.window.scale(squares))))
@@ -54,7 +56,7 @@ def _levels(scaled: Floats) -> NDArray[np.uint8]:
 
 
 def jpeg(pixels: NDArray[np.uint8]) -> bytes:
-    """Encode one grey picture."""
+    """Encode one grey picture as a JPEG file."""
     file = io.BytesIO()
     Image.fromarray(pixels).save(file, "JPEG", quality=75)
     return file.getvalue()
@@ -67,33 +69,37 @@ def coarseness(pixel_mm: Any) -> Any:
 
 
 def prepare(volume: Volume, settings: Slicing, plane: Plane | None = None) -> Prepared:
-    """Choose, orient, frame and normalise slices, in the recipe's plane unless one is given."""
+    """Choose, orient, crop and normalise slices, in the recipe's plane unless one is given."""
     plane = plane or (acquired_plane if settings.plane == "acquired" else sharpest_plane)(volume)
     view = View.of(volume, plane)
-    indices = choose(view, settings.count, settings.spread, axial=plane == "axial")
+    indices = choose_slices(view, settings.count, settings.spread, axial=plane == "axial")
     voxels = np.ascontiguousarray(view.read(indices))
     slices = without_impulses(voxels)
     coarse = coarsen(slices)
     window = Window.of(coarse)
-    kept = hold_anatomy(coarse, window)
-    frame = Frame.around(slices, window, view.spacing_mm[1:])
+    kept = has_anatomy(coarse, window)
+    box = CropBox.around(slices, window, view.spacing_mm[1:])
 
-    def framed(pixels: Floats) -> Floats:
-        return window.scale(frame.cut(pixels[kept], settings.size_px, window.background))
+    def cropped(pixels: Floats) -> Floats:
+        return window.scale(box.resample(pixels[kept], settings.size_px, window.background))
 
-    first = framed(slices)
+    first = cropped(slices)
     images = np.full((len(first), 2, *first.shape[1:]), NO_CHANGE, np.uint8)
     images[:, 0] = _levels(first)
     is_series = settings.series and volume.volumes > 1
     if is_series:
-        later = view.read(indices, series.partner(view, int(np.median(np.array(indices)[kept]))))
-        images[:, 1] = NO_CHANGE + 0.5 + 127 * series.change(first, framed(without_impulses(later)))
+        later = view.read(
+            indices, series.comparison_volume(view, int(np.median(np.array(indices)[kept])))
+        )
+        images[:, 1] = (
+            NO_CHANGE + 0.5 + 127 * series.change(first, cropped(without_impulses(later)))
+        )
     context = [coarseness(min(view.spacing_mm[1:])), is_series, window.hounsfield]
     return Prepared(
         images=images,
         context=np.array(context, np.float32) * settings.context,
         voxels=voxels,
-        unfit=plain.why_unfit(voxels),
+        unfit=why_unfit(voxels),
         window=window,
-        frame=frame,
+        box=box,
     )

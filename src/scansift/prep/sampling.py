@@ -1,4 +1,4 @@
-"""The slices that a scan gives to training. Workers run this, so it needs no torch."""
+"""Prepare a scan's slices for training. Workers run this, so it needs no torch."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ from scansift.recipe import Slicing
 from scansift.records import PLANES, Floats, Plane, Volume
 
 # A plane is worth reformatting into only if the stack gives it this many rows.
-LEAST_ROWS = 24
+MIN_ROWS = 24
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Sample:
     Attributes:
         training, training_context: Shaped (slices, 2, size, size) and (slices, 3).
         in_use, context: What the model will see of this scan, as in `Prepared`.
-        unfit: Whether a plain rule refuses it, so that the network never judges it.
+        unfit: Whether `why_unfit` refuses it, so that the network never judges it.
     """
 
     training: NDArray[np.uint8]
@@ -36,7 +36,7 @@ def sample(volume: Volume, settings: Slicing) -> Sample:
     """Prepare a scan for training, and as it would be in use."""
     planes: list[Plane | None] = []
     if settings.training_planes == "all" and volume.affine is not None:
-        planes = [each for each in PLANES if min(View.of(volume, each).shape[1:]) >= LEAST_ROWS]
+        planes = [each for each in PLANES if min(View.of(volume, each).shape[1:]) >= MIN_ROWS]
     many = structs.replace(settings, count=settings.training_count)
     views = [prepare(volume, many, plane) for plane in planes or [None]]
     in_use = prepare(volume, settings)

@@ -1,4 +1,4 @@
-"""How a 4D series varies, which is what tells DWI, BOLD and ASL apart."""
+"""Measure how a 4D series varies, which is what tells DWI, BOLD and ASL apart."""
 
 from typing import Any
 
@@ -12,8 +12,8 @@ PROBED_VOLUMES = (1, 2, 5, 12)
 GROSS_CHANGE = 0.25
 
 
-def partner(view: View, index: int) -> int:
-    """Return the volume to set against the first: the next, unless a later one differs grossly.
+def comparison_volume(view: View, index: int) -> int:
+    """Return the volume to compare with the first: the next, unless a later one differs much.
 
     Args:
         view: Of a series with at least two volumes.

@@ -1,4 +1,4 @@
-"""Choosing slices about the centre of the anatomy, and framing it."""
+"""Choose slices about the centre of the anatomy, and crop them to it."""
 
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -18,7 +18,7 @@ PROBES = 12
 BRAIN_HEIGHT_MM = 150
 
 
-def choose(view: View, count: int, spread: float, *, axial: bool) -> list[int]:
+def choose_slices(view: View, count: int, spread: float, *, axial: bool) -> list[int]:
     """Return up to `count` ascending slices, dense about the centre of the anatomy.
 
     They lie at a Gaussian's quantiles (Puch et al., section 2.4), so the draw never varies.
@@ -43,28 +43,28 @@ def _extent(view: View) -> tuple[float, float]:
         marked = [index for index in range(total) if np.ptp(view.read([index]))] or [0, total - 1]
         return marked[0], marked[-1]
     coarse = coarsen(without_impulses(probed))
-    filled = probes[hold_anatomy(coarse, Window.of(coarse))]
+    filled = probes[has_anatomy(coarse, Window.of(coarse))]
     slack = total / PROBES / 2
     return max(filled[0] - slack, 0), min(filled[-1] + slack, total - 1)
 
 
-def hold_anatomy(coarse: Floats, window: Window) -> NDArray[np.bool_]:
-    """Tell the slices that show a fair part of the anatomy from those that are all but empty."""
-    areas = _solid(window.foreground(coarse)).sum(axis=(1, 2))
+def has_anatomy(coarse: Floats, window: Window) -> NDArray[np.bool_]:
+    """Mark the slices that show a fair part of the anatomy."""
+    areas = _eroded(window.foreground(coarse)).sum(axis=(1, 2))
     filled: NDArray[np.bool_] = areas >= 0.2 * areas.max()
     return filled
 
 
-def _solid(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def _eroded(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """Drop specks of noise and thin lines, such as a CT's head rest."""
-    solid = mask.copy()
-    solid[:, 1:] &= mask[:, :-1]
-    solid[:, :, 1:] &= solid[:, :, :-1].copy()
-    return solid
+    eroded = mask.copy()
+    eroded[:, 1:] &= mask[:, :-1]
+    eroded[:, :, 1:] &= eroded[:, :, :-1].copy()
+    return eroded
 
 
 @dataclass(frozen=True)
-class Frame:
+class CropBox:
     """A box in pixels that is square in millimetres. It may reach beyond the slice."""
 
     left: float
@@ -74,8 +74,8 @@ class Frame:
 
     @classmethod
     def around(cls, slices: Floats, window: Window, pixel_mm: tuple[float, ...]) -> Self:
-        """Fit the anatomy of all slices (n, rows, columns)."""
-        mask, step = _solid(window.foreground(coarsen(slices))), coarse_step(slices)
+        """Fit a box around the anatomy of all slices (n, rows, columns)."""
+        mask, step = _eroded(window.foreground(coarsen(slices))), coarse_step(slices)
         spans = []
         for profile in (mask.sum(axis=(0, 2)), mask.sum(axis=(0, 1))):
             filled = np.flatnonzero(profile >= 0.04 * profile.max())
@@ -84,7 +84,7 @@ class Frame:
         height, width = (side_mm / mm for mm in pixel_mm)
         return cls((sum(spans[1]) - width) / 2, (sum(spans[0]) - height) / 2, width, height)
 
-    def cut(self, slices: Floats, size_px: int, fill: float) -> Floats:
+    def resample(self, slices: Floats, size_px: int, fill: float) -> Floats:
         """Resample the box to (n, size_px, size_px)."""
         down, top, bottom = _overlap(self.top, self.height, slices.shape[1], size_px)
         across, left, right = _overlap(self.left, self.width, slices.shape[2], size_px)

@@ -1,1 +1,1 @@
-"""Finding bad scans by how unlike a few good ones they are."""
+"""Find bad scans, by faults that show in the scan alone and by comparison with good references."""

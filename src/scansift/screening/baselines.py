@@ -1,4 +1,4 @@
-"""Screening by the methods of Belton et al. 2021, which need the `train` extra."""
+"""Screen by the methods of Belton et al. 2021, which need the `train` extra."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from scansift.papers.detector import Detector, Slices
 from scansift.prep.intensity import Window, coarsen
 from scansift.prep.orient import View, sharpest_plane
 from scansift.records import Volume
-from scansift.screening.excerpt import resized
+from scansift.screening.images import resized
 from scansift.screening.recipe import ScreenRecipe
 
 
@@ -23,7 +23,7 @@ def read_slices(volume: Volume, recipe: ScreenRecipe) -> Slices:
 
 
 def fit_baseline(references: Sequence[Slices], recipe: ScreenRecipe) -> Detector:
-    """Fit the recipe's method."""
+    """Fit the recipe's method to the slices of the references."""
     if recipe.method == "isolation-forest":
         from scansift.papers.forest import fit_forest
 

@@ -1,30 +1,31 @@
-"""Comparing scans with references. Every check gives one number a scan; larger is more suspect."""
+"""Compare scans with references. Each check gives a number per scan; larger is more suspect."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache, partial
 from itertools import combinations, permutations
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scansift.records import Floats
 from scansift.screening.features import SKETCH_PX
-from scansift.screening.measures import AIR_NOISE, BLUR, GHOSTING, MEASURES
+from scansift.screening.limits import VISIBLE_FROM
+from scansift.screening.measures import MEASURES
 from scansift.screening.qc_scan import QcScan, QcScans
 from scansift.screening.result import Fault
 
 # Added to the references' variance in every direction, as a share of their total variance.
 RIDGE = 0.1
 NEIGHBOURS = 3
-# A scan that matches the references better as it lies than when turned is in order, whatever
-# the margin, so larger margins than this are not told apart.
-UPRIGHT = -0.1
+# A scan that matches the references better as it lies than when reoriented is in order, by
+# whatever margin, so lower gains than this are not told apart.
+MIN_REORIENTATION_GAIN = -0.1
 
-Turns = tuple[tuple[tuple[int, ...], tuple[int, ...]], ...]
+Orientations = tuple[tuple[tuple[int, ...], tuple[int, ...]], ...]
 """Each is an order of the axes, and the axes that are then reversed."""
 
-RESLICINGS: Turns = tuple(
+OTHER_PLANES: Orientations = tuple(
     (order, flips)
     for order in permutations(range(3))
     for count in range(4)
@@ -33,27 +34,21 @@ RESLICINGS: Turns = tuple(
 )
 
 
-@dataclass(frozen=True)
-class Check:
-    """One comparison of scans with references.
+class Check(NamedTuple):
+    """One comparison of scans with references. Its tolerance is in `limits.TOLERANCES`.
 
     Attributes:
-        least_spread: Good scans are taken to vary this much, however alike the references are.
-        vague: Whether other faults fail it too, so that it names a fault only if they are absent.
-        tail: How far good scans stray, beside a normal curve of the same deviation.
-        by_site: Whether the good scans of different sites differ widely in it.
+        compute: Takes the scans and the references.
+        specific: False if other faults fail it too. It then names a fault only in their absence.
     """
 
     fault: Fault
-    least_spread: float
-    of: Callable[[QcScans, QcScans], Floats]
-    vague: bool = False
-    tail: float = 1
-    by_site: bool = False
+    compute: Callable[[QcScans, QcScans], Floats]
+    specific: bool = True
 
 
-def spread(references: Floats) -> Floats:
-    """Each feature's deviation, raised a little so that one that never varies cannot dominate."""
+def feature_deviations(references: Floats) -> Floats:
+    """Return each feature's deviation, raised so that one that never varies cannot dominate."""
     variance = references.var(axis=0)
     raised: Floats = variance + 0.1 * np.median(variance) + 0.01 * variance.mean() + 1e-12
     return np.sqrt(raised)
@@ -69,7 +64,7 @@ def precision_times(offsets: Floats, references: Floats) -> Floats:
         offsets: Shape (any, features).
         references: Shape (references, features).
     """
-    scale = spread(references).astype(float)
+    scale = feature_deviations(references).astype(float)
     known, offsets = (references - references.mean(axis=0)) / scale, offsets / scale
     count, features = known.shape
     gram = known @ known.T + RIDGE * features * np.eye(count)
@@ -78,133 +73,111 @@ def precision_times(offsets: Floats, references: Floats) -> Floats:
     return weighted
 
 
-def novelty(vectors: Floats, references: Floats) -> Floats:
-    """The log Mahalanobis distance of vectors (scans, features) from the references."""
+def log_mahalanobis(vectors: Floats, references: Floats) -> Floats:
+    """Return the log Mahalanobis distance of vectors (scans, features) from the references."""
     offsets = vectors - references.mean(axis=0)
     squared: Floats = (offsets * precision_times(offsets, references)).sum(axis=1)
     return np.log(np.maximum(squared, 1e-6)) / 2
 
 
-def shakiness(scans: QcScans, references: QcScans) -> Floats:
-    """How far the texture has gone the way that motion takes the references', where 1 is all of it.
+def _vectors(of: Callable[[QcScan], Floats], *sets: QcScans) -> list[Floats]:
+    """Return one feature of each set of scans, shaped (scans, values)."""
+    return [np.array([of(scan).ravel() for scan in scans]) for scans in sets]
 
-    This is Fisher's discriminant between the references and their shaken copies.
-    """
-    vectors, known = (np.array([t.texture for t in s]) for s in (scans, references))
-    motion_direction = np.mean([each.features.motion_direction for each in references], axis=0)
-    direction = precision_times(motion_direction[None], known)[0]
-    shares: Floats = (
-        (vectors - known.mean(axis=0)) @ direction / (motion_direction @ direction + 1e-12)
-    )
+
+def _distance_check(fault: Fault, of: Callable[[QcScan], Floats]) -> Check:
+    """Make the check of how far one feature lies from the references'."""
+    return Check(fault, lambda *sets: log_mahalanobis(*_vectors(of, *sets)), specific=False)
+
+
+def _measure(name: str, scans: QcScans, _references: QcScans, floor: float = -np.inf) -> Floats:
+    return np.maximum(np.array([scan.features.measure(name) for scan in scans]), floor)
+
+
+def _motion(scans: QcScans, _references: QcScans) -> Floats:
+    return np.array([scan.features.motion or 0.0 for scan in scans])
+
+
+def _motion_projection(scans: QcScans, references: QcScans) -> Floats:
+    """Return Fisher's discriminant between the references (0) and their moved copies (1)."""
+    vectors, known = _vectors(lambda scan: scan.texture, scans, references)
+    change = np.mean([each.features.motion_direction for each in references], axis=0)
+    weights = precision_times(change[None], known)[0]
+    shares: Floats = (vectors - known.mean(axis=0)) @ weights / (change @ weights + 1e-12)
     return shares
 
 
-def motion(scans: QcScans, _references: QcScans) -> Floats:
-    """The shipped gauge of motion, or zeros with an encoder that has none."""
-    return np.array([each.features.motion or 0.0 for each in scans])
-
-
-def other_contrast(scans: QcScans, references: QcScans) -> Floats:
-    """How far the embedding's direction is from the nearest references'."""
-    vectors, known = (np.array([t.direction for t in s]) for s in (scans, references))
+def _embedding_distance(scans: QcScans, references: QcScans) -> Floats:
+    """Return the mean distance of each unit embedding from the nearest references'."""
+    vectors, known = _vectors(lambda scan: scan.embedding, scans, references)
     distances = np.sqrt(np.maximum(2 - 2 * vectors @ known.T, 0))
     nearest: Floats = np.sort(distances, axis=1)[:, :NEIGHBOURS].mean(axis=1)
     return nearest
 
 
-def _novelty_of(trait: Callable[[QcScan], Floats], scans: QcScans, references: QcScans) -> Floats:
-    vectors, known = (np.array([trait(each).ravel() for each in s]) for s in (scans, references))
-    return novelty(vectors, known)
-
-
-def _measure(index: int, scans: QcScans, _references: QcScans) -> Floats:
-    return np.array([each.features.measures[index] for each in scans])
-
-
-def _visible(index: int, floor: float, scans: QcScans, references: QcScans) -> Floats:
-    """Sites differ widely in what is too faint to see, which would hide what can be seen."""
-    return np.maximum(_measure(index, scans, references), floor)
-
-
-def _unlikeness(
-    fault: Fault, least_spread: float, of: Callable[[QcScans, QcScans], Floats]
-) -> Check:
-    """Anatomy and disease make some good scans unlike all others."""
-    return Check(fault, least_spread, of, vague=True, tail=1.35, by_site=fault is Fault.UNLIKE)
-
-
-def other_plane(scans: QcScans, references: QcScans) -> Floats:
-    """1 where the geometry gives a plane that no reference has."""
+def _other_plane(scans: QcScans, references: QcScans) -> Floats:
+    """Return 1 where the geometry gives a plane that no reference has."""
     planes = {each.features.plane for each in references} | {None}
-    return np.array(
-        [len(planes) > 1 and each.features.plane not in planes for each in scans], float
-    )
+    return np.array([len(planes) > 1 and s.features.plane not in planes for s in scans], float)
 
 
-def turned_over(scans: QcScans, references: QcScans) -> Floats:
-    """How much better the pixels match the references with top and bottom exchanged."""
+def _upside_down(scans: QcScans, references: QcScans) -> Floats:
+    """Return how much better the pixels match the references with top and bottom exchanged."""
     flips: list[tuple[int, ...]] = [(1,), (1, 2)]
     if references[0].features.plane == "axial":
         flips += [(0,), (0, 1)]
-    return _gain_from(tuple(((0, 1, 2), axes) for axes in flips), scans, references)
+    return _reorientation_gain(tuple(((0, 1, 2), axes) for axes in flips), scans, references)
 
 
-def resliced(scans: QcScans, references: QcScans) -> Floats:
-    """How much better the pixels match the references when cut in another plane."""
-    return _gain_from(RESLICINGS, scans, references)
+def _reorientation_gain(orientations: Orientations, scans: QcScans, references: QcScans) -> Floats:
+    """Return the log ratio of each scan's mismatch as it lies to that in the best orientation.
 
-
-def _gain_from(turns: Turns, scans: QcScans, references: QcScans) -> Floats:
-    """The log ratio of the mismatch as each scan lies to that after the best of some turns.
-
-    A turn counts for less if it still matches worse than the references match each other.
+    An orientation counts for less if it still matches worse than the references match each other.
     """
-    own, known = (np.array([t.features.sketch.ravel() for t in s]) for s in (scans, references))
+    own, known = _vectors(lambda scan: scan.features.sketch, scans, references)
 
-    def mismatch(sketches: Floats, itself: int = 0) -> Floats:
+    def mismatch(sketches: Floats, skip: int = 0) -> Floats:
         correlations = np.sort(sketches @ known.T)[..., ::-1]
-        logs: Floats = np.log(1.02 - correlations[..., itself : itself + NEIGHBOURS].mean(axis=-1))
+        logs: Floats = np.log(1.02 - correlations[..., skip : skip + NEIGHBOURS].mean(axis=-1))
         return logs
 
-    best = mismatch(own[:, _turned(turns)]).min(axis=1)
-    shortfall = np.maximum(best - mismatch(known, itself=1).max(), 0)
-    gain: Floats = np.maximum(mismatch(own) - best - shortfall / 2, UPRIGHT)
+    best = mismatch(own[:, _source_voxels(orientations)]).min(axis=1)
+    shortfall = np.maximum(best - mismatch(known, skip=1).max(), 0)
+    gain: Floats = np.maximum(mismatch(own) - best - shortfall / 2, MIN_REORIENTATION_GAIN)
     return gain
 
 
 @cache
-def _turned(turns: Turns) -> NDArray[np.intp]:
-    """Where each voxel of a sketch comes from after each turn."""
-    places = np.arange(SKETCH_PX**3).reshape([SKETCH_PX] * 3)
-    return np.array([np.flip(places.transpose(order), flips).ravel() for order, flips in turns])
+def _source_voxels(orientations: Orientations) -> NDArray[np.intp]:
+    """Return where each voxel of a sketch comes from in each orientation."""
+    cube = np.arange(SKETCH_PX**3).reshape([SKETCH_PX] * 3)
+    return np.array([np.flip(cube.transpose(axes), flips).ravel() for axes, flips in orientations])
 
 
-CHECKS = (
-    *(
-        Check(
-            measure.fault,
-            measure.least_spread,
-            partial(_measure, index),
-            by_site=index >= AIR_NOISE,
-        )
-        for index, measure in enumerate(MEASURES)
-    ),
-    Check(Fault.WRONG_PLANE, 0.05, other_plane),
-    Check(Fault.WRONG_PLANE, 0.07, resliced),
-    Check(Fault.UPSIDE_DOWN, 0.05, turned_over),
-    Check(Fault.GHOSTING_OR_BLUR, 0.035, shakiness, vague=True, by_site=True),
-    Check(Fault.GHOSTING_OR_BLUR, 0.2, motion, vague=True, by_site=True),
-    _unlikeness(Fault.ANOTHER_CONTRAST, 0.06, other_contrast),
-    _unlikeness(Fault.ANOTHER_CONTRAST, 0.1, partial(_novelty_of, lambda t: t.features.contrast)),
-    _unlikeness(Fault.ANOTHER_CONTRAST, 0.3, partial(_novelty_of, lambda t: t.features.levels)),
-    _unlikeness(Fault.UNLIKE, 0.1, partial(_novelty_of, lambda t: t.texture)),
-    _unlikeness(Fault.UNLIKE, 0.15, partial(_novelty_of, lambda t: t.features.layout)),
-    Check(Fault.NOISE, 0.1, partial(_visible, AIR_NOISE, -4.1)),
-    Check(Fault.GHOSTING_OR_BLUR, 0.11, partial(_visible, GHOSTING, -3.5), tail=0.85),
-    Check(Fault.GHOSTING_OR_BLUR, 0.15, partial(_visible, BLUR, 0)),
-)
+CHECKS = {
+    **{name: Check(each.fault, partial(_measure, name)) for name, each in MEASURES.items()},
+    "other_plane": Check(Fault.WRONG_PLANE, _other_plane),
+    "resliced": Check(Fault.WRONG_PLANE, partial(_reorientation_gain, OTHER_PLANES)),
+    "upside_down": Check(Fault.UPSIDE_DOWN, _upside_down),
+    "motion_projection": Check(Fault.GHOSTING_OR_BLUR, _motion_projection, specific=False),
+    "motion": Check(Fault.GHOSTING_OR_BLUR, _motion, specific=False),
+    "embedding_distance": Check(Fault.ANOTHER_CONTRAST, _embedding_distance, specific=False),
+    "contrast": _distance_check(Fault.ANOTHER_CONTRAST, lambda scan: scan.features.contrast),
+    "levels": _distance_check(Fault.ANOTHER_CONTRAST, lambda scan: scan.features.levels),
+    "texture": _distance_check(Fault.UNLIKE, lambda scan: scan.texture),
+    "layout": _distance_check(Fault.UNLIKE, lambda scan: scan.features.layout),
+    **{
+        f"visible_{name}": Check(MEASURES[name].fault, partial(_measure, name, floor=floor))
+        for name, floor in VISIBLE_FROM.items()
+    },
+}
+
+
+def checks_for(*faults: Fault) -> NDArray[np.bool_]:
+    """Mark the checks that look for any of these faults."""
+    return np.array([check.fault in faults for check in CHECKS.values()])
 
 
 def run_checks(scans: QcScans, references: QcScans) -> Floats:
     """Return every check of every scan, shaped (scans, checks)."""
-    return np.stack([check.of(scans, references) for check in CHECKS], axis=1)
+    return np.stack([check.compute(scans, references) for check in CHECKS.values()], axis=1)

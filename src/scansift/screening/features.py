@@ -1,4 +1,4 @@
-"""All that screening keeps of a scan's pixels. It is computed on a worker, and stored."""
+"""Compute, on a worker, all that screening keeps of a scan's pixels."""
 
 from dataclasses import dataclass, field
 
@@ -9,31 +9,32 @@ from scansift.prep.orient import View, acquired_plane
 from scansift.prep.prepare import jpeg
 from scansift.records import Embedding, Floats, Plane, Volume
 from scansift.screening.defect import Defect
-from scansift.screening.excerpt import Excerpt, resized
-from scansift.screening.lone import lone_defects
+from scansift.screening.images import QcImages, resized
 from scansift.screening.measures import MEASURES, blank_slice
-from scansift.screening.motion import motion_odds
+from scansift.screening.motion import motion_log_odds
 from scansift.screening.recipe import ScreenRecipe
+from scansift.screening.reference_free import volume_defects
 from scansift.screening.series import series_defects
 
 VERSION = 1
-"""Raise this when any trait or defect changes, so that results folders take them again."""
+"""Raise this when any feature or defect changes, so that results folders compute them again."""
 
 SLICES = 5
 GRID = 3
 SKETCH_PX = 10
 LEVELS = 15
-TREMOR_PX = 3
+MOTION_PX = 3
 PICTURE_PX = 224
+_MEASURE_INDEX = {name: index for index, name in enumerate(MEASURES)}
 
 
 @dataclass(frozen=True)
 class Pictures:
-    """What may be shown of a bad scan, as JPEG files.
+    """The pictures that may be shown of a flagged scan, as JPEG files.
 
     Attributes:
         slices: Of the first volume, by their index.
-        in_series: Of the plainest fault that lies in one volume.
+        in_series: Of the most obvious defect that lies in one volume of a series.
     """
 
     slices: dict[int, bytes] = field(default_factory=dict)
@@ -57,7 +58,7 @@ class QcFeatures:
         motion: The log odds that it moved, if the encoder has a gauge for that.
         indices: The slice behind each row of `texture`.
         blank: A blank slice beside full ones, if there is one.
-        defects: What would be wrong with it alone, if it is of a class that they apply to.
+        defects: Its reference-free faults, whether or not they apply to its class.
     """
 
     plane: Plane | None
@@ -74,6 +75,11 @@ class QcFeatures:
     defects: tuple[Defect, ...] = ()
     pictures: Pictures = field(default_factory=Pictures)
 
+    def measure(self, name: str) -> np.float32:
+        """Return the value of one of `MEASURES`."""
+        value: np.float32 = self.measures[_MEASURE_INDEX[name]]
+        return value
+
 
 def examine(
     volume: Volume,
@@ -83,31 +89,31 @@ def examine(
     *,
     pictures: bool = False,
 ) -> QcFeatures:
-    """Read a scan's first volume closely, and the others in outline."""
-    excerpt = Excerpt.of(volume, recipe.slices or SLICES, recipe.size_px)
-    stages = model.encoder.stages(excerpt.framed)
-    texture, middle = texture_of(stages), len(excerpt.framed) // 2
-    shaken = texture_of(model.encoder.stages(_shaken(excerpt.framed[middle], excerpt.zoom)))
-    inside = np.sort(excerpt.overview[excerpt.anatomy > 0])  # Quantiles are far quicker so.
-    measures = np.array([measure.of(excerpt) for measure in MEASURES], np.float32)
-    motion = motion_odds(texture, model.encoder_digest, recipe.size_px)
-    blank = blank_slice(excerpt)
+    """Compute a scan's features from its first volume, and look for defects in all volumes."""
+    images = QcImages.of(volume, recipe.slices or SLICES, recipe.size_px)
+    stages = model.encoder.stages(images.cropped)
+    texture, middle = texture_of(stages), len(images.cropped) // 2
+    moved = texture_of(model.encoder.stages(_with_motion(images.cropped[middle], images.zoom)))
+    inside = np.sort(images.overview[images.anatomy > 0])  # Quantiles are far quicker so.
+    measures = {name: np.float32(each.compute(images)) for name, each in MEASURES.items()}
+    motion = motion_log_odds(texture, model.encoder_digest, recipe.size_px)
+    blank = blank_slice(images)
     series = View.of(volume, acquired_plane(volume))
     in_series = series_defects(series)
     return QcFeatures(
-        plane=excerpt.plane,
-        measures=measures,
+        plane=images.plane,
+        measures=np.array(list(measures.values())),
         texture=texture,
-        motion_direction=shaken.mean(axis=0) - texture[middle],
+        motion_direction=moved.mean(axis=0) - texture[middle],
         layout=resized(stages[len(stages) // 2].mean(axis=0), GRID, GRID),
-        sketch=_sketch(excerpt),
+        sketch=_sketch(images),
         contrast=embedding.vectors.mean(axis=0),
         levels=np.quantile(inside if inside.size else [0], np.linspace(0.05, 0.95, LEVELS)),
         motion=motion,
-        indices=excerpt.indices,
+        indices=images.indices,
         blank=blank,
-        defects=(*in_series, *lone_defects(excerpt, measures, motion)),
-        pictures=_pictures(excerpt, blank, series, in_series) if pictures else Pictures(),
+        defects=(*in_series, *volume_defects(images, measures, motion)),
+        pictures=_pictures(images, blank, series, in_series) if pictures else Pictures(),
     )
 
 
@@ -116,32 +122,33 @@ def texture_of(stages: list[Floats]) -> Floats:
     return np.hstack([maps.mean(axis=(2, 3)) for maps in stages])
 
 
-def _shaken(square: Floats, zoom: float) -> Floats:
+def _with_motion(square: Floats, zoom: float) -> Floats:
     """Imitate motion along rows, and along columns, by shifting runs of k-space's outer lines."""
     cycles = np.fft.fftfreq(len(square)) * max(zoom, 1)  # Per pixel, or per voxel if coarser.
     moved = (np.abs(cycles) > 0.05) & (np.sin(200 * (cycles + 0.6) ** 2) > 0)
-    phases = np.exp(-2j * np.pi * cycles * TREMOR_PX * moved)
+    phases = np.exp(-2j * np.pi * cycles * MOTION_PX * moved)
     across, down = (np.abs(np.fft.ifft(np.fft.fft(each) * phases)) for each in (square, square.T))
     return np.stack([across, down.T])
 
 
-def _sketch(excerpt: Excerpt) -> Floats:
+def _sketch(images: QcImages) -> Floats:
+    """Shrink the anatomy's bounding box to a tiny cube of zero mean and unit length."""
     box = []
-    for areas in excerpt.areas:
+    for areas in images.areas:
         filled = np.flatnonzero(areas >= 0.1 * areas.max())
         box.append(slice(filled[0], filled[-1] + 1))
-    slices = resized(excerpt.overview[tuple(box)].copy(), SKETCH_PX, SKETCH_PX)
+    slices = resized(images.overview[tuple(box)].copy(), SKETCH_PX, SKETCH_PX)
     cube = resized(slices.swapaxes(0, 1), SKETCH_PX, SKETCH_PX).swapaxes(0, 1)
     cube -= cube.mean()
     cube /= np.linalg.norm(cube) + 1e-6
     return cube
 
 
-def _pictures(excerpt: Excerpt, blank: int | None, series: View, faults: list[Defect]) -> Pictures:
-    shown = dict(zip(excerpt.indices, excerpt.slices, strict=True))
+def _pictures(images: QcImages, blank: int | None, series: View, faults: list[Defect]) -> Pictures:
+    shown = dict(zip(images.indices, images.slices, strict=True))
     if blank is not None:
-        shown[blank] = excerpt.overview[blank]
-    jpegs = {index: _picture(pixels, *excerpt.extent_mm[1:]) for index, pixels in shown.items()}
+        shown[blank] = images.overview[blank]
+    jpegs = {index: _picture(pixels, *images.extent_mm[1:]) for index, pixels in shown.items()}
     return Pictures(jpegs, _series_picture(series, faults[0]) if faults else None)
 
 

@@ -1,7 +1,7 @@
-"""Sorting scans into groups of one class and protocol, each with references of its own."""
+"""Sort scans into groups of one class and protocol, each with references of its own."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
@@ -10,10 +10,10 @@ import numpy as np
 
 from scansift.classes import CLASSES, CORE
 from scansift.records import UNKNOWN, Floats, Plane
-from scansift.screening.protocol import ScanProtocol, standards
+from scansift.screening.protocol import ScanProtocol, canonical_protocols
 from scansift.screening.qc_scan import QcScan, QcScans, distinct
 from scansift.screening.references import FEWEST_REFERENCES, References
-from scansift.screening.selection import select
+from scansift.screening.selection import select_references
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -25,7 +25,7 @@ SAME_CONTRAST = 0.78
 
 @dataclass(frozen=True, eq=False)
 class Group:
-    """References, and the scans that they speak for.
+    """The references for one class of scan, and perhaps for one protocol.
 
     Attributes:
         labels: The classes of its references, the commonest first.
@@ -48,18 +48,18 @@ class Group:
         return _commonest([each.features.plane for each in self.references.peers])
 
     @cached_property
-    def direction(self) -> Floats:
-        """Their mean contrast."""
-        return _direction(self.references.peers)
+    def embedding(self) -> Floats:
+        """The mean embedding of its references, at unit length."""
+        return _mean_embedding(self.references.peers)
 
     def is_class_of(self, scan: QcScan) -> bool:
-        """Whether a scan is of its class, or may be so behind a fault."""
-        return _may_be(scan, self.labels[0], self.direction)
+        """Tell whether a scan is of its class, or may be so although a fault changed its label."""
+        return _may_be_of_class(scan, self.labels[0], self.embedding)
 
 
 @dataclass
 class Grouping:
-    """Groups, and why each scan that might have been a reference is none, by its id."""
+    """Groups of references, and why each candidate was set aside, by its id."""
 
     groups: list[Group] = field(default_factory=list)
     set_aside: dict[str, str] = field(default_factory=dict)
@@ -68,13 +68,13 @@ class Grouping:
         self, name: str, candidates: QcScans, rate: float, protocol: ScanProtocol | None = None
     ) -> None:
         """Make a group, if enough of the candidates can be references."""
-        selection = select(candidates, rate, vouched_for=protocol is None)
-        self.set_aside |= selection.set_aside
-        if selection.references:
+        references, set_aside = select_references(candidates, rate, trusted=protocol is None)
+        self.set_aside |= set_aside
+        if references:
             taken = sum(each.name.partition(" #")[0] == name for each in self.groups)
             name = f"{name} #{taken + 1}" if taken else name
-            labels = _commonest([each.label for each in selection.references.peers])
-            self.groups.append(Group(name, labels, selection.references, protocol))
+            labels = _commonest([each.label for each in references.peers])
+            self.groups.append(Group(name, labels, references, protocol))
 
 
 def given_groups(references: QcScans, false_alarm_rate: float, others: QcScans = ()) -> Grouping:
@@ -84,10 +84,10 @@ def given_groups(references: QcScans, false_alarm_rate: float, others: QcScans =
         others: Of these, the scans that are marked good join the references of their class.
     """
     references, grouping = distinct(references), Grouping()
-    classes = _classes(references, FEWEST_REFERENCES)[0]
+    classes = _split_by_class(references, FEWEST_REFERENCES)[0]
     named = {f"{GIVEN} {label}": members for label, members in classes.items()}
     for name, members in (named if len(named) > 1 else {GIVEN: references}).items():
-        grouping.add(name, _with_marks(members, others), false_alarm_rate)
+        grouping.add(name, _apply_marks(members, others), false_alarm_rate)
     return grouping
 
 
@@ -96,8 +96,8 @@ def saved_groups(groups: Iterable[Group], others: QcScans) -> Grouping:
     grouping = Grouping()
     for group in groups:
         references = group.references
-        alike = [p for p in others if not group.protocol or group.protocol.matches(p.protocol)]
-        members = _with_marks(references.peers, alike)
+        alike = [s for s in others if not group.protocol or group.protocol.matches(s.protocol)]
+        members = _apply_marks(references.peers, alike)
         if any(each.good is not None for each in members):
             grouping.add(group.name, members, references.false_alarm_rate, group.protocol)
         else:
@@ -105,17 +105,17 @@ def saved_groups(groups: Iterable[Group], others: QcScans) -> Grouping:
     return grouping
 
 
-def _with_marks(members: QcScans, others: QcScans) -> list[QcScan]:
+def _apply_marks(members: QcScans, others: QcScans) -> list[QcScan]:
     """Give references their marks, and add the scans of their class and plane marked good."""
     if not members:
         return []
     marked = {each.id: each for each in others if each.good is not None}
-    label, direction = _commonest([each.label for each in members])[0], _direction(members)
+    label, embedding = _commonest([each.label for each in members])[0], _mean_embedding(members)
     planes = {each.features.plane for each in members}
     joining = (
         each
         for each in marked.values()
-        if each.good and each.features.plane in planes and _may_be(each, label, direction)
+        if each.good and each.features.plane in planes and _may_be_of_class(each, label, embedding)
     )
     return distinct([*(marked.get(each.id, each) for each in members), *joining])
 
@@ -123,82 +123,84 @@ def _with_marks(members: QcScans, others: QcScans) -> list[QcScan]:
 def find_groups(scans: QcScans, false_alarm_rate: float) -> Grouping:
     """Group by protocol and class. Head scans of rarer protocols are pooled by class and plane."""
     scans, grouping, rare = distinct(scans), Grouping(), []
-    standard = standards(each.protocol for each in scans)
-    for protocol, alike in _by(lambda each: standard[each.protocol], scans).items():
-        classes, strays = _classes(alike, FEWEST_SCANS)
-        rare += strays
+    canonical = canonical_protocols(each.protocol for each in scans)
+    for protocol, alike in group_by(lambda each: canonical[each.protocol], scans).items():
+        classes, left_over = _split_by_class(alike, FEWEST_SCANS)
+        rare += left_over
         for label, members in classes.items():
             grouping.add(_name(label, protocol.plane), members, false_alarm_rate, protocol)
-    for plane, alike in _by(lambda each: each.features.plane, distinct(rare)).items():
-        for label, members in _classes(alike, FEWEST_SCANS)[0].items():
-            if label in CORE and _is_sure(members):
+    for plane, alike in group_by(lambda each: each.features.plane, distinct(rare)).items():
+        for label, members in _split_by_class(alike, FEWEST_SCANS)[0].items():
+            if label in CORE and _are_confident(members):
                 grouping.add(f"{_name(label, plane)}, mixed", members, false_alarm_rate)
     return grouping
 
 
-def nearest_class(scan: QcScan, groups: list[Group]) -> Group | None:
+def nearest_group(scan: QcScan, groups: Sequence[Group]) -> Group | None:
     """Return the group that has the scan's label, or else the most similar contrast."""
 
     def likeness(group: Group) -> tuple[bool, bool, float]:
-        same = scan.sure and group.labels[0] == scan.label
-        return same, scan.features.plane in group.planes, float(group.direction @ scan.direction)
+        same = scan.confident and group.labels[0] == scan.label
+        return same, scan.features.plane in group.planes, float(group.embedding @ scan.embedding)
 
     return max(groups, key=likeness, default=None)
 
 
-def _classes(scans: QcScans, fewest: int) -> tuple[dict[str, list[QcScan]], list[QcScan]]:
+def _split_by_class(scans: QcScans, fewest: int) -> tuple[dict[str, list[QcScan]], list[QcScan]]:
     """Split scans by class. Return the classes that have enough of them, and the other scans.
 
-    Spoiled scans may all be given one wrong label. They must not become a class that vouches
-    for itself, so a label counts only if its scans' contrast is like no other's.
+    Spoiled scans may all be given one wrong label. They must not become their own references,
+    so a label counts only if its scans' contrast is like no other's.
     """
-    by_label = sorted(_by(lambda each: each.label, scans).items(), key=_standing)
-    directions: dict[str, Floats] = {}
+    by_label = sorted(group_by(lambda each: each.label, scans).items(), key=_class_rank)
+    embeddings: dict[str, Floats] = {}
     for label, members in by_label:
-        direction = _direction(members)
-        apart = all(direction @ other < SAME_CONTRAST for other in directions.values())
-        if not directions or (apart and _is_sure(members)) or _differs(label, directions):
-            directions[label] = direction
+        embedding = _mean_embedding(members)
+        apart = all(embedding @ other < SAME_CONTRAST for other in embeddings.values())
+        is_own_class = (apart and _are_confident(members)) or _is_other_modality(label, embeddings)
+        if is_own_class or not embeddings:
+            embeddings[label] = embedding
 
-    classes: dict[str, list[QcScan]] = {label: [] for label in directions}
-    strays: list[QcScan] = []
+    classes: dict[str, list[QcScan]] = {label: [] for label in embeddings}
+    left_over: list[QcScan] = []
     for each in scans:
-        homes = [
-            (label == each.label, float(direction @ each.direction), label)
-            for label, direction in directions.items()
-            if _may_be(each, label, direction)
+        choices = [
+            (label == each.label, float(embedding @ each.embedding), label)
+            for label, embedding in embeddings.items()
+            if _may_be_of_class(each, label, embedding)
         ]
-        (classes[max(homes)[2]] if homes else strays).append(each)
+        (classes[max(choices)[2]] if choices else left_over).append(each)
     for label, members in list(classes.items()):
         if len(members) < fewest and sum(bool(m.good) for m in members) < FEWEST_REFERENCES:
-            strays += classes.pop(label)
-    return classes, strays
+            left_over += classes.pop(label)
+    return classes, left_over
 
 
-def _may_be(scan: QcScan, label: str, direction: Floats) -> bool:
+def _may_be_of_class(scan: QcScan, label: str, embedding: Floats) -> bool:
+    """Tell whether a scan may be of the class that has this label and mean embedding."""
     if scan.label == label:
         return True
-    near = float(direction @ scan.direction) > SAME_CONTRAST
-    return (near or not scan.sure) and not _differs(scan.label, [label])
+    near = float(embedding @ scan.embedding) > SAME_CONTRAST
+    return (near or not scan.confident) and not _is_other_modality(scan.label, [label])
 
 
-def _differs(label: str, others: Iterable[str]) -> bool:
-    """Whether a label comes of another kind of machine than all the others do."""
+def _is_other_modality(label: str, others: Iterable[str]) -> bool:
+    """Tell whether a label shares no modality with any of the others."""
     own, *rest = (set(CLASSES.get(each, CLASSES[UNKNOWN]).modalities) for each in (label, *others))
     return bool(own) and all(each and not each & own for each in rest)
 
 
-def _standing(labelled: tuple[str, list[QcScan]]) -> tuple[int, int, str]:
+def _class_rank(labelled: tuple[str, list[QcScan]]) -> tuple[int, int, str]:
     label, members = labelled
-    return -sum(each.sure for each in members), -len(members), label
+    return -sum(each.confident for each in members), -len(members), label
 
 
-def _is_sure(scans: QcScans) -> bool:
-    return sum(each.sure for each in scans) >= len(scans) / 3
+def _are_confident(scans: QcScans) -> bool:
+    return sum(each.confident for each in scans) >= len(scans) / 3
 
 
-def _direction(scans: QcScans) -> Floats:
-    total: Floats = np.sum([each.direction for each in scans], axis=0)
+def _mean_embedding(scans: QcScans) -> Floats:
+    total: Floats = np.sum([each.embedding for each in scans], axis=0)
     return total / float(np.linalg.norm(total) + 1e-9)
 
 
@@ -206,8 +208,8 @@ def _name(label: str, plane: Plane | None) -> str:
     return f"{label} {plane or ''}".strip()
 
 
-def _by(key: Callable[[QcScan], Key], scans: QcScans) -> dict[Key, list[QcScan]]:
-    """Sort scans into lists, the longest first."""
+def group_by(key: Callable[[QcScan], Key], scans: QcScans) -> dict[Key, list[QcScan]]:
+    """Sort scans into lists by a key, the longest list first."""
     lists = defaultdict(list)
     for each in scans:
         lists[key(each)].append(each)

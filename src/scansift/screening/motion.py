@@ -1,4 +1,4 @@
-"""How much a scan has moved, on one scale for every site, so that no reference can hide it."""
+"""Estimate motion on one scale for every site, so that moved references cannot hide it."""
 
 from functools import cache
 from pathlib import Path
@@ -18,12 +18,8 @@ class MotionGauge(msgspec.Struct, frozen=True):
     offset: float
     weights: tuple[float, ...]
 
-    def save(self, path: Path) -> None:
-        """Write it as JSON."""
-        path.write_bytes(msgspec.json.encode(self) + b"\n")
 
-
-def motion_odds(texture: Floats, encoder_digest: str, size_px: int) -> float | None:
+def motion_log_odds(texture: Floats, encoder_digest: str, size_px: int) -> float | None:
     """Return the log odds that a scan has moved, or None if the gauge cannot read its texture."""
     gauge = _shipped()
     if (encoder_digest, size_px) != (gauge.encoder_digest, gauge.size_px):

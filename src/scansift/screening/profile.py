@@ -1,6 +1,6 @@
 """References kept in a file, so that later arrivals are screened against the same ones.
 
-The file is a NumPy archive of each reference's traits, with a JSON manifest. Never pickle.
+The file is a NumPy archive of each reference's features, with a JSON manifest. Never pickle.
 """
 
 import zipfile
@@ -17,44 +17,43 @@ import numpy as np
 from scansift.atomic import atomic_write
 from scansift.errors import ScansiftError
 from scansift.judge.model import Model
+from scansift.migrations import profiles_v1
 from scansift.records import Floats, Plane
 from scansift.screening.features import QcFeatures
 from scansift.screening.groups import Group
-from scansift.screening.motion import motion_odds
+from scansift.screening.motion import motion_log_odds
 from scansift.screening.protocol import ScanProtocol
 from scansift.screening.qc_scan import QcScan
 from scansift.screening.recipe import ScreenRecipe
 from scansift.screening.references import References
 from scansift.screening.result import Fault
-from scansift.screening.selection import too_degraded
 
 FORMAT = 2
-"""Format 1 has the same arrays, but of each reference only its plane."""
 
-_ARRAYS = {
+_FIELDS = {
     **{name: name for name in ("measures", "texture", "layout", "sketch", "contrast", "levels")},
     "tremor": "motion_direction",
 }
 """The field of `QcFeatures` that each array in the file holds."""
 
-_DAMAGE = (
+_DAMAGE_ERRORS = (
     *(zipfile.BadZipFile, zlib.error, msgspec.DecodeError),
     *(EOFError, LookupError, ValueError, TypeError),
 )
 _REMAKE = "Make it again with `scansift screen --save`."
 
 
-class _Reference(msgspec.Struct):
+class _StoredReference(msgspec.Struct):
     id: str
     label: str
     protocol: ScanProtocol
 
 
-class _Group(msgspec.Struct):
+class _StoredGroup(msgspec.Struct):
     name: str
     labels: tuple[str, ...]
     planes: list[Plane | None]
-    references: list[_Reference] | None = None
+    references: tuple[_StoredReference, ...] = ()
     protocol: ScanProtocol | None = None
     excused: tuple[str, ...] = ()
     by_design: tuple[Fault, ...] = ()
@@ -67,7 +66,7 @@ class _Version(msgspec.Struct):
 class _Manifest(_Version):
     encoder: str
     recipe: ScreenRecipe
-    groups: list[_Group] = msgspec.field(name="kinds")
+    groups: list[_StoredGroup] = msgspec.field(name="kinds")
 
 
 @dataclass(frozen=True)
@@ -83,7 +82,7 @@ class Profile:
     groups: tuple[Group, ...]
 
     def check_made_with(self, model: Model) -> None:
-        """Refuse a model whose numbers would mean something else."""
+        """Refuse a model with another encoder, whose features would mean something else."""
         if self.encoder != model.encoder_digest:
             raise ScansiftError(
                 f"The profile was made with another encoder ({self.encoder[:8]}; this model's is "
@@ -92,12 +91,14 @@ class Profile:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the profile, whole or not at all."""
-        manifest = _Manifest(FORMAT, self.encoder, self.recipe, list(map(_entry, self.groups)))
+        manifest = _Manifest(
+            FORMAT, self.encoder, self.recipe, list(map(_stored_group, self.groups))
+        )
         arrays: dict[str, Any] = {}
         for number, group in enumerate(self.groups):
-            peers = group.references.peers
-            for name, field in _ARRAYS.items():
-                arrays[f"{number}.{name}"] = [getattr(each.features, field) for each in peers]
+            features = [each.features for each in group.references.peers]
+            for name, field in _FIELDS.items():
+                arrays[f"{number}.{name}"] = [getattr(each, field) for each in features]
         with atomic_write(Path(path)) as temporary, temporary.open("wb") as file:
             np.savez(file, manifest=msgspec.json.encode(manifest).decode(), **arrays)
 
@@ -110,11 +111,11 @@ class Profile:
                 if msgspec.json.decode(text, type=_Version).format > FORMAT:
                     raise ScansiftError(f"{path} is from a newer scansift. Upgrade scansift.")
                 manifest = msgspec.json.decode(text, type=_Manifest)
-                groups = (_group(manifest, n, stored) for n in range(len(manifest.groups)))
+                groups = (_read_group(manifest, n, stored) for n in range(len(manifest.groups)))
                 profile = cls(manifest.encoder, manifest.recipe, tuple(groups))
         except OSError as error:
             raise ScansiftError(f"Cannot open the profile {path}: {error.strerror}.") from error
-        except _DAMAGE as error:
+        except _DAMAGE_ERRORS as error:
             raise ScansiftError(f"{path} is damaged or is no profile. {_REMAKE}") from error
         if model:
             profile.check_made_with(model)
@@ -130,34 +131,31 @@ def is_profile(path: Path) -> bool:
     return True
 
 
-def _entry(group: Group) -> _Group:
+def _stored_group(group: Group) -> _StoredGroup:
     references = group.references
-    return _Group(
+    return _StoredGroup(
         group.name,
         group.labels,
         [each.features.plane for each in references.peers],
-        [_Reference(each.id, each.label, each.protocol) for each in references.peers],
+        tuple(_StoredReference(each.id, each.label, each.protocol) for each in references.peers),
         group.protocol,
         tuple(sorted(references.excused)),
         tuple(sorted(references.by_design)),
     )
 
 
-def _group(manifest: _Manifest, number: int, stored: Mapping[str, Floats]) -> Group:
+def _read_group(manifest: _Manifest, number: int, stored: Mapping[str, Floats]) -> Group:
     entry, recipe = manifest.groups[number], manifest.recipe
-    known = entry.references or [
-        _Reference(f"saved {number}.{index}", entry.labels[0], ScanProtocol(plane))
-        for index, plane in enumerate(entry.planes)
-    ]
-    columns = (stored[f"{number}.{name}"] for name in _ARRAYS)
-    peers = []
-    for each, plane, *values in zip(known, entry.planes, *columns, strict=True):
-        arrays: dict[str, Any] = dict(zip(_ARRAYS.values(), values, strict=True))
-        motion = motion_odds(arrays["texture"], manifest.encoder, recipe.size_px)
-        features = QcFeatures(plane, **arrays, motion=motion)
-        peers.append(QcScan(each.id, features, each.protocol, each.label))
-    rate = recipe.false_alarm_rate
-    # Nothing kept moved or noisy scans out of a profile of format 1.
-    excused = entry.excused if entry.references else too_degraded(peers, rate)
-    references = References(peers, rate, frozenset(excused), frozenset(entry.by_design))
+    features, rate = [], recipe.false_alarm_rate
+    columns = (stored[f"{number}.{name}"] for name in _FIELDS)
+    for plane, *values in zip(entry.planes, *columns, strict=True):
+        arrays: dict[str, Any] = dict(zip(_FIELDS.values(), values, strict=True))
+        motion = motion_log_odds(arrays["texture"], manifest.encoder, recipe.size_px)
+        features.append(QcFeatures(plane, **arrays, motion=motion))
+    if manifest.format == 1:
+        references = profiles_v1.read_references(number, entry.labels[0], features, rate)
+    else:
+        pairs = zip(entry.references, features, strict=True)
+        scans = [QcScan(each.id, own, each.protocol, each.label) for each, own in pairs]
+        references = References(scans, rate, frozenset(entry.excused), frozenset(entry.by_design))
     return Group(entry.name, entry.labels, references, entry.protocol)

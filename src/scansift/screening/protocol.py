@@ -37,7 +37,7 @@ class ScanProtocol:
 
     @classmethod
     def of(cls, row: Result, plane: Plane | None) -> Self:
-        """Read a row's geometry and header."""
+        """Read the protocol from a row's geometry and header."""
         header = row.scan.header if row.scan else {}
         values = (header.get(name) for name in _TIMINGS)
         return cls(
@@ -49,7 +49,7 @@ class ScanProtocol:
         )
 
     def matches(self, other: "ScanProtocol") -> bool:
-        """Whether good scans of both should look alike."""
+        """Tell whether good scans of both should look alike."""
         return (
             self.plane == other.plane
             and len({self.modality, other.modality} - {""}) < 2
@@ -58,20 +58,20 @@ class ScanProtocol:
         )
 
     def shares_site_with(self, other: "ScanProtocol") -> bool:
-        """Whether the matrix is the same as well."""
+        """Tell whether the protocols match and have the same matrix, as those of one site do."""
         return _close(self.matrix, other.matrix, 1) and self.matches(other)
 
 
-def standards(protocols: Iterable[ScanProtocol]) -> dict[ScanProtocol, ScanProtocol]:
+def canonical_protocols(protocols: Iterable[ScanProtocol]) -> dict[ScanProtocol, ScanProtocol]:
     """Map each protocol to the commonest that it matches, whatever order they come in."""
     counts = Counter(protocols)
-    leaders: list[ScanProtocol] = []
+    canonical: list[ScanProtocol] = []
     mapped = {}
-    # One that tells little would gather protocols that do not match each other, so it comes last.
+    # One without timings would gather protocols that do not match each other, so it comes last.
     for each in sorted(counts, key=lambda p: (not any(p.timings), -counts[p], repr(p))):
-        mapped[each] = next((leader for leader in leaders if leader.matches(each)), each)
+        mapped[each] = next((other for other in canonical if other.matches(each)), each)
         if mapped[each] is each:
-            leaders.append(each)
+            canonical.append(each)
     return mapped
 
 

@@ -11,35 +11,34 @@ import numpy as np
 from scansift.records import UNKNOWN, Floats, Result
 from scansift.screening.defect import Defect
 from scansift.screening.features import QcFeatures
-from scansift.screening.lone import applies
 from scansift.screening.protocol import ScanProtocol
 from scansift.screening.result import Fault
 
 # Grouping can bear more mistakes than a label that is called `ok` can.
-SURE = 0.6
+MIN_CONFIDENCE = 0.6
 
 
 @dataclass(frozen=True, eq=False)
 class QcScan:
-    """A scan's traits, with what its row says of it.
+    """A scan's features, with what its row says of it.
 
     Attributes:
-        sure: Whether the label is sure enough to group by.
+        confident: Whether the label is certain enough to group by.
         name: The series' name, or else the file's.
-        good: A person's mark.
+        good: Whether a person marked it good or bad, if one did.
     """
 
     id: str
     features: QcFeatures
     protocol: ScanProtocol
     label: str = UNKNOWN
-    sure: bool = False
+    confident: bool = False
     name: str = ""
     good: bool | None = None
 
     @classmethod
     def of(cls, row: Result, features: QcFeatures) -> Self:
-        """Join a scan's row, which has its id, to its traits."""
+        """Join a scan's row, which has its id, to its features."""
         assert row.id is not None
         label = row.label or UNKNOWN
         return cls(
@@ -47,38 +46,40 @@ class QcScan:
             features=features,
             protocol=ScanProtocol.of(row, features.plane),
             label=label,
-            sure=label != UNKNOWN and (row.reviewed or (row.confidence or 0) >= SURE),
+            confident=label != UNKNOWN
+            and (row.reviewed or (row.confidence or 0) >= MIN_CONFIDENCE),
             name=row.description or PurePath(row.path).name,
             good=row.good,
         )
 
     @cached_property
     def texture(self) -> Floats:
-        """Its slices' mean texture."""
+        """The mean texture of its slices."""
         texture: Floats = self.features.texture.mean(axis=0)
         return texture
 
     @cached_property
-    def direction(self) -> Floats:
-        """Its contrast at unit length."""
+    def embedding(self) -> Floats:
+        """The embedding that describes its contrast, at unit length."""
         return self.features.contrast / float(np.linalg.norm(self.features.contrast) + 1e-9)
 
     @cached_property
     def defects(self) -> list[Defect]:
-        """What is wrong with it whatever it is compared with, the plainest first."""
-        return [each for each in self.features.defects if applies(each, self.label, self.sure)]
+        """The defects that apply to its class, the most obvious first."""
+        return [d for d in self.features.defects if d.applies_to(self.label, self.confident)]
 
     def defect(self, by_design: Container[Fault] = ()) -> Defect | None:
-        """Return the plainest of its defects that its protocol does not account for."""
-        return next(
-            (d for d in self.defects if not (d.may_be_meant and d.fault in by_design)), None
-        )
+        """Return the most obvious of its defects that its protocol does not account for."""
+        left = (d for d in self.defects if not (d.may_be_by_design and d.fault in by_design))
+        return next(left, None)
 
 
 QcScans = Sequence[QcScan]
 
 
-def distinct(peers: Iterable[QcScan]) -> list[QcScan]:
-    """Keep one of each set of copies, in an order that no path has a say in."""
-    ranked = sorted(peers, key=lambda p: (p.id, p.good is True, p.sure, p.label, repr(p.protocol)))
-    return list({each.id: each for each in ranked}.values())
+def distinct(scans: Iterable[QcScan]) -> list[QcScan]:
+    """Keep one of each set of duplicates, sorted by id so that file order changes nothing."""
+    ranked = sorted(
+        scans, key=lambda s: (s.id, s.good is True, s.confident, s.label, repr(s.protocol))
+    )
+    return list({scan.id: scan for scan in ranked}.values())

@@ -8,7 +8,8 @@ from statistics import NormalDist
 import numpy as np
 
 from scansift.records import Floats
-from scansift.screening.checks import CHECKS, run_checks
+from scansift.screening.checks import CHECKS, checks_for, run_checks
+from scansift.screening.limits import TOLERANCES
 from scansift.screening.protocol import ScanProtocol
 from scansift.screening.qc_scan import QcScan, QcScans
 from scansift.screening.result import Fault
@@ -17,17 +18,16 @@ FEWEST_REFERENCES = 5
 # The checks are many, but some go together and others hardly move among good scans. The
 # false-alarm rate is shared out as if there were this many independent ones.
 INDEPENDENT_CHECKS = 8
-LEAST_SPREADS = np.array([check.least_spread for check in CHECKS])
-TAILS = np.array([check.tail for check in CHECKS])
-# A site that has hardly any references gets this much more room where sites differ.
-OTHER_SITE = np.array([2.5 if check.by_site else 1 for check in CHECKS])
+MIN_SPREADS = np.array([TOLERANCES[name].min_spread for name in CHECKS])
+TAILS = np.array([TOLERANCES[name].tail for name in CHECKS])
+# A site with fewer references than this gets more room in the checks in which sites differ.
 FEWEST_OF_SITE = 2
-DEGRADING = np.array([each.fault in (Fault.NOISE, Fault.GHOSTING_OR_BLUR) for each in CHECKS])
-"""Which checks measure what it is never better to have more of."""
+OTHER_SITE_ALLOWANCE = np.array([2.5 if TOLERANCES[name].by_site else 1 for name in CHECKS])
+ARTEFACT_CHECKS = checks_for(Fault.NOISE, Fault.GHOSTING_OR_BLUR)
 
 
 def prediction_limit(count: int, rate: float) -> float:
-    """How many deviations above the mean of `count` normal values a new one lies at that rate.
+    """Return how many deviations above the mean of `count` normal values a new one is at `rate`.
 
     Student's t comes from the normal quantile by Peizer and Pratt's approximation.
     """
@@ -45,7 +45,7 @@ class References:
     Attributes:
         excused: The ids of those that count as good although they have more noise, ghosting or
             motion than the rest. They do not widen how much of that passes.
-        by_design: The faults that nearly all of them would have if they stood alone.
+        by_design: The faults that nearly all of them have without references, and so no faults.
     """
 
     peers: QcScans
@@ -60,54 +60,52 @@ class References:
 
     @cached_property
     def positions(self) -> dict[str, int]:
-        """Where each reference's id is among `peers`."""
-        return {each.id: index for index, each in enumerate(self.peers)}
+        """Each reference's index in `peers`, by its id."""
+        return {scan.id: index for index, scan in enumerate(self.peers)}
 
     @cached_property
-    def held_out(self) -> Floats:
+    def leave_one_out(self) -> Floats:
         """Each reference's checks against all the others, shaped (references, checks)."""
         return np.vstack(
             [
-                run_checks([each], [*self.peers[:index], *self.peers[index + 1 :]])
-                for index, each in enumerate(self.peers)
+                run_checks([scan], [*self.peers[:index], *self.peers[index + 1 :]])
+                for index, scan in enumerate(self.peers)
             ]
         )
 
-    def excesses(self, scans: QcScans) -> Floats:
-        """By how many deviations each check exceeds its held-out values: (scans, checks).
+    def z_scores(self, scans: QcScans) -> Floats:
+        """Standardise the checks of scans by the leave-one-out values. Shape (scans, checks).
 
-        A scan's score is its largest excess. A reference is set against the others only.
+        A scan's score is the largest in its row. A reference is set against the others only.
         """
-        excused = np.array([each.id in self.excused for each in self.peers])
-        usual = np.where(excused[:, None] & DEGRADING, np.nan, self.held_out)
-        excesses = _standardised(run_checks(scans, self.peers), usual)
-        for row, each in zip(excesses, scans, strict=True):
-            if (index := self.positions.get(each.id)) is not None:
-                row[:] = _standardised(self.held_out[index], np.delete(usual, index, 0))
-            if self._are_of_few_sites and self._compatriots(each) < FEWEST_OF_SITE:
-                row /= OTHER_SITE
-        return excesses
+        excused = np.array([scan.id in self.excused for scan in self.peers])
+        usual = np.where(excused[:, None] & ARTEFACT_CHECKS, np.nan, self.leave_one_out)
+        z_scores = _standardised(run_checks(scans, self.peers), usual)
+        for row, scan in zip(z_scores, scans, strict=True):
+            if (index := self.positions.get(scan.id)) is not None:
+                row[:] = _standardised(self.leave_one_out[index], np.delete(usual, index, 0))
+            if self._are_of_few_sites and not self._cover_site_of(scan):
+                row /= OTHER_SITE_ALLOWANCE
+        return z_scores
 
-    def _compatriots(self, scan: QcScan) -> int:
-        """Count the other references that seem to be of a scan's site."""
-        shared = (n for each, n in self._protocols.items() if each.shares_site_with(scan.protocol))
-        return sum(shared) - (scan.id in self.positions)
+    def _cover_site_of(self, scan: QcScan) -> bool:
+        """Tell whether enough references, other than the scan itself, seem to be of its site."""
+        counts = (n for each, n in self._protocols.items() if each.shares_site_with(scan.protocol))
+        return sum(counts) - (scan.id in self.positions) >= FEWEST_OF_SITE
 
     @cached_property
     def _protocols(self) -> Counter[ScanProtocol]:
-        return Counter(each.protocol for each in self.peers)
+        return Counter(scan.protocol for scan in self.peers)
 
     @cached_property
     def _are_of_few_sites(self) -> bool:
-        """If each is of another, or was cropped, their spread allows for that already."""
-        return 3 * sum(self._compatriots(p) >= FEWEST_OF_SITE for p in self.peers) >= len(
-            self.peers
-        )
+        """False if most are of different sites, or were cropped: their spread allows for that."""
+        return 3 * sum(map(self._cover_site_of, self.peers)) >= len(self.peers)
 
 
 def _standardised(values: Floats, usual: Floats) -> Floats:
-    """Every check is one-sided, so references that are better than usual widen nothing."""
+    """Standardise by the upper side only, so references that are unusually good widen nothing."""
     centres = np.nanmedian(usual, axis=0)
     deviations = np.sqrt(2 * np.nanmean(np.maximum(usual - centres, 0) ** 2, axis=0))
-    excesses: Floats = (values - centres) / np.hypot(deviations, LEAST_SPREADS) / TAILS
-    return excesses
+    z_scores: Floats = (values - centres) / np.hypot(deviations, MIN_SPREADS) / TAILS
+    return z_scores

@@ -1,4 +1,4 @@
-"""Putting a finding into a scan's row, in words."""
+"""Write an assessment into a scan's row, and put its fault into words."""
 
 from dataclasses import fields, replace
 
@@ -13,7 +13,7 @@ TOO_FEW = (
     f"Not judged: too few scans of its class and protocol. It takes {FEWEST_SCANS}, "
     "or references given with --reference."
 )
-_SIGNS = {
+_DESCRIPTIONS = {
     Fault.NO_ANATOMY: "it shows only noise or nothing",
     Fault.WRONG_PLANE: "its pixels fit the references better when cut another way",
     Fault.BLANK_SLICES: "part of the volume is empty",
@@ -28,7 +28,7 @@ _MOST_NAMED = 5
 
 
 def unjudged(row: Result) -> ScreenResult:
-    """Return a row with no verdict."""
+    """Return the row with every field of screening empty."""
     return ScreenResult(**{each.name: getattr(row, each.name) for each in fields(Result)})
 
 
@@ -37,18 +37,18 @@ def screened(row: Result) -> ScreenResult:
     return row if isinstance(row, ScreenResult) else unjudged(row)
 
 
-def judged(row: Result, scan: QcScan, finding: Assessment, pictures: Pictures) -> ScreenResult:
-    """Return a row with its verdict."""
-    features, defect, group = scan.features, finding.defect, finding.group
-    worst = features.indices[finding.worst]
-    if finding.fault is Fault.BLANK_SLICES and features.blank is not None:
+def judged(row: Result, scan: QcScan, assessment: Assessment, pictures: Pictures) -> ScreenResult:
+    """Return the row with the fields of screening filled from an assessment."""
+    features, defect, group = scan.features, assessment.defect, assessment.group
+    worst = features.indices[assessment.worst]
+    if assessment.fault is Fault.BLANK_SLICES and features.blank is not None:
         worst = features.blank
     result = replace(
         unjudged(row),
-        score=finding.score,
-        threshold=finding.threshold,
-        flagged=finding.flagged,
-        fault=finding.fault if finding.flagged else None,
+        score=assessment.score,
+        threshold=assessment.threshold,
+        flagged=assessment.flagged,
+        fault=assessment.fault if assessment.flagged else None,
         worst_slice=worst + 1,
         worst_plane=features.plane,
         kind=group.name if group else None,
@@ -66,13 +66,13 @@ def judged(row: Result, scan: QcScan, finding: Assessment, pictures: Pictures) -
     )
 
 
-def explain(scan: QcScan, finding: Assessment) -> str:
+def explain(scan: QcScan, assessment: Assessment) -> str:
     """Say in a sentence what is wrong with a flagged scan."""
-    fault, group, plane = finding.fault, finding.group, scan.features.plane
-    if finding.defect:
-        return f"{fault.capitalize()}: {finding.defect.sign}.{_other_volumes(scan)}"
+    fault, group, plane = assessment.fault, assessment.group, scan.features.plane
+    if assessment.defect:
+        return f"{fault.capitalize()}: {assessment.defect.sign}.{_other_volumes(scan)}"
     assert group is not None
-    sign = _SIGNS[fault]
+    sign = _DESCRIPTIONS[fault]
     if fault is Fault.WRONG_PLANE and plane and group.planes[0] not in (plane, None):
         sign = f"it is {plane} and the references are {group.planes[0]}"
     elif fault is Fault.ANOTHER_CONTRAST and scan.label not in (*group.labels, UNKNOWN):

@@ -1,4 +1,4 @@
-"""Faults in one volume or slice of a 4D series, found by setting it against the others.
+"""Find faults in one volume or slice of a 4D series, by comparing it with the others.
 
 Volumes may differ by design, as b-values and ASL's calibration image do. So each is compared with
 those that are most like it, and must differ from them by more than the series' volumes usually do.
@@ -19,25 +19,25 @@ from scansift.screening.result import Fault
 
 COARSE_PX = 16
 # The volumes most like one are sought this far before and after it.
-REACH, PEERS = 24, 3
+REACH, NEIGHBOURS = 24, 3
 # A change is a fault when it is this many times the series' usual one, and above its own limit.
-UNUSUAL = 4
+OUTLIER_FACTOR = 4
 BLANK_SHARE = 0.2
 # The limits on a change of brightness, of grain and of shape: in a volume, and in one slice.
-VOLUME_GAIN, VOLUME_GRAIN, VOLUME_MISFIT = np.log(1.15), np.log(1.2), 0.15
-SLICE_GAIN, SLICE_GRAIN, SLICE_MISFIT = np.log(1.25), np.log(1.3), 0.25
+VOLUME_GAIN, VOLUME_GRAIN, VOLUME_RESIDUAL = np.log(1.15), np.log(1.2), 0.15
+SLICE_GAIN, SLICE_GRAIN, SLICE_RESIDUAL = np.log(1.25), np.log(1.3), 0.25
 SHIFT_MM, SHIFT_VOXELS = 2.0, 0.7
 # A volume that is this much brighter or darker may have another b-value or echo time.
 OTHER_WEIGHTING = np.log(1.25)
-# The signal takes a few volumes to settle.
-SETTLING_VOLUMES = 3
+# The signal takes a few volumes to reach its steady state.
+NON_STEADY_VOLUMES = 3
 FULL_SLICE = 0.3
 TINY = 1e-6
 
 
 @dataclass(frozen=True)
-class Outline:
-    """What is kept of each volume, so that a long series is read once and needs little memory.
+class SeriesSummary:
+    """A few numbers for each volume, so that a long series is read once, in little memory.
 
     Attributes:
         coarse: Block means, shaped (volumes, slices, blocks).
@@ -53,20 +53,20 @@ class Outline:
 
     @classmethod
     def of(cls, view: View) -> Self:
-        """Read every volume. The series' typical contrast becomes 1."""
+        """Summarise every volume, scaled so that the series' typical contrast is 1."""
         every = range(view.shape[0])
-        outlines = (
-            _outline(view.read(every, number), view.spacing_mm)
+        summaries = (
+            _summarise(view.read(every, number), view.spacing_mm)
             for number in range(view.volume.volumes)
         )
-        coarse, grain, *centres = map(np.array, zip(*outlines, strict=True))
+        coarse, grain, *centres = map(np.array, zip(*summaries, strict=True))
         contrasts = coarse.std(axis=(1, 2), dtype=float)
         unit = np.median(contrasts[contrasts > 0]) if contrasts.any() else 1
         return cls((coarse / unit).astype(np.float32), grain / unit, *centres)
 
     @cached_property
     def lengths(self) -> Floats:
-        """Of each coarse volume as a vector."""
+        """The length of each coarse volume as a vector."""
         lengths: Floats = np.sqrt(np.square(self.coarse).sum(axis=(1, 2), dtype=float))
         return lengths
 
@@ -77,44 +77,44 @@ class Changes:
 
     Attributes:
         nearest: The most similar volume: (volumes,).
-        novelty: How far its contrast is from any other's, whatever their brightness: (volumes,).
+        angle: How far its contrast is from any other's, whatever their brightness: (volumes,).
         gain: The log factor by which the volume is brighter: (volumes,).
-        full: Which slices hold a fair part of the anatomy. It and the rest: (volumes, slices).
+        full: Which slices hold a fair part of the anatomy. From here on: (volumes, slices).
         slice_gain: The log factor by which each slice is brighter still.
-        misfit: What the gain leaves unexplained in each slice, as a share of its contrast.
+        residual: What the gain leaves unexplained in each slice, as a share of its contrast.
         grain: The log factor by which each slice is grainier, gain aside.
         slice_shift_mm: How far each slice's anatomy lies from theirs.
     """
 
     nearest: NDArray[np.intp]
-    novelty: Floats
+    angle: Floats
     gain: Floats
     full: NDArray[np.bool_]
     slice_gain: Floats
-    misfit: Floats
+    residual: Floats
     grain: Floats
     slice_shift_mm: Floats
 
     @classmethod
-    def of(cls, outline: Outline) -> Self:
-        """Compare every volume."""
-        compared = (_change(outline, number) for number in range(len(outline.coarse)))
+    def of(cls, summary: SeriesSummary) -> Self:
+        """Compare every volume with those that are most like it."""
+        compared = (_compare_volume(summary, number) for number in range(len(summary.coarse)))
         return cls(*map(np.array, zip(*compared, strict=True)))
 
 
 def series_defects(view: View) -> list[Defect]:
-    """Return the worst fault of each faulty volume, the plainest first."""
+    """Return the worst fault of each faulty volume, the most obvious first."""
     if view.volume.volumes < 2 or min(view.shape[1:]) < 2:
         return []
-    outline = Outline.of(view)
-    blank, repeats = _blank_volumes(outline)
+    summary = SeriesSummary.of(view)
+    blank, repeats = _blank_volumes(summary)
     found: list[Iterable[Defect]] = [blank]
     if repeats:
-        changes = Changes.of(outline)
+        changes, pixel_mm = Changes.of(summary), max(view.spacing_mm[1:])
         found += [
-            _blank_slices(outline),
-            _shifts(outline, changes, max(view.spacing_mm[1:])),
-            _slice_spikes(changes, max(view.spacing_mm[1:])),
+            _blank_slices(summary),
+            _shifts(summary, changes, pixel_mm),
+            _slice_spikes(changes, pixel_mm),
             _volume_spikes(changes),
         ]
     worst: dict[int | None, Defect] = {}
@@ -125,7 +125,8 @@ def series_defects(view: View) -> list[Defect]:
     return list(worst.values())
 
 
-def _outline(slices: Floats, spacing_mm: tuple[float, ...]) -> tuple[Floats, ...]:
+def _summarise(slices: Floats, spacing_mm: tuple[float, ...]) -> tuple[Floats, ...]:
+    """Return one volume's part of each field of `SeriesSummary`."""
     coarse = slices
     for axis in (1, 2):
         side = slices.shape[axis]
@@ -149,50 +150,48 @@ def _outline(slices: Floats, spacing_mm: tuple[float, ...]) -> tuple[Floats, ...
     )
 
 
-def _change(outline: Outline, number: int) -> tuple[Any, ...]:
-    own, count = outline.coarse[number], len(outline.coarse)
+def _most_similar(summary: SeriesSummary, number: int) -> tuple[NDArray[np.intp], float]:
+    """Return the volumes most like one, the nearest first, and its least angle to any other."""
     start = max(number - REACH, 0)
-    nearby = outline.coarse[start : number + REACH + 1]
-    products = np.tensordot(nearby, own, 2).astype(float)
-    lengths = outline.lengths[start : start + len(nearby)]
-    own_length = outline.lengths[number]
+    nearby = slice(start, number + REACH + 1)
+    products = np.tensordot(summary.coarse[nearby], summary.coarse[number], 2).astype(float)
+    lengths, own_length = summary.lengths[nearby], summary.lengths[number]
     distances = np.sqrt(np.maximum(lengths**2 + own_length**2 - 2 * products, 0))
     angles = np.sqrt(np.maximum(2 - 2 * products / (lengths * own_length + TINY), 0))
     distances[number - start] = angles[number - start] = np.inf
-    nearest = np.argsort(distances, kind="stable")[: PEERS if count > PEERS else 1]
+    count = NEIGHBOURS if len(summary.coarse) > NEIGHBOURS else 1
+    nearest = np.argsort(distances, kind="stable")[:count]
     # Two volumes with b=0 have only each other.
-    peers = start + nearest[distances[nearest] <= 2 * distances[nearest[0]]]
-    peers = peers if len(peers) == PEERS else peers[:1]  # The mean of two would hide no fault.
-    like = np.median(outline.coarse[peers], axis=0)
-    own, like = (each - each.mean(axis=1, keepdims=True) for each in (own, like))
-    expected = like.std(axis=1) + TINY
-    full = expected > FULL_SLICE * expected.max()
+    similar = start + nearest[distances[nearest] <= 2 * distances[nearest[0]]]
+    # Unlike the median of three, the mean of two would show a fault of either.
+    return similar if len(similar) == NEIGHBOURS else similar[:1], angles.min()
+
+
+def _compare_volume(summary: SeriesSummary, number: int) -> tuple[Any, ...]:
+    """Return one volume's part of each field of `Changes`."""
+    similar, angle = _most_similar(summary, number)
+    own, template = summary.coarse[number], np.median(summary.coarse[similar], axis=0)
+    own, template = (each - each.mean(axis=1, keepdims=True) for each in (own, template))
+    expected = template.std(axis=1) + TINY
+    least_full = FULL_SLICE * expected.max()
+    full = expected > least_full
     gains = own.std(axis=1) / expected + TINY
     gain = np.median(gains[full])
-    misfit = (own / gain - like).std(axis=1) / np.maximum(expected, FULL_SLICE * expected.max())
-    usual = np.median(outline.grain[peers], axis=0)
+    residual = (own / gain - template).std(axis=1) / np.maximum(expected, least_full)
+    usual = np.median(summary.grain[similar], axis=0)
     faint = 0.2 * usual.max() + TINY
-    grain = np.log((outline.grain[number] / gain + faint) / (usual + faint))
-    moves = outline.slice_centres_mm[number] - np.median(outline.slice_centres_mm[peers], axis=0)
-    shifts_mm = np.linalg.norm(moves, axis=1)
-    return (
-        peers[0],
-        angles.min(),
-        np.log(gain),
-        full,
-        np.log(gains / gain),
-        misfit,
-        grain,
-        shifts_mm,
-    )
+    grain = np.log((summary.grain[number] / gain + faint) / (usual + faint))
+    centres = summary.slice_centres_mm
+    shifts_mm = np.linalg.norm(centres[number] - np.median(centres[similar], axis=0), axis=1)
+    return similar[0], angle, np.log(gain), full, np.log(gains / gain), residual, grain, shifts_mm
 
 
-def _blank_volumes(outline: Outline) -> tuple[list[Defect], bool]:
+def _blank_volumes(summary: SeriesSummary) -> tuple[list[Defect], bool]:
     """Find volumes that lack the anatomy, and say whether the others repeat one at all.
 
     A series of residuals or components repeats nothing, so only its constant volumes are faults.
     """
-    shapes = outline.coarse.reshape(len(outline.coarse), -1)
+    shapes = summary.coarse.reshape(len(summary.coarse), -1)
     shapes = shapes - shapes.mean(axis=1, keepdims=True)
     contrasts = shapes.std(axis=1)
     typical = np.minimum(contrasts, 1 / (contrasts + TINY)) @ shapes
@@ -205,22 +204,22 @@ def _blank_volumes(outline: Outline) -> tuple[list[Defect], bool]:
     ], repeats
 
 
-def _blank_slices(outline: Outline) -> Iterator[Defect]:
-    """Set each slice against the whole series, as two volumes that lack it are most alike."""
-    contrasts = outline.coarse.std(axis=2)
+def _blank_slices(summary: SeriesSummary) -> Iterator[Defect]:
+    """Find empty slices against the whole series, since two volumes that lack one are alike."""
+    contrasts = summary.coarse.std(axis=2)
     shares = contrasts / (np.quantile(contrasts, 0.75, axis=1, keepdims=True) + TINY)
     usual = np.quantile(shares, 0.75, axis=0)
     emptiness = BLANK_SHARE * usual / np.maximum(shares, 0.1 * usual + TINY)
     # Little anatomy may fade from a slice by itself, but not to nothing.
     emptiness *= usual > np.where(shares < 0.001, 0.05, FULL_SLICE)
-    for number, index, severity in _beyond(emptiness):
+    for number, index, severity in _worst_slices(emptiness):
         sign = f"slice {index + 1} of volume {number + 1} is empty"
         yield Defect(Fault.BLANK_SLICES, severity, sign, index, number)
 
 
-def _shifts(outline: Outline, changes: Changes, pixel_mm: float) -> Iterator[Defect]:
+def _shifts(summary: SeriesSummary, changes: Changes, pixel_mm: float) -> Iterator[Defect]:
     """Find jumps from one volume to the next of the same brightness. Slow drift is no fault."""
-    levels = np.log(outline.coarse.std(axis=(1, 2)) + TINY)
+    levels = np.log(summary.coarse.std(axis=(1, 2)) + TINY)
     pairs = []
     for number, level in enumerate(levels):
         start = max(number - REACH, 0)
@@ -228,13 +227,13 @@ def _shifts(outline: Outline, changes: Changes, pixel_mm: float) -> Iterator[Def
         pairs += [(start + before, number) for before in alike[-1:].tolist()]
     if not pairs:
         return
-    centres = outline.centres_mm
+    centres = summary.centres_mm
     jumps = np.array([np.linalg.norm(centres[after] - centres[before]) for before, after in pairs])
     usual = np.quantile(jumps, 0.3) if len(jumps) > 3 else 0
-    limit = max(SHIFT_MM, SHIFT_VOXELS * pixel_mm, UNUSUAL * usual)
-    astray = np.linalg.norm(centres - np.median(centres, axis=0), axis=1)
+    limit = max(SHIFT_MM, SHIFT_VOXELS * pixel_mm, OUTLIER_FACTOR * usual)
+    from_median = np.linalg.norm(centres - np.median(centres, axis=0), axis=1)
     for (before, after), jump in zip(pairs, jumps, strict=True):
-        number = before if astray[before] > astray[after] + TINY else after
+        number = before if from_median[before] > from_median[after] + TINY else after
         if jump > limit and np.median(changes.grain[number]) < VOLUME_GRAIN:
             sign = f"volume {number + 1} has shifted by about {jump:.0f} mm"
             yield Defect(Fault.SHIFT, float(jump / limit), sign, None, number)
@@ -242,7 +241,7 @@ def _shifts(outline: Outline, changes: Changes, pixel_mm: float) -> Iterator[Def
 
 def _slice_spikes(changes: Changes, pixel_mm: float) -> Iterator[Defect]:
     """Find slices that change more than the rest of their volume, and more than they usually do."""
-    slices = changes.misfit.shape[1]
+    slices = changes.residual.shape[1]
     if slices < 3:
         return
     alike = np.abs(changes.gain[:, None]) < OTHER_WEIGHTING
@@ -250,14 +249,16 @@ def _slice_spikes(changes: Changes, pixel_mm: float) -> Iterator[Defect]:
     weight = alike * np.pad(np.ones(slices - 2), 1, constant_values=0.5)
     grain = changes.grain - np.median(changes.grain, axis=1, keepdims=True)
     # The worse the closest volumes fit, the less a difference from them tells.
-    trust = 1 / (1 + np.median(changes.misfit, axis=1, keepdims=True))
-    grains = _excess(np.abs(grain) * np.maximum(alike, changes.full / 2) * trust, SLICE_GRAIN)
+    trust = 1 / (1 + np.median(changes.residual, axis=1, keepdims=True))
+    grains = _severities(np.abs(grain) * np.maximum(alike, changes.full / 2) * trust, SLICE_GRAIN)
     grains *= grain > 0
-    gains = _excess(np.abs(changes.slice_gain) * changes.full * weight * trust, SLICE_GAIN)
-    shifts = _excess(changes.slice_shift_mm * changes.full * weight, max(SHIFT_MM, 1.2 * pixel_mm))
-    misfits = _excess(changes.misfit * weight, SLICE_MISFIT)
-    shifts = np.minimum(shifts, 3 * misfits)
-    for number, index, severity in _beyond(np.maximum.reduce([grains, gains, shifts, misfits])):
+    gains = _severities(np.abs(changes.slice_gain) * changes.full * weight * trust, SLICE_GAIN)
+    limit_mm = max(SHIFT_MM, 1.2 * pixel_mm)
+    shifts = _severities(changes.slice_shift_mm * changes.full * weight, limit_mm)
+    residuals = _severities(changes.residual * weight, SLICE_RESIDUAL)
+    shifts = np.minimum(shifts, 3 * residuals)
+    severities = np.maximum.reduce([grains, gains, shifts, residuals])
+    for number, index, severity in _worst_slices(severities):
         where = f"slice {index + 1} of volume {number + 1}"
         if max(grains[number, index], gains[number, index]) < 1 < shifts[number, index]:
             yield Defect(Fault.SHIFT, severity, f"{where} has shifted", index, number)
@@ -273,19 +274,19 @@ def _volume_spikes(changes: Changes) -> Iterator[Defect]:
 
     def excess(values: Floats, limit: float) -> Floats:
         usual = np.maximum(np.median(np.abs(values)), np.abs(values[changes.nearest]))
-        excesses: Floats = values / np.maximum(limit, UNUSUAL * usual)
+        excesses: Floats = values / np.maximum(limit, OUTLIER_FACTOR * usual)
         return excesses
 
-    pairs = zip(changes.misfit, changes.full, strict=True)
-    misfit = np.array([np.median(each[full]) for each, full in pairs])
+    pairs = zip(changes.residual, changes.full, strict=True)
+    residual = np.array([np.median(each[full]) for each, full in pairs])
     gain, grain = changes.gain, np.median(changes.grain, axis=1)
     gains, grains = np.abs(excess(gain, VOLUME_GAIN)), excess(grain, VOLUME_GRAIN)
-    severities = np.maximum.reduce([gains, grains, excess(misfit, VOLUME_MISFIT)])
+    severities = np.maximum.reduce([gains, grains, excess(residual, VOLUME_RESIDUAL)])
 
-    other_contrast = changes.novelty > max(0.03, 1.5 * float(np.median(changes.novelty)))
-    settling = np.logical_and.accumulate(gain > 0) & (np.arange(len(gain)) < SETTLING_VOLUMES)
+    other_contrast = changes.angle > max(0.03, 1.5 * float(np.median(changes.angle)))
+    non_steady = np.logical_and.accumulate(gain > 0) & (np.arange(len(gain)) < NON_STEADY_VOLUMES)
     as_smooth = np.minimum(grain, grain + gain) < VOLUME_GRAIN
-    by_design = other_contrast & as_smooth & (settling | (np.abs(gain) > OTHER_WEIGHTING))
+    by_design = other_contrast & as_smooth & (non_steady | (np.abs(gain) > OTHER_WEIGHTING))
     for number in np.flatnonzero((severities > 1) & ~by_design).tolist():
         if grains[number] > 1:
             fault, how = Fault.SPIKE, "has stripes or noise that the others lack"
@@ -296,16 +297,16 @@ def _volume_spikes(changes: Changes) -> Iterator[Defect]:
         yield Defect(fault, float(severities[number]), f"volume {number + 1} {how}", None, number)
 
 
-def _excess(values: Floats, limit: float) -> Floats:
+def _severities(values: Floats, limit: float) -> Floats:
     """Divide values (volumes, slices) by a limit that rises where such values are usual."""
     usual = np.median(values, axis=1, keepdims=True)
-    if len(values) > PEERS:
+    if len(values) > NEIGHBOURS:
         usual = np.maximum(usual, np.median(values, axis=0))
-    excess: Floats = values / np.maximum(limit, UNUSUAL * usual)
+    excess: Floats = values / np.maximum(limit, OUTLIER_FACTOR * usual)
     return excess
 
 
-def _beyond(severities: Floats) -> Iterator[tuple[int, int, float]]:
+def _worst_slices(severities: Floats) -> Iterator[tuple[int, int, float]]:
     """Yield the volume, the worst slice and its severity, wherever that is above 1."""
     for number in np.flatnonzero(severities.max(axis=1) > 1).tolist():
         index = int(severities[number].argmax())

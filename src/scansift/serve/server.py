@@ -12,7 +12,7 @@ from uvicorn.protocols.http.auto import AutoHTTPProtocol
 from scansift.serve.service import binding, on_stop
 
 GRACE_S = 30
-"""How long the requests in hand may take after a request to stop."""
+"""How long the requests in progress may take after a request to stop."""
 
 IDLE_S = 5
 """A connection that brings no request is closed after between one and two such periods."""
@@ -29,7 +29,7 @@ def run_app(
 
     Args:
         ready: Is told the address once it is open.
-        stopping: Is called in the event loop, before the requests in hand are waited for.
+        stopping: Is called in the event loop, before the requests in progress are waited for.
     """
     is_ipv6 = ":" in host
     with binding(host, port):
@@ -60,7 +60,7 @@ def run_app(
 
 
 class _Connection(AutoHTTPProtocol):  # type: ignore[misc,valid-type]
-    """uvicorn waits for ever on a client that never ends its headers, or never reads."""
+    """A connection that is closed if its client never ends its headers, or never reads."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:
         super().connection_made(transport)
@@ -71,9 +71,9 @@ class _Connection(AutoHTTPProtocol):  # type: ignore[misc,valid-type]
         super().connection_lost(exc)
 
     def _watch(self, before: tuple[Any, ...] | None) -> None:
-        in_hand = self.cycle is not None and not self.cycle.response_complete
-        now = (self.cycle, in_hand, self.transport.get_write_buffer_size())
-        if now == before and not in_hand:
+        in_progress = self.cycle is not None and not self.cycle.response_complete
+        now = (self.cycle, in_progress, self.transport.get_write_buffer_size())
+        if now == before and not in_progress:
             self.transport.abort()
         else:
             self._watchdog = self.loop.call_later(IDLE_S, self._watch, now)

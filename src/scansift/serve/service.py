@@ -1,4 +1,4 @@
-"""What both long-running doors need: a safe address, a discreet log and a clean stop."""
+"""What the servers share: checking and opening an address, logging, and stopping cleanly."""
 
 import ipaddress
 import signal
@@ -21,7 +21,7 @@ def is_loopback(host: str) -> bool:
 
 @contextmanager
 def binding(host: str, port: int) -> Iterator[None]:
-    """Explain a failure to open a port."""
+    """Turn a failure to open a port into an error that says what to do."""
     try:
         yield
     except OSError as error:

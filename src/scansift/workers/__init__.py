@@ -1,1 +1,1 @@
-"""Processes that read scans, on this machine or on a cluster, and whose death is survived."""
+"""Processes that read scans, on this machine or on a cluster. A run survives their death."""

@@ -13,16 +13,16 @@ from typing import Any
 from scansift.errors import ScansiftError
 from scansift.workers.task import Task, run_batch
 
-TASKS_HELD = 8
+MAX_CACHED_TASKS = 8
 # Just under the largest block whose size glibc's allocator learns from.
 REUSED_BYTES = 31 * 2**20
 
-_held: dict[str, Task] = {}
+_cached_tasks: dict[str, Task] = {}
 
 
 def main(parent: int) -> None:
-    """Answer until killed, or until the parent is gone."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C too, and ends us
+    """Answer requests until killed, or until the parent is gone."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent gets Ctrl-C too, and ends us.
     requests, replies = os.fdopen(0, "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Decoders print, which must not reach the replies.
     threading.Thread(target=_exit_when_orphaned, args=(parent,), daemon=True).start()
@@ -35,20 +35,20 @@ def main(parent: int) -> None:
 
 def _reply(request: bytes) -> bytes:
     try:
-        return pickle.dumps(_run_held(*pickle.loads(request)))
+        return pickle.dumps(_run(*pickle.loads(request)))
     except ScansiftError as error:
         return pickle.dumps(error)
     except Exception as error:  # `run_batch` has caught all that a file can cause.
         return pickle.dumps(ScansiftError(f"A worker cannot start: {error}"))
 
 
-def _run_held(task: Task | str, batch: Sequence[Any]) -> list[Any] | None:
-    """Run a task given whole or by its key. None asks for the whole."""
+def _run(task: Task | str, batch: Sequence[Any]) -> list[Any] | None:
+    """Run a task, given whole or by its key. Return None if the key is not known."""
     if isinstance(task, str):
-        return run_batch(_held[task], batch) if task in _held else None
-    if len(_held) == TASKS_HELD:
-        del _held[next(iter(_held))]
-    _held[task.key] = task
+        return run_batch(_cached_tasks[task], batch) if task in _cached_tasks else None
+    if len(_cached_tasks) == MAX_CACHED_TASKS:
+        del _cached_tasks[next(iter(_cached_tasks))]
+    _cached_tasks[task.key] = task
     return run_batch(task, batch)
 
 

@@ -44,14 +44,14 @@ class ClusterPool:
 
     @property
     def size(self) -> int:
-        """The cluster's threads, which come and go as batch jobs start and end."""
+        """The number of the cluster's threads, which come and go as batch jobs start and end."""
         return max(1, self._threads)
 
     def submit(self, task: Task, batch: Sequence[Any]) -> Future[list[Any]]:
         """Hand a batch to the scheduler."""
         outcome: Future[list[Any]] = Future()
         outcome.set_running_or_notify_cancel()
-        remote = self._client.submit(_run_sealed, self._send(task), _Sealed(batch), pure=False)
+        remote = self._client.submit(_run_wrapped, self._send(task), _Opaque(batch), pure=False)
         self._waiting[outcome] = remote
         remote.add_done_callback(lambda done: self._relay(done, outcome))
         return outcome
@@ -69,7 +69,7 @@ class ClusterPool:
             return 0
 
     def _watch(self) -> None:
-        """Speak up, and then give up, when work waits for workers. Dask would wait for ever."""
+        """Warn, and then give up, when work waits for workers. Dask would wait for ever."""
         deadline = None
         while not self._closed.wait(RECOUNT_AFTER_S):
             self._threads = self._count_threads()
@@ -98,7 +98,7 @@ class ClusterPool:
         with self._lock, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             if task.key not in self._sent:
-                self._sent[task.key] = self._client.submit(_unseal, _Sealed(task), pure=False)
+                self._sent[task.key] = self._client.submit(_unwrap, _Opaque(task), pure=False)
             return self._sent[task.key]
 
     def _relay(self, remote: Any, outcome: Future[list[Any]]) -> None:
@@ -110,22 +110,22 @@ class ClusterPool:
             outcome.set_exception(
                 WorkerLostError("The decoder crashed or hung on it: the file is probably damaged.")
             )
-        except BaseException as error:  # cancellation too, lest the caller wait for ever
+        except BaseException as error:  # cancellation too, or the caller would wait for ever
             outcome.set_exception(
                 ScansiftError(f"The Dask cluster at {self._address} failed: {error!r}")
             )
 
 
-class _Sealed:
+class _Opaque:
     """Keeps Dask from searching a value for futures and nested tasks."""
 
     def __init__(self, value: Any) -> None:
         self.value = value
 
 
-def _unseal(sealed: _Sealed) -> Any:
-    return sealed.value
+def _unwrap(wrapped: _Opaque) -> Any:
+    return wrapped.value
 
 
-def _run_sealed(task: Task, batch: _Sealed) -> list[Any]:
+def _run_wrapped(task: Task, batch: _Opaque) -> list[Any]:
     return run_batch(task, batch.value)

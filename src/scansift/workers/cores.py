@@ -1,4 +1,4 @@
-"""How many processes this one may usefully run at once."""
+"""Count how many processes can usefully run at once."""
 
 import math
 import os

@@ -12,25 +12,25 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Self
 
-_asked = False
+_preferred = False
 
 
 def prefer_forking() -> None:
-    """Call this before NumPy is imported, whose BLAS would otherwise start threads."""
-    global _asked
-    _asked = True
+    """Have local workers forked. Call it before importing NumPy, whose BLAS starts threads."""
+    global _preferred
+    _preferred = True
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 def may_fork() -> bool:
-    """It is safe only on Linux, and while there is no other thread that could hold a lock."""
+    """Tell whether forking is wanted and safe: on Linux, with no other thread to hold a lock."""
     with suppress(OSError):
-        return _asked and sys.platform == "linux" and _listed("task") == [os.getpid()]
+        return _preferred and sys.platform == "linux" and _proc_entries("task") == [os.getpid()]
     return False
 
 
 class Fork:
-    """A worker, with as much of `subprocess.Popen` as the pool uses."""
+    """A forked worker, with as much of `subprocess.Popen` as the pool uses."""
 
     def __init__(self, env: dict[str, str]) -> None:
         from scansift.workers import child
@@ -39,7 +39,7 @@ class Fork:
         try:
             self._pid = os.fork()
             if not self._pid:
-                _let_go(stdin=requests[0], stdout=replies[1])
+                _detach_from_parent(stdin=requests[0], stdout=replies[1])
                 os.environ.update(env)
                 child.main(parent)
         finally:
@@ -61,12 +61,12 @@ class Fork:
             os.waitpid(self._pid, 0)
 
     def kill(self) -> None:
-        """End it at once. Its id stays ours until the `with` block has waited for it."""
+        """Kill the worker. Its id stays ours until the `with` block has waited for it."""
         with suppress(ProcessLookupError):
             os.kill(self._pid, signal.SIGKILL)
 
 
-def _let_go(stdin: int, stdout: int) -> None:
+def _detach_from_parent(stdin: int, stdout: int) -> None:
     """Leave the parent's objects, signal handlers, files, locks and sockets to the parent."""
     gc.freeze()
     for stop in (signal.SIGTERM, signal.SIGHUP):
@@ -74,11 +74,11 @@ def _let_go(stdin: int, stdout: int) -> None:
             signal.signal(stop, signal.SIG_DFL)
     os.dup2(stdin, 0)
     os.dup2(stdout, 1)
-    nowhere = os.open(os.devnull, os.O_RDWR)
+    devnull = os.open(os.devnull, os.O_RDWR)
     # Not closed: an object that still holds the number would write to whatever is opened next.
-    for descriptor in {2, *_listed("fd")} - {0, 1, nowhere}:
-        os.dup2(nowhere, descriptor, inheritable=descriptor == 2)
+    for descriptor in {2, *_proc_entries("fd")} - {0, 1, devnull}:
+        os.dup2(devnull, descriptor, inheritable=descriptor == 2)
 
 
-def _listed(kind: str) -> list[int]:
+def _proc_entries(kind: str) -> list[int]:
     return [int(each.name) for each in Path("/proc/self", kind).iterdir()]

@@ -26,18 +26,18 @@ COMMAND = (sys.executable, "-P", "-m", "scansift.workers.child")
 # The workers already fill the cores.
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 # Forks must all be made before the first thread, and so before it is known how many are needed.
-FORKS_AT_MOST = 8
+MAX_FORKS = 8
 _PIPE_ENDED = (EOFError, OSError, pickle.UnpicklingError)
 
 _Process = Fork | subprocess.Popen[bytes]
 
 
 class LocalPool:
-    """One process per job, each forked at once or started when first needed."""
+    """A pool of one process per job, each forked at once or started when first needed."""
 
     def __init__(self, jobs: int | None) -> None:
         self.size = jobs or usable_cores()
-        forks = FORKS_AT_MOST if may_fork() else 0
+        forks = MAX_FORKS if may_fork() else 0
         self._workers = [
             _Worker(Fork(ONE_THREAD) if number < forks else None) for number in range(self.size)
         ]
@@ -76,12 +76,13 @@ class _Worker:
         self._lock = threading.Lock()
 
     def run(self, task: Task, batch: Sequence[Any]) -> list[Any]:
+        """Run a batch, and once more if the process dies of it within the time limit."""
         for _ in range(2):  # a first death may be no fault of the batch's
             process = self._process or self._start()
             started = time.monotonic()
             try:
-                answers: list[Any] | None = _ask(process, task.key, batch)
-                return _ask(process, task, batch) if answers is None else answers
+                answers: list[Any] | None = _request(process, task.key, batch)
+                return _request(process, task, batch) if answers is None else answers
             except _PIPE_ENDED:
                 self.reap()
             if time.monotonic() - started >= task.time_limit_s:
@@ -92,12 +93,14 @@ class _Worker:
         raise WorkerLostError("The decoder crashed on it twice: the file is probably damaged.")
 
     def kill(self) -> None:
+        """Kill the process, and let no other start."""
         with self._lock:
             self._killed = True
             if self._process:
                 self._process.kill()
 
     def reap(self) -> None:
+        """Kill the process, close its pipes and wait for it."""
         with self._lock:
             process, self._process = self._process, None
         if process:
@@ -117,14 +120,14 @@ class _Worker:
                 env=os.environ | ONE_THREAD | {"PYTHONPATH": search_path},
             )
         try:
-            _ask(process, "", [])  # Lest a broken install be blamed on a file.
+            _request(process, "", [])  # So that a broken install is not blamed on a file.
         except _PIPE_ENDED as error:
             self.reap()
             raise ScansiftError("A worker cannot start. Install scansift again.") from error
         return process
 
 
-def _ask(process: _Process, task: Task | str, batch: Sequence[Any]) -> Any:
+def _request(process: _Process, task: Task | str, batch: Sequence[Any]) -> Any:
     assert process.stdin
     assert process.stdout
     # Pickled twice, so that a request which cannot be loaded is still read to its end.

@@ -29,11 +29,11 @@ class Task:
 
 
 class WorkerLostError(ScanError):
-    """A worker died of a batch."""
+    """A worker crashed or hung on a batch."""
 
 
 class Pool(Protocol):
-    """Workers. Any thread may submit to them."""
+    """A pool of workers, to which any thread may submit batches."""
 
     @property
     def size(self) -> int:
@@ -62,9 +62,9 @@ def seconds_setting(variable: str, default: float) -> float:
 
 def run_batch(task: Task, batch: Sequence[Any]) -> list[Any]:
     """Return the task's answer, or a `ScanError`, for each item. Exit the process if it hangs."""
-    # This watchdog is a C thread, so it fires even if a decoder never lets go of the interpreter.
-    with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
-        faulthandler.dump_traceback_later(task.time_limit_s, exit=True, file=nowhere)
+    # This watchdog is a C thread, so it fires even if a decoder never releases the GIL.
+    with open(os.devnull, "wb") as devnull:  # noqa: PTH123
+        faulthandler.dump_traceback_later(task.time_limit_s, exit=True, file=devnull)
         try:
             return [_attempt(task, item) for item in batch]
         finally:

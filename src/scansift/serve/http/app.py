@@ -1,4 +1,4 @@
-"""The HTTP door: a scan or an archive in, its rows or its report out."""
+"""The HTTP server, which answers an uploaded scan or archive with its rows or its report."""
 
 import json
 import logging
@@ -23,14 +23,14 @@ from scansift.judge.model import Model
 from scansift.outputs.report import report_of
 from scansift.records import Result
 from scansift.runner import Runner
-from scansift.serve.http.places import RETRY, Places
+from scansift.serve.http.slots import RETRY, UploadSlots
 from scansift.serve.http.uploads import MAX_FILES, save_upload
 from scansift.serve.server import run_app
 from scansift.serve.service import is_loopback, tally
 
 log = logging.getLogger(__name__)
 
-_REFUSALS: dict[int | str, dict[str, Any]] = {
+_ERROR_RESPONSES: dict[int | str, dict[str, Any]] = {
     400: {"description": "The multipart body is malformed or cut short."},
     401: {"description": "The token is missing or wrong."},
     408: {"description": "The upload stalled, or came too slowly."},
@@ -63,7 +63,7 @@ def serve(
         port: 0 takes a free one, which the log names.
         token: What clients must send as `Authorization: Bearer TOKEN`.
         max_upload_mb: The largest request.
-        max_uploads: How many requests may be in hand at once. A further one takes the place of
+        max_uploads: How many requests may be in progress at once. A further one takes the slot of
             an upload that lags, or else gets 503.
         model: In place of the shipped one.
         jobs: Worker processes, by default one per core.
@@ -76,30 +76,39 @@ def serve(
     loaded = load_model(model)
     # Uploads are not cached: nothing of them may outlast the request.
     with Runner(jobs=jobs, cache=False, scheduler=scheduler) as runner:
-        places = Places(max_uploads)
-        app = _build_app(_Desk(runner, loaded, max_upload_mb, places), token)
-        run_app(app, host, port, lambda address: log.info("Serving on %s", address), places.hurry)
+        slots = UploadSlots(max_uploads)
+        app = _build_app(_Handler(runner, loaded, max_upload_mb, slots), token)
+        run_app(
+            app,
+            host,
+            port,
+            lambda address: log.info("Serving on %s", address),
+            slots.prepare_to_stop,
+        )
     log.info("Stopped.")
 
 
 @dataclass
-class _Desk:
-    """Takes uploads, as many at once as it has room for, to the one pool of workers."""
+class _Handler:
+    """Scans uploads on one pool of workers, as many at once as there are slots."""
 
     runner: Runner
     model: Model
     max_upload_mb: int
-    places: Places
+    slots: UploadSlots
 
     async def answer(self, request: Request, render: Callable[[list[Path], Path], str]) -> str:
-        with self.places.take() as place, TemporaryDirectory(prefix="scansift-upload-") as folder:
-            files = await save_upload(request, Path(folder), self.max_upload_mb, place)
+        """Save an upload to a temporary folder, and return what `render` makes of its files."""
+        with self.slots.take() as slot, TemporaryDirectory(prefix="scansift-upload-") as folder:
+            files = await save_upload(request, Path(folder), self.max_upload_mb, slot)
             return await run_in_threadpool(render, files, Path(folder))
 
     def rows(self, files: list[Path], folder: Path) -> str:
+        """Return the rows of uploaded files as JSON."""
         return json.dumps([result.row() for result in self._scan(files, folder, thumbnails=False)])
 
     def report(self, files: list[Path], folder: Path) -> str:
+        """Return the report on uploaded files as HTML."""
         return "".join(report_of(self._scan(files, folder, thumbnails=True)))
 
     def _scan(self, files: Sequence[Path], folder: Path, *, thumbnails: bool) -> list[Result]:
@@ -119,7 +128,7 @@ class _Desk:
 def _as_uploaded(result: Result, folder: Path) -> Result:
     """Name files as the client did, and leave the server's folder out."""
     prefix = f"{folder}{os.sep}"
-    if _is_nobodys(result, folder):
+    if _has_no_subject(result, folder):
         result = replace(result, subject=None, session=None, assignment=None)
     return replace(
         result,
@@ -130,38 +139,38 @@ def _as_uploaded(result: Result, folder: Path) -> Result:
     )
 
 
-def _is_nobodys(result: Result, folder: Path) -> bool:
-    """Loose files share the server's folder, which says nothing of whose they are."""
+def _has_no_subject(result: Result, folder: Path) -> bool:
+    """Tell whether a loose file's subject comes only from the name of the server's folder."""
     path, assignment = Path(result.path), result.assignment
     if assignment is None or path.parent != folder or (result.scan and result.scan.patient):
         return False
     return not (assignment.own_subject and assignment.own_subject in path.name)
 
 
-def _build_app(desk: _Desk, token: str | None) -> FastAPI:
+def _build_app(handler: _Handler, token: str | None) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from the internet.
     app = FastAPI(title="scansift", version=scansift.__version__, docs_url=None, redoc_url=None)
-    guard = [Depends(_require(token))] if token else []
+    guard = [Depends(_token_check(token))] if token else []
     upload: dict[str, Any] = {
         "dependencies": guard,
-        "responses": _REFUSALS,
+        "responses": _ERROR_RESPONSES,
         "openapi_extra": _UPLOAD,
     }
 
     @app.post("/scan", response_description="A list of rows.", **upload)
     async def scan(request: Request) -> Response:
         """Say what each scan is. Send one file or archive, or repeat `file` for several."""
-        return Response(await desk.answer(request, desk.rows), media_type="application/json")
+        return Response(await handler.answer(request, handler.rows), media_type="application/json")
 
     @app.post("/report", response_class=HTMLResponse, response_description="A page.", **upload)
     async def report(request: Request) -> str:
-        """Give the same as a report with pictures."""
-        return await desk.answer(request, desk.report)
+        """Say what each scan is, in a report with pictures."""
+        return await handler.answer(request, handler.report)
 
     @app.get("/model", dependencies=guard)
     async def model() -> dict[str, Any]:
         """Give the model's classes and version."""
-        return {"classes": desk.model.labels, "version": desk.model.version}
+        return {"classes": handler.model.labels, "version": handler.model.version}
 
     @app.get("/health")
     async def health() -> dict[str, str]:
@@ -175,14 +184,14 @@ def _build_app(desk: _Desk, token: str | None) -> FastAPI:
         return templates.get_template("drop.html").render(
             api=app.openapi(),
             needs_token=bool(token),
-            max_upload_mb=desk.max_upload_mb,
+            max_upload_mb=handler.max_upload_mb,
             max_files=MAX_FILES,
         )
 
     return app
 
 
-def _require(token: str) -> Callable[..., Any]:
+def _token_check(token: str) -> Callable[..., Any]:
     async def check(
         given: Annotated[
             HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))

@@ -10,16 +10,16 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 from starlette.requests import ClientDisconnect
 
-from scansift.serve.http.places import Place
+from scansift.serve.http.slots import UploadSlot
 
 MAX_FILES = 20_000
 
 _MAX_NAME_BYTES = 255
 _MAX_DEPTH = 32
-_HOW = "Send the scan as the multipart field `file`, as in: curl -F file=@scan.nii.gz URL"
+_USAGE = "Send the scan as the multipart field `file`, as in: curl -F file=@scan.nii.gz URL"
 
 
-async def save_upload(request: Request, folder: Path, max_mb: int, place: Place) -> list[Path]:
+async def save_upload(request: Request, folder: Path, max_mb: int, slot: UploadSlot) -> list[Path]:
     """Write a request's files into a folder as they arrive, and return the paths to scan.
 
     A part named `file` loses the folders in its name, and one named `tree` keeps them.
@@ -30,13 +30,13 @@ async def save_upload(request: Request, folder: Path, max_mb: int, place: Place)
     """
     kind, options = parse_options_header(request.headers.get("content-type"))
     if kind.lower() != b"multipart/form-data" or not options.get(b"boundary"):
-        raise HTTPException(415, _HOW)
+        raise HTTPException(415, _USAGE)
     _check_size(int(request.headers.get("content-length", 0)), max_mb)
-    parts = _Parts(folder)
+    parts = _PartWriter(folder)
     try:
-        await _feed(parts.parser(options[b"boundary"]), request, max_mb, place)
+        await _feed(parts.parser(options[b"boundary"]), request, max_mb, slot)
     except FormParserError as error:
-        raise HTTPException(400, f"The body is not valid multipart data. {_HOW}") from error
+        raise HTTPException(400, f"The body is not valid multipart data. {_USAGE}") from error
     except ClientDisconnect as error:
         raise HTTPException(400, "The client left before the upload was complete.") from error
     except TimeoutError as error:
@@ -51,17 +51,17 @@ async def save_upload(request: Request, folder: Path, max_mb: int, place: Place)
     if not parts.complete:
         raise HTTPException(400, "The multipart body ends before its last boundary.")
     if not parts.paths:
-        raise HTTPException(422, f"The request holds no file. {_HOW}")
+        raise HTTPException(422, f"The request holds no file. {_USAGE}")
     return sorted(parts.paths, key=lambda path: (len(path.parts), path))
 
 
-async def _feed(parser: MultipartParser, request: Request, max_mb: int, place: Place) -> None:
+async def _feed(parser: MultipartParser, request: Request, max_mb: int, slot: UploadSlot) -> None:
     size = 0
-    async with place.receiving():
+    async with slot.receiving():
         async for chunk in request.stream():
             _check_size(size := size + len(chunk), max_mb)
             parser.write(chunk)
-            place.received(len(chunk))
+            slot.received(len(chunk))
 
 
 def _check_size(size: int, max_mb: int) -> None:
@@ -69,8 +69,8 @@ def _check_size(size: int, max_mb: int) -> None:
         raise HTTPException(413, f"The upload is over this server's limit of {max_mb} MB.")
 
 
-class _Parts:
-    """Takes the parser's events, and keeps the files."""
+class _PartWriter:
+    """Writes the files of a multipart body, as the parser reports its parts."""
 
     def __init__(self, folder: Path) -> None:
         self.paths: set[Path] = set()
@@ -82,6 +82,7 @@ class _Parts:
         self._file: BinaryIO | None = None
 
     def parser(self, boundary: bytes) -> MultipartParser:
+        """Return a parser that reports to this writer."""
         return MultipartParser(
             boundary,
             {
@@ -96,6 +97,7 @@ class _Parts:
         )
 
     def close_file(self) -> None:
+        """Close the file that is being written, if there is one."""
         file, self._file = self._file, None
         if file:
             file.close()

@@ -1,4 +1,4 @@
-"""Which kinds of object, in which transfer syntax, the receiver agrees to take."""
+"""Negotiate which SOP classes the receiver accepts, and in which transfer syntaxes."""
 
 from collections import defaultdict
 
@@ -36,8 +36,8 @@ def agree_on_syntaxes(event: evt.Event) -> list[UID]:
     return refused
 
 
-def name_services(event: evt.Event) -> dict[UID, SOPClassCommonExtendedNegotiation]:
-    """Have private objects stored too, lest one block a sender's queue. It gets a `skipped` row."""
+def declare_storage_services(event: evt.Event) -> dict[UID, SOPClassCommonExtendedNegotiation]:
+    """Accept private SOP classes too, so that none blocks a sender. They get `skipped` rows."""
     items = {}
     for context in event.assoc.requestor.requested_contexts:
         if (kind := context.abstract_syntax) and _is_stored(kind):

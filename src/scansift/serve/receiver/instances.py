@@ -1,4 +1,4 @@
-"""Which series an instance belongs to, though an anonymiser has renewed or blanked its UID."""
+"""Find which series an instance belongs to, though an anonymiser has renewed or blanked its UID."""
 
 import threading
 import zlib
@@ -17,7 +17,7 @@ from scansift.io.dicom.tags import TEXTS, Tag
 from scansift.patient import hash_fields
 from scansift.serve.receiver.spool import Cause, Spool, safe_name
 
-_TITLE = (
+_SERIES_KEY_TAGS = (
     *(Tag.PATIENT_ID, Tag.PATIENT_NAME, TEXTS["StudyDate"]),
     *(Tag.MODALITY, Tag.SERIES_NUMBER, Tag.SERIES_DESCRIPTION),
 )
@@ -30,22 +30,22 @@ class Instance(NamedTuple):
 
     Attributes:
         uid, series: As `safe_name` gives them. `series` is empty if the header gives none.
-        title: Stands for the patient, the day, and the series' number and description.
-        slot: Stands for its place in the series, or is empty.
+        series_key: A hash of the patient, the day, and the series' number and description.
+        position: A hash of its number or position in the series, or empty.
     """
 
     uid: str
     series: str
-    title: str
-    slot: str
+    series_key: str
+    position: str
 
     @property
     def name(self) -> str:
-        """Some anonymisers give every instance the same UID."""
-        return f"{self.uid}-{self.slot}" if self.slot else self.uid
+        """Its UID and position, since some anonymisers give every instance the same UID."""
+        return f"{self.uid}-{self.position}" if self.position else self.uid
 
 
-def whole_instance(uid: str, file: bytes) -> Instance:
+def read_instance(uid: str, file: bytes) -> Instance:
     """Read a header as the reader will, and raise if it is cut short or malformed."""
     data_set = parse(file)
     if data_set.end > len(data_set.buffer):
@@ -53,8 +53,8 @@ def whole_instance(uid: str, file: bytes) -> Instance:
     return _instance(uid, data_set.elements)
 
 
-def salvaged_instance(uid: str, data_set: BytesIO | None, syntax: UID) -> Instance:
-    """Read what can be read of one that is cut short, or damaged further on."""
+def read_damaged_instance(uid: str, data_set: BytesIO | None, syntax: UID) -> Instance:
+    """Read what can be read of an instance that is cut short, or damaged further on."""
     header, content = Elements("<"), data_set.getvalue() if data_set else b""
     with suppress(Exception):  # pydicom raises many kinds
         if syntax.is_deflated:
@@ -70,25 +70,25 @@ def salvaged_instance(uid: str, data_set: BytesIO | None, syntax: UID) -> Instan
 
 
 def _instance(uid: str, header: Elements) -> Instance:
-    series, place = header.code(Tag.SERIES), header.raw(Tag.INSTANCE_NUMBER)
-    place = place or header.raw(Tag.POSITION)
+    series = header.code(Tag.SERIES)
+    position = header.raw(Tag.INSTANCE_NUMBER) or header.raw(Tag.POSITION)
     return Instance(
         safe_name(uid),
         safe_name(series) if series else "",
-        hash_fields(*map(header.raw, _TITLE)),
-        hash_fields(header.raw(Tag.ACQUISITION_NUMBER), place) if place else "",
+        hash_fields(*map(header.raw, _SERIES_KEY_TAGS)),
+        hash_fields(header.raw(Tag.ACQUISITION_NUMBER), position) if position else "",
     )
 
 
 @dataclass
 class _Folder:
     name: str
-    title: str
+    series_key: str
     uids: set[str] = field(default_factory=set)
-    slots: set[str] = field(default_factory=set)
+    positions: set[str] = field(default_factory=set)
 
 
-class Folders:
+class SeriesFolders:
     """Gathers the pieces of a series in one folder, since each folder is read alone.
 
     To gather too much does no harm: the reader tells apart the series that share a folder.
@@ -99,32 +99,35 @@ class Folders:
         self._recent: OrderedDict[str, _Folder] = OrderedDict()
         self._lock = threading.Lock()
 
-    def place(self, instance: Instance) -> tuple[str, bool]:
-        """Name an instance's folder, and say whether one has come for its slot before."""
+    def assign(self, instance: Instance) -> tuple[str, bool]:
+        """Name an instance's folder, and say whether one has come for its position before."""
         uid = instance.series or instance.uid
         with self._lock:
-            folder = self._known(uid, instance) or _Folder(uid, instance.title)
+            folder = self._find(uid, instance) or _Folder(uid, instance.series_key)
             self._recent[folder.name] = folder
             self._recent.move_to_end(folder.name)
             if len(self._recent) > _REMEMBERED_SERIES:
                 self._recent.popitem(last=False)
-            is_repeat = not instance.slot or instance.slot in folder.slots
+            is_repeat = not instance.position or instance.position in folder.positions
             folder.uids.add(uid)
-            folder.slots.add(instance.slot)
+            folder.positions.add(instance.position)
             return folder.name, is_repeat
 
-    def _known(self, uid: str, instance: Instance) -> _Folder | None:
+    def _find(self, uid: str, instance: Instance) -> _Folder | None:
         latest_first = list(reversed(self._recent.values()))
         for folder in latest_first:
             if uid in folder.uids:
                 return folder
-        alike = next((each for each in latest_first if each.title == instance.title), None)
-        return alike if alike and self._takes(alike, uid, instance) else None
+        alike = next(
+            (each for each in latest_first if each.series_key == instance.series_key), None
+        )
+        return alike if alike and self._belongs_in(alike, uid, instance) else None
 
-    def _takes(self, folder: _Folder, uid: str, instance: Instance) -> bool:
-        if len(folder.uids) >= max(2, len(folder.slots)):  # Each has had a UID of its own.
+    def _belongs_in(self, folder: _Folder, uid: str, instance: Instance) -> bool:
+        """Tell whether an instance with a new series UID continues a folder of the same key."""
+        if len(folder.uids) >= max(2, len(folder.positions)):  # Each has had a UID of its own.
             return True
-        # A cut series may come again under a new UID, which would not mend the first.
+        # A cut series may come again under a new UID, which would not complete the first.
         is_cut = any(gap.cause is Cause.CUT for gap in self._spool.gaps(folder.name))
-        is_free = bool(instance.slot) and instance.slot not in folder.slots
+        is_free = bool(instance.position) and instance.position not in folder.positions
         return is_free and not is_cut and not self._spool.files(uid)

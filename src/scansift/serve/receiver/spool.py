@@ -108,15 +108,15 @@ class Spool:
             return [each for each in self._folder.glob("[!.]*") if each.name not in self._active]
 
     def files(self, series: str) -> set[str]:
-        """Name the instances' files."""
+        """Return the names of a series' files."""
         return {each.name for each in (self._folder / series).glob("*.dcm")}
 
     def gaps(self, series: str) -> frozenset[Gap]:
-        """Say why a series may be incomplete."""
+        """Return the reasons why a series may be incomplete."""
         return self._gaps.get(series, frozenset())
 
     def change_gaps(self, series: str, add: Iterable[Gap] = (), remove: Iterable[Gap] = ()) -> None:
-        """Note gaps, and have the series judged again if that changes its standing.
+        """Note gaps, and have the series judged again if that changes its marker.
 
         It works on a full disk, but then a series cannot be read until `save_gaps` succeeds.
         """
@@ -128,7 +128,7 @@ class Spool:
                 self._active.setdefault(series, _Activity())
 
     def save_gaps(self, series: str) -> None:
-        """Bring the disk up to date, in an order in which no crash loses a gap."""
+        """Write a series' gaps to disk, in an order in which no crash loses a gap."""
         with self._lock:
             gaps, saved = self.gaps(series), self._saved_gaps.get(series, frozenset())
             for gap in gaps - saved:
@@ -152,13 +152,13 @@ class Spool:
         """List the first pending series of which nothing has come for so long."""
         with self._lock:
             since = time.monotonic() - seconds
-            names = (name for name in self._active if self._still(name, since))
+            names = (name for name in self._active if self._is_quiet(name, since))
             return [self._folder / name for name in islice(names, limit)]
 
     def settle(self, series: Path, began: float, *, deletable: bool) -> None:
         """Note that a series has its rows, unless more of it came after the reading `began`."""
         with self._lock:
-            if self._still(series.name, began):
+            if self._is_quiet(series.name, began):
                 if deletable:
                     (self._judged / series.name).touch()
                 (self._pending / series.name).unlink(missing_ok=True)
@@ -172,18 +172,18 @@ class Spool:
     def delete_judged(self, older_than_s: float) -> None:
         """Delete the series that were judged so long ago, have not grown since, and have no gap."""
         for marker in list(self._judged.iterdir()):
-            doomed = self._incoming / secrets.token_hex(8)
+            trash = self._incoming / secrets.token_hex(8)
             with self._lock, suppress(FileNotFoundError):
                 if marker.name in self._active or self.gaps(marker.name):
                     continue
                 if time.time() - marker.stat().st_mtime >= older_than_s:
                     with suppress(FileNotFoundError):  # the site may have moved it away
-                        (self._folder / marker.name).rename(doomed)
+                        (self._folder / marker.name).rename(trash)
                     marker.unlink()
-            shutil.rmtree(doomed, ignore_errors=True)
+            shutil.rmtree(trash, ignore_errors=True)
 
     def _load_gaps(self) -> None:
-        """Transfers that were under way when the last receiver died have been cut."""
+        """Read the gaps. A transfer under way when the last receiver died counts as cut."""
         for file in self._gap_files.glob("[!.]*"):
             series, cause, name = file.name.split("_")
             gaps = self.gaps(series) | {Gap(Cause(cause), name)}
@@ -207,7 +207,7 @@ class Spool:
                 source.rename(target)
         return is_free
 
-    def _still(self, series: str, since: float) -> bool:
+    def _is_quiet(self, series: str, since: float) -> bool:
         return not self._active[series].writers and self._active[series].last <= since
 
     @contextmanager
@@ -273,7 +273,7 @@ def safe_name(uid: str) -> str:
 
 
 def _sync_folder(folder: Path) -> None:
-    """A new name is on disk only once its folder is."""
+    """Flush a folder, without which a new file's name may not be on disk."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -1,93 +1,94 @@
-"""What one sender's visit shows about whether its series are whole."""
+"""Track whether the series that one association brings are complete."""
 
 import secrets
 from dataclasses import dataclass, field
 
-from scansift.serve.receiver.instances import Folders, Instance
+from scansift.serve.receiver.instances import Instance, SeriesFolders
 from scansift.serve.receiver.spool import Cause, Gap, Spool
 
 
 @dataclass
-class _Share:
+class _SeriesPart:
     """What a transfer has brought of one series.
 
     Attributes:
-        earlier_cuts: Those that the series had when this transfer came to it.
+        earlier_cuts: The cuts that the series had when this transfer came to it.
     """
 
     earlier_cuts: set[Gap]
     files: set[str] = field(default_factory=set)
-    adds: bool = False
+    has_new_files: bool = False
 
 
 class Transfer:
     """The instances of one association. DICOM announces no count, so only its ending tells."""
 
-    def __init__(self, spool: Spool, folders: Folders) -> None:
+    def __init__(self, spool: Spool, folders: SeriesFolders) -> None:
         self._spool, self._folders = spool, folders
         name = secrets.token_hex(8)
         self._open, self._sending, self._cut = (
             Gap(cause, name) for cause in (Cause.OPEN, Cause.SENDING, Cause.CUT)
         )
-        self._shares: dict[str, _Share] = {}
+        self._parts: dict[str, _SeriesPart] = {}
         self._current: str | None = None
         self._lost_of_unknown_series: set[str] = set()
 
     def store(self, instance: Instance, data: bytes) -> None:
         """Keep an instance, or note its loss and raise `OSError`."""
-        series, is_repeat = self._folders.place(instance)
-        share = self._turn_to(series)
+        series, is_repeat = self._folders.assign(instance)
+        part = self._switch_to(series)
         try:
             self._spool.save_gaps(series)
             file, is_new = self._spool.store(series, instance.uid, data)
         except OSError:
-            self._owe(instance, series, is_repeat)
+            self._note_missing(instance, series, is_repeat)
             raise
-        share.files.add(file)
-        share.adds |= is_new
+        part.files.add(file)
+        part.has_new_files |= is_new
         self._lost_of_unknown_series.discard(instance.uid)
-        paid = [Gap(Cause.MISSING, name) for name in (instance.uid, instance.name)]
-        self._spool.change_gaps(series, remove=paid)
+        arrived = [Gap(Cause.MISSING, name) for name in (instance.uid, instance.name)]
+        self._spool.change_gaps(series, remove=arrived)
 
-    def lose(self, instance: Instance) -> None:
+    def note_lost(self, instance: Instance) -> None:
         """Note an instance that is malformed or came in part."""
         if instance.series:
-            self._owe(instance, *self._folders.place(instance))
+            self._note_missing(instance, *self._folders.assign(instance))
         else:
             self._lost_of_unknown_series.add(instance.uid)
 
     def end(self, *, released: bool) -> int:
         """Close the transfer, and return how many series it leaves in doubt."""
         whole = released and not self._lost_of_unknown_series
-        doubted = 0
-        for series, share in self._shares.items():
+        incomplete = 0
+        for series, part in self._parts.items():
             own = {self._open, self._sending}
             if whole:
-                self._spool.change_gaps(series, remove=own | self._mended(series, share))
+                self._spool.change_gaps(series, remove=own | self._resolved_gaps(series, part))
             elif self._open in self._spool.gaps(series):  # Else another has sent it all since.
                 self._spool.change_gaps(series, add=[self._cut], remove=own)
-                doubted += 1
-        self._shares.clear()
-        return doubted
+                incomplete += 1
+        self._parts.clear()
+        return incomplete
 
-    def _owe(self, instance: Instance, series: str, is_repeat: bool) -> None:
+    def _note_missing(self, instance: Instance, series: str, is_repeat: bool) -> None:
+        """Note an instance as missing, unless it only repeats one that the spool has."""
         if not is_repeat or f"{instance.uid}.dcm" not in self._spool.files(series):
             self._spool.change_gaps(series, add=[Gap(Cause.MISSING, instance.name)])
 
-    def _turn_to(self, series: str) -> _Share:
+    def _switch_to(self, series: str) -> _SeriesPart:
         if self._current and self._current != series:
             self._spool.change_gaps(self._current, remove=[self._sending])
         self._current = series
-        if series not in self._shares:
+        if series not in self._parts:
             cuts = {gap for gap in self._spool.gaps(series) if gap.cause is Cause.CUT}
-            self._shares[series] = _Share(cuts)
+            self._parts[series] = _SeriesPart(cuts)
         self._spool.change_gaps(series, add=[self._open, self._sending])
-        return self._shares[series]
+        return self._parts[series]
 
-    def _mended(self, series: str, share: _Share) -> set[Gap]:
-        """Senders try again either from the start, or from where they were cut off."""
+    def _resolved_gaps(self, series: str, part: _SeriesPart) -> set[Gap]:
+        """Return the gaps that this transfer closed, by resending a series or by resuming it."""
         others = {gap for gap in self._spool.gaps(series) if gap.cause is not Cause.MISSING}
         others -= {self._open, self._sending}
-        if others and share.files >= self._spool.files(series):
+        if others and part.files >= self._spool.files(series):
             return others
-        return share.earlier_cuts if share.adds else set()
+        return part.earlier_cuts if part.has_new_files else set()

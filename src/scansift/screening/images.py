@@ -1,4 +1,4 @@
-"""What screening reads of a scan: all of it coarsely, and a few slices in full."""
+"""The images that screening measures: all of a volume coarsely, and a few slices in full."""
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -8,12 +8,12 @@ import numpy as np
 
 from scansift.prep.intensity import Window, coarsen
 from scansift.prep.orient import SLAB_RATIO, THICK_RATIO, View, sharpest_plane
-from scansift.prep.slices import Frame
+from scansift.prep.slices import CropBox
 from scansift.records import PLANES, Floats, Plane, Volume
 
 OVERVIEW_PX = 64
-LEAST_PX = 16
-# Larger matrices are mostly interpolated, so grain and edges are measured at no more than this.
+MIN_PX = 16
+# Larger matrices are mostly interpolated, so noise and edges are measured at no more than this.
 COMMON_PX = 224
 # Values beyond this, such as a hot pixel or metal, would swamp every measurement.
 RANGE = (-0.5, 2.0)
@@ -24,8 +24,8 @@ MARGIN = 0.15
 
 
 @dataclass(frozen=True)
-class Excerpt:
-    """A scan in its sharpest plane, with black at 0 and white at 1.
+class QcImages:
+    """A volume in its sharpest plane, with black at 0 and white at 1.
 
     Attributes:
         extent_mm: The field of view across slices, rows and columns.
@@ -33,8 +33,8 @@ class Excerpt:
         anatomy: Which voxels of the overview are not background.
         indices: The chosen slices, ascending. A short stack repeats some.
         slices: Those, uncropped and at full size.
-        zoom: How many times larger their pixels are in `framed`.
-        framed: Those again, cropped to the anatomy and square in millimetres.
+        zoom: How many times larger their pixels are in `cropped`.
+        cropped: Those again, cropped to the anatomy and square in millimetres.
     """
 
     plane: Plane | None
@@ -44,7 +44,7 @@ class Excerpt:
     indices: tuple[int, ...]
     slices: Floats
     zoom: float
-    framed: Floats
+    cropped: Floats
 
     @classmethod
     def of(cls, volume: Volume, count: int, size_px: int) -> Self:
@@ -54,22 +54,20 @@ class Excerpt:
         overview = _overview(view)
         whole = Window.of(overview)
         anatomy = whole.foreground(overview).astype(np.float32)
-        indices = _choose(view, anatomy, count, axial=plane == "axial")
+        indices = _choose_slices(view, anatomy, count, axial=plane == "axial")
         slices = np.ascontiguousarray(view.read(indices))
         window = Window.of(coarsen(slices))
-        frame = Frame.around(slices, window, view.spacing_mm[1:])
-        framed = frame.cut(slices, size_px, window.background)
+        box = CropBox.around(slices, window, view.spacing_mm[1:])
+        cropped = box.resample(slices, size_px, window.background)
         return cls(
             plane=plane,
             extent_mm=tuple(np.multiply(view.shape, view.spacing_mm).tolist()),
             overview=whole.scale(overview).clip(0, 1),
             anatomy=anatomy,
             indices=indices,
-            slices=resized(
-                window.scale(slices).clip(*RANGE), *np.maximum(view.shape[1:], LEAST_PX)
-            ),
-            zoom=size_px / max(frame.width, frame.height),
-            framed=window.scale(framed).clip(0, 1),
+            slices=resized(window.scale(slices).clip(*RANGE), *np.maximum(view.shape[1:], MIN_PX)),
+            zoom=size_px / max(box.width, box.height),
+            cropped=window.scale(cropped).clip(0, 1),
         )
 
     @cached_property
@@ -129,8 +127,8 @@ def _overview(view: View) -> Floats:
     return np.concatenate([resized(view.read(batch.tolist()), *size) for batch in batches])
 
 
-def _choose(view: View, anatomy: Floats, count: int, *, axial: bool) -> tuple[int, ...]:
-    """Space slices so that the same amount of anatomy lies between each two."""
+def _choose_slices(view: View, anatomy: Floats, count: int, *, axial: bool) -> tuple[int, ...]:
+    """Choose slices so that the same amount of anatomy lies between each two."""
     areas = anatomy.sum(axis=(1, 2)) + 1e-6
     if axial:
         # Stacks run on into the neck by any amount, so look no deeper than the anatomy is wide.

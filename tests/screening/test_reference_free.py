@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from benchmarks.screening import cohorts, faults
-from benchmarks.screening.default import peer_of
+from benchmarks.screening.default import qc_scan_of
 from scansift.screening.assessment import assess_archive
 from scansift.screening.result import Fault
-from tests.screening.phantoms import head, heads, model, peer, spoiled
+from tests.screening.phantoms import head, heads, model, qc_scan, spoiled
 
 
 def alone(scan):
@@ -35,25 +35,25 @@ def test_good_scan_alone_is_neither_flagged_nor_passed():
         (zeroed(np.s_[38:]), Fault.OUT_OF_VIEW, "at the right"),
     ],
 )
-def test_gross_fault_is_flagged_with_no_peers(scan, fault, sign):
-    finding = alone(peer(scan, "T1w"))
+def test_gross_fault_is_flagged_with_no_references(scan, fault, sign):
+    assessment = alone(qc_scan(scan, "T1w"))
 
-    assert (finding.flagged, finding.fault) == (True, fault)
-    assert sign in finding.defect.sign
+    assert (assessment.flagged, assessment.fault) == (True, fault)
+    assert sign in assessment.defect.sign
 
 
 def test_slab_mask_and_angiogram_may_lack_part_of_the_head():
     values = head(99).values
 
-    assert alone(peer(head(99).holding(values[..., 7:13]), "T1w")) is None
-    assert alone(peer(head(99).holding(values[..., :12]), "MRA")) is None
-    assert alone(peer(zeroed(np.s_[..., 8]), "mask")) is None
+    assert alone(qc_scan(head(99).holding(values[..., 7:13]), "T1w")) is None
+    assert alone(qc_scan(head(99).holding(values[..., :12]), "MRA")) is None
+    assert alone(qc_scan(zeroed(np.s_[..., 8]), "mask")) is None
 
 
-def test_gross_real_motion_is_flagged_with_no_peers(shared):
+def test_gross_real_motion_is_flagged_with_no_references(shared):
     rows = cohorts.read_rows(shared / "cohorts/ds003639-motion")[:16]
 
-    found = [alone(peer_of(cohorts.load(r["path"]).volume, model(), r["subject"])) for r in rows]
+    found = [alone(qc_scan_of(cohorts.load(r["path"]).volume, model(), r["subject"])) for r in rows]
 
     flagged = [(row["good"], each.fault) for row, each in zip(rows, found, strict=True) if each]
     assert set(flagged) == {("no", Fault.GHOSTING_OR_BLUR)}

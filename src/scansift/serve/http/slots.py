@@ -1,4 +1,4 @@
-"""Share a server's room for uploads, so that slow clients cannot hold it."""
+"""Limit how many uploads run at once, and end those that are too slow."""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator
@@ -15,19 +15,19 @@ LONGEST_LAG_WHEN_STOPPING_S = 3
 RETRY = {"Retry-After": str(LONGEST_LAG_WHEN_FULL_S)}
 
 
-class Place:
-    """One request's place, and whether its upload keeps pace."""
+class UploadSlot:
+    """One request's slot, which tracks whether its upload keeps pace."""
 
     def __init__(self) -> None:
         self._now = asyncio.get_running_loop().time
-        self._paid_until = self._now()
+        self._on_pace_until = self._now()
         self._longest_lag_s = LONGEST_LAG_S
         self._timeout: asyncio.Timeout | None = None
 
     @property
     def lag_s(self) -> float:
-        """How far behind the upload is. Nothing, once it has all come."""
-        return self._now() - self._paid_until if self._timeout else 0
+        """How many seconds the upload is behind the slowest rate. Zero once it is complete."""
+        return self._now() - self._on_pace_until if self._timeout else 0
 
     @asynccontextmanager
     async def receiving(self) -> AsyncIterator[None]:
@@ -39,13 +39,13 @@ class Place:
             self._timeout = None
 
     def received(self, size: int) -> None:
-        """Bytes make up for lost time, but a fast start buys no later stall."""
-        self._paid_until = min(self._now(), self._paid_until + size / SLOWEST_BYTES_PER_S)
-        self._end_at(self._paid_until + self._longest_lag_s)
+        """Count bytes. They make up for a lag, but a fast start allows no later stall."""
+        self._on_pace_until = min(self._now(), self._on_pace_until + size / SLOWEST_BYTES_PER_S)
+        self._end_at(self._on_pace_until + self._longest_lag_s)
 
-    def hurry(self) -> None:
+    def prepare_to_stop(self) -> None:
         """From now on, allow only a short lag."""
-        self._paid_until, self._longest_lag_s = self._now(), LONGEST_LAG_WHEN_STOPPING_S
+        self._on_pace_until, self._longest_lag_s = self._now(), LONGEST_LAG_WHEN_STOPPING_S
         self.received(0)
 
     def evict(self) -> None:
@@ -58,29 +58,29 @@ class Place:
             self._timeout.reschedule(when)
 
 
-class Places:
-    """The requests in hand. Only the event loop's thread uses it, so it needs no lock."""
+class UploadSlots:
+    """The slots of the requests in progress. Only the event loop's thread uses them."""
 
     def __init__(self, count: int) -> None:
         self._count = count
-        self._taken: set[Place] = set()
+        self._taken: set[UploadSlot] = set()
 
-    def hurry(self) -> None:
-        """Have no stalled upload hold up a stop."""
-        for place in self._taken:
-            place.hurry()
+    def prepare_to_stop(self) -> None:
+        """Shorten the lag that uploads are allowed, so that none delays the stop."""
+        for slot in self._taken:
+            slot.prepare_to_stop()
 
     @contextmanager
-    def take(self) -> Iterator[Place]:
-        """Give a free place, or else that of the upload that lags most."""
+    def take(self) -> Iterator[UploadSlot]:
+        """Give a free slot, or else that of the upload that lags most."""
         if len(self._taken) >= self._count:
-            slowest = max(self._taken, key=lambda place: place.lag_s)
+            slowest = max(self._taken, key=lambda slot: slot.lag_s)
             if slowest.lag_s < LONGEST_LAG_WHEN_FULL_S:
                 raise HTTPException(503, "The server is busy. Try again shortly.", RETRY)
             slowest.evict()
             self._taken.remove(slowest)
-        self._taken.add(place := Place())
+        self._taken.add(slot := UploadSlot())
         try:
-            yield place
+            yield slot
         finally:
-            self._taken.discard(place)
+            self._taken.discard(slot)

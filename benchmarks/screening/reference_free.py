@@ -1,4 +1,4 @@
-"""What needs no references: gross faults of a lone scan, and faults in one volume of a series."""
+"""What needs no references: gross faults of a volume, and faults in one volume of a series."""
 
 from collections import defaultdict
 
@@ -7,13 +7,13 @@ import numpy as np
 
 from benchmarks.markdown import table
 from benchmarks.screening import cohorts, faults, series
-from benchmarks.screening.default import peer_of
+from benchmarks.screening.default import qc_scan_of
 from benchmarks.screening.tables import share
 from scansift.classes import CORE
 from scansift.io import image_volume
 from scansift.judge.model import Model
 from scansift.prep.orient import View, acquired_plane
-from scansift.screening.lone import STRUCTURAL
+from scansift.screening.defect import STRUCTURAL
 from scansift.screening.series import series_defects
 
 SPOILED_SCANS = 20
@@ -29,15 +29,15 @@ def top_lost(scan, rng):
     return scan.holding(scan.values[..., : round(filled[-1] - rng.uniform(0.3, 0.45) * height)])
 
 
-LONE = (faults.no_anatomy, faults.blank_slab, faults.out_of_view, top_lost, faults.motion)
+GROSS_FAULTS = (faults.no_anatomy, faults.blank_slab, faults.out_of_view, top_lost, faults.motion)
 
 
-def lone_table(shared, seed):
+def volume_table(shared, seed):
     """The scans of `fresh` had no part in setting any limit."""
     model, rng, flags = Model.load(), np.random.default_rng(seed), defaultdict(list)
 
     def is_flagged(volume):
-        return bool(peer_of(volume, model, "").defects)
+        return bool(qc_scan_of(volume, model, "").defects)
 
     rows = [row for row in cohorts.read_rows(shared / "fresh") if row["label"] in CORE]
     rows = [row for row in rows if f"fresh/{_stem(row)}" not in MOVED]
@@ -45,14 +45,16 @@ def lone_table(shared, seed):
     shapes = ((row, nibabel.load(row["path"]).shape) for row in rows if row["label"] in STRUCTURAL)
     whole = [row for row, shape in shapes if len(shape) == 3 and min(shape) >= 15]
     for index in rng.permutation(len(whole))[:SPOILED_SCANS]:
-        for fault in LONE:
+        for fault in GROSS_FAULTS:
             spoiled = fault(cohorts.load(whole[index]["path"]), rng)
             flags[fault.__name__.replace("_", " ").capitalize()].append(is_flagged(spoiled.volume))
     for name in ("ds003639-motion", "knee-motion-pair"):
         for row in cohorts.read_rows(shared / "cohorts" / name):
             title = f"{name}, {'still' if row['good'] == 'yes' else 'moved'}"
             flags[title].append(is_flagged(cohorts.load(row["path"]).volume))
-    return table(["Lone scans", "Flagged"], [(name, share(each)) for name, each in flags.items()])
+    return table(
+        ["Without references", "Flagged"], [(name, share(each)) for name, each in flags.items()]
+    )
 
 
 def series_table(shared, seed):
