@@ -27,7 +27,7 @@ Draws = Annotated[
     typer.Option(
         min=1,
         metavar="N",
-        help="Score screening with N sets of references drawn from the table, as in the paper.",
+        help="Score screening with N sets of references from the table, as in the Siamese paper.",
     ),
 ]
 

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from scansift.prep import series
 from scansift.prep.impulses import without_impulses
 from scansift.prep.intensity import Window, coarsen
 from scansift.prep.orient import View, acquired_plane, sharpest_plane
+from scansift.prep.series import change, comparison_volume
 from scansift.prep.slices import CropBox, choose_slices, has_anatomy
 from scansift.prep.unfit import Unfit, why_unfit
 from scansift.recipe import Slicing
@@ -88,12 +88,9 @@ def prepare(volume: Volume, settings: Slicing, plane: Plane | None = None) -> Pr
     images[:, 0] = _levels(first)
     is_series = settings.series and volume.volumes > 1
     if is_series:
-        later = view.read(
-            indices, series.comparison_volume(view, int(np.median(np.array(indices)[kept])))
-        )
-        images[:, 1] = (
-            NO_CHANGE + 0.5 + 127 * series.change(first, cropped(without_impulses(later)))
-        )
+        middle = int(np.median(np.array(indices)[kept]))
+        later = cropped(without_impulses(view.read(indices, comparison_volume(view, middle))))
+        images[:, 1] = NO_CHANGE + 0.5 + 127 * change(first, later)
     context = [coarseness(min(view.spacing_mm[1:])), is_series, window.hounsfield]
     return Prepared(
         images=images,

@@ -150,7 +150,7 @@ def _compare(scans: QcScans, group: Group) -> list[Assessment]:
     per_slice = [log_mahalanobis(textures[:, row], known[:, row]) for row in range(known.shape[1])]
     z_scores = references.z_scores(scans)
     # Where the label too says that it is another contrast, the long tails are not allowed for.
-    other_class = [_has_other_label(scan, group) and not group.is_class_of(scan) for scan in scans]
+    other_class = np.array([_has_other_label(s, group) and not group.is_class_of(s) for s in scans])
     z_scores[np.ix_(other_class, _CONTRAST_CHECKS)] *= TAILS[_CONTRAST_CHECKS]
     return [
         Assessment(

@@ -91,7 +91,8 @@ def _distance_check(fault: Fault, of: Callable[[QcScan], Floats]) -> Check:
 
 
 def _measure(name: str, scans: QcScans, _references: QcScans, floor: float = -np.inf) -> Floats:
-    return np.maximum(np.array([scan.features.measure(name) for scan in scans]), floor)
+    values: Floats = np.array([scan.features.measure(name) for scan in scans])
+    return np.maximum(values, floor)
 
 
 def _motion(scans: QcScans, _references: QcScans) -> Floats:

@@ -63,10 +63,12 @@ class _Connection(AutoHTTPProtocol):  # type: ignore[misc,valid-type]
     """A connection that is closed if its client never ends its headers, or never reads."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:
+        """Start to watch for progress."""
         super().connection_made(transport)
         self._watch(None)
 
     def connection_lost(self, exc: Exception | None) -> None:
+        """Stop watching."""
         self._watchdog.cancel()
         super().connection_lost(exc)
 

@@ -6,6 +6,7 @@ import os
 import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
@@ -78,13 +79,7 @@ def serve(
     with Runner(jobs=jobs, cache=False, scheduler=scheduler) as runner:
         slots = UploadSlots(max_uploads)
         app = _build_app(_Handler(runner, loaded, max_upload_mb, slots), token)
-        run_app(
-            app,
-            host,
-            port,
-            lambda address: log.info("Serving on %s", address),
-            slots.prepare_to_stop,
-        )
+        run_app(app, host, port, partial(log.info, "Serving on %s"), slots.prepare_to_stop)
     log.info("Stopped.")
 
 

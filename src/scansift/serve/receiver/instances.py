@@ -118,9 +118,7 @@ class SeriesFolders:
         for folder in latest_first:
             if uid in folder.uids:
                 return folder
-        alike = next(
-            (each for each in latest_first if each.series_key == instance.series_key), None
-        )
+        alike = next((f for f in latest_first if f.series_key == instance.series_key), None)
         return alike if alike and self._belongs_in(alike, uid, instance) else None
 
     def _belongs_in(self, folder: _Folder, uid: str, instance: Instance) -> bool:

@@ -71,9 +71,8 @@ class _Sender:
             for context in self.association.accepted_contexts:
                 if context.context_id == message.context_id:
                     syntax = context.transfer_syntax[0]
-                    self._transfer.note_lost(
-                        read_damaged_instance(str(uid), message.data_set, syntax)
-                    )
+                    instance = read_damaged_instance(str(uid), message.data_set, syntax)
+                    self._transfer.note_lost(instance)
         if incomplete := self._transfer.end(released=released):
             log.warning("A transfer was cut short, so %d series may be incomplete.", incomplete)
 
