@@ -10,7 +10,7 @@ from scansift.judge.pixels import embed
 from scansift.judge.rows import judge
 from scansift.records import Scan
 from scansift.screening.assessment import assess, assess_archive
-from scansift.screening.features import examine
+from scansift.screening.features import compute_features
 from scansift.screening.groups import find_groups, given_groups
 from scansift.screening.qc_scan import QcScan
 from scansift.screening.recipe import ScreenRecipe
@@ -23,7 +23,7 @@ def qc_scan_of(volume, model, name):
     """Describe a scan as `screen` does, with nothing but its pixels and geometry to go by."""
     row = judge(Scan("", (), ""), embedding := embed(volume, model, all_vectors=True), model)
     row = replace(row, id=hashlib.sha256(name.encode()).hexdigest())
-    return QcScan.of(row, examine(volume, embedding, model, RECIPE))
+    return QcScan.of(row, compute_features(volume, embedding, model, RECIPE))
 
 
 def measure(cohort, seed, count):

@@ -88,8 +88,8 @@ def test_storage_order_and_units_do_not_change_the_score(group):
 
 
 def test_reference_is_scored_as_if_it_were_not_one(group):
-    first, *others = group.references.peers
-    without = replace(group, references=replace(group.references, peers=others))
+    first, *others = group.references.scans
+    without = replace(group, references=replace(group.references, scans=others))
     scan = [first]
 
     (own,), (outside,) = assess(scan, [group]), assess(scan, [without])

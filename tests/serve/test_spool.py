@@ -26,7 +26,7 @@ def test_a_slice_that_comes_during_the_reading_keeps_the_series_pending(tmp_path
     began = time.monotonic()
     spool.store("1.2", "1.2.2", b"late slice")
 
-    spool.settle(tmp_path / "1.2", began, deletable=True)
+    spool.mark_judged(tmp_path / "1.2", began, deletable=True)
     spool.delete_judged(0)
 
     assert quiet(spool) == quiet(Spool(tmp_path)) == ["1.2"]
@@ -37,7 +37,7 @@ def test_only_series_that_are_judged_and_old_enough_are_deleted(tmp_path):
     spool = Spool(tmp_path)
     for series, deletable in {"1": True, "2": False, "3": True}.items():
         spool.store(series, "9", b"slice")
-        spool.settle(tmp_path / series, time.monotonic(), deletable=deletable)
+        spool.mark_judged(tmp_path / series, time.monotonic(), deletable=deletable)
     spool.store("3", "10", b"late slice")
 
     spool.delete_judged(3600)
@@ -62,7 +62,7 @@ def test_a_transfer_that_a_crash_cut_leaves_its_series_marked_and_undeleted(tmp_
     for series in "12":
         transfer.store(Instance("9", series, series_key=series, position=""), b"slice")
     for series in "12":
-        spool.settle(tmp_path / series, time.monotonic(), deletable=True)
+        spool.mark_judged(tmp_path / series, time.monotonic(), deletable=True)
 
     reopened = Spool(tmp_path)
     reopened.delete_judged(0)

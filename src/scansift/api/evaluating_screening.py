@@ -28,7 +28,7 @@ from scansift.tables.cells import Table
 from scansift.tables.labels import Labelled, read_corrections
 
 DRAWN_REFERENCES = 20
-"""As in Belton et al. 2021, but never more than half of the people with a good scan."""
+"""As in Belton et al. 2021, but never more than half of the subjects with a good scan."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class ScreeningFigures:
     """How well one set of references finds the bad scans. One that is not judged counts as passed.
 
     Attributes:
-        auc: The chance that a bad scan outscores a good one. None without both.
+        auc: The probability that a bad scan outscores a good one. None without both.
     """
 
     references: int
@@ -47,14 +47,14 @@ class ScreeningFigures:
 
     @classmethod
     def of(cls, references: int, good: Sequence[ScreenResult], bad: Sequence[ScreenResult]) -> Self:
-        """Count verdicts."""
-        high, low = (
+        """Compute the figures from the screened rows of the good scans and of the bad ones."""
+        bad_scores, good_scores = (
             [row.score / row.threshold if row.score and row.threshold else 0 for row in each]
             for each in (bad, good)
         )
         return cls(
             references=references,
-            auc=auroc(high, low) if high and low else None,
+            auc=auroc(bad_scores, good_scores) if bad_scores and good_scores else None,
             bad_flagged=Share.of(bool(row.flagged) for row in bad),
             good_flagged=Share.of(bool(row.flagged) for row in good),
             not_judged=sum(row.flagged is None for row in (*good, *bad)),
@@ -84,7 +84,7 @@ def evaluate_screening(
         table: Has the columns `path` and `good`, and may have `subject`.
         references: Good scans. They are not scored, even if the table lists them.
         draws: In place of `references`, draw them this many times from the table's good scans,
-            as the Siamese paper does. No scan of their people is scored.
+            as the Siamese paper does. No scan of their subjects is scored.
 
     The other arguments are those of `screen`.
 
@@ -144,19 +144,20 @@ def _marks(results: Iterable[Result], lines: Sequence[Labelled]) -> dict[int, La
 def _draw(
     marks: Mapping[int, Labelled], rng: np.random.Generator
 ) -> tuple[list[int], dict[int, Labelled]]:
-    """Return the rows of the references, one a person, and the marks of everyone else."""
-    people = {number: line.columns.get("subject") or str(number) for number, line in marks.items()}
-    good = {people[n]: n for n in rng.permutation(list(marks)).tolist() if marks[n].good}
+    """Return the rows of the references, one per subject, and the marks of the other subjects."""
+    subjects = {n: line.columns.get("subject") or str(n) for n, line in marks.items()}
+    good = {subjects[n]: n for n in rng.permutation(list(marks)).tolist() if marks[n].good}
     drawn = dict(list(good.items())[: min(DRAWN_REFERENCES, len(good) // 2)])
     if len(drawn) < FEWEST_REFERENCES:
         raise ScansiftError(
             f"Drawing references takes good scans of {2 * FEWEST_REFERENCES} people or more, "
             f"and the table has {len(good)}."
         )
-    return list(drawn.values()), {n: line for n, line in marks.items() if people[n] not in drawn}
+    return list(drawn.values()), {n: line for n, line in marks.items() if subjects[n] not in drawn}
 
 
 def _figures(screener: Screener, marks: Mapping[int, Labelled]) -> ScreeningFigures:
+    """Screen the marked rows, and compare their flags with the marks."""
     screener.judge(list(marks), strict=True)
     for sentence in screener.warnings:
         warnings.warn(sentence, ReferenceWarning, stacklevel=3)
@@ -164,4 +165,4 @@ def _figures(screener: Screener, marks: Mapping[int, Labelled]) -> ScreeningFigu
         list(map(rows.screened, screener.store.catalogue.numbered(numbers)))
         for numbers in ([n for n in marks if marks[n].good is mark] for mark in (True, False))
     )
-    return ScreeningFigures.of(sum(len(g.references.peers) for g in screener.groups), good, bad)
+    return ScreeningFigures.of(sum(len(g.references.scans) for g in screener.groups), good, bad)

@@ -18,7 +18,7 @@ from scansift.papers.detector import Slices
 from scansift.records import READER_VERSION, Embedding, Result, Scan, Volume
 from scansift.runner import Runner
 from scansift.screening.baselines import read_slices
-from scansift.screening.features import VERSION, Pictures, QcFeatures, examine
+from scansift.screening.features import VERSION, Pictures, QcFeatures, compute_features
 from scansift.screening.qc_scan import QcScan
 from scansift.screening.recipe import ScreenRecipe
 
@@ -127,4 +127,4 @@ def _packed_features(
     embedding: Embedding | None = None,
 ) -> bytes:
     embedding = embedding or embed(volume, model, all_vectors=True)
-    return pack(examine(volume, embedding, model, recipe, pictures=pictures))
+    return pack(compute_features(volume, embedding, model, recipe, pictures=pictures))

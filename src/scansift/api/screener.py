@@ -12,7 +12,13 @@ from scansift.records import Result, Status
 from scansift.screening import rows
 from scansift.screening.assessment import Assessment, assess, assess_archive, own_group
 from scansift.screening.baselines import fit_baseline
-from scansift.screening.groups import Group, Grouping, find_groups, given_groups, saved_groups
+from scansift.screening.groups import (
+    Grouping,
+    ReferenceGroup,
+    find_groups,
+    given_groups,
+    saved_groups,
+)
 from scansift.screening.profile import Profile
 from scansift.screening.qc_scan import QcScan, QcScans, distinct
 from scansift.screening.references import FEWEST_REFERENCES
@@ -41,7 +47,7 @@ class Screener:
     is_told: bool = True
     warnings: list[str] = field(default_factory=list, init=False)
     notices: list[str] = field(default_factory=list, init=False)
-    groups: list[Group] = field(default_factory=list, init=False)
+    groups: list[ReferenceGroup] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
         self._catalogue = self.store.catalogue
@@ -49,7 +55,7 @@ class Screener:
         self._given: QcScans = ()
         if isinstance(self.references, Profile):
             self.references.check_made_with(self.store.model)
-            self._given = [each for g in self.references.groups for each in g.references.peers]
+            self._given = [each for g in self.references.groups for each in g.references.scans]
         elif self.references is not None:
             self._given = self._read_references(self.references)
         ids = sorted(each.id.encode() for each in self._given)
@@ -139,12 +145,12 @@ class Screener:
     def _warn(self, reference: Result, trouble: str) -> None:
         self.warnings.append(f"The reference {reference.path} {trouble}")
 
-    def _rescored(self, group: Group, found: Assessments) -> Assessments:
+    def _rescored(self, group: ReferenceGroup, found: Assessments) -> Assessments:
         """Give one group's scans the score and threshold of the paper's method or its baseline."""
         own = {number: each for number, each in found.items() if each and each.group is group}
         if not own:
             return {}
-        references = [self._numbers[each.id] for each in group.references.peers]
+        references = [self._numbers[each.id] for each in group.references.scans]
         detector = fit_baseline([*self.store.slices(references)], self.store.recipe)
         scores = map(detector.score, self.store.slices([*own]))
         return {
@@ -152,7 +158,9 @@ class Screener:
             for (number, each), score in zip(own.items(), scores, strict=True)
         }
 
-    def _basis(self, found: Assessment | None, is_strict: bool, chosen: Sequence[Group]) -> Basis:
+    def _basis(
+        self, found: Assessment | None, is_strict: bool, chosen: Sequence[ReferenceGroup]
+    ) -> Basis:
         is_given = is_strict or any(found and found.group is each for each in chosen)
         return Basis(self._name if is_given else None, is_strict)
 

@@ -9,7 +9,7 @@ from scansift.classes import CORE
 from scansift.records import UNKNOWN, Floats
 from scansift.screening.checks import CHECKS, checks_for, log_mahalanobis
 from scansift.screening.defect import Defect
-from scansift.screening.groups import Group, group_by, nearest_group
+from scansift.screening.groups import ReferenceGroup, group_by, nearest_group
 from scansift.screening.protocol import named_plane
 from scansift.screening.qc_scan import QcScan, QcScans
 from scansift.screening.references import TAILS
@@ -47,7 +47,7 @@ class Assessment:
     fault: Fault
     worst: int
     defect: Defect | None = None
-    group: Group | None = None
+    group: ReferenceGroup | None = None
     nearest: QcScan | None = None
 
     @property
@@ -56,19 +56,19 @@ class Assessment:
         return self.score > self.threshold
 
 
-def assess(scans: QcScans, groups: Sequence[Group]) -> list[Assessment | None]:
+def assess(scans: QcScans, groups: Sequence[ReferenceGroup]) -> list[Assessment | None]:
     """Assess scans that are all meant to be like some group. None is for one that cannot be."""
     return _assess(scans, lambda scan: own_group(scan, groups) or _fallback_group(scan, groups))
 
 
-def assess_archive(scans: QcScans, groups: Sequence[Group]) -> list[Assessment | None]:
+def assess_archive(scans: QcScans, groups: Sequence[ReferenceGroup]) -> list[Assessment | None]:
     """Assess each scan against its own class only, since an archive may hold any class."""
     assessments = _assess(scans, lambda s: own_group(s, groups) or _group_in_other_plane(s, groups))
     pairs = zip(scans, assessments, strict=True)
     return [None if _is_only_another_class(scan, each) else each for scan, each in pairs]
 
 
-def own_group(scan: QcScan, groups: Sequence[Group]) -> Group | None:
+def own_group(scan: QcScan, groups: Sequence[ReferenceGroup]) -> ReferenceGroup | None:
     """Return the group of a scan's class and plane. A found one must have its protocol too."""
     alike = [g for g in groups if g.is_class_of(scan) and scan.features.plane in g.planes]
     by_preference = (
@@ -80,11 +80,11 @@ def own_group(scan: QcScan, groups: Sequence[Group]) -> Group | None:
     return nearest_group(scan, next(filter(None, by_preference), []))
 
 
-def _shares_protocol(scan: QcScan, group: Group) -> bool:
-    return any(each.protocol.matches(scan.protocol) for each in group.references.peers)
+def _shares_protocol(scan: QcScan, group: ReferenceGroup) -> bool:
+    return any(each.protocol.matches(scan.protocol) for each in group.references.scans)
 
 
-def _fallback_group(scan: QcScan, groups: Sequence[Group]) -> Group | None:
+def _fallback_group(scan: QcScan, groups: Sequence[ReferenceGroup]) -> ReferenceGroup | None:
     """Return the nearest group, unless the scan's name says that it is meant for another plane."""
     group = nearest_group(scan, groups)
     if group and scan.features.plane not in group.planes and _is_named_for_its_plane(scan):
@@ -92,7 +92,7 @@ def _fallback_group(scan: QcScan, groups: Sequence[Group]) -> Group | None:
     return group
 
 
-def _group_in_other_plane(scan: QcScan, groups: Sequence[Group]) -> Group | None:
+def _group_in_other_plane(scan: QcScan, groups: Sequence[ReferenceGroup]) -> ReferenceGroup | None:
     """Return the group that a scan in another plane was evidently meant to be in."""
     if _is_named_for_its_plane(scan):
         return None
@@ -119,7 +119,9 @@ def _is_only_another_class(scan: QcScan, assessment: Assessment | None) -> bool:
     return other and assessment.flagged and assessment.fault is Fault.ANOTHER_CONTRAST
 
 
-def _assess(scans: QcScans, group_of: Callable[[QcScan], Group | None]) -> list[Assessment | None]:
+def _assess(
+    scans: QcScans, group_of: Callable[[QcScan], ReferenceGroup | None]
+) -> list[Assessment | None]:
     compared: dict[QcScan, Assessment] = {}
     for group, members in group_by(group_of, scans).items():
         if group is not None:
@@ -144,9 +146,9 @@ def _with_defect(scan: QcScan, compared: Assessment | None) -> Assessment | None
     return replace(compared, score=score, fault=defect.fault, defect=defect)
 
 
-def _compare(scans: QcScans, group: Group) -> list[Assessment]:
+def _compare(scans: QcScans, group: ReferenceGroup) -> list[Assessment]:
     references = group.references
-    textures, known = (np.array([s.features.texture for s in x]) for x in (scans, references.peers))
+    textures, known = (np.array([s.features.texture for s in x]) for x in (scans, references.scans))
     per_slice = [log_mahalanobis(textures[:, row], known[:, row]) for row in range(known.shape[1])]
     z_scores = references.z_scores(scans)
     # Where the label too says that it is another contrast, the long tails are not allowed for.
@@ -159,13 +161,13 @@ def _compare(scans: QcScans, group: Group) -> list[Assessment]:
             fault=_fault(row, scan, group),
             worst=int(worst),
             group=group,
-            nearest=_nearest(scan, references.peers),
+            nearest=_nearest(scan, references.scans),
         )
         for scan, row, worst in zip(scans, z_scores, np.argmax(per_slice, axis=0), strict=True)
     ]
 
 
-def _has_other_label(scan: QcScan, group: Group) -> bool:
+def _has_other_label(scan: QcScan, group: ReferenceGroup) -> bool:
     return scan.confident and scan.label not in group.labels
 
 
@@ -174,7 +176,7 @@ def _nearest(scan: QcScan, references: QcScans) -> QcScan:
     return max(others, key=lambda each: float(np.vdot(each.features.sketch, scan.features.sketch)))
 
 
-def _fault(z_scores: Floats, scan: QcScan, group: Group) -> Fault:
+def _fault(z_scores: Floats, scan: QcScan, group: ReferenceGroup) -> Fault:
     """Name the fault of the most informative check that fails."""
     failed = [
         (_PRECEDENCE.get(check.fault, 2 if check.specific else 1), z_score, check.fault)

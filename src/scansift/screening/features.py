@@ -81,7 +81,7 @@ class QcFeatures:
         return value
 
 
-def examine(
+def compute_features(
     volume: Volume,
     embedding: Embedding,
     model: Model,

@@ -24,7 +24,7 @@ SAME_CONTRAST = 0.78
 
 
 @dataclass(frozen=True, eq=False)
-class Group:
+class ReferenceGroup:
     """The references for one class of scan, and perhaps for one protocol.
 
     Attributes:
@@ -45,12 +45,12 @@ class Group:
     @cached_property
     def planes(self) -> tuple[Plane | None, ...]:
         """The planes of its references, the commonest first."""
-        return _commonest([each.features.plane for each in self.references.peers])
+        return _commonest([each.features.plane for each in self.references.scans])
 
     @cached_property
     def embedding(self) -> Floats:
         """The mean embedding of its references, at unit length."""
-        return _mean_embedding(self.references.peers)
+        return _mean_embedding(self.references.scans)
 
     def is_class_of(self, scan: QcScan) -> bool:
         """Tell whether a scan is of its class, or may be so although a fault changed its label."""
@@ -61,7 +61,7 @@ class Group:
 class Grouping:
     """Groups of references, and why each candidate was set aside, by its id."""
 
-    groups: list[Group] = field(default_factory=list)
+    groups: list[ReferenceGroup] = field(default_factory=list)
     set_aside: dict[str, str] = field(default_factory=dict)
 
     def add(
@@ -73,8 +73,8 @@ class Grouping:
         if references:
             taken = sum(each.name.partition(" #")[0] == name for each in self.groups)
             name = f"{name} #{taken + 1}" if taken else name
-            labels = _commonest([each.label for each in references.peers])
-            self.groups.append(Group(name, labels, references, protocol))
+            labels = _commonest([each.label for each in references.scans])
+            self.groups.append(ReferenceGroup(name, labels, references, protocol))
 
 
 def given_groups(references: QcScans, false_alarm_rate: float, others: QcScans = ()) -> Grouping:
@@ -91,13 +91,13 @@ def given_groups(references: QcScans, false_alarm_rate: float, others: QcScans =
     return grouping
 
 
-def saved_groups(groups: Iterable[Group], others: QcScans) -> Grouping:
+def saved_groups(groups: Iterable[ReferenceGroup], others: QcScans) -> Grouping:
     """Take a profile's groups, and choose their references again only if marks change them."""
     grouping = Grouping()
     for group in groups:
         references = group.references
         alike = [s for s in others if not group.protocol or group.protocol.matches(s.protocol)]
-        members = _apply_marks(references.peers, alike)
+        members = _apply_marks(references.scans, alike)
         if any(each.good is not None for each in members):
             grouping.add(group.name, members, references.false_alarm_rate, group.protocol)
         else:
@@ -136,10 +136,10 @@ def find_groups(scans: QcScans, false_alarm_rate: float) -> Grouping:
     return grouping
 
 
-def nearest_group(scan: QcScan, groups: Sequence[Group]) -> Group | None:
+def nearest_group(scan: QcScan, groups: Sequence[ReferenceGroup]) -> ReferenceGroup | None:
     """Return the group that has the scan's label, or else the most similar contrast."""
 
-    def likeness(group: Group) -> tuple[bool, bool, float]:
+    def likeness(group: ReferenceGroup) -> tuple[bool, bool, float]:
         same = scan.confident and group.labels[0] == scan.label
         return same, scan.features.plane in group.planes, float(group.embedding @ scan.embedding)
 

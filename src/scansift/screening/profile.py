@@ -20,7 +20,7 @@ from scansift.judge.model import Model
 from scansift.migrations import profiles_v1
 from scansift.records import Floats, Plane
 from scansift.screening.features import QcFeatures
-from scansift.screening.groups import Group
+from scansift.screening.groups import ReferenceGroup
 from scansift.screening.motion import motion_log_odds
 from scansift.screening.protocol import ScanProtocol
 from scansift.screening.qc_scan import QcScan
@@ -79,7 +79,7 @@ class Profile:
 
     encoder: str
     recipe: ScreenRecipe
-    groups: tuple[Group, ...]
+    groups: tuple[ReferenceGroup, ...]
 
     def check_made_with(self, model: Model) -> None:
         """Refuse a model with another encoder, whose features would mean something else."""
@@ -96,7 +96,7 @@ class Profile:
         )
         arrays: dict[str, Any] = {}
         for number, group in enumerate(self.groups):
-            features = [each.features for each in group.references.peers]
+            features = [each.features for each in group.references.scans]
             for name, field in _FIELDS.items():
                 arrays[f"{number}.{name}"] = [getattr(each, field) for each in features]
         with atomic_write(Path(path)) as temporary, temporary.open("wb") as file:
@@ -131,20 +131,20 @@ def is_profile(path: Path) -> bool:
     return True
 
 
-def _stored_group(group: Group) -> _StoredGroup:
+def _stored_group(group: ReferenceGroup) -> _StoredGroup:
     references = group.references
     return _StoredGroup(
         group.name,
         group.labels,
-        [each.features.plane for each in references.peers],
-        tuple(_StoredReference(each.id, each.label, each.protocol) for each in references.peers),
+        [each.features.plane for each in references.scans],
+        tuple(_StoredReference(each.id, each.label, each.protocol) for each in references.scans),
         group.protocol,
         tuple(sorted(references.excused)),
         tuple(sorted(references.by_design)),
     )
 
 
-def _read_group(manifest: _Manifest, number: int, stored: Mapping[str, Floats]) -> Group:
+def _read_group(manifest: _Manifest, number: int, stored: Mapping[str, Floats]) -> ReferenceGroup:
     entry, recipe = manifest.groups[number], manifest.recipe
     features, rate = [], recipe.false_alarm_rate
     columns = (stored[f"{number}.{name}"] for name in _FIELDS)
@@ -158,4 +158,4 @@ def _read_group(manifest: _Manifest, number: int, stored: Mapping[str, Floats]) 
         pairs = zip(entry.references, features, strict=True)
         scans = [QcScan(each.id, own, each.protocol, each.label) for each, own in pairs]
         references = References(scans, rate, frozenset(entry.excused), frozenset(entry.by_design))
-    return Group(entry.name, entry.labels, references, entry.protocol)
+    return ReferenceGroup(entry.name, entry.labels, references, entry.protocol)

@@ -48,7 +48,7 @@ class References:
         by_design: The faults that nearly all of them have without references, and so no faults.
     """
 
-    peers: QcScans
+    scans: QcScans
     false_alarm_rate: float
     excused: frozenset[str] = frozenset()
     by_design: frozenset[Fault] = frozenset()
@@ -56,20 +56,20 @@ class References:
     @cached_property
     def threshold(self) -> float:
         """The score that a good scan exceeds at the false-alarm rate."""
-        return prediction_limit(len(self.peers), self.false_alarm_rate / INDEPENDENT_CHECKS)
+        return prediction_limit(len(self.scans), self.false_alarm_rate / INDEPENDENT_CHECKS)
 
     @cached_property
     def positions(self) -> dict[str, int]:
-        """Each reference's index in `peers`, by its id."""
-        return {scan.id: index for index, scan in enumerate(self.peers)}
+        """Each reference's index in `scans`, by its id."""
+        return {scan.id: index for index, scan in enumerate(self.scans)}
 
     @cached_property
     def leave_one_out(self) -> Floats:
         """Each reference's checks against all the others, shaped (references, checks)."""
         return np.vstack(
             [
-                run_checks([scan], [*self.peers[:index], *self.peers[index + 1 :]])
-                for index, scan in enumerate(self.peers)
+                run_checks([scan], [*self.scans[:index], *self.scans[index + 1 :]])
+                for index, scan in enumerate(self.scans)
             ]
         )
 
@@ -78,9 +78,9 @@ class References:
 
         A scan's score is the largest in its row. A reference is set against the others only.
         """
-        excused = np.array([scan.id in self.excused for scan in self.peers])
+        excused = np.array([scan.id in self.excused for scan in self.scans])
         usual = np.where(excused[:, None] & ARTEFACT_CHECKS, np.nan, self.leave_one_out)
-        z_scores = _standardised(run_checks(scans, self.peers), usual)
+        z_scores = _standardised(run_checks(scans, self.scans), usual)
         for row, scan in zip(z_scores, scans, strict=True):
             if (index := self.positions.get(scan.id)) is not None:
                 row[:] = _standardised(self.leave_one_out[index], np.delete(usual, index, 0))
@@ -95,12 +95,12 @@ class References:
 
     @cached_property
     def _protocols(self) -> Counter[ScanProtocol]:
-        return Counter(scan.protocol for scan in self.peers)
+        return Counter(scan.protocol for scan in self.scans)
 
     @cached_property
     def _are_of_few_sites(self) -> bool:
         """False if most are of different sites, or were cropped: their spread allows for that."""
-        return 3 * sum(map(self._cover_site_of, self.peers)) >= len(self.peers)
+        return 3 * sum(map(self._cover_site_of, self.scans)) >= len(self.scans)
 
 
 def _standardised(values: Floats, usual: Floats) -> Floats:

@@ -148,7 +148,7 @@ def _outliers(pool: QcScans, false_alarm_rate: float, trusted: bool) -> Reasons:
     ratios = everyone.z_scores(pool) / everyone.threshold
     core = _forward_search(everyone)
     canonical = canonical_protocols(scan.protocol for scan in pool)
-    in_core = Counter(canonical[scan.protocol] for scan in core.peers)
+    in_core = Counter(canonical[scan.protocol] for scan in core.scans)
     counted = [check.specific or not trusted for check in CHECKS.values()]
     for row, scan, against_core in zip(ratios, pool, core.z_scores(pool), strict=True):
         if scan.id not in core.positions and in_core[canonical[scan.protocol]] >= FEWEST_REFERENCES:
@@ -166,7 +166,7 @@ def _forward_search(everyone: References) -> References:
 
     Bad scans that resemble each other would mask each other in a start from all the scans.
     """
-    pool = np.array(everyone.peers)
+    pool = np.array(everyone.scans)
     size = max(FEWEST_REFERENCES, round(CORE_SHARE * len(pool)))
     central = np.argsort(_robust_scores(everyone), kind="stable")[:size]
     chosen = np.isin(np.arange(len(pool)), central)
@@ -182,7 +182,7 @@ def _forward_search(everyone: References) -> References:
 
 def _robust_scores(everyone: References) -> Floats:
     """Score scans against the medians of their own set, which a minority cannot move."""
-    columns, scans = [everyone.leave_one_out], everyone.peers
+    columns, scans = [everyone.leave_one_out], everyone.scans
     for vectors in ([s.texture for s in scans], [s.features.contrast for s in scans]):
         offsets = (vectors - np.median(vectors, axis=0)) / feature_deviations(np.array(vectors))
         columns.append(np.log(np.linalg.norm(offsets, axis=1, keepdims=True) + 1e-6))

@@ -57,7 +57,7 @@ class Arrivals:
         self._readings: dict[Path, _Reading] = {}
         known = {Path(origin).parent for origin in catalogue.origins()}
         # Those judged before there was a catalogue, or in a folder that has since been moved.
-        self._unrecorded = [each for each in spool.settled() if Path(absolute(each)) not in known]
+        self._unrecorded = [each for each in spool.judged() if Path(absolute(each)) not in known]
         self._unpublished = True
         self._publishing: Future[None] | None = None
         self._publish_at = self._sweep_at = time.monotonic()
@@ -123,7 +123,7 @@ class Arrivals:
         append_lines(self._log, [json.dumps({**row.row(), "judged_at": now}) for row in rows])
         # What could not be read is kept, for someone to look at.
         deletable = all(row.status is not Status.ERROR for row in rows)
-        self._spool.settle(series, began, deletable=deletable)
+        self._spool.mark_judged(series, began, deletable=deletable)
         log.info("Series: %s", tally(rows))
 
 

@@ -102,7 +102,7 @@ class Spool:
             temporary.unlink(missing_ok=True)
         return target.name, is_new
 
-    def settled(self) -> list[Path]:
+    def judged(self) -> list[Path]:
         """List the series that await no judgement."""
         with self._lock:
             return [each for each in self._folder.glob("[!.]*") if each.name not in self._active]
@@ -155,7 +155,7 @@ class Spool:
             names = (name for name in self._active if self._is_quiet(name, since))
             return [self._folder / name for name in islice(names, limit)]
 
-    def settle(self, series: Path, began: float, *, deletable: bool) -> None:
+    def mark_judged(self, series: Path, began: float, *, deletable: bool) -> None:
         """Note that a series has its rows, unless more of it came after the reading `began`."""
         with self._lock:
             if self._is_quiet(series.name, began):
