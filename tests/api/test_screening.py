@@ -141,7 +141,7 @@ def by_name(rows):
     return {row.path.split("/")[-1]: row for row in rows}
 
 
-def test_results_folder_is_screened_and_keeps_its_verdicts_marks_and_traits(trial, cli, tmp_path):
+def test_results_folder_is_screened_and_keeps_its_verdicts_marks_and_features(trial, cli, tmp_path):
     scans, results = shutil.copytree(trial, tmp_path / "scans"), tmp_path / "results"
     scan_into(scans, results, jobs=1)
 
@@ -162,7 +162,7 @@ def test_results_folder_is_screened_and_keeps_its_verdicts_marks_and_traits(tria
     assert (rows["fine.nii"].flagged, rows["blank.nii"].flagged) == (False, True)
 
 
-def test_scan_with_no_peers_in_a_results_folder_keeps_its_status(trial, tmp_path):
+def test_scan_with_no_references_in_a_results_folder_keeps_its_status(trial, tmp_path):
     (row,) = scan_into(trial / "new/fine.nii", tmp_path, jobs=1)
     with open_results(tmp_path) as catalogue:
         catalogue.db.run("UPDATE rows SET status = 'ok'")
@@ -173,7 +173,7 @@ def test_scan_with_no_peers_in_a_results_folder_keeps_its_status(trial, tmp_path
     assert row.reason.startswith("Not judged")
 
 
-def test_earlier_deliveries_are_the_peers_of_a_later_one(trial, tmp_path):
+def test_earlier_deliveries_are_the_references_of_a_later_one(trial, tmp_path):
     screen_into(trial / "good", tmp_path)
 
     rows = by_name(screen_into(trial / "new", tmp_path))

@@ -30,7 +30,7 @@ class Receiver:
     def incomplete(self):
         return {file.parent.name for file in self.folder.glob(f"*/{INCOMPLETE_MARKER}")}
 
-    def incomplete_series(self):
+    def incomplete_after_transfers(self):
         """Wait until no transfer is under way, and say which series are then marked."""
         eventually(lambda: not any(self.folder.glob(".v1/gaps/*_open_*")))
         return self.incomplete()
@@ -103,7 +103,7 @@ def test_every_series_of_a_cut_transfer_is_marked(receiver, series, tmp_path, en
         assert receiver.incomplete() == {"1.2"}
         end(association)
 
-    assert receiver.incomplete_series() == {"1.1", "1.2"}
+    assert receiver.incomplete_after_transfers() == {"1.1", "1.2"}
 
 
 @pytest.mark.parametrize(
@@ -111,7 +111,7 @@ def test_every_series_of_a_cut_transfer_is_marked(receiver, series, tmp_path, en
 )
 def test_sending_all_or_the_rest_mends_a_cut_series(receiver, series, again, mends):
     send(receiver, series[:3], abort=True)
-    assert receiver.incomplete_series() == {"1.1"}
+    assert receiver.incomplete_after_transfers() == {"1.1"}
 
     send(receiver, series[again])
 
@@ -125,7 +125,7 @@ def test_a_parallel_transfer_that_ends_well_does_not_mend_another(receiver, seri
         eventually(lambda: any(receiver.folder.glob(".v1/gaps/*_cut_*")))
         association.send_c_store(series[1])
 
-    assert receiver.incomplete_series() == {"1.1"}
+    assert receiver.incomplete_after_transfers() == {"1.1"}
 
 
 def test_a_retry_mends_a_series_whose_first_sender_still_hangs(receiver, series):
@@ -161,7 +161,7 @@ def test_an_instance_over_the_limit_is_owed(receiver, series):
     eventually(receiver.incomplete)
     send(receiver, series[1:])
 
-    assert receiver.incomplete_series() == {"1.1"}
+    assert receiver.incomplete_after_transfers() == {"1.1"}
 
 
 def test_an_unparsable_instance_marks_the_series_that_came_with_it(receiver, series, caplog):
@@ -191,7 +191,7 @@ def test_the_pieces_of_a_series_share_a_folder_but_its_namesake_has_its_own(
 
 def test_a_cut_series_is_not_mended_by_a_copy_under_another_uid(receiver, series, tmp_path):
     send(receiver, series[:3], abort=True)
-    receiver.incomplete_series()
+    receiver.incomplete_after_transfers()
 
     send(receiver, series_of(tmp_path, "1.2")[::-1])
 
@@ -282,4 +282,4 @@ def test_a_silent_sender_is_seen_off(series, tmp_path, monkeypatch, kind, marked
         else:
             stall(stack, receiver, series, kind)
 
-        assert receiver.incomplete_series() == marked
+        assert receiver.incomplete_after_transfers() == marked
