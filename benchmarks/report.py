@@ -17,8 +17,7 @@ import numpy as np
 import scansift
 from scansift.api.demo import sample_files
 from scansift.classes import CORE
-from scansift.outputs.report import write_catalogue_report
-from scansift.outputs.views import publish
+from scansift.outputs.views import publish, publish_report
 from scansift.records import Status
 from scansift.results_folder import open_results
 from tests.browser import launched
@@ -129,7 +128,8 @@ def main(work, count):
     with open_results(results) as catalogue:
         for _ in range(ROUNDS):
             start = time.perf_counter()
-            report = write_catalogue_report(catalogue)
+            publish_report(catalogue)
+            report = results / "report.html"
             note("Writing report.html", time.perf_counter() - start)
 
     print(f"{count:,} scans; report.html is {report.stat().st_size / 1e6:.1f} MB\n")

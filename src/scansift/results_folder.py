@@ -81,8 +81,8 @@ def _refuse_emptied(db: Database, folder: Path) -> None:
         has_ids = b"pixel_label" in table.readline(4096)
     if has_ids and not db.version:
         raise ScansiftError(
-            f"{folder / NAME} is empty, though these results had rows. Restore it from a backup. Or "
-            f"scan into a new folder, and give it the decisions with --labels {folder / TABLE}."
+            f"{folder / NAME} is empty, though these results had rows. Restore it from a backup. "
+            f"Or scan into a new folder, and give it the decisions with --labels {folder / TABLE}."
         )
 
 

@@ -81,7 +81,9 @@ def test_an_image_in_memory_gets_the_row_of_its_file(runner, model, archive):
 
     [from_memory] = scansift.scan(nib.Nifti1Image(image.get_fdata(), image.affine))
 
-    assert from_memory == replace(from_file, path="<image>", subject=None, id=from_memory.id)
+    assert from_memory == replace(
+        from_file, path="<image>", subject=None, id=from_memory.id, seen=from_memory.seen
+    )
 
 
 def test_images_and_paths_are_taken_in_one_list_in_order(archive):

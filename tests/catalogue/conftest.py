@@ -1,6 +1,3 @@
-import csv
-from pathlib import Path
-
 import pytest
 
 from scansift import Model
@@ -8,6 +5,7 @@ from scansift.catalogue import ScanOptions, record
 from scansift.catalogue.decision_tables import take_table
 from scansift.outputs.table import write_tables
 from scansift.results_folder import open_results
+from tests.sheets import edit_row
 
 
 class Study:
@@ -37,13 +35,8 @@ class Study:
             take_table(catalogue, table)
         return self.rows()
 
-    def edit(self, path, **cells):
-        table = Path("r/results.csv")
-        rows = list(csv.DictReader(table.read_text(encoding="utf-8-sig").splitlines()))
-        with table.open("w", newline="", encoding="utf-8-sig") as file:
-            writer = csv.DictWriter(file, [*rows[0] | cells])
-            writer.writeheader()
-            writer.writerows(row | cells if row["path"] == path else row for row in rows)
+    def edit(self, path, table="r/results.csv", **cells):
+        edit_row(table, path, **cells)
 
 
 @pytest.fixture(scope="session")

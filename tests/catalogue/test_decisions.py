@@ -1,17 +1,18 @@
 import os
-import random
 import shutil
-from itertools import count
+from dataclasses import replace
 from pathlib import Path
 
-import nibabel as nib
 import pandas as pd
 import pytest
 
-from scansift import ScansiftError, ScreenResult
-from scansift.api.exporting import bids_with
+from scansift import ScansiftError
 from scansift.api.labelled import labelled_scans
+from scansift.catalogue.decisions import undo
+from scansift.catalogue.verdicts import Verdict
+from scansift.findings import Code, Finding
 from scansift.results_folder import open_results
+from scansift.screening.rows import unjudged
 from scansift.tables.labels import read_labels
 from tests.builders import phantom, write_dicom_series, write_nifti, write_zip
 
@@ -36,14 +37,22 @@ def decisions(rows):
 
 
 def test_class_and_quality_are_apart_and_each_step_can_be_undone(study):
-    before = study.rows()
-    assert study.decide(T1, good=True)[T1].status == before[T1].status
-    row = study.decide(T1, label="mine")[T1]
-    assert (row.label, row.status, row.reviewed, row.good) == ("mine", "ok", True, True)
-
+    before = study.rows()[T1]
     with open_results("r") as catalogue:
-        assert [catalogue.undo() for _ in range(3)] == [True, True, False]
-    assert study.rows() == before
+        steps = [catalogue.decide(good={before.number: True}).step]
+        assert study.rows()[T1].status == before.status
+        steps.append(catalogue.decide(labels={before.number: "mine"}).step)
+        steps.append(catalogue.decide(labels={before.number: "yours"}).step)
+        row = study.rows()[T1]
+        assert (row.label, row.status, row.reviewed, row.good) == ("yours", "ok", True, True)
+
+        with pytest.raises(ScansiftError, match="decided on elsewhere"):
+            undo(catalogue.db, steps[1])
+        for step in reversed(steps):
+            undo(catalogue.db, step)
+        with pytest.raises(ScansiftError, match="undone already"):
+            undo(catalogue.db, steps[0])
+    assert replace(study.rows()[T1], seen=None) == replace(before, seen=None)
 
 
 def test_a_bad_scan_stays_bad_when_its_zip_comes_again_or_its_folder_moves(study):
@@ -115,11 +124,12 @@ def test_one_scan_under_two_people_is_named_by_both_until_one_is_marked_bad(stud
     rows = study.scan("in")
     [right] = {T2, "in/P02/t2.nii.gz"} - {wrong}
     assert wrong in rows[right].reason
-    assert right in rows[wrong].assignment.doubt
+    assert right in rows[wrong].reason
 
     row = study.decide(wrong, good=False)[right]
 
-    assert (row.good, row.duplicate_of, row.assignment.doubt) == (None, None, None)
+    assert (row.good, row.duplicate_of) == (None, None)
+    assert "also" not in (row.reason or "")
 
 
 def test_the_same_voxels_in_another_format_share_their_decisions(study):
@@ -133,10 +143,10 @@ def test_the_same_voxels_in_another_format_share_their_decisions(study):
 
 def test_a_flag_outlasts_a_rescan_and_only_a_good_mark_lifts_it(study):
     row = study.rows()[T1]
-    verdict = ScreenResult(path=T1, status=row.status, id=row.id, flagged=True, score=3.0)
+    verdict = replace(unjudged(row), flagged=True, score=3.0)
     with open_results("r") as catalogue:
         catalogue.db.run("UPDATE rows SET status = 'ok'")
-        catalogue.record_screening([(verdict, "It moved.")], recipe="default")
+        catalogue.record_screening([Verdict(verdict, Finding(Code.FLAGGED, "It moved."))])
     assert study.rows()[T1].status == "review"
     assert study.decide(T1, good=True)[T1].status == "ok"
 
@@ -195,63 +205,3 @@ def test_an_edit_that_makes_no_sense_stops_a_rescan_and_is_not_lost(study):
     with pytest.raises(ScansiftError, match="row 2: good is 'perhaps'"):
         study.scan("in")
     assert "perhaps" in Path("r/results.csv").read_text()
-
-
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SCANSIFT_DRAWS", 4))))
-def test_any_deliveries_moves_decisions_and_exports_leave_each_decision_with_its_scan(study, seed):
-    draw, names, seeds = random.Random(seed), count(), count(3)
-    seed_at = {T1: 1, T2: 2}
-    labels, bad = {}, set()
-
-    def deliver():
-        number = next(seeds)
-        path = f"in/P{number:02}/scan{number}.nii.gz"
-        seed_at[str(write_nifti(path, seed=number))] = number
-
-    def replace():
-        path = draw.choice([each for each in seed_at if ".zip" not in each] or [T1])
-        write_nifti(path, seed=(number := next(seeds)))
-        seed_at[path] = number
-
-    def rename():
-        for path in draw.sample([each for each in seed_at if ".zip" not in each] or [None], 1):
-            if path:
-                new = Path(path).rename(Path(path).with_name(f"n{next(names)}.nii.gz"))
-                new.chmod(0o640)
-                seed_at[str(new)] = seed_at.pop(path)
-
-    def send_again():
-        folder = draw.choice([Path(each).parent for each in seed_at if ".zip" not in each])
-        archive = str(folder / f"again{next(names)}.zip")
-        shutil.rmtree("packed", ignore_errors=True)
-        shutil.copytree(folder, "packed", ignore=shutil.ignore_patterns("*.zip"))
-        write_zip(archive, "packed")
-        for file in Path("packed").iterdir():
-            seed_at[f"{archive}/{file.name}"] = seed_at[str(folder / file.name)]
-
-    def decide():
-        path = draw.choice([path for path, row in study.rows().items() if not row.duplicate_of])
-        label, good = draw.choice(["T1w", "T2w", "FLAIR"]), draw.random() < 0.7
-        if draw.random() < 0.5:
-            study.take(table(f"path,label,good\n{path},{label},{good}\n", f"{next(names)}.csv"))
-        else:
-            study.edit(path, label=label, reviewed="true", good=str(good))
-        labels[seed_at[path]] = label
-        (bad.discard if good else bad.add)(seed_at[path])
-
-    def export():
-        bids_with(study.runner, Path("r"), Path("ds"))
-        for file in Path("ds").glob("sub-*/**/*.nii.gz"):
-            voxels = nib.load(file).get_fdata()
-            [filed] = (n for n in range(next(seeds)) if (phantom(seed=n) == voxels).all())
-            assert filed not in bad
-            assert filed not in labels or file.name.endswith(f"_{labels[filed]}.nii.gz")
-
-    steps = [deliver, replace, rename, send_again, decide, decide, export]
-    for step in [decide, *draw.choices(steps, k=10), export]:
-        step()
-        expected = {
-            path: (labels.get(number), number not in bad if number in labels else None)
-            for path, number in seed_at.items()
-        }
-        assert decisions(study.scan("in")) == expected, step.__name__

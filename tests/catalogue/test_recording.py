@@ -57,10 +57,14 @@ def test_each_scan_adds_to_the_results_and_a_rescan_updates_its_own_rows(study):
     write_nifti("w1/P01/t1.nii", seed=4)
     rows = study.scan("w1")
 
-    assert set(rows) == {"w1/P01/t1.nii", "w10/P03/t1.nii"}
+    assert {path: row.missing for path, row in rows.items()} == {
+        "w1/P01/t1.nii": False,
+        "w1/P02/t1.nii": True,
+        "w10/P03/t1.nii": False,
+    }
     assert rows["w1/P01/t1.nii"].id != first["w1/P01/t1.nii"].id
     assert {row.model for row in rows.values()} == {study.model.version}
-    assert len(Path("r/results.csv").read_text().splitlines()) == 3
+    assert len(Path("r/results.csv").read_text().splitlines()) == 4
 
 
 def test_rows_outlast_an_empty_mount_and_an_archive_that_cannot_be_opened(study):
@@ -159,7 +163,7 @@ def test_results_inside_the_input_never_replace_a_users_file_nor_become_rows(stu
 def test_what_was_exported_into_the_input_is_no_delivery(study):
     shutil.copytree(write_nifti("in/P01/t1.nii").parent, "in/bids/sub-1")
     with open_results("r", "create") as catalogue:
-        catalogue.set_note("exports", [str(Path("in/bids").absolute())])
+        catalogue.update_settings(exports=(str(Path("in/bids").absolute()),))
 
     assert list(study.scan("in")) == ["in/P01/t1.nii"]
 

@@ -11,7 +11,7 @@ import openpyxl
 import pytest
 
 from scansift.api.checking import check, draft_protocol
-from scansift.catalogue import record
+from scansift.catalogue import ScanOptions, record
 from scansift.errors import ScansiftError
 from scansift.judge.model import Model
 from scansift.results_folder import open_results
@@ -43,7 +43,9 @@ def write(path, thickness=1):
 def deliver(runner, results, path, *, bad=(), pattern=None):
     """Phantoms have no class, so a person gives each the one in its name."""
     with open_results(results, "create") as catalogue:
-        record(runner, catalogue, [path], Model.load(), pattern=pattern, thumbnails=False)
+        record(
+            runner, catalogue, [path], Model.load(), ScanOptions(pattern=pattern, thumbnails=False)
+        )
         rows = [row for row in catalogue.rows() if row.status != "error"]
         catalogue.decide(
             labels={row.number: Path(row.path).name.split(".")[0].split("_")[0] for row in rows},

@@ -12,9 +12,10 @@ import pytest
 
 from scansift import Model
 from scansift.api.scanning import scan_with
-from scansift.catalogue import Catalogue, is_results_folder
+from scansift.catalogue import Catalogue
+from scansift.catalogue.database import NAME, Database
 from scansift.outputs.table import json_line
-from scansift.results_folder import open_results
+from scansift.results_folder import is_results_folder, open_results
 from tests.builders import truncate, write_nifti, write_zip
 from tests.services import eventually
 
@@ -188,7 +189,7 @@ def test_stopping_leaves_no_worker_and_keeps_the_finished_rows(tmp_path, stop, c
 def stored_rows(folder):
     if not is_results_folder(folder):
         return 0
-    with Catalogue(folder) as catalogue:
+    with Catalogue(Database(folder / NAME)) as catalogue:
         return catalogue.query("SELECT count(*) FROM rows")[0][0]
 
 

@@ -3,12 +3,15 @@ from dataclasses import replace
 import openpyxl
 import pytest
 
+from scansift.catalogue import Catalogue
 from scansift.errors import ScansiftError
+from scansift.findings import Code, Finding
 from scansift.outputs.check import best_scans, check_visits, draft_protocol
 from scansift.outputs.protocol import Limits, Protocol
 from scansift.outputs.queries import claim_file, write_cells
 from scansift.records import Scan, Status, SubjectAssignment
 from scansift.screening.result import ScreenResult
+from tests.outputs.rows import with_findings
 
 
 def row(path, label="T1w", header=None, **fields):
@@ -18,9 +21,8 @@ def row(path, label="T1w", header=None, **fields):
     )
     usual = {"status": Status.OK, "shape": (200, 200, 160), "voxel_mm": (1, 1, 1), "id": path}
     scan = Scan(path, (path,), "dicom", header=header or {})
-    return ScreenResult(
-        path=path, label=label, scan=scan, **{"assignment": assignment} | usual | fields
-    )
+    fields = {"assignment": assignment} | usual | fields
+    return with_findings(ScreenResult(path=path, label=label, scan=scan, **fields))
 
 
 def states(rows, require="T1w"):
@@ -78,7 +80,7 @@ def test_a_scan_that_may_exist_is_not_called_missing(scan, expected):
 def test_a_scan_of_uncertain_owner_is_doubtful_though_its_class_is_confirmed():
     scan = row("P1/V1/a", reviewed=True)
 
-    assert states([replace(scan, assignment=replace(scan.assignment, doubt="Two."))]) == [
+    assert states([replace(scan, findings=(Finding(Code.SUBJECT_CONFLICT, "Two."),))]) == [
         "doubtful"
     ]
 
@@ -157,12 +159,15 @@ def test_the_workbook_speaks_in_the_sites_names_and_replies_are_never_overwritte
     file = tmp_path / "queries.xlsx"
     for _ in range(2):
         claim_file(file, [])
-        write_cells(cells, file)
+        with Catalogue() as catalogue:
+            write_cells(cells, file, catalogue)
 
     book = openpyxl.load_workbook(file)
     _, query = book.active.iter_rows()
-    assert [box.value for box in query][1:5] == ["=1+1?", "007", "FLAIR", "missing"]
-    assert query[1].data_type == "s"
+    assert [box.value for box in query][1:5] == ["3f9a", None, "FLAIR", "missing"]
+    assert [box.value for box in query][8:10] == ["=1+1?", "007"]
+    assert query[8].data_type == "s"
+    assert query[6].value.startswith("=1+1?, visit 007: ")
     assert query[6].value.endswith("Please send the FLAIR, or tell us why there is none.")
 
     query[7].value = "Sent on Friday."

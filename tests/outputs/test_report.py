@@ -16,6 +16,7 @@ from scansift.records import Embedding, Result, Status, SubjectAssignment
 from scansift.screening.result import ScreenResult
 from tests.browser import PHONE, browser, page  # noqa: F401 (fixtures)
 from tests.builders import AXIAL, PATIENT, phantom, write_dicom_series
+from tests.outputs.rows import with_findings
 from tests.services import eventually
 
 # ruff: noqa: F811
@@ -43,7 +44,7 @@ def row(path, label="T1w", status="ok", confidence=0.9, *, grey=10, kind=Result,
     )
     facts = {"label": label, "closest": label, "confidence": confidence, "embedding": embedding}
     facts |= {"id": f"id{grey}", "subject": subject, "assignment": assignment}
-    return kind(path=path, status=Status(status), **facts | fields)
+    return with_findings(kind(path=path, status=Status(status), **facts | fields))
 
 
 @pytest.fixture
@@ -55,8 +56,8 @@ def rows(tmp_path, monkeypatch):
         row("b/t1.nii", "T1w", "review", 0.7, reason="It may be FLAIR.", grey=60),
         row("b/t1b.nii", "T1w", "review", 0.5, grey=80),
         row("b/odd.nii", "unknown", "unknown", 0.1, closest="CT", grey=100),
-        Result(path="notes.bin", status=Status.SKIPPED, reason="No scan."),
-        Result(path="cut.nii", status=Status.ERROR, reason="The file is cut short."),
+        with_findings(Result(path="notes.bin", status=Status.SKIPPED, reason="No scan.")),
+        with_findings(Result(path="cut.nii", status=Status.ERROR, reason="The file is cut short.")),
     ]
 
 
@@ -194,7 +195,7 @@ def test_subjects_are_named_and_a_scan_in_review_is_not_missing(page, show, rows
     show([*rows, row("c/t2.nii", "T2w")])
 
     page.click("#views button", "Subjects")
-    page.expect("tbody th button", ["patient b", "patient c", "patient a"])
+    page.expect("tbody th button", ["b", "c", "a"])
     page.expect(".cell", ["doubtful", "missing", "missing", "✓", "✓", "✓"])
     page.click(".filter", "T2w")
     page.expect("#view h2", ["3 visits1 missing, 2 present"])

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from scansift.outputs.table import write_table
+from scansift import write_table
 from scansift.records import Result, Status
 
 

@@ -7,15 +7,18 @@ import httpx
 import numpy as np
 import pytest
 
+from scansift import Model
+from scansift.catalogue.models import use_lesson
 from scansift.errors import ScansiftError
 from scansift.outputs import report
+from scansift.outputs.views import publish
 from scansift.records import Status, Volume
 from scansift.results_folder import open_results
 from scansift.serve.review import slices as review_slices
 from tests.serve.reviews import decisions, lay_out_trial, reviewing
 from tests.services import eventually
 
-BAD = [[1, {"good": False}]]
+BAD = [[1, {"good": False, "revision": 0}]]
 
 
 @pytest.fixture(scope="module")
@@ -63,10 +66,12 @@ def test_another_web_page_is_refused_even_with_the_secret(client, headers):
 @pytest.mark.parametrize(
     ("changes", "status"),
     [
-        ([[1, {"good": "perhaps"}]], 400),
-        ([[1, {"chosen": "=1+1"}]], 400),
-        ([[1, {"chosen": "T1w\n"}]], 400),
-        ([*BAD, [999, {"good": True}]], 409),
+        ([[1, {"good": "perhaps", "revision": 0}]], 400),
+        ([[1, {"chosen": "=1+1", "revision": 0}]], 400),
+        ([[1, {"chosen": "T1w\n", "revision": 0}]], 400),
+        ([[1, {"good": False}]], 400),
+        ([[10**30, {"good": False, "revision": 0}]], 400),
+        ([*BAD, [999, {"good": True, "revision": 0}]], 409),
     ],
 )
 def test_a_faulty_decision_changes_nothing(client, changes, status):
@@ -88,7 +93,7 @@ def test_scans_that_another_model_judged_are_not_judged_again_by_the_shipped_one
         catalogue.decide(labels={1: "QSM"})
 
         with pytest.raises(ScansiftError, match="not at hand"):
-            lessons.teach(catalogue, step=1)
+            use_lesson(catalogue, Model.load())
 
 
 def test_the_tables_follow_in_a_pause_and_kill_9_loses_no_decision(tmp_path, rows):
@@ -99,7 +104,7 @@ def test_the_tables_follow_in_a_pause_and_kill_9_loses_no_decision(tmp_path, row
     with reviewing(tmp_path, rows) as server:
         httpx.post(f"{server.address}decisions", json=BAD, trust_env=False, timeout=120)
         assert eventually(marks) == ["false"]
-        changes = [[2, {"chosen": "t2 flair"}]]
+        changes = [[2, {"chosen": "t2 flair", "revision": 0}]]
         httpx.post(f"{server.address}decisions", json=changes, trust_env=False, timeout=120)
         server.process.kill()
 
@@ -110,9 +115,9 @@ def test_the_tables_follow_in_a_pause_and_kill_9_loses_no_decision(tmp_path, row
 def test_a_name_that_is_valid_in_no_encoding_is_listed(tmp_path, rows):
     name = os.fsdecode(b"caf\xe9.nii")
     with reviewing(tmp_path, [replace(rows[0], path=name, origin=f"/{name}")]) as server:
-        [row] = httpx.get(f"{server.address}scans", trust_env=False, timeout=120).json()
+        [row] = httpx.get(f"{server.address}scans", trust_env=False, timeout=120).json()["rows"]
 
-    assert row[1] == "caf?.nii"
+    assert row[1] == name
 
 
 def test_a_table_of_decisions_is_taken_and_shown_in_the_copy(cli, tmp_path, rows):
@@ -133,7 +138,8 @@ def test_the_copy_of_a_large_catalogue_holds_the_urgent_rows_and_says_so(
     monkeypatch.setattr(report, "ROWS_OF_MORE", 4)
     with open_results(tmp_path, "create") as catalogue:
         catalogue.add(rows)
-        text = report.write_catalogue_report(catalogue).read_text(encoding="utf-8")
+        publish(catalogue)
+    text = (tmp_path / "report.html").read_text(encoding="utf-8")
 
     assert "only the 4 most urgent of 6 rows" in text
     assert [row.path in text for row in rows] == [row.status is Status.REVIEW for row in rows]

@@ -1,11 +1,18 @@
 import shutil
+from contextlib import contextmanager
+from dataclasses import replace
 
 import pytest
 
+from scansift import take_labels
 from scansift.api.exporting import export_best
 from scansift.api.scanning import scan_into
+from scansift.catalogue.settings import Screening
+from scansift.catalogue.verdicts import Verdict
+from scansift.findings import Code, Finding
+from scansift.outputs.views import publish
 from scansift.results_folder import open_results
-from scansift.screening.result import ScreenResult
+from scansift.screening.rows import unjudged
 from tests.browser import KEYS, PHONE, browser, page  # noqa: F401 (fixtures)
 from tests.builders import write_nifti
 from tests.serve.reviews import decisions, lay_out_trial, reviewing
@@ -109,17 +116,10 @@ def test_a_flagged_scan_opens_at_its_fault_beside_its_reference(page, server, ro
         for end in ("series.nii.gz", "1/t1.nii.gz")
     )
     fault = {"worst_plane": "axial", "worst_slice": 4, "worst_volume": 2, "flagged": True}
-    verdict = ScreenResult(
-        path=series.path,
-        status=series.status,
-        id=series.id,
-        nearest_reference=reference.path,
-        **fault,
-    )
+    verdict = replace(unjudged(series), nearest_reference=reference.path, **fault)
     with open_results(tmp_path / "results") as catalogue:
-        catalogue.record_screening(
-            [(verdict, "A spike.")], recipe="", warnings=["An odd reference."]
-        )
+        catalogue.record_screening([Verdict(verdict, Finding(Code.FLAGGED, "A spike."))])
+        catalogue.update_settings(screening=Screening(warnings=("An odd reference.",)))
     page.driver.refresh()
     page.expect(".warning", ["An odd reference."])
 
@@ -180,3 +180,96 @@ def test_teaching_settles_the_rest_and_can_be_undone(page, tmp_path):
         page.press("Right Enter")
         page.find(".readout", "Picture")
         page.find("#trouble", "moved or deleted")
+
+
+@contextmanager
+def second_tab(page, address):
+    first = page.driver.current_window_handle
+    page.driver.switch_to.new_window("tab")
+    try:
+        page.open(address)
+        page.find(".card")
+        yield
+    finally:
+        page.driver.close()
+        page.driver.switch_to.window(first)
+
+
+def test_a_tab_shows_what_another_decided_and_undoes_only_its_own_steps(page, server, tmp_path):
+    go_to(page, "sub-1/x")
+    page.press("g")
+    page.find(".good[aria-pressed=true]")
+    with second_tab(page, server.address):
+        page.press("z")
+        page.find("#toast", "nothing to undo")
+        go_to(page, "sub-1/x")
+        page.press("l pd Enter")
+        page.find(".card .label", "PD")
+
+    page.find(".card .label", "PD")
+    page.press("z")
+    page.find(".good[aria-pressed=false]")
+    assert decisions(tmp_path) == {"sub-1/x.nii.gz": ("PD", None)}
+
+
+def test_confirming_a_group_spares_a_correction_that_the_tab_has_not_seen(page, server, tmp_path):
+    go_to(page, "sub-3/t1")
+    page.press("a")
+    page.find("#confirm-all", "Confirm all 3")
+    with open_results(tmp_path / "results") as catalogue:
+        [number] = (row.number for row in catalogue.rows() if "sub-2" in row.path)
+        with catalogue.db.transaction():  # The server waits, so the tab cannot hear of it first.
+            catalogue.decide(labels={number: "PD"})
+            page.press("y")
+
+    page.find("#toast", "1 scan had been decided elsewhere")
+    assert decisions(tmp_path)["sub-2/t1.nii.gz"] == ("PD", None)
+    assert decisions(tmp_path)["sub-3/t1.nii.gz"] == ("T1w", None)
+
+
+def test_a_copy_hands_back_its_own_changes_alone_and_they_do_not_return(page, tmp_path, rows):
+    results, numbers = tmp_path / "results", dict(zip("abc", (1, 2, 3), strict=True))
+
+    def decide(**marks):
+        with open_results(results, "create") as catalogue:
+            if not catalogue.count():
+                catalogue.add(rows)
+            catalogue.decide(good={numbers[name]: mark for name, mark in marks.items()})
+            publish(catalogue)
+
+    def marks():
+        with open_results(results) as catalogue:
+            return [row.good for row in catalogue.numbered([*numbers.values()])]
+
+    def sent():
+        shutil.copy(results / "report.html", tmp_path / "sent.html")
+        return tmp_path / "sent.html"
+
+    decide(a=True, b=True)
+    page.open(sent())
+    page.find(".card")
+    for row, key in (rows[1], "u"), (rows[2], "b"):
+        page.run("document.getElementById('search').value = ''")
+        go_to(page, row.path.rpartition("/in/")[2])
+        page.press(key)
+    page.find("#keeping", "2 changes")
+    decide(a=False)
+    page.press("d")
+
+    take_labels(results, page.downloaded(tmp_path / "corrections.csv"))
+
+    assert marks() == [False, None, False]
+    assert not (results / "conflicts").exists()
+    decide(c=None)
+    page.open(sent())
+    page.find(".filter", "bad 1")
+    assert page.texts("#keeping") == []
+
+
+def test_a_person_whom_the_table_of_subjects_lacks_is_shown_as_left_out(page, server, tmp_path):
+    (tmp_path / "subjects.csv").write_text("source,subject\nsub-1,A\nsub-2,B\nsub-3,C\n")
+    with open_results(tmp_path / "results") as catalogue:
+        catalogue.use_subjects(tmp_path / "subjects.csv")
+
+    page.find(".filter", "unlisted 1")
+    page.expect("#headline", ["6 scans, 3 to look at"])

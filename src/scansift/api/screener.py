@@ -58,8 +58,9 @@ class Screener:
             self._given = [each for g in self.references.groups for each in g.references.scans]
         elif self.references is not None:
             self._given = self._read_references(self.references)
-        ids = sorted(each.id.encode() for each in self._given)
-        self._name = hash_fields(*ids) if ids else None
+        # Not their ids, which a profile of format 1 lacks.
+        measures = sorted(each.features.measures.tobytes() for each in self._given)
+        self._name = hash_fields(*measures) if measures else None
 
     def judge(self, numbers: Sequence[int], *, strict: bool, whole: bool = False) -> None:
         """Judge these rows, and record the verdicts.
