@@ -129,11 +129,11 @@ class Page:
         self.driver = driver
         self.downloads = downloads
         self.run = driver.execute_script
-        self._tab = driver.current_window_handle
 
     def resize(self, size):
         viewport = {"width": size[0], "height": size[1]}
-        self.driver.browsing_context.set_viewport(context=self._tab, viewport=viewport)
+        tab = self.driver.current_window_handle
+        self.driver.browsing_context.set_viewport(context=tab, viewport=viewport)
 
     def open(self, address):
         self.driver.get(address.as_uri() if isinstance(address, Path) else address)

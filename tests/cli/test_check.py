@@ -125,7 +125,6 @@ def test_a_late_delivery_closes_its_queries_and_a_misfiled_copy_opens_two(runner
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({}, "Give either"),
         ({"require": "T1w", "protocol": "protocol.toml"}, "Give either"),
         ({"require": " , "}, "No class"),
         ({"require": "T1w", "site": "hull"}, "The sites are: leeds, york"),

@@ -190,7 +190,7 @@ def stored_rows(folder):
     if not is_results_folder(folder):
         return 0
     with Catalogue(Database(folder / NAME)) as catalogue:
-        return catalogue.query("SELECT count(*) FROM rows")[0][0]
+        return catalogue.count()
 
 
 def is_alive(process):

@@ -46,7 +46,7 @@ FINE = {"shape": (400, 400, 320), "voxel_mm": (0.5, 0.5, 0.5)}
         ({"volumes": 200}, FINE | {"volumes": 12}, "more volumes"),
         ({"score": 0.9, "threshold": 1}, COARSE | {"score": 0.1, "threshold": 1}, "finest"),
         ({"score": 0.1, "threshold": 1}, {"score": 0.9, "threshold": 1}, "least suspect"),
-        ({}, {"duplicate_of": "P1/V1/b"}, "only usable"),
+        ({"copy_group": "x"}, {"copy_group": "x", "duplicate_of": "P1/V1/b"}, "only usable"),
     ],
 )
 def test_the_best_scan_is_chosen_in_order_of_merit_and_says_why(winner, loser, why):

@@ -13,7 +13,7 @@ from scansift.findings import Code, Finding
 from scansift.outputs.views import publish
 from scansift.results_folder import open_results
 from scansift.screening.rows import unjudged
-from tests.browser import KEYS, PHONE, browser, page  # noqa: F401 (fixtures)
+from tests.browser import KEYS, LAPTOP, PHONE, browser, page  # noqa: F401 (fixtures)
 from tests.builders import write_nifti
 from tests.serve.reviews import decisions, lay_out_trial, reviewing
 from tests.services import eventually
@@ -187,6 +187,7 @@ def second_tab(page, address):
     first = page.driver.current_window_handle
     page.driver.switch_to.new_window("tab")
     try:
+        page.resize(LAPTOP)
         page.open(address)
         page.find(".card")
         yield
