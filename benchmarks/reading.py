@@ -20,6 +20,7 @@ from isal import igzip
 from benchmarks.speed.heads import head
 from benchmarks.speed.measure import measure
 from scansift import io
+from scansift.io.find.records import DicomImage
 from tests.builders import AXIAL, write_enhanced_dicom
 
 LONG_SERIES = (128, 128, 64, 1000)
@@ -50,7 +51,9 @@ def time_headers(folder, scratch):
     def read_with_pydicom():
         return [pydicom.dcmread(it.location, stop_before_pixels=True, force=True) for it in files]
 
-    files = [file for file in io.walk([folder], scratch) if io.identify(file).startswith("dicom")]
+    files = [
+        file for file in io.walk([folder], scratch) if isinstance(io.identify(file), DicomImage)
+    ]
     ours = cpu_ms(lambda: io.group((file, io.identify(file)) for file in files)) / len(files)
     theirs = cpu_ms(read_with_pydicom) / len(files)
     print(f"Index one of {len(files)} DICOM files: {ours:.2f} ms; dcmread: {theirs:.2f} ms")

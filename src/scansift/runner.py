@@ -114,15 +114,13 @@ class Runner:
         batches = (_Batch([item], "") for item in items)
         return self._counting(stage, self._answers(task, batches, None), len(items))
 
-    def _identities(self, files: Iterable[io.File]) -> Iterator[str]:
-        task = Task("identify", io.identify, self._time_limit_s)
+    def _identities(self, files: Iterable[io.File]) -> Iterator[io.Identity]:
+        task = Task("identities", io.identify, self._time_limit_s)
         batches = map(_file_batch, _runs_of(self._on_shared_storage(files)))
-        for answer in chain.from_iterable(self._answers(task, batches, str)):
+        for answer in chain.from_iterable(self._answers(task, batches, io.Identity)):
             yield io.unreadable(str(answer)) if isinstance(answer, ScanError) else answer
 
-    def _answers(
-        self, task: Task, batches: Iterable[_Batch], kind: type[Any] | None
-    ) -> Iterator[list[Any]]:
+    def _answers(self, task: Task, batches: Iterable[_Batch], kind: Any) -> Iterator[list[Any]]:
         """Keep a bounded amount of work under way. A slow scan delays rows, not other scans."""
         cache = self._cache if kind else None
         waiting: deque[tuple[_Batch, list[Any] | Future[list[Any]]]] = deque()
@@ -218,9 +216,7 @@ def _file_batch(files: list[io.File]) -> _Batch:
 
 def _lasts(answer: object) -> bool:
     """A failure may pass, as when storage was briefly away, so it is never cached."""
-    if isinstance(answer, str):
-        return not io.is_unreadable(answer)
-    return not isinstance(answer, ScanError)
+    return not (isinstance(answer, ScanError) or io.is_unreadable(answer))
 
 
 def _on_volume(function: Callable[[Volume], Answer], scan: Scan) -> Answer:

@@ -11,7 +11,6 @@ from scansift.api.scanning import scan_into
 from scansift.catalogue import reopen, reopened_volume
 from scansift.errors import ScanError
 from scansift.io import INCOMPLETE_MARKER
-from scansift.io.find import engine
 from scansift.results_folder import open_results
 from tests.builders import AXIAL, phantom, write_dicom_series, write_nifti, write_zip
 
@@ -104,18 +103,6 @@ def test_a_series_that_a_later_archive_completes_is_read_whole(study):
     write_zip("in/2.zip", "second")
 
     assert [(row.files, row.shape[2]) for row in study.scan("in").values()] == [(16, 16)]
-
-
-def test_grouping_in_parts_changes_no_row(study, monkeypatch):
-    for seed in range(3):
-        files = write_dicom_series(f"in/{seed}", seed=seed)
-        files[3].rename(f"in/stray{seed}")
-        write_nifti(f"in/{seed}/a.nii", seed=seed + 3).with_suffix(".json").write_text("{}")
-    with engine.find_scans(["in"]) as whole:
-        monkeypatch.setattr(engine, "FILES_AT_ONCE", 1)
-        with engine.find_scans(["in"]) as parts:
-            assert (parts.entries, parts.ignored) == (whole.entries, {"sidecars": 3})
-            assert [len(scan.files) for scan in parts.scans] == [16, 1] * 3
 
 
 def test_a_folder_that_is_marked_incomplete_is_doubted_until_the_mark_goes(study):

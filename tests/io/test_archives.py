@@ -1,16 +1,28 @@
+import bz2
 import gzip
 import io
+import lzma
 import shutil
 import tarfile
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
+import nibabel
 import numpy as np
 import pytest
+from pydicom import uid
 
-from scansift.io import find_scans, limits, open_volume, walk
-from tests.builders import phantom, truncate, write_dicom_series, write_nifti, write_zip
-from tests.io.reading import outcome, outcomes, voxels
+from scansift.io import Listings, find_scans, limits, open_volume, walk
+from tests.builders import (
+    phantom,
+    truncate,
+    write_dicom_series,
+    write_enhanced_dicom,
+    write_nifti,
+    write_zip,
+)
+from tests.io.reading import outcome, outcomes, voxels, with_peak_bytes
 
 DATA = phantom((20, 20, 4))
 
@@ -207,3 +219,124 @@ def test_zip_that_is_cut_short_locked_or_empty_says_so(tmp_path, study):
     assert "cut short" in outcome(tmp_path / "cut.zip")
     assert outcome(tmp_path / "empty.zip") == "skipped: The archive holds no files."
     assert "password" in outcome(tmp_path / "locked.zip")
+
+
+def zipped(method):
+    def pack(content, name="a.dcm"):
+        packed = io.BytesIO()
+        with zipfile.ZipFile(packed, "w", method) as archive:
+            archive.writestr(name, content)
+        return packed.getvalue()
+
+    return pack
+
+
+def tarred(content):
+    packed, entry = io.BytesIO(), tarfile.TarInfo("IM1")
+    entry.size = len(content)
+    with tarfile.open(fileobj=packed, mode="w") as archive:
+        archive.addfile(entry, io.BytesIO(content))
+    return packed.getvalue()
+
+
+PACKINGS = {
+    "a.dcm.gz": gzip.compress,
+    "A.IMA.GZ": gzip.compress,
+    "IM1.gz": gzip.compress,
+    "a.dcm": gzip.compress,
+    "a.zip": zipped(zipfile.ZIP_DEFLATED),
+    "bzip2.zip": zipped(zipfile.ZIP_BZIP2),
+    "lzma.zip": zipped(zipfile.ZIP_LZMA),
+    "gzip.zip": lambda content: zipped(zipfile.ZIP_STORED)(gzip.compress(content), "a.dcm.gz"),
+    "a.tar": tarred,
+    "a.tar.gz": lambda content: gzip.compress(tarred(content)),
+    "a.tar.bz2": lambda content: bz2.compress(tarred(content)),
+    "a.tar.xz": lambda content: lzma.compress(tarred(content)),
+}
+
+
+@pytest.mark.parametrize("name", PACKINGS)
+def test_packed_dicom_is_read_up_to_the_limit_and_no_further(tmp_path, monkeypatch, name):
+    plain = write_enhanced_dicom(tmp_path / "plain", DATA)
+    (tmp_path / name).write_bytes(PACKINGS[name](plain.read_bytes()))
+
+    monkeypatch.setattr(limits, "UNPACKED_DICOM_BYTES", plain.stat().st_size)
+    assert outcome(tmp_path / name) == "scan"
+
+    monkeypatch.setattr(limits, "UNPACKED_DICOM_BYTES", plain.stat().st_size - 1)
+    assert outcome(tmp_path / name).startswith("error: It unpacks past the limit")
+    assert outcome(plain) == "scan"
+
+
+def test_deflated_dicom_is_held_to_the_limit(tmp_path, monkeypatch):
+    syntax = uid.DeflatedExplicitVRLittleEndian
+    file = write_enhanced_dicom(tmp_path / "a.dcm", DATA, TransferSyntaxUID=syntax)
+    monkeypatch.setattr(limits, "UNPACKED_DICOM_BYTES", DATA.nbytes)
+
+    assert "unpacks past the limit" in outcome(file)
+
+
+@pytest.mark.parametrize("kind", ["zip", "gztar"])
+def test_member_past_the_limit_costs_no_other(tmp_path, monkeypatch, kind):
+    write_enhanced_dicom(tmp_path / "in/a.dcm", DATA)
+    write_nifti(tmp_path / "in/b.nii", DATA)
+    write_nifti(tmp_path / "in/c.nii", phantom())
+    monkeypatch.setattr(limits, "UNPACKED_DICOM_BYTES", 1000)
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 10_000)
+
+    dicom, small, large = outcomes(
+        shutil.make_archive(tmp_path / "a", kind, tmp_path / "in")
+    ).values()
+
+    assert ("for a DICOM file" in dicom, small, "past the limit" in large) == (True, "scan", True)
+
+
+@pytest.mark.parametrize("name", ["a.nii.gz", "a.mgz", "a.mnc.gz"])
+def test_other_formats_are_held_to_their_limit(tmp_path, monkeypatch, name):
+    if name == "a.mnc.gz":  # It is refused before its header is looked at.
+        (tmp_path / name).write_bytes(gzip.compress(b"CDF\1" + DATA.tobytes()))
+    else:
+        nibabel.save(nibabel.Nifti1Image(DATA, np.eye(4)), tmp_path / name)
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", DATA.nbytes)
+
+    assert "unpacks past the limit" in outcome(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["a.dcm.gz", "a.zip", "bzip2.zip", "a.tar.bz2"])
+def test_file_past_the_limit_is_never_held_whole(tmp_path, monkeypatch, name):
+    size = 2**25
+    (tmp_path / name).write_bytes(PACKINGS[name](bytes(128) + b"DICM" + bytes(size)))
+    monkeypatch.setattr(limits, "UNPACKED_DICOM_BYTES", 2**20)
+
+    said, peak = with_peak_bytes(lambda: outcome(tmp_path / name))
+
+    assert "unpacks past the limit" in said
+    assert peak < size / 4
+
+
+def test_damaged_bzip2_member_is_an_error(tmp_path):
+    content = bytearray(
+        PACKINGS["bzip2.zip"](write_enhanced_dicom(tmp_path / "a", DATA).read_bytes())
+    )
+    content[len(content) // 2] ^= 0xFF
+    (tmp_path / "a.zip").write_bytes(content)
+
+    assert outcome(tmp_path / "a.zip").startswith("error: The file is damaged")
+
+
+def test_listing_gives_the_same_scans_without_unpacking(tmp_path, study):
+    (study / "a.json").write_text('{"EchoTime": 0.01, "PatientID": "P01"}')
+    write_zip(study / "inner.zip", write_nifti(tmp_path / "inner/b.nii", DATA).parent)
+    archive, stored = write_zip(tmp_path / "a.zip", study), {}
+
+    def get(origin, version):
+        return stored[origin][1] if stored.get(origin, [None])[0] == version else None
+
+    with (
+        find_scans([archive], Listings(get, stored.update)) as first,
+        find_scans([archive], Listings(get, stored.update)) as second,
+    ):
+        assert [scan.files for scan in second.scans] == [scan.origins for scan in first.scans]
+        assert [replace(it, files=()) for it in second] == [replace(it, files=()) for it in first]
+        for scan in second.scans:
+            np.testing.assert_array_equal(voxels(open_volume(second.ready(scan))), DATA)

@@ -9,7 +9,7 @@ import pytest
 from scansift.errors import ScansiftError
 from scansift.io import File, find_scans, identify, is_unreadable
 from tests.builders import phantom, write_dicom_series, write_nifti
-from tests.io.reading import outcome, outcomes
+from tests.io.reading import outcome, outcomes, with_peak_bytes
 
 SMALL = phantom((6, 5, 3))
 
@@ -155,3 +155,38 @@ def test_stamp_changes_when_a_file_changes_or_leaves(tmp_path):
 
     assert file_signatures[0] == file_signatures[1]
     assert len({*file_signatures, signature()}) == 3
+
+
+def test_what_a_results_folder_keeps_is_passed_over_only_there(tmp_path):
+    folders = ["edited", "exports", "lessons", "models", "report-pictures", "withdrawn"]
+    for folder in folders:
+        write_nifti(tmp_path / folder / "a.nii", SMALL)
+    for name in "conflicts.csv", "references.profile":
+        (tmp_path / name).write_text("x")
+    assert len(outcomes(tmp_path)) == len(folders) + 1
+
+    (tmp_path / "catalogue.sqlite").touch()
+
+    with find_scans([tmp_path]) as found:
+        assert (len(found), found.ignored) == (0, {})
+
+
+def test_finding_holds_little_more_than_a_name_for_each_file(tmp_path):
+    image = write_nifti(tmp_path / "a.nii", SMALL).read_bytes()
+
+    def peak_bytes(scans):
+        (folder := tmp_path / str(scans)).mkdir()
+        for number in range(scans):
+            (folder / f"{number}.nii").write_bytes(image)
+            (folder / f"{number}.json").write_text('{"EchoTime": 0.01}')
+
+        def count():
+            with find_scans([folder]) as found:
+                return sum(1 for _ in found)
+
+        counted, peak = with_peak_bytes(count)
+        assert counted == scans
+        return peak
+
+    few = peak_bytes(50)
+    assert peak_bytes(550) - few < 500 * 300

@@ -8,8 +8,15 @@ import pytest
 from pydicom import dcmread, uid
 
 from scansift.io import find_scans, group, identify, open_volume, walk
-from scansift.io.find.inventory import kin
-from tests.builders import AXIAL, phantom, write_dicom_series, write_enhanced_dicom, write_mosaic
+from scansift.io.find.inventory import partition_keys
+from tests.builders import (
+    AXIAL,
+    phantom,
+    write_dicom_series,
+    write_enhanced_dicom,
+    write_mosaic,
+    write_nifti,
+)
 from tests.io.reading import only, volumes, voxels
 
 DATA = phantom((6, 5, 7))
@@ -115,12 +122,12 @@ def test_lone_slices_of_many_studies_in_one_folder_stay_apart(tmp_path):
     assert len(volumes(tmp_path)) == 7
 
 
-def test_files_that_may_be_joined_are_kin(tmp_path):
+def test_files_that_may_be_joined_share_a_key(tmp_path):
     write_dicom_series(tmp_path, DATA, SeriesInstanceUID=per_file, StudyInstanceUID=per_file)
     identified = [(file, identify(file)) for file in walk([tmp_path], tmp_path)]
 
     assert len(group(identified).scans) == 1
-    assert set.intersection(*(set(kin(*each)) for each in identified))
+    assert set.intersection(*(set(partition_keys(*each)) for each in identified))
 
 
 @pytest.mark.parametrize("data", [DATA, RUN])
@@ -410,3 +417,16 @@ def test_echoes_whose_positions_were_rounded_apart_are_whole(tmp_path):
     write_echo(tmp_path, 1, ImagePositionPatient=lambda k, _: [-96, -96, 5 * k - 40 + k % 2 / 100])
 
     assert [each.doubts for each in volumes(tmp_path)] == [(), ()]
+
+
+def test_grouping_by_partition_gives_what_grouping_all_at_once_does(tmp_path):
+    for seed in range(3):
+        files = write_dicom_series(tmp_path / str(seed), seed=seed)
+        files[3].rename(tmp_path / f"stray{seed}")
+        image = write_nifti(tmp_path / f"{seed}/a.nii", seed=seed + 3)
+        image.with_suffix(".json").write_text("{}")
+    whole = group((file, identify(file)) for file in walk([tmp_path], tmp_path))
+
+    with find_scans([tmp_path]) as found:
+        assert (found.entries, found.ignored) == (whole.entries, {"sidecars": 3})
+        assert [len(scan.files) for scan in found.scans] == [16, 1] * 3

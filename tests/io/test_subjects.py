@@ -22,7 +22,7 @@ def test_patient_fields_reach_neither_a_scan_nor_what_is_cached(tmp_path):
     (tmp_path / "a.json").write_text(json.dumps(PATIENT | {"SeriesDescription": typed}))
 
     with find_scans([tmp_path]) as found:
-        kept = repr(found.entries) + "".join(map(identify, walk([tmp_path], tmp_path)))
+        kept = repr(found.entries) + repr([*map(identify, walk([tmp_path], tmp_path))])
 
     assert [scan.description for scan in found.scans] == ["T1" + " [patient]" * 3] * 2
     assert found.scans[0].subject == found.scans[1].subject

@@ -3,13 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
 from scansift.io.fields import NUMBERS, TYPED, keep_safe
 from scansift.io.scrubbing import Identifiers
-from scansift.patient import hash_patient
+from scansift.patient import Patient, hash_patient
 
 # The safe fields that tell what a scan is, or tell it from its neighbours. Every row keeps these.
 _KEPT_TEXT = """
@@ -45,7 +45,15 @@ _IDENTIFYING = (_NAME_FIELD, _ID_FIELD, _DAY_FIELD)
 Fields = Mapping[str, Any]
 
 
-def facts(fields: Fields) -> dict[str, Any]:
+@dataclass(frozen=True, slots=True)
+class Facts:
+    """What is kept of a header, as `Scan.header` and `Scan.patient`."""
+
+    header: dict[str, Any] = field(hash=False)
+    patient: Patient | None = None
+
+
+def facts(fields: Fields) -> Facts:
     """Turn a header's fields, under the names that a sidecar gives them, into what may be kept."""
 
     def text(*names: str) -> str:
@@ -62,8 +70,7 @@ def facts(fields: Fields) -> dict[str, Any]:
         time=text("StudyTime"),
         institution=text("InstitutionName"),
     )
-    stated = {name: value for name, value in asdict(patient).items() if value}
-    return {"header": header_of(fields), "patient": stated}
+    return Facts(header_of(fields), None if patient == Patient() else patient)
 
 
 def header_of(fields: Fields) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_128_digest
 
 from scansift.errors import ScanError
-from scansift.io.geometry import NO_GEOMETRY, mend, of_absurd_size
+from scansift.io.geometry import NO_GEOMETRY, absurd_size_remarks, repair_affine
 from scansift.io.limits import check_shape
 from scansift.io.remarks import NOTHING, Remarks, doubt, note
 from scansift.records import Floats, Volume
@@ -20,7 +20,7 @@ Stored = NDArray[Any]
 COLOUR = "This is a colour image, which was read as its brightness."
 
 _LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
-_GLANCE = (slice(None, None, 4),) * 2
+_SUBSAMPLE = (slice(None, None, 4),) * 2
 
 
 def split_shape(shape: Sequence[int]) -> tuple[tuple[int, int, int], int]:
@@ -42,7 +42,7 @@ def array_volume(
     remarks: Remarks = NOTHING,
     checksums: Mapping[int, bytes] | None = None,
 ) -> Volume:
-    """Wrap a reader of whole volumes.
+    """Make a `Volume` from a function that loads whole volumes.
 
     Args:
         load: Gives one volume in its stored type, indexed by (column, row, slice).
@@ -62,12 +62,14 @@ def array_volume(
         for volume in range(volumes):
             yield (checksums or {}).get(volume) or checksum(load(volume))
 
-    affine, repairs = (None, NO_GEOMETRY) if affine is None else mend(affine, flat=spatial[2] == 1)
-    repairs += NOTHING if affine is None else of_absurd_size(affine)
+    affine, repairs = (
+        (None, NO_GEOMETRY) if affine is None else repair_affine(affine, flat=spatial[2] == 1)
+    )
+    repairs += NOTHING if affine is None else absurd_size_remarks(affine)
     first = load(0).reshape(spatial)
     dtype = first.dtype
-    colour = bool(dtype.names) and is_colourful(_channels(first[_GLANCE]))
-    remarks += repairs + (note(COLOUR) if colour else _oddities(first))
+    colour = bool(dtype.names) and is_colourful(_channels(first[_SUBSAMPLE]))
+    remarks += repairs + (note(COLOUR) if colour else _voxel_remarks(first))
     if math.prod(shape[4:]) > 1 and shape[3] == 1:
         remarks += doubt(f"Each voxel holds {volumes} components, as in a vector or tensor field.")
     return Volume(
@@ -83,7 +85,7 @@ def array_volume(
     )
 
 
-def _oddities(voxels: Stored) -> Remarks:
+def _voxel_remarks(voxels: Stored) -> Remarks:
     if voxels.dtype.kind == "c":
         return note("The voxels are complex numbers, of which the magnitude was read.")
     if voxels.dtype.kind == "f" and not np.isfinite([voxels.min(), voxels.max()]).all():
@@ -92,12 +94,12 @@ def _oddities(voxels: Stored) -> Remarks:
 
 
 def checksum(voxels: Stored) -> bytes:
-    """Sum up one volume, columns first. A scan's `id` rests on this never changing."""
+    """Hash one volume, columns first. A scan's `id` rests on this never changing."""
     return xxh3_128_digest(voxels.ravel("F").view(np.uint8).data)
 
 
 def colour_volume(rgb: Stored, affine: Floats | None, remarks: Remarks = NOTHING) -> Volume:
-    """Wrap an array of (column, row, slice, colour)."""
+    """Make a `Volume` from an array of (column, row, slice, colour)."""
     channels = np.ascontiguousarray(rgb[..., :3]).view([(name, rgb.dtype) for name in "RGB"])
     return array_volume(lambda _: channels[..., 0], rgb.shape[:3], affine, remarks=remarks)
 
@@ -121,7 +123,7 @@ def rescaled(
 
 
 def brightness(rgb: Stored) -> Stored:
-    """Collapse a last axis of red, green and blue."""
+    """Turn a last axis of red, green and blue into one grey value."""
     return rgb[..., :3] @ _LUMA
 
 

@@ -24,7 +24,7 @@ _INFLATERS: dict[bytes, Callable[[], Any]] = {
 _INPUT_BYTES = 2**16
 _OUTPUT_BYTES = 2**20
 _BEST_GZIP_RATIO = 1032
-_TRAILING_BYTES = 2**24  # FreeSurfer appends its command history.
+_MOST_TRAILING_BYTES = 2**24  # FreeSurfer appends its command history.
 
 
 class Inflated(io.RawIOBase):
@@ -91,7 +91,7 @@ class Inflated(io.RawIOBase):
 
 
 def is_gzip(head: bytes) -> bool:
-    """Go by content: names lie, as when a browser inflates a download."""
+    """Tell gzip by its first bytes. A name may be wrong, as when a browser inflates a download."""
     return head.startswith(GZIP)
 
 
@@ -103,7 +103,7 @@ def packing_of(path: Path, plain_bytes: int) -> bytes | None:
 
 
 def open_gzip(file: Path | BinaryIO) -> io.BufferedReader:
-    """Inflate with ISA-L, which is two to three times as fast as zlib."""
+    """Open a gzipped file with ISA-L, which is two to three times as fast as zlib."""
     return io.BufferedReader(Inflated(file.open("rb") if isinstance(file, Path) else file, GZIP))
 
 
@@ -123,13 +123,20 @@ def check_claim(claimed: int, packed: int, kind: bytes = GZIP) -> None:
     """Refuse a header that claims more than its stream could hold, or than the limit."""
     if kind != BZIP2 and claimed > packed * _BEST_GZIP_RATIO:
         raise ScanError(CUT_SHORT)
-    if claimed > limits.INFLATED_BYTES:
-        raise ScanError(f"It unpacks past the limit of {limits.INFLATED_BYTES // limits.GIB} GiB.")
+    limits.check_unpacked(claimed)
 
 
-def drain(stream: Inflated, expected: int) -> int:
+def check_gzip_size(path: Path) -> None:
+    """Refuse a gzipped file that unpacks past the limit, before a library reads it unchecked."""
+    if path.stat().st_size * _BEST_GZIP_RATIO > limits.UNPACKED_BYTES:
+        with path.open("rb") as file:
+            if is_gzip(file.peek()):
+                limits.check_unpacked(Inflated(file, GZIP).seek(limits.UNPACKED_BYTES + 1))
+
+
+def read_to_end(stream: Inflated, expected: int) -> int:
     """Read on to the end, which should lie `expected` bytes from the start. Return the surplus."""
-    end = stream.seek(expected + _TRAILING_BYTES)
+    end = stream.seek(expected + _MOST_TRAILING_BYTES)
     if end < expected:
         raise ScanError(CUT_SHORT)
     if stream.read(1):
@@ -145,6 +152,6 @@ def verify(path: Path, expected: int) -> None:
     if kind := packing_of(path, expected):
         check_claim(expected, path.stat().st_size, kind)
         with Inflated(path.open("rb"), kind) as stream:
-            drain(stream, expected)
+            read_to_end(stream, expected)
     elif path.stat().st_size < expected:
         raise ScanError(CUT_SHORT)

@@ -41,7 +41,7 @@ def explain(error: Exception) -> str:
 
 @contextmanager
 def reading() -> Iterator[None]:
-    """Raise only `ScanError`, and keep libraries' warnings, which quote headers, out of logs."""
+    """Turn any error into a `ScanError`, and hide libraries' warnings, which quote headers."""
     try:
         with warnings.catch_warnings(action="ignore"):
             yield

@@ -15,19 +15,19 @@ UNORIENTED = note(
 )
 
 _VOXEL_MM = (1e-6, 1e6)
-_CREDIBLE_MM = (0.005, 50)
+_PLAUSIBLE_MM = (0.005, 50)
 _UNIT_MM = {"": 1, "mm": 1, "cm": 10, "m": 1000, "um": 0.001, "μm": 0.001, "nm": 1e-6}
 _UNIT_MM |= {"millimeter": 1, "millimetre": 1, "micron": 0.001, "micrometer": 0.001, "meter": 1000}
 _FLAT = 1e-3  # The volume that three unit axes span when they lie in one plane, or nearly.
 
 
-def mend(affine: Floats, *, flat: bool = False) -> tuple[Floats, Remarks]:
+def repair_affine(affine: Floats, *, flat: bool = False) -> tuple[Floats, Remarks]:
     """Return an invertible affine, with remarks on any repair. A `flat` image needs no depth."""
     mended = np.nan_to_num(np.array(affine, dtype=np.float64), posinf=0, neginf=0)
     axes = mended[:3, :3]
     sizes = np.linalg.norm(axes, axis=0)
     known = (sizes > _VOXEL_MM[0]) & (sizes < _VOXEL_MM[1])
-    remarks = NOTHING if known[: 3 - flat].all() else _unsized(sizes)
+    remarks = NOTHING if known[: 3 - flat].all() else _unsized_remarks(sizes)
     sizes[~known] = 1
     if known.sum() == 2:
         lost = int(known.argmin())
@@ -47,21 +47,21 @@ def in_millimetres(affine: Floats, units: Sequence[str]) -> tuple[Floats, Remark
     return np.diag([*(_UNIT_MM[name] for name in names), 1]) @ affine, NOTHING
 
 
-def of_absurd_size(affine: Floats) -> Remarks:
-    """Notice metres or microns that a header passes off as millimetres."""
+def absurd_size_remarks(affine: Floats) -> Remarks:
+    """Doubt a voxel size that no scan has, as when metres or microns are stated as millimetres."""
     sizes = np.linalg.norm(affine[:3, :3], axis=0)
-    if _CREDIBLE_MM[0] <= sizes.min() <= _CREDIBLE_MM[1]:
+    if _PLAUSIBLE_MM[0] <= sizes.min() <= _PLAUSIBLE_MM[1]:
         return NOTHING
-    return doubt(f"The header gives voxels of {spell_size(sizes)}, which no scan has.")
+    return doubt(f"The header gives voxels of {format_size(sizes)}, which no scan has.")
 
 
-def _unsized(sizes: Floats) -> Remarks:
-    found = f"The header gives a voxel size of {spell_size(sizes)}. Zero is shown as 1 mm."
+def _unsized_remarks(sizes: Floats) -> Remarks:
+    found = f"The header gives a voxel size of {format_size(sizes)}. Zero is shown as 1 mm."
     return doubt(found, assumed=True)
 
 
-def spell_size(sizes_mm: Floats) -> str:
-    """Give a voxel's size as a person would."""
+def format_size(sizes_mm: Floats) -> str:
+    """Write a voxel's size as `1 x 1 x 5 mm`."""
     return " x ".join(f"{size:.3g}" for size in sizes_mm) + " mm"
 
 

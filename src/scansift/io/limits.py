@@ -10,8 +10,8 @@ GIB = 2**30
 VOLUME_VOXELS = 2**29
 SLICE_PIXELS = 2**26
 VOLUMES = 100_000
-INFLATED_BYTES = 64 * GIB
-DEFLATED_DICOM_BYTES = GIB // 2
+UNPACKED_BYTES = 64 * GIB
+UNPACKED_DICOM_BYTES = GIB // 2
 SIDECAR_BYTES = 2**22
 SEQUENCE_DEPTH = 32
 DICOM_VALUE_BYTES = 2**16
@@ -37,3 +37,14 @@ def check_shape(shape: Sequence[int], volumes: int = 1) -> None:
         )
     if volumes > VOLUMES:
         raise ScanError(f"The header claims {volumes:,} volumes, past the limit of {VOLUMES:,}.")
+
+
+def check_unpacked(size: int, *, dicom: bool = False) -> None:
+    """Refuse a file that unpacks to this many bytes, if that is past the limit for its kind."""
+    if dicom and size > UNPACKED_DICOM_BYTES:
+        raise ScanError(
+            f"It unpacks past the limit of {UNPACKED_DICOM_BYTES >> 20} MiB for a DICOM file. "
+            "If it is sound, unpack it yourself."
+        )
+    if size > UNPACKED_BYTES:
+        raise ScanError(f"It unpacks past the limit of {UNPACKED_BYTES // GIB} GiB.")

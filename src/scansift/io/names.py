@@ -37,12 +37,12 @@ def split_suffix(path: str) -> tuple[str, str]:
 
 
 def with_stack_number(path: str, number: int) -> str:
-    """Tell apart the rows of the stacks that begin in one multi-frame file."""
+    """Add `#2`, `#3` and so on to the paths of further stacks that begin in one file."""
     return path if number == 1 else f"{path}#{number}"
 
 
 def without_stack_number(path: str) -> str:
-    """Undo `with_stack_number`."""
+    """Take a stack's number, such as `#2`, off the end of a path."""
     return re.sub(r"#\d+$", "", path)
 
 

@@ -1,4 +1,4 @@
-"""What a reader has to say of a scan."""
+"""The doubts and notes that arise while a scan is opened."""
 
 from dataclasses import dataclass
 
@@ -25,10 +25,10 @@ NOTHING = Remarks()
 
 
 def doubt(sentence: str, *, assumed: bool = False) -> Remarks:
-    """Ask for review. With `assumed`, the geometry is also unfit to be filed."""
+    """Make a remark that asks for review. With `assumed`, the geometry is also unfit to export."""
     return Remarks(doubts=(sentence,), assumed=(sentence,) * assumed)
 
 
 def note(sentence: str, *, assumed: bool = False) -> Remarks:
-    """Tell of something that leaves the status as it is."""
+    """Make a remark that leaves the status as it is. `assumed` is as for `doubt`."""
     return Remarks(notes=(sentence,), assumed=(sentence,) * assumed)

@@ -1,14 +1,15 @@
 """The files that describe an image from beside it, or from above it in a BIDS data set."""
 
 import json
-from collections.abc import Iterator, Mapping
-from itertools import combinations
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations, product
 from pathlib import Path
 from typing import Any
 
 from scansift.errors import ScanError
 from scansift.io import limits
-from scansift.io.acquisition import facts, identifiers, with_own_texts
+from scansift.io.acquisition import Facts, facts, identifiers, with_own_texts
 from scansift.io.dicom.facts import fields_of
 from scansift.io.dicom.files import content_of, parse
 from scansift.io.faults import reading
@@ -16,8 +17,7 @@ from scansift.io.fields import NUMBERS, keep_safe, tidy
 from scansift.io.names import split_suffix
 from scansift.records import Scan
 
-BIDS_LEVELS = 4  # The data type, session, subject and root.
-
+_BIDS_LEVELS = 4  # The data type, session, subject and root.
 _MOST_ENTITIES = 10
 
 
@@ -60,18 +60,33 @@ def applicable(image: Path, ending: str, suffix: str | None = None) -> Iterator[
     own = [image.with_name(stem + each) for each in (ending, ending.upper(), f"{ending}s")]
     yield from filter(Path.is_file, [*own, image.with_name(f"{ending[1:]}s")])  # FSL's `bvals`
 
-    folders = image.parents[:BIDS_LEVELS]
-    roots = [level for level, folder in enumerate(folders) if is_bids_root(folder)]
-    for folder in folders[: roots[0] + 1] if roots else ():
-        yield from filter(Path.is_file, (folder / (each + ending) for each in inherited_by(stem)))
+    roots = map(is_bids_root, image.parents[:_BIDS_LEVELS])
+    levels = next((level for level, is_root in enumerate(roots, 1) if is_root), 0)
+    places = inheritable(str(image.parent / stem), [ending], levels)
+    yield from filter(Path.is_file, (Path("".join(place)) for place in places))
 
 
-def inherited_by(stem: str) -> list[str]:
-    """List the names with an image's suffix and some of its entities, the narrowest first."""
-    *entities, suffix = stem.split("_")
-    counts = range(min(len(entities), _MOST_ENTITIES), -1, -1)
-    choices = (each for count in counts for each in combinations(entities[:_MOST_ENTITIES], count))
-    return ["_".join((*each, suffix)) for each in choices]
+def inheritable(
+    stem: str, endings: Sequence[str], levels: int = _BIDS_LEVELS
+) -> Iterator[tuple[str, str, str]]:
+    """Yield the folder, name and ending of each sidecar that BIDS would let an image inherit.
+
+    Such a name has the image's suffix and some of its entities. The nearest folder comes first,
+    and within it the name with most entities. Each folder ends with a separator.
+
+    Args:
+        stem: The image's path without its ending.
+        levels: How many folders to look in, from the image's own upwards.
+    """
+    folder, name = os.path.split(stem)
+    *entities, suffix = name.split("_")
+    del entities[_MOST_ENTITIES:]
+    subsets = (it for count in range(len(entities), -1, -1) for it in combinations(entities, count))
+    names = ["_".join((*each, suffix)) for each in subsets]
+    for _ in range(levels):
+        prefix = os.path.join(folder, "")  # noqa: PTH118 (pathlib is slower)
+        yield from ((prefix, name, ending) for ending, name in product(endings, names))
+        folder = os.path.dirname(folder)  # noqa: PTH120
 
 
 def is_bids_root(folder: Path) -> bool:
@@ -79,7 +94,7 @@ def is_bids_root(folder: Path) -> bool:
     return (folder / "dataset_description.json").exists()
 
 
-def sidecar_facts(file: Path, ending: str) -> dict[str, Any]:
+def sidecar_facts(file: Path, ending: str) -> Facts:
     """Read a `.json` or a `.bval` into the form that DICOM headers give too.
 
     Any such file may lie beside scans, so one that makes no sense says nothing.
@@ -89,8 +104,8 @@ def sidecar_facts(file: Path, ending: str) -> dict[str, Any]:
             return facts(_read(file))
         weightings = {tidy(float(word)) for word in _content(file).replace(b",", b" ").split()}
     except (ScanError, ValueError):
-        return {}
-    return {"header": {"bvals": sorted(each for each in weightings if each is not None)}}
+        return Facts({})
+    return Facts({"bvals": sorted(each for each in weightings if each is not None)})
 
 
 def source_fields(scan: Scan) -> dict[str, Any]:

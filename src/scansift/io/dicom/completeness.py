@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from scansift.io.dicom.facts import components
 from scansift.io.dicom.layout import Layout, Moment
 from scansift.io.dicom.stack import Stack
 from scansift.io.remarks import NOTHING, Remarks, doubt, note
 from scansift.records import Scan
 
 _REFORMATTED = re.compile("SECONDARY|MPR|M(N|IN)?IP|PROJECTION|REFORMAT|COMP")
-_LATER_CONTRAST = {"P", "PHASE", "R", "REAL", "I", "IMAGINARY", "ADC", "EADC"}
+_NUMBERED_AFTER_MAGNITUDE = {"phase", "real", "imaginary", "adc", "eadc"}
 _EXCERPT_MM, _EXCERPT_SHARE = 40, 0.1
 _SPARSE = 8  # Numbers spread more thinly than this follow some scheme, such as 1001, 2001.
 _SAME_TIME = 0.05
@@ -27,25 +28,25 @@ _PROTOCOL_LINE = rb"\s*=\s*(?:0x)?(\d{1,5})\b"
 
 
 def check_complete(scan: Scan, stack: Stack, layouts: Sequence[Layout], first_file: str) -> Remarks:
-    """Give the first sign of loss that the headers show, and any of doubling."""
-    series = _Series(scan, stack, layouts, first_file)
+    """Remark on the first loss of images that the headers show, and on any doubled ones."""
+    series = _Checks(scan, stack, layouts, first_file)
     remarks = series.doubled() + series.lost_numbers() + series.lost_weightings()
     if stack.affine is None or stack.remarks.doubts:  # A fault that was found explains the rest.
         return remarks
-    signs = [series.lost_volumes, series.skipped_numbers]
+    checks = [series.lost_volumes, series.skipped_numbers]
     if scan.siblings != "planes" and not is_reformatted(scan.header):
-        signs += [series.fewer_slices, series.late_start, series.fewer_volumes]
-    found = [sign() for sign in signs]
+        checks += [series.fewer_slices, series.late_start, series.fewer_volumes]
+    found = [check() for check in checks]
     return remarks + next((each for each in found if each.doubts), sum(found, NOTHING))
 
 
 def is_reformatted(header: Mapping[str, Any]) -> bool:
-    """Pictures that are worked out afterwards carry the counts of their source."""
+    """Tell pictures that were computed afterwards, whose header has the counts of their source."""
     return bool(_REFORMATTED.search(" ".join(header.get("ImageType", ()))))
 
 
-class _Series:
-    """A stack, seen as the numbers in its headers. Each method looks for one sign."""
+class _Checks:
+    """The numbers in a stack's headers. Each public method checks them for one fault."""
 
     def __init__(
         self, scan: Scan, stack: Stack, layouts: Sequence[Layout], first_file: str
@@ -69,11 +70,11 @@ class _Series:
         self._alone = not (
             scan.siblings
             or scan.header.get("EchoNumber", 1) > 1
-            or _LATER_CONTRAST.intersection(self._image_type[2:4])
+            or _NUMBERED_AFTER_MAGNITUDE & components(self._image_type[2:4])
         )
 
     def doubled(self) -> Remarks:
-        """Copies have been left out by now, unless they were renumbered or differ."""
+        """Notice volumes that are there twice, but were renumbered or differ, so are no copies."""
         if self._volumes == 1:
             return NOTHING
         frames = [volume[0].frame for volume in self._stack.volumes]
@@ -93,14 +94,14 @@ class _Series:
         return NOTHING
 
     def lost_numbers(self) -> Remarks:
-        """Images that were stripped of their numbers sort first. One alone may be number zero."""
+        """Notice images without numbers, which sort first. One alone may be number zero."""
         numbers = [each.frames[0].moment.instance for each in self._layouts]
         if self._volumes == 1 or not any(numbers) or numbers.count(0) <= numbers.count(1):
             return NOTHING
         return doubt("Some of its images have lost their numbers, so its volumes may be mixed.")
 
     def lost_weightings(self) -> Remarks:
-        """Images that were stripped of their b-values sort into the wrong volumes."""
+        """Notice images without b-values, which sort into the wrong volumes."""
         for volume in self._stack.volumes:
             values = [each.frame.b_value for each in volume]
             if min(values) == 0 and max(values) >= _WEIGHTED:
@@ -140,7 +141,7 @@ class _Series:
         return _missing(lost, f"{found} {repetition_s:g} s") if lost else NOTHING
 
     def skipped_numbers(self) -> Remarks:
-        """Numbers that no other stack can have taken should run on."""
+        """Notice gaps in the image numbers that no other stack can have filled."""
         numbers, steps = self._numbers, np.diff(self._numbers)
         if not (self._alone and numbers) or steps.max() <= 1 or steps.mean() > _SPARSE:
             return NOTHING
@@ -158,7 +159,7 @@ class _Series:
         return doubt(f"Slices are missing: {jump}, and they lie {apart}.", assumed=True)
 
     def fewer_slices(self) -> Remarks:
-        """Slices that are lost from an end leave no gap, but some headers count them."""
+        """Notice fewer slices than the header counts. Those lost from an end leave no gap."""
         slices = self._stated_slices
         if self._slices < slices:
             found = f"Slices are missing: it has {self._slices}, and its header says {slices}."
@@ -185,7 +186,7 @@ class _Series:
         return min(first.stated.slices, first.stated.images or first.stated.slices)
 
     def late_start(self) -> Remarks:
-        """Scanners number from one, or carry on from another echo's whole stack."""
+        """Notice numbers that start neither at one nor after another echo's whole stack."""
         numbers, (time_point, acquisition, *_) = self._numbers, self._starts[0]
         by_one = [self._starts[-1][at] - self._starts[0][at] == self._volumes - 1 for at in (0, 1)]
         if self._volumes > 1 and by_one[0] and time_point > 1:
@@ -198,7 +199,7 @@ class _Series:
         if not before or (whole_stacks and not self._alone):
             return NOTHING
         if self._volumes == 1 and self._stated_slices >= self._slices:
-            return NOTHING  # The count has had its say.
+            return NOTHING  # `fewer_slices` has checked the count.
         found = f"Its image numbers start at {numbers[0]:g}, so those before may be missing."
         return note(found) if self._is_excerpt() else doubt(found)
 
@@ -213,7 +214,7 @@ class _Series:
         return self._volumes == 1 and (thin or self._slices < _EXCERPT_SHARE * stated_slices)
 
     def fewer_volumes(self) -> Remarks:
-        """GE states how many volumes were planned, and runs are often stopped by hand."""
+        """Notice fewer volumes than the header counts. GE counts the plan, which is often cut."""
         stated = self._layouts[0].stated
         planned = max(stated.volumes, stated.images // self._slices * self._alone)
         if self._averaged or not 1 < self._volumes < planned:

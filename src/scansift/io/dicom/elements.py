@@ -1,7 +1,7 @@
 """Step through a DICOM file's elements as far as its pixels (PS3.5, section 7).
 
 Indexing an archive is almost all this loop. It builds no object for an element that is not
-wanted, and so runs several times as fast as pydicom. The tests hold it to pydicom's answers.
+wanted, and so runs several times as fast as pydicom. The tests compare it with pydicom.
 """
 
 import math
@@ -39,7 +39,10 @@ _HEADS = {
 }
 _PIXELS = frozenset({PIXEL_DATA, *FLOAT_PIXEL_DATA})
 _CREATOR = -1
-_BLANKED = {*Private, Listed.OTHER_PATIENT_IDS}  # Anonymisers may write over these sequences.
+_MAY_BE_BLANKED = {
+    *Private,
+    Listed.OTHER_PATIENT_IDS,
+}  # Anonymisers may write over these sequences.
 _SHORT_VRS = frozenset(b"AE AS AT CS DA DS DT FD FL IS LO LT PN SH SL SS ST TM UI UL US".split())
 _LONG_VRS = frozenset(b"OB OD OF OL OV OW SQ SV UC UN UR UT UV".split())
 VRS = _SHORT_VRS | _LONG_VRS
@@ -75,7 +78,7 @@ class Elements:
         return self.raw(tag).decode("latin-1")
 
     def numbers(self, tag: int, count: int) -> list[float] | None:
-        """Return exactly so many decimal strings."""
+        """Return the numbers in a decimal string, if there are exactly `count` of them."""
         try:
             found = list(map(float, self.values[tag].rstrip(b"\0").split(b"\\")))
         except (KeyError, ValueError):
@@ -83,7 +86,7 @@ class Elements:
         return found if len(found) == count and math.isfinite(sum(found)) else None
 
     def number(self, tag: int) -> float | None:
-        """Return one decimal or integer string."""
+        """Return the number in a decimal or integer string."""
         if tag not in self.values:
             return None
         try:
@@ -111,17 +114,17 @@ class Elements:
         found = self.binaries(tag, form, 1) if tag in self.values else None
         return found[0] if found else None
 
-    def under(self, frame: "Elements") -> "Elements":
+    def overlaid_with(self, frame: "Elements") -> "Elements":
         """Return these values with a frame's own laid over them."""
         return Elements(self.order, self.values | frame.values, self.lists)
 
 
-def remembered(
+def cached_on(
     *tags: int,
 ) -> Callable[
     [Callable[Concatenate[Elements, Rest], Answer]], Callable[Concatenate[Elements, Rest], Answer]
 ]:
-    """Show a function only these values, and reuse its answers: a series' files repeat them."""
+    """Cache a function of these tags' values, which a series' files repeat. It sees no others."""
 
     def decorate(function: Callable[..., Answer]) -> Callable[..., Answer]:
         @lru_cache(maxsize=256)
@@ -156,10 +159,10 @@ def _as_read(tag: int, order: str) -> int:
     return tag if order == ">" else (tag & 0xFFFF) << 16 | tag >> 16
 
 
-_NOTABLE = {tag: tag for tag in KEPT | MERGED | LISTED | _PIXELS | {_ITEM_END} if tag < UNDEFINED}
-_NOTABLE |= {group << 16 | block: _CREATOR for group, _ in CREATORS for block in range(0x10, 0x100)}
+_WANTED = {tag: tag for tag in KEPT | MERGED | LISTED | _PIXELS | {_ITEM_END} if tag < UNDEFINED}
+_WANTED |= {group << 16 | block: _CREATOR for group, _ in CREATORS for block in range(0x10, 0x100)}
 PUBLIC = {
-    order: Keys(order, {_as_read(tag, order): key for tag, key in _NOTABLE.items()})
+    order: Keys(order, {_as_read(tag, order): key for tag, key in _WANTED.items()})
     for order in "<>"
 }
 
@@ -179,7 +182,7 @@ def _with_block(keys: Keys, reserving: int, creator: bytes) -> Keys:
 
 
 class Walker:
-    """Each method starts at an offset, and returns the offset that follows what it read.
+    """Reads elements from a buffer. Each method takes an offset and returns the next unread one.
 
     Attributes:
         pixels: Their tag and length, once they are reached.
@@ -255,7 +258,7 @@ class Walker:
         if key not in LISTED and key not in MERGED:
             return self.items(at, length, None, explicit, keys, depth)
         if (
-            key in _BLANKED
+            key in _MAY_BE_BLANKED
             and length < UNDEFINED
             and self._implicit(self.buffer, at)[0] != self._item
         ):

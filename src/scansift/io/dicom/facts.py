@@ -1,10 +1,10 @@
 """What a DICOM header says of its series, under BIDS names and without the patient."""
 
-import json
+from collections.abc import Iterable
 from typing import Any
 
-from scansift.io.acquisition import facts
-from scansift.io.dicom.elements import Elements, remembered
+from scansift.io.acquisition import Facts, facts
+from scansift.io.dicom.elements import Elements, cached_on
 from scansift.io.dicom.tags import NUMBERS, TEXTS, Listed, Private, Tag
 from scansift.io.fields import tidy
 
@@ -33,6 +33,16 @@ _CODED = {
     "TracerName": Listed.TRACERS,
     "TracerRadionuclide": Listed.RADIONUCLIDES,
 }
+# Values of ImageType that tell apart the pictures that one acquisition makes of each slice.
+_COMPONENTS = {
+    "P": "phase", "PHASE": "phase", "R": "real", "REAL": "real", "I": "imaginary",
+    "IMAGINARY": "imaginary", "SW_M": "swi", "SW_P": "swi phase", "ADC": "adc",
+    "EADC": "eadc", "W": "water", "WATER": "water", "F": "fat", "FAT": "fat",
+    "IP": "in phase", "IN_PHASE": "in phase", "OP": "opposed", "OPP_PHASE": "opposed",
+    "OUT_OF_PHASE": "opposed", "B0": "field", "FIELD_MAP": "field", "B1": "transmit",
+    "CR": "corrected real", "FA": "fa", "T1 MAP": "t one", "T2 MAP": "t two",
+    "T2_STAR MAP": "t two star", "R2 MAP": "r two", "R2_STAR MAP": "r two star",
+}  # fmt: skip
 _GE_COMPONENTS = {0: "MAGNITUDE", 1: "PHASE", 2: "REAL", 3: "IMAGINARY"}
 _GE_B_VALUE_FLAG = 10**9  # Some releases add it to the b-value.
 _SINGLE_BAND = b"Single-band reference"
@@ -42,8 +52,8 @@ _TEXT_BYTES = 256
 _Texts = tuple[tuple[str, bytes], ...]
 
 
-def series_facts(elements: Elements) -> str:
-    """Return the facts as JSON. The files of a series repeat them, so few need converting."""
+def series_facts(elements: Elements) -> Facts:
+    """Return what is kept of a header. Files that repeat it share one, so never change it."""
     return _facts(elements, _other_texts(elements))
 
 
@@ -78,6 +88,11 @@ def complex_component(elements: Elements) -> str:
     return elements.code(Tag.COMPLEX_COMPONENT)
 
 
+def components(image_type: Iterable[str]) -> set[str]:
+    """Name the components, such as `phase`, among values of ImageType. A magnitude has none."""
+    return {_COMPONENTS[word] for word in image_type if word in _COMPONENTS}
+
+
 def _other_texts(elements: Elements) -> _Texts:
     others = [
         (name, items[0].raw(Tag.CODE_MEANING))
@@ -91,9 +106,9 @@ def _other_texts(elements: Elements) -> _Texts:
     return tuple(others)
 
 
-@remembered(*_SOURCES)
-def _facts(elements: Elements, others: _Texts) -> str:
-    return json.dumps(facts(_fields(elements, others)), separators=(",", ":"))
+@cached_on(*_SOURCES)
+def _facts(elements: Elements, others: _Texts) -> Facts:
+    return facts(_fields(elements, others))
 
 
 def _fields(elements: Elements, others: _Texts) -> dict[str, Any]:

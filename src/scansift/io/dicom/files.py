@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from isal import isal_zlib
 
-from scansift.errors import ScanError
 from scansift.io import limits
 from scansift.io.compression import is_gzip
 from scansift.io.dicom.elements import PUBLIC, UNDEFINED, VRS, Buffer, Elements, Walker
@@ -63,7 +62,7 @@ def content_of(location: str) -> Buffer:
 
 
 def content_of_open(file: FileIO) -> Buffer:
-    """Do the same with a file that is open."""
+    """Read or map a file that is open, as `content_of` does."""
     if file.seek(0, os.SEEK_END) > _READ_WHOLE_BYTES:
         return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     file.seek(0)
@@ -111,8 +110,6 @@ def _parse(content: Buffer) -> DataSet:
 
 
 def _inflate(deflated: Buffer, window: int) -> bytes:
-    inflater = isal_zlib.decompressobj(window)
-    data = inflater.decompress(deflated, limits.DEFLATED_DICOM_BYTES)
-    if len(data) == limits.DEFLATED_DICOM_BYTES:
-        raise ScanError(f"It unpacks past the limit of {limits.DEFLATED_DICOM_BYTES >> 20} MiB.")
+    data = isal_zlib.decompressobj(window).decompress(deflated, limits.UNPACKED_DICOM_BYTES + 1)
+    limits.check_unpacked(len(data), dicom=True)
     return data

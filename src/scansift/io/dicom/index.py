@@ -3,21 +3,32 @@
 import math
 import os
 import re
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Hashable, Iterator
+from functools import lru_cache
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from msgspec import Struct
 from xxhash import xxh3_64_hexdigest
 
 from scansift.errors import ScanError
 from scansift.io import limits
-from scansift.io.dicom.elements import UNDEFINED, Elements, remembered
-from scansift.io.dicom.facts import b_value, complex_component, echo_time_ms, series_facts
+from scansift.io.acquisition import Facts
+from scansift.io.dicom.elements import UNDEFINED, Elements, cached_on
+from scansift.io.dicom.facts import (
+    b_value,
+    complex_component,
+    components,
+    echo_time_ms,
+    series_facts,
+)
 from scansift.io.dicom.files import DataSet
-from scansift.io.dicom.layout import Frame, Layout, Moment, Point, Stated, Storage
+from scansift.io.dicom.layout import Frame, Layout, Moment, Point, StatedCounts, Storage
 from scansift.io.dicom.tags import FLOAT_PIXEL_DATA, NUMBERS, Listed, Private, Tag
 from scansift.io.dicom.tiles import find_tiles, uih_positions
 from scansift.patient import hash_fields
+
+Shared = TypeVar("Shared", bound=Hashable)
 
 SAME_PLANE = 0.01
 
@@ -36,16 +47,6 @@ _OTHER_CLASSES = {
     _STORAGE + "104.": "a document",
     _STORAGE + "481.": "a radiotherapy object",
 }
-# Values of ImageType that tell apart the pictures that one acquisition makes of each slice.
-_COMPONENTS = {
-    b"P": "phase", b"PHASE": "phase", b"R": "real", b"REAL": "real", b"I": "imaginary",
-    b"IMAGINARY": "imaginary", b"SW_M": "swi", b"SW_P": "swi phase", b"ADC": "adc",
-    b"EADC": "eadc", b"W": "water", b"WATER": "water", b"F": "fat", b"FAT": "fat",
-    b"IP": "in phase", b"IN_PHASE": "in phase", b"OP": "opposed", b"OPP_PHASE": "opposed",
-    b"OUT_OF_PHASE": "opposed", b"B0": "field", b"FIELD_MAP": "field", b"B1": "transmit",
-    b"CR": "corrected real", b"FA": "fa", b"T1 MAP": "t one", b"T2 MAP": "t two",
-    b"T2_STAR MAP": "t two star", b"R2 MAP": "r two", b"R2_STAR MAP": "r two star",
-}  # fmt: skip
 _NAMING = (
     *(Tag.SERIES, Tag.STUDY, Tag.FRAME_OF_REFERENCE, Tag.PATIENT_ID, Tag.PATIENT_NAME),
     *(Tag.SERIES_NUMBER, Tag.SERIES_DESCRIPTION, Tag.SERIES_TIME),
@@ -59,32 +60,10 @@ _SAMPLE_BYTES = 2**14
 _LARGEST_NUMBER = 1e12
 
 
-class Part(NamedTuple):
-    """One file's frames of one plane and kind. No field holds a tab or a line break.
-
-    Attributes:
-        series: Equal for the files that the header puts in one series.
-        links: The fields of `Links`, between spaces.
-        kind: The matrix, the component and the echo time, between spaces.
-        plane: Orientation and pixel size, which within a plane pass `same_plane`.
-        instance: Its UID, concealed.
-        facts: See `series_facts`.
-        layout: See `Layout.dumps`.
-    """
-
-    series: str
-    links: str
-    kind: str
-    plane: str
-    instance: str
-    facts: str
-    layout: str
-
-
 class Links(NamedTuple):
     """What may still tie a series together once an anonymiser has been through it.
 
-    Each is concealed together with the patient's id, or is empty.
+    Each is hashed together with the patient's id, or is empty.
 
     Attributes:
         start: The series' time, unless it is round enough to have been made up.
@@ -101,17 +80,62 @@ class Links(NamedTuple):
 
     @property
     def shared(self) -> list[str]:
-        """Those that can bring files together. The last can only keep them apart."""
+        """The links that can bring files together. The last can only keep them apart."""
         return list(filter(None, self[:-1]))
 
 
+class Kind(NamedTuple):
+    """What tells apart the stacks that a series has in one plane."""
+
+    matrix: tuple[int, int]
+    component: str
+    echo_ms: float
+
+
+class StackInfo(NamedTuple):
+    """What the files of one stack usually have in common.
+
+    Attributes:
+        series: Equal for the files that the header puts in one series.
+        plane: Orientation and pixel size, as rounded text. Empty for tiles or with no orientation.
+    """
+
+    series: str
+    links: Links
+    kind: Kind
+    plane: str
+    facts: Facts
+
+
+class Part(Struct, array_like=True):
+    """One file's frames of one plane and kind.
+
+    Attributes:
+        instance: A hash of the file's UID.
+        layout: Its line of `Scan.layouts`, from `Layout.dumps`.
+    """
+
+    info: StackInfo
+    instance: str
+    layout: str
+
+    def __post_init__(self) -> None:
+        self.info = interned(self.info)  # This also runs when a part comes from a worker or cache.
+
+
+@lru_cache(maxsize=64)
+def interned(value: Shared) -> Shared:
+    """Return an equal value that was seen lately, so that the files of a series hold only one."""
+    return value
+
+
 def same_plane(one: str, other: str) -> bool:
-    """Compare two values of `Part.plane`, allowing for the rounding in headers."""
+    """Compare two values of `StackInfo.plane`, allowing for the rounding in headers."""
+    if one == other:
+        return True
     first, second = one.split(), other.split()
-    return one == other or (
-        len(first) == len(second)
-        and all(abs(float(a) - float(b)) < SAME_PLANE for a, b in zip(first, second, strict=True))
-    )
+    gaps = (abs(float(a) - float(b)) for a, b in zip(first, second, strict=True))
+    return len(first) == len(second) and all(gap < SAME_PLANE for gap in gaps)
 
 
 def non_image(data_set: DataSet) -> str | None:
@@ -131,10 +155,10 @@ def parts(data_set: DataSet, origin: str) -> list[Part]:
     elements = data_set.elements
     count = int(elements.number(Tag.FRAMES) or 1)
     storage = _storage(data_set, count)
-    stacks: dict[tuple[str, str], tuple[Elements, Layout]] = {}
+    stacks: dict[tuple[Kind, str], tuple[Elements, Layout]] = {}
     for number, frame in enumerate(_frames(elements, count)):
         layout, plane = _layout(frame, storage)
-        kind = f"{storage.columns}x{storage.rows} {_contrast(frame)}"
+        kind = Kind((storage.columns, storage.rows), *_contrast(frame))
         key = kind, plane
         if stacks and key not in stacks:
             key = next((it for it in stacks if it[0] == kind and same_plane(it[1], plane)), key)
@@ -144,7 +168,7 @@ def parts(data_set: DataSet, origin: str) -> list[Part]:
     series = _series(elements, origin.rpartition(os.sep)[0])
     instance = hash_fields(uid) if (uid := elements.raw(Tag.SOP_INSTANCE)) else ""
     return [
-        Part(*series, *key, instance, series_facts(frame), layout.dumps())
+        Part(StackInfo(*series, *key, series_facts(frame)), instance, layout.dumps())
         for key, (frame, layout) in stacks.items()
     ]
 
@@ -163,7 +187,7 @@ def _storage(data_set: DataSet, frames: int) -> Storage:
     return storage._replace(offset=offset, sample=_sample(data_set, length))
 
 
-@remembered(
+@cached_on(
     *(Tag.COLUMNS, Tag.ROWS, Tag.BITS_ALLOCATED, Tag.BITS_STORED, Tag.SIGNED, Tag.SAMPLES),
     *(Tag.PHOTOMETRIC, Tag.PADDING, Tag.PADDING_LIMIT),
 )
@@ -221,11 +245,11 @@ def _frames(elements: Elements, count: int) -> Iterator[Elements]:
         return iter([elements] * count)
     if len(groups) != count:
         raise ScanError(f"The header describes {len(groups)} frames but counts {count}.")
-    return map(elements.under, groups)
+    return map(elements.overlaid_with, groups)
 
 
 def _layout(frame: Elements, storage: Storage) -> tuple[Layout, str]:
-    """Return a frame's layout, with no frames in it yet, and `Part.plane`."""
+    """Return a frame's layout, with no frames in it yet, and `StackInfo.plane`."""
     orientation, pixel_mm, step_mm, thickness_mm, plane = _grid(frame)
     if tiles := find_tiles(frame, orientation or [1, 0, 0, 0, 1, 0], step_mm):
         # Motion correction turns each tiled volume a little. Nothing but the step shows a gap.
@@ -234,7 +258,7 @@ def _layout(frame: Elements, storage: Storage) -> tuple[Layout, str]:
     return Layout(storage, orientation, spacing_mm, [], None, _stated(frame)), plane
 
 
-@remembered(Tag.ORIENTATION, Tag.PIXEL_SPACING, Tag.SLICE_SPACING, Tag.SLICE_THICKNESS)
+@cached_on(Tag.ORIENTATION, Tag.PIXEL_SPACING, Tag.SLICE_SPACING, Tag.SLICE_THICKNESS)
 def _grid(frame: Elements) -> tuple[list[float] | None, list[float], float, float, str]:
     orientation = _orientation(frame)
     pixel_mm = [abs(each) for each in (frame.numbers(Tag.PIXEL_SPACING, 2) or (0, 0))[::-1]]
@@ -243,12 +267,12 @@ def _grid(frame: Elements) -> tuple[list[float] | None, list[float], float, floa
     return orientation, pixel_mm, abs(step_mm), abs(thickness_mm), plane
 
 
-@remembered(
+@cached_on(
     *(Tag.MODALITY, Tag.TEMPORAL_POSITIONS, Tag.IMAGES_IN_ACQUISITION, Tag.REPETITION_TIME),
     *(Tag.PET_SLICES, Tag.PET_TIME_SLICES, Tag.PET_SERIES_TYPE),
     *(Private.PHILIPS_SLICES, Private.GE_SLICES),
 )
-def _stated(frame: Elements) -> Stated:
+def _stated(frame: Elements) -> StatedCounts:
     slices = frame.integer(Private.PHILIPS_SLICES) or frame.integer(Private.GE_SLICES)
     volumes = _bounded(frame, Tag.TEMPORAL_POSITIONS)
     if frame.raw(Tag.MODALITY) == b"PT":
@@ -256,7 +280,7 @@ def _stated(frame: Elements) -> Stated:
         dynamic = frame.raw(Tag.PET_SERIES_TYPE).startswith(b"DYNAMIC")
         volumes = frame.integer(Tag.PET_TIME_SLICES) * dynamic
     images = _bounded(frame, Tag.IMAGES_IN_ACQUISITION)
-    return Stated(slices, int(volumes), int(images), frame.number(Tag.REPETITION_TIME) or 0)
+    return StatedCounts(slices, int(volumes), int(images), frame.number(Tag.REPETITION_TIME) or 0)
 
 
 def _bounded(frame: Elements, tag: int) -> float:
@@ -265,7 +289,7 @@ def _bounded(frame: Elements, tag: int) -> float:
 
 
 def _orientation(frame: Elements) -> list[float] | None:
-    """Accept only two unit vectors at right angles."""
+    """Return the direction cosines, if they are two unit vectors at right angles."""
     cosines = frame.numbers(Tag.ORIENTATION, 6)
     if cosines is None or max(map(abs, cosines)) > 1 + _RIGHT_ANGLE:
         return None
@@ -273,16 +297,16 @@ def _orientation(frame: Elements) -> list[float] | None:
     return cosines if np.allclose(axes @ axes.T, np.eye(2), atol=_RIGHT_ANGLE) else None
 
 
-@remembered(*_NAMING, *_TIMINGS)
-def _series(elements: Elements, folder: str) -> tuple[str, str]:
-    """Give `Part.series` and `Part.links`.
+@cached_on(*_NAMING, *_TIMINGS)
+def _series(elements: Elements, folder: str) -> tuple[str, Links]:
+    """Give `StackInfo.series` and `StackInfo.links`.
 
     More than the UID names a series, because some anonymisers give every series the same one.
     """
     values = map(elements.raw, (*_NAMING, *_TIMINGS))
     uid, study, frame_of_reference, patient, name, number, description, time, *timings = values
     place = os.fsencode(folder) + b"/"
-    stand_ins = () if uid else (place, time, *timings)
+    substitutes = () if uid else (place, time, *timings)
     start = b"" if _ROUND_TIME.fullmatch(time) else b"at " + time
 
     def own(value: bytes) -> str:
@@ -291,20 +315,18 @@ def _series(elements: Elements, folder: str) -> tuple[str, str]:
     series = hash_fields(patient, uid) if uid else ""
     owned = map(own, (study, frame_of_reference, place, start))
     links = Links._make((series, *owned, hash_fields(place), own(time)))
-    return hash_fields(uid, study, patient, number, description, *stand_ins), " ".join(links)
+    return hash_fields(uid, study, patient, number, description, *substitutes), links
 
 
-@remembered(
+@cached_on(
     *(Tag.FRAME_TYPE, Tag.IMAGE_TYPE, Tag.COMPLEX_COMPONENT, Private.GE_COMPONENT),
     *(Tag.PHOTOMETRIC, Tag.ECHO_TIME, Tag.EFFECTIVE_ECHO_TIME),
 )
-def _contrast(frame: Elements) -> str:
-    """Spell the component and the echo time."""
-    words = (frame.raw(Tag.FRAME_TYPE) or frame.raw(Tag.IMAGE_TYPE)).split(b"\\")[2:]
-    words.append(complex_component(frame).encode("latin-1"))
-    found = sorted({_COMPONENTS[word] for word in words if word in _COMPONENTS})
-    component = re.sub(r"[^A-Za-z]", "_", " ".join([frame.code(Tag.PHOTOMETRIC)[:4], *found]))
-    return f"{component} {echo_time_ms(frame) or 0:.2f}"
+def _contrast(frame: Elements) -> tuple[str, float]:
+    """Give `Kind.component` and `Kind.echo_ms`."""
+    image_type = (frame.code(Tag.FRAME_TYPE) or frame.code(Tag.IMAGE_TYPE)).split("\\")
+    found = sorted(components([*image_type[2:], complex_component(frame)]))
+    return " ".join([frame.code(Tag.PHOTOMETRIC)[:4], *found]), round(echo_time_ms(frame) or 0, 2)
 
 
 def _frame(frame: Elements, layout: Layout, number: int) -> Frame:

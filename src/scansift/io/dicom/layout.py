@@ -1,6 +1,7 @@
 """Where a stack's frames lie, in one file and in the patient: all that opening it needs.
 
-Catalogues store these as JSON lists, so a new field goes last and has a default.
+Catalogues store these as JSON lists, and `Scan.signature` covers that text. A change to it has
+every DICOM scan read again.
 """
 
 from typing import NamedTuple
@@ -74,7 +75,7 @@ class Storage(NamedTuple):
     sample: str
 
 
-class Stated(NamedTuple):
+class StatedCounts(NamedTuple):
     """What the header says of the whole series. Zero where it is silent."""
 
     slices: int
@@ -96,15 +97,15 @@ class Layout(NamedTuple):
     spacing_mm: list[float]
     frames: list[Frame]
     tiles: Tiles | None
-    stated: Stated
+    stated: StatedCounts
 
     def dumps(self) -> str:
-        """Return one line. An item of `Scan.layouts` has a line for each plane in its file."""
+        """Encode it as a line of JSON. An item of `Scan.layouts` has one for each of its planes."""
         return _encode(self).decode()
 
     @staticmethod
     def loads(line: str) -> "Layout":
-        """Undo `dumps`."""
+        """Decode a line that `dumps` wrote."""
         return _decode(line)
 
 

@@ -73,13 +73,13 @@ def _blank_padding(
     """Give the pixels that are declared to be no image the value of air."""
     if storage.padding is None:
         return
-    least, greatest = np.sort(_upright(np.array(storage.padding, stored.dtype), storage))
+    least, greatest = np.sort(_bright_is_high(np.array(storage.padding, stored.dtype), storage))
     if hounsfield and _AIR_HU <= least * frame.slope + frame.intercept <= _DENSEST_HU:
         return  # Some declare zero, which is water too.
     values[(stored >= least) & (stored <= greatest)] = _AIR_HU if hounsfield else 0
 
 
-def _upright(picture: Stored, storage: Storage) -> Stored:
+def _bright_is_high(picture: Stored, storage: Storage) -> Stored:
     """Make higher values the brighter ones."""
     if storage.photometric != "MONOCHROME1":
         return picture
@@ -102,7 +102,7 @@ class _Frames:
     def __init__(self, scan: Scan) -> None:
         files = zip(scan.files, scan.layouts, strict=True)
         pairs = [(file, Layout.loads(line)) for file, lines in files for line in lines.split("\n")]
-        # The file that was acquired first speaks for the stack, however the files are named.
+        # The file that was acquired first gives the stack its header, however the files are named.
         pairs.sort(key=lambda pair: pair[1].frames[0].moment)
         self.files = [file for file, _ in pairs]
         self.layouts = [layout for _, layout in pairs]
@@ -125,10 +125,10 @@ class _Frames:
     def grey(self, layout: int, number: int) -> Stored:
         """Return a frame in which higher values are brighter."""
         picture, storage = self._decoded(layout, number), self.layouts[layout].storage
-        return brightness(picture) if picture.ndim == 3 else _upright(picture, storage)
+        return brightness(picture) if picture.ndim == 3 else _bright_is_high(picture, storage)
 
     def is_colourful(self) -> bool:
-        """Look at the middle picture, since the ends of a colour map are often black."""
+        """Tell colour by the middle picture, since the ends of a colour map are often black."""
         middle = len(self.layouts) // 2
         storage, _, _, frames, *_ = self.layouts[middle]
         if storage.photometric.startswith("MONO"):
@@ -137,7 +137,7 @@ class _Frames:
         return picture.ndim == 3 and is_colourful(picture)
 
     def checksums(self) -> Iterator[tuple[float, Moment, int, bytes]]:
-        """Sum up each frame as it is stored, after the header values that put it in order.
+        """Hash each frame as it is stored, after the header values that put it in order.
 
         A scan's `id` rests on this never changing.
         """

@@ -35,7 +35,7 @@ _latest = [_Header(("", False), Elements(""), [])]
 
 
 def read_header(walker: Walker, start: int, into: Elements, explicit: bool) -> int:
-    """Do what `Walker.elements` does from the start of a data set to its pixels."""
+    """Read a data set's elements up to its pixels, and return the offset of those."""
     buffer, form, latest = walker.buffer, (walker.order, explicit), _latest[0]
     if not isinstance(buffer, bytes):  # A file large enough to be mapped has few siblings.
         return walker.elements(start, len(buffer), into, explicit, PUBLIC[walker.order])

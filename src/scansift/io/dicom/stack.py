@@ -10,7 +10,7 @@ import numpy as np
 
 from scansift.io.dicom.index import SAME_PLANE
 from scansift.io.dicom.layout import Frame, Layout, Tiles
-from scansift.io.geometry import LPS_TO_RAS, NO_GEOMETRY, NO_VOXEL_SIZE, mend
+from scansift.io.geometry import LPS_TO_RAS, NO_GEOMETRY, NO_VOXEL_SIZE, repair_affine
 from scansift.io.remarks import NOTHING, Remarks, doubt, note
 from scansift.records import Floats
 
@@ -20,8 +20,8 @@ ROUNDING_MM = 0.11  # Some headers give positions to a tenth.
 _SAME_POSITION_MM = 0.02
 _STEP_JITTER = 0.1  # PET steps vary by 2%.
 _DRIFT_STEPS = 0.4
-_ASIDE_MM = 5
-_HEAD_TURN = 0.2  # In cosines: more than motion correction turns a volume by.
+_SIDEWAYS_MM = 5
+_MOST_ROTATION = 0.2  # In cosines: more than motion correction turns a volume by.
 _ANGLED = doubt(
     "Its slices differ in angle or pixel size, so no one grid holds them all.", assumed=True
 )
@@ -44,7 +44,11 @@ class Slice(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Stack:
-    """`volumes[v][k]` is slice k of volume v. Slices ascend along row x column direction."""
+    """Frames arranged in space and time.
+
+    Attributes:
+        volumes: `volumes[v][k]` is slice k of volume v. Slices ascend along the normal.
+    """
 
     volumes: list[list[Slice]]
     affine: Floats | None
@@ -66,7 +70,7 @@ def arrange(layouts: Sequence[Layout], tiles: Tiles | None) -> Stack:
     planes = np.array([(*(each.orientation or ()), *each.spacing_mm[:sizes]) for each in layouts])
     spread = np.ptp(planes, axis=0)
     if tiles:
-        turned = spread[:6].max() > _HEAD_TURN or spread[6:].max() > SAME_PLANE
+        turned = spread[:6].max() > _MOST_ROTATION or spread[6:].max() > SAME_PLANE
         return _tiled(volumes, first, tiles, _ANGLED if turned else NOTHING)
     if spread.max() < 2 * SAME_PLANE:
         return _flat(frames, first, _positions(frames, layouts))
@@ -81,7 +85,7 @@ def _flat(frames: list[Slice], first: Layout, positions: Floats) -> Stack:
     volumes = _volumes([[frames[index] for index in level] for level in levels])
     dropped = len(frames) - len(volumes) * len(levels)
     faults = _incomplete(dropped, len(frames)) + _uneven(np.diff(corners @ normal))
-    return Stack(volumes, affine, faults + _shifted(positions, levels, affine) + repairs)
+    return Stack(volumes, affine, faults + _sideways_shift(positions, levels, affine) + repairs)
 
 
 def _angled(frames: list[Slice], first: Layout, planes: Floats) -> Stack:
@@ -129,7 +133,7 @@ def _positions(frames: list[Slice], layouts: Sequence[Layout]) -> Floats:
 
 
 def _volumes(repeats: list[list[Slice]]) -> list[list[Slice]]:
-    """Deal each position's frames out to volumes, dropping those that would be incomplete."""
+    """Assign each position's frames to volumes, dropping those that would be incomplete."""
     if len(set(map(len, repeats))) > 1:
         # Where headers number the volumes, a gap need not be filled from the next one.
         whole = set.intersection(*({_volume_tag(each) for each in level} for level in repeats))
@@ -166,13 +170,13 @@ def _tiled(volumes: list[list[Slice]], layout: Layout, tiles: Tiles, remarks: Re
 
 
 def _affine(layout: Layout, corners: Floats) -> tuple[Floats, Remarks]:
-    """The slice axis runs from the first position to the last, which keeps a gantry's tilt."""
+    """Build the affine. Its slice axis joins the end positions, which keeps a gantry's tilt."""
     affine = np.eye(4)
     affine[:3, :3] = _axes(layout).T * [size or 1 for size in layout.spacing_mm]
     if len(corners) > 1:
         affine[:3, 2] = (corners[-1] - corners[0]) / (len(corners) - 1)
     affine[:3, 3] = corners[0]
-    ras, repairs = mend(LPS_TO_RAS @ affine)
+    ras, repairs = repair_affine(LPS_TO_RAS @ affine)
     return ras, repairs if all(layout.spacing_mm[:2]) else repairs + NO_VOXEL_SIZE
 
 
@@ -204,13 +208,15 @@ def _uneven(steps: Floats) -> Remarks:
     return doubt(found, assumed=True)
 
 
-def _shifted(positions: Floats, levels: list[list[int]], affine: Floats) -> Remarks:
+def _sideways_shift(positions: Floats, levels: list[list[int]], affine: Floats) -> Remarks:
     """Notice slices that lie to one side of the line from the first to the last."""
     indices = np.concatenate(levels)
     places = np.linalg.solve(
         LPS_TO_RAS @ affine, np.c_[positions[indices], np.ones(len(indices))].T
     )
-    aside_mm = np.abs(places[:2].T * np.linalg.norm(affine[:3, :2], axis=0)).max()
-    if aside_mm <= _ASIDE_MM:
+    sideways_mm = np.abs(places[:2].T * np.linalg.norm(affine[:3, :2], axis=0)).max()
+    if sideways_mm <= _SIDEWAYS_MM:
         return NOTHING
-    return doubt(f"Some slices lie up to {aside_mm:.3g} mm to one side of the rest.", assumed=True)
+    return doubt(
+        f"Some slices lie up to {sideways_mm:.3g} mm to one side of the rest.", assumed=True
+    )

@@ -29,7 +29,7 @@ TEXTS = {
     "PulseSequenceName": 0x0018_9005,
     "ArterialSpinLabelingType": 0x0018_9250,
     "Units": 0x0054_1001,
-    # The rest are concealed or scrubbed by, and never kept.
+    # The rest are only hashed, or used to scrub other text, and are never kept.
     "StudyDate": 0x0008_0020,
     "SeriesDate": 0x0008_0021,
     "AcquisitionDate": 0x0008_0022,

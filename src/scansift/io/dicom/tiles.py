@@ -42,7 +42,7 @@ def find_tiles(elements: Elements, orientation: list[float], spacing_mm: float) 
 
 
 def _usual_direction(orientation: list[float]) -> Stored:
-    """Unless the protocol reverses them, slices run to the left, to the back or upwards."""
+    """Give the way that slices run unless the protocol reverses them: left, back or upwards."""
     normal = np.cross(orientation[:3], orientation[3:])
     usual: Stored = normal * np.sign(normal[np.abs(normal).argmax()])
     return usual

@@ -1,20 +1,29 @@
-"""Unpack zip and tar archives into a scratch folder, within limits."""
+"""Get at the members of archives: unpack them within limits, or recall a stored listing."""
 
-import gzip
+import bz2
+import copy
+import os
 import shutil
 import tarfile
 import tempfile
 import zipfile
-from collections import Counter
-from collections.abc import Callable, Iterator
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
+import msgspec
+from isal import igzip
+
 from scansift.errors import ScanError
 from scansift.io import limits
+from scansift.io.dicom.files import has_preamble, is_dicom
 from scansift.io.faults import explain, refuse_placeholder
+from scansift.io.find.records import File, Identity, is_unreadable
+from scansift.io.names import PAYLOADS, split_suffix
 
 _TARS = (".tar", ".tgz", ".tar.gz", ".tbz2", ".tar.bz2", ".txz", ".tar.xz")
 _SINGLES = (".dcm.gz", ".ima.gz")
@@ -23,6 +32,8 @@ _CHUNK_BYTES = 2**20
 _HEAD_BYTES = 64
 _SHORT_NAME = 60  # Characters, which in any script fit a file system's 255 bytes.
 _ZIP_ENCRYPTED = 0x1
+_LZMA_CHUNK_BYTES = 2**12
+_LISTINGS_WRITTEN_AT_ONCE = 256
 
 
 class Member(NamedTuple):
@@ -34,20 +45,16 @@ class Member(NamedTuple):
     is_link: bool = False
 
 
-class LimitError(ScanError):
-    """An archive is refused whole."""
-
-
 @dataclass(slots=True)
-class Allowance:
+class Budget:
     """What an archive and those inside it may still unpack."""
 
     size: int
     members: int = limits.ARCHIVE_MEMBERS
 
     @classmethod
-    def of(cls, location: str) -> "Allowance":
-        """Scale with the archive, so that a large honest one passes and a small bomb does not."""
+    def of(cls, location: str) -> "Budget":
+        """Allow in proportion to an archive's size, which lets large ones pass but no zip bomb."""
         packed = Path(location).stat().st_size
         return cls(max(limits.UNPACKED_FLOOR_BYTES, limits.UNPACKED_RATIO * packed))
 
@@ -56,18 +63,18 @@ class Allowance:
         self.size -= size
         self.members -= members
         if self.size < 0 or self.members < 0:
-            raise LimitError(
+            raise ScanError(
                 f"The archive unpacks past the limit of {limits.UNPACKED_RATIO} times its own size "
                 f"or {limits.ARCHIVE_MEMBERS:,} files. If it is sound, unpack it yourself."
             )
         if size > shutil.disk_usage(folder).free:
-            raise LimitError(
+            raise ScanError(
                 "There is no room to unpack the archive. Set TMPDIR to a folder on a larger disk."
             )
 
 
 def is_archive(name: str) -> bool:
-    """Go by the name: spreadsheets and model files are zips too."""
+    """Tell an archive by its name, since spreadsheets and model files are zips too."""
     return name.lower().endswith(_SUFFIXES)
 
 
@@ -76,7 +83,7 @@ def is_single(name: str) -> bool:
     return name.lower().endswith(_SINGLES)
 
 
-def unpack(location: str, scratch: Path, allowance: Allowance) -> list[Member]:
+def unpack(location: str, scratch: Path, budget: Budget) -> list[Member]:
     """Write an archive's regular files under `scratch`, and list them by name.
 
     Members that precede a cut are kept. Nothing is kept of an archive that is past a limit or
@@ -89,17 +96,17 @@ def unpack(location: str, scratch: Path, allowance: Allowance) -> list[Member]:
     try:
         with Path(location).open("rb") as file:
             refuse_placeholder(file.read(_HEAD_BYTES))
-        members.extend(extract(location, folder, allowance))
+        members.extend(extract(location, folder, budget))
     except (EOFError, tarfile.ReadError, zipfile.BadZipFile):
         members.append(Member("", problem="The archive is cut short or damaged. Copy it again."))
     except Exception as error:  # Each compression library has error types of its own.
         shutil.rmtree(folder)
         return [Member("", problem=explain(error))]
-    return sorted(_told_apart(members), key=lambda member: member.name.split("/"))
+    return sorted(_with_unique_names(members), key=lambda member: member.name.split("/"))
 
 
-def _told_apart(members: list[Member]) -> Iterator[Member]:
-    """An archive may hold one name twice, and each row needs a path of its own."""
+def _with_unique_names(members: list[Member]) -> Iterator[Member]:
+    """Rename members that repeat a name, since each row needs a path of its own."""
     seen: Counter[str] = Counter()
     for member in members:
         seen[member.name] += 1
@@ -107,54 +114,87 @@ def _told_apart(members: list[Member]) -> Iterator[Member]:
         yield member if repeat == 1 else member._replace(name=f"({repeat})/{member.name}")
 
 
-def _zip(location: str, folder: Path, allowance: Allowance) -> Iterator[Member]:
+def _zip(location: str, folder: Path, budget: Budget) -> Iterator[Member]:
     with zipfile.ZipFile(location) as archive:
         entries = [each for each in archive.infolist() if not each.filename.endswith(("/", "\\"))]
         if any(each.flag_bits & _ZIP_ENCRYPTED for each in entries):
             raise ScanError("The archive needs a password. Unpack it yourself.")
-        allowance.spend(sum(each.file_size for each in entries), len(entries), folder)
+        budget.spend(sum(each.file_size for each in entries), len(entries), folder)
         for entry in entries:
             name = _inner_name(entry.filename)
             try:
-                yield Member(name, _save(partial(archive.open, entry), folder, name))
+                yield Member(name, _save(_zip_chunks(archive, entry, name), folder, name))
             except Exception as error:  # Members have their own checksums: the rest are sound.
                 yield Member(name, problem=explain(error))
 
 
-def _tar(location: str, folder: Path, allowance: Allowance) -> Iterator[Member]:
+def _zip_chunks(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, name: str) -> Iterator[bytes]:
+    """Read a member in bounded steps. `zipfile` bounds only those of deflate itself."""
+    if entry.compress_type == zipfile.ZIP_BZIP2:  # A few kilobytes can hold gigabytes.
+        packed = copy.copy(entry)
+        packed.compress_type, packed.file_size = zipfile.ZIP_STORED, entry.compress_size
+        del packed.CRC  # It is that of the content, for which bzip2 has checksums of its own.
+        with archive.open(packed) as stream, bz2.open(stream) as source:
+            yield from _chunks(source, name, entry.file_size)
+    else:
+        step = _LZMA_CHUNK_BYTES if entry.compress_type == zipfile.ZIP_LZMA else _CHUNK_BYTES
+        with archive.open(entry) as source:
+            yield from _chunks(source, name, entry.file_size, step)
+
+
+def _tar(location: str, folder: Path, budget: Budget) -> Iterator[Member]:
     with tarfile.open(location) as archive:
         saved: dict[str, str] = {}
         for entry in archive:
             name = _inner_name(entry.name)
-            allowance.spend(entry.size, 1, folder)
-            if entry.isfile():
-                saved[name] = _save(partial(archive.extractfile, entry), folder, name)  # type: ignore[arg-type]
-                yield Member(name, saved[name])
+            budget.spend(entry.size, 1, folder)
+            if entry.isfile() and (source := archive.extractfile(entry)):
+                try:
+                    saved[name] = _save(_chunks(source, name, entry.size), folder, name)
+                    yield Member(name, saved[name])
+                except ScanError as error:  # It is too large, but the rest are sound.
+                    yield Member(name, problem=str(error))
             elif entry.islnk() and (target := saved.get(_inner_name(entry.linkname))):
                 yield Member(name, target)
             elif not entry.isdir():
                 yield Member(name, "", "Links and devices in an archive are not followed.", True)
-        _check_tar_end(archive, folder, allowance)
+        _check_tar_end(archive, folder, budget)
 
 
-def _check_tar_end(archive: tarfile.TarFile, folder: Path, allowance: Allowance) -> None:
-    """`tarfile` stops silently at a bad header, and short of the compression's checksum."""
+def _check_tar_end(archive: tarfile.TarFile, folder: Path, budget: Budget) -> None:
+    """Read to the end: `tarfile` stops silently at a bad header, and before the checksum."""
     assert archive.fileobj is not None
     if archive.fileobj.tell() < archive.offset + tarfile.BLOCKSIZE:
         raise EOFError
     while padding := archive.fileobj.read(_CHUNK_BYTES):
-        allowance.spend(len(padding), 0, folder)
+        budget.spend(len(padding), 0, folder)
         if padding.strip(b"\0"):
             raise EOFError
 
 
-def _single(location: str, folder: Path, allowance: Allowance) -> Iterator[Member]:
+def _single(location: str, folder: Path, budget: Budget) -> Iterator[Member]:
     target = folder / Path(location).stem
-    with gzip.open(location) as source, target.open("xb") as sink:
-        while chunk := source.read(_CHUNK_BYTES):
-            allowance.spend(len(chunk), 0, folder)
+    with igzip.open(location) as source, target.open("xb") as sink:  # type: ignore[no-untyped-call]
+        for chunk in _chunks(source, target.name):
+            budget.spend(len(chunk), 0, folder)
             sink.write(chunk)
     yield Member("", str(target))
+
+
+def _chunks(
+    source: IO[bytes], name: str, stated: int | None = None, step: int = _CHUNK_BYTES
+) -> Iterator[bytes]:
+    """Read a member within the limit for its kind of file, and the size that its archive states."""
+    chunk, size = source.read(step), 0
+    # Bare voxels may begin like a DICOM element by chance.
+    dicom = has_preamble(chunk) or (is_dicom(chunk) and split_suffix(name)[1] not in PAYLOADS)
+    while chunk:
+        size += len(chunk)
+        limits.check_unpacked(max(size, stated or 0), dicom=dicom)
+        if stated is not None and size > stated:
+            raise ScanError("The file holds more data than its archive states.")
+        yield chunk
+        chunk = source.read(step)
 
 
 def _inner_name(name: str) -> str:
@@ -163,7 +203,7 @@ def _inner_name(name: str) -> str:
     return "/".join(part for part in parts if part.strip(". ")) or "unnamed"
 
 
-def _save(open_source: Callable[[], IO[bytes]], folder: Path, name: str) -> str:
+def _save(chunks: Iterable[bytes], folder: Path, name: str) -> str:
     target = folder / name
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -171,6 +211,79 @@ def _save(open_source: Callable[[], IO[bytes]], folder: Path, name: str) -> str:
     except (OSError, ValueError):  # The name is taken, or this file system cannot spell it.
         target = Path(tempfile.mkdtemp(dir=folder), target.name[-_SHORT_NAME:].replace("\0", ""))
         sink = target.open("xb")
-    with sink, open_source() as source:
-        shutil.copyfileobj(source, sink, _CHUNK_BYTES)
+    with sink:
+        sink.writelines(chunks)
     return str(target)
+
+
+class _Listed(NamedTuple):
+    """A member in a stored listing.
+
+    Attributes:
+        numbers: Its number in each archive around it, with which its signature ends.
+        tail: What its origin adds to the archive's, in the file system's bytes.
+    """
+
+    numbers: list[int]
+    tail: bytes
+    identity: Identity
+
+
+class Listings:
+    """The members of archives and their identities, so that an unchanged one is not unpacked.
+
+    Args:
+        get: Gives the listing that was put for an archive's origin, if it has this signature.
+        put: Stores a signature and a listing for each origin.
+    """
+
+    def __init__(
+        self,
+        get: Callable[[str, str], bytes | None],
+        put: Callable[[Mapping[str, tuple[str, bytes]]], None],
+    ) -> None:
+        self._get, self._put = get, put
+        self._partial: defaultdict[str, list[_Listed]] = defaultdict(list)
+        self._whole: dict[str, tuple[str, bytes]] = {}
+
+    def recall(self, archive: File) -> list[File] | None:
+        """Return an unchanged archive's members, identified but not unpacked."""
+        packed = self._get(archive.origin, archive.signature)
+        if not packed:
+            return None
+        return [
+            archive._replace(
+                path=archive.path + os.fsdecode(tail),
+                origin=(origin := archive.origin + os.fsdecode(tail)),
+                location=origin,
+                signature="/".join(map(str, (archive.signature, *numbers))),
+                named=archive.named and not tail,
+                identity=identity,
+            )
+            for numbers, tail, identity in _decode_listing(zlib.decompress(packed))
+        ]
+
+    def note(self, member: File, identity: Identity) -> None:
+        """Add a member to its archive's listing. A failure may pass, so none is stored with one."""
+        if member.archive is None or member.problem or is_unreadable(identity):
+            return
+        origin, signature, count = member.archive
+        numbers = [int(number) for number in member.signature.split("/")[1:]]
+        tail = os.fsencode(member.origin[len(origin) :])
+        self._partial[origin].append(_Listed(numbers, tail, identity))
+        if len(self._partial[origin]) == count:
+            members = sorted(self._partial.pop(origin), key=lambda each: each.numbers)
+            with suppress(UnicodeEncodeError):  # A sidecar's JSON may hold half a character.
+                packed = zlib.compress(msgspec.msgpack.encode(members), 1)
+                self._whole[origin] = signature, packed
+        if len(self._whole) == _LISTINGS_WRITTEN_AT_ONCE:
+            self.flush()
+
+    def flush(self) -> None:
+        """Store the listings of the archives whose every member was noted."""
+        if self._whole:
+            self._put(self._whole)
+            self._whole = {}
+
+
+_decode_listing = msgspec.msgpack.Decoder(list[_Listed]).decode

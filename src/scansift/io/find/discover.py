@@ -11,7 +11,8 @@ from typing import NamedTuple
 from scansift.errors import ScansiftError
 from scansift.io import limits
 from scansift.io.faults import ANNEXED, explain
-from scansift.io.find.archives import Allowance, is_archive, is_single, unpack
+from scansift.io.find.archives import Budget, is_archive, is_single, unpack
+from scansift.io.find.records import Archive, File
 from scansift.io.names import companion_suffixes, is_system_file, split_suffix, without_stack_number
 
 StrPath = str | os.PathLike[str]
@@ -25,41 +26,27 @@ _CUT = "Not all of its archive could be unpacked, so some of its images may be m
 # git-annex keeps a second copy of every scan under .git.
 _UNENTERED = frozenset({".git", ".datalad", ".svn", INCOMPLETE_MARKER})
 # Results may be written into the folder that is scanned.
-_RESULTS = frozenset(
-    {"catalogue.sqlite", "catalogue.sqlite-journal", "report-pictures", "lessons", "edited"}
-)
-
-
-class File(NamedTuple):
-    """A file as found. `origin` and `signature` together identify its content between runs.
-
-    Attributes:
-        path: What a row shows. A member of an archive continues the archive's path.
-        origin: The same, made absolute.
-        location: Where it can be opened: its origin, or a place in the scratch folder.
-        signature: Size, times and inode; for a member, its archive's. Empty if there is a problem.
-        named: Whether the user gave this very file.
-        problem: Why it cannot be opened.
-        incomplete: Why files that belong with it may be missing.
-        beside: Whether it was not asked for, but may belong to a stack that was.
-        archive: The origin and stamp of the archive on disk that holds it, and its count of files.
-        identity: What `identify` once said of it. It has then not been unpacked.
-    """
-
-    path: str
-    origin: str
-    location: str
-    signature: str = ""
-    named: bool = False
-    problem: str | None = None
-    incomplete: str | None = None
-    beside: bool = False
-    archive: tuple[str, str, int] | None = None
-    identity: str | None = None
-
+_RESULTS = frozenset({
+    "catalogue.sqlite", "catalogue.sqlite-journal", "conflicts.csv", "references.profile",
+    "edited", "exports", "lessons", "models", "report-pictures", "withdrawn",
+})  # fmt: skip
 
 Recall = Callable[[File], list[File] | None]
 """Gives the members of an archive that is known already."""
+
+
+class Root(NamedTuple):
+    """A path that the user gave.
+
+    Attributes:
+        path: As rows show it.
+        outer: What is on disk: the origin itself, or the archive that it leads into.
+        origin: The path made absolute.
+    """
+
+    path: str
+    outer: str
+    origin: str
 
 
 def walk(
@@ -76,10 +63,11 @@ def walk(
         ScansiftError: A path does not exist. Nothing has been yielded by then.
     """
     roots = [resolve(os.fspath(path)) for path in paths]
-    if len(roots) == 1 and roots[0][1] == roots[0][2]:  # Nothing can repeat.
-        yield from _reach(roots, scratch, recall)
+    is_alone = len(roots) == 1 and roots[0].outer == roots[0].origin
+    if is_alone or all(os.path.isdir(root.outer) for root in roots):  # noqa: PTH112
+        yield from _reach(roots, scratch, recall)  # No folder is entered twice, so none repeats.
         return
-    named, seen = {origin for _, _, origin in roots}, set()
+    named, seen = {root.origin for root in roots}, set()
     for file in _reach(roots, scratch, recall):
         if file.origin not in seen:
             seen.add(file.origin)
@@ -94,12 +82,12 @@ def files_under(folder: Path, shown: str, scratch: Path, *, deep: bool = True) -
 
 
 def file_signature(facts: os.stat_result) -> str:
-    """Spell what changes whenever a file's content does."""
+    """Give text that changes whenever a file's content does."""
     return f"{facts.st_size}:{facts.st_mtime_ns}:{facts.st_ctime_ns}:{facts.st_ino}"
 
 
 def absolute(path: StrPath) -> str:
-    """Spell a path as `File.origin` does. Links keep their names, which tell the format."""
+    """Write a path as `File.origin` has it. Links keep their names, which tell the format."""
     whole = Path(path).absolute()
     if ".." in whole.parts:  # Only the file system knows where `link/..` leads.
         last = len(whole.parts) - whole.parts[::-1].index("..")
@@ -114,17 +102,21 @@ def outermost(origin: str) -> str | None:
     return next(chain(own, filter(os.path.isfile, archives)), None)
 
 
-def resolve(path: str) -> tuple[str, str, str]:
-    """Return the path as shown, what is on disk, and the origin."""
+def resolve(path: str) -> Root:
+    """Find what a user's path leads to.
+
+    Raises:
+        ScansiftError: There is nothing there.
+    """
     origin = absolute(path)
     if not path or (outer := outermost(origin)) is None:
         raise ScansiftError(f"There is no file or folder at {path!r}. Check the path.")
     if outer == origin:
-        return path, outer, origin
-    return without_stack_number(path), outer, without_stack_number(origin)
+        return Root(path, outer, origin)
+    return Root(without_stack_number(path), outer, without_stack_number(origin))
 
 
-def _reach(roots: list[tuple[str, str, str]], scratch: Path, recall: Recall) -> Iterator[File]:
+def _reach(roots: list[Root], scratch: Path, recall: Recall) -> Iterator[File]:
     entered: set[object] = set()
     members: dict[str, list[File]] = {}
     for path, outer, origin in roots:
@@ -148,11 +140,12 @@ def _members(file: File, scratch: Path, recall: Recall) -> list[File]:
     if known := recall(file):
         return known
     members = list(_expand(file, scratch))
-    return [each._replace(archive=(file.origin, file.signature, len(members))) for each in members]
+    archive = Archive(file.origin, file.signature, len(members))
+    return [each._replace(archive=archive) for each in members]
 
 
 def _companions(path: str, origin: str) -> list[File]:
-    """A named image brings its sidecar and its other half, in either letter case."""
+    """List where a named image's sidecars and other half may lie, in either letter case."""
     stem, suffix = split_suffix(origin)
     ends: list[str] = []
     for lower in companion_suffixes(suffix):
@@ -165,7 +158,7 @@ def _companions(path: str, origin: str) -> list[File]:
 
 
 def _on_disk(candidates: list[File]) -> Iterable[File]:
-    """Where letter case is ignored, both spellings exist and are one file."""
+    """Keep those that exist, and only one of two spellings: they may be the same file."""
     present = [each for each in reversed(candidates) if os.path.lexists(each.origin)]
     return {each.origin.lower(): each for each in present}.values()
 
@@ -187,39 +180,44 @@ def _within(members: list[File], path: str, origin: str) -> list[File]:
 
 
 def _tree(root: File, entered: set[object], deep: bool = True) -> Iterator[File]:
-    pending = [root]
+    """Yield the files under a root, entering no folder that is in `entered` already."""
+    pending = [iter([root])]
     while pending:
-        path, origin, _, _, named, *_ = file = pending.pop()
+        if (file := next(pending[-1], None)) is None:
+            pending.pop()
+            continue
+        path, origin, _, _, named, _, incomplete, *_ = file
         try:
             facts = os.stat(origin)  # noqa: PTH116 (pathlib would double the cost of a walk)
             if stat.S_ISREG(facts.st_mode):
-                yield File(
-                    path, origin, origin, file_signature(facts), named, None, file.incomplete
-                )
+                yield File(path, origin, origin, file_signature(facts), named, None, incomplete)
             elif not stat.S_ISDIR(facts.st_mode):
                 yield file._replace(problem="This is a pipe, socket or device, not a file.")
-            elif (named or (deep and not _leads_up(origin))) and (
-                folder := (facts.st_dev, facts.st_ino or origin)
-            ) not in entered:
-                entered.add(folder)
-                pending += reversed(_children(file))
+            elif named or (deep and not _leads_up(origin)):
+                # One integer takes less memory than a pair. Some file systems have no inodes.
+                folder = facts.st_ino << 64 | facts.st_dev if facts.st_ino else origin
+                if folder not in entered:
+                    entered.add(folder)
+                    pending.append(_children(file))
         except OSError as error:
             yield file._replace(problem=_why_unreachable(origin, error))
 
 
-def _children(folder: File) -> list[File]:
+def _children(folder: File) -> Iterator[File]:
+    """List a folder at once, but hold only its names until each is reached."""
     shown, origin = (os.path.join(each, "") for each in (folder.path, folder.origin))  # noqa: PTH118
-    names = set(os.listdir(origin))  # noqa: PTH208
+    names = sorted(os.listdir(origin))  # noqa: PTH208
     incomplete = _INTERRUPTED if INCOMPLETE_MARKER in names else None
-    names -= _UNENTERED | (_RESULTS if "catalogue.sqlite" in names else set())
-    return [
-        File(shown + name, child := origin + name, child, incomplete=incomplete)
-        for name in sorted(names)
-    ]
+    passed_over = _UNENTERED | _RESULTS if "catalogue.sqlite" in names else _UNENTERED
+    return (
+        File(shown + name, origin + name, origin + name, incomplete=incomplete)
+        for name in names
+        if name not in passed_over
+    )
 
 
 def _leads_up(origin: str) -> bool:
-    """A link to a folder above itself is a loop, and would lead out of the user's path."""
+    """Tell a link to a folder above itself, which would loop and leave the user's path."""
     link = Path(origin)
     return link.is_symlink() and link.parent.resolve().is_relative_to(link.resolve())
 
@@ -233,7 +231,7 @@ def _why_unreachable(origin: str, error: OSError) -> str:
 
 
 def _expand(
-    file: File, scratch: Path, allowance: Allowance | None = None, depth: int = 0
+    file: File, scratch: Path, budget: Budget | None = None, depth: int = 0
 ) -> Iterator[File]:
     """Yield the file itself or, for an archive, all that it holds."""
     if file.problem or not is_archive(file.location) or is_system_file(Path(file.origin).name):
@@ -243,8 +241,8 @@ def _expand(
         nested = f"Archives are nested past the limit of {depth} deep. Unpack the outer ones."
         yield file._replace(signature="", problem=nested)
         return
-    allowance = allowance or Allowance.of(file.location)
-    members = unpack(file.location, scratch, allowance)
+    budget = budget or Budget.of(file.location)
+    members = unpack(file.location, scratch, budget)
     if not members:
         yield file
     lost = any(member.problem and not member.is_link for member in members)
@@ -257,4 +255,4 @@ def _expand(
         member = File(
             file.path + tail, file.origin + tail, place, signature, named, problem, incomplete
         )
-        yield from _expand(member, scratch, allowance, depth + 1)
+        yield from _expand(member, scratch, budget, depth + 1)

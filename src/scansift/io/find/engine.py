@@ -1,4 +1,4 @@
-"""The one way in which scans are found: list, identify, widen, group.
+"""The one way in which scans are found: list the files, identify them, and group them.
 
 What is found waits in a temporary database, so that memory stays flat however much there is.
 """
@@ -14,26 +14,32 @@ from itertools import groupby
 from pathlib import Path
 
 from scansift.errors import ScanError, ScansiftError
-from scansift.io.families import Families
-from scansift.io.find.contents import dicom_parts, identify
-from scansift.io.find.discover import File, walk
-from scansift.io.find.inventory import group, kin
-from scansift.io.find.listings import Listings
+from scansift.io.find.archives import Listings
+from scansift.io.find.contents import identify
+from scansift.io.find.discover import walk
+from scansift.io.find.inventory import Sidecars, group, partition_keys
 from scansift.io.find.neighbours import files_beside
+from scansift.io.find.records import DicomImage, File, Identity, Sidecar
 from scansift.io.find.sources import Sources
 from scansift.io.formats.in_memory import is_image
+from scansift.io.grouping import UnionFind
+from scansift.io.names import split_suffix
 from scansift.records import Progress, Result, Scan
 
 Entry = Scan | Result
-Identify = Callable[[Iterable[File]], Iterator[str]]
-_Member = tuple[int, File, str]  # its place in the walk, and its identity
+Identify = Callable[[Iterable[File]], Iterator[Identity]]
+_Member = tuple[int, File, Identity]  # with its place in the walk
 
-FILES_AT_ONCE = 2_000
+_PROGRESS_EVERY = 64
 
+# A batch is files that follow one another in the walk and have the same keys.
 _TABLES = """
-PRAGMA cache_size = -8000;
+PRAGMA cache_size = -500;
+PRAGMA journal_mode = OFF;
 CREATE TABLE files (number INTEGER PRIMARY KEY, origin BLOB UNIQUE, file BLOB);
-CREATE TABLE identities (number INTEGER PRIMARY KEY, family INTEGER, identity TEXT);
+CREATE TABLE keys (hash INTEGER PRIMARY KEY, partition INTEGER);
+CREATE TABLE batches (number INTEGER PRIMARY KEY, partition INTEGER, members BLOB);
+CREATE INDEX batches_by_partition ON batches (partition);
 CREATE TABLE entries (number INTEGER, stack INTEGER, entry BLOB, PRIMARY KEY (number, stack));
 BEGIN;
 """
@@ -59,23 +65,22 @@ class Found:
         return int(self._db.execute("SELECT count(*) FROM entries").fetchone()[0])
 
     def __iter__(self) -> Iterator[Entry]:
-        for number, entry in self._db.execute(
-            "SELECT number, entry FROM entries ORDER BY 1, stack"
-        ):
+        in_order = "SELECT number, entry FROM entries ORDER BY number, stack"
+        for number, entry in self._db.execute(in_order):
             yield pickle.loads(entry) if entry else self.images[number]
 
     @cached_property
     def entries(self) -> list[Entry]:
-        """Them all."""
+        """Every scan and finished row, in a list."""
         return list(self)
 
     @property
     def scans(self) -> list[Scan]:
-        """Those that have pixels to read."""
+        """The entries that have pixels to read."""
         return [entry for entry in self.entries if isinstance(entry, Scan)]
 
     def ready(self, scan: Scan) -> Scan | ScanError:
-        """Unpack a scan's archive, if that was only recalled from its listing."""
+        """Return a scan with files that can be opened, unpacking its archive if need be."""
         places = zip(scan.origins, scan.files, scan.file_signatures, strict=False)
         if not any(origin == file and "/" in signature for origin, file, signature in places):
             return scan
@@ -125,7 +130,7 @@ def find_scans(
 
 
 class _Search:
-    """Files are sorted into families, which can be grouped apart as no scan spans two."""
+    """Sorts files into partitions that no scan spans, and groups one partition at a time."""
 
     def __init__(
         self,
@@ -135,24 +140,25 @@ class _Search:
         identities: Identify,
         progress: Progress,
     ) -> None:
-        self.named: list[tuple[File, str]] = []
+        self.named: list[tuple[File, DicomImage]] = []
         self._db, self._found = db, found
         self._listings, self._identities, self._progress = listings, identities, progress
         self._listed = self._identified = 0
-        self._families: dict[int, int] = {}  # by the hash of a key, which takes less memory
-        self._joined = Families[int]()
-        self._inherited: list[tuple[File, str]] = []
+        self._partitions = UnionFind[int]()
+        self._root_sidecars: Sidecars = {}
 
     def add(self, files: Iterable[File]) -> None:
+        """Add files to the list. One that is there already is passed over."""
         for file in files:
             self._listed += 1
             row = self._listed, os.fsencode(file.origin), pickle.dumps(tuple(file))
             self._db.execute("INSERT OR IGNORE INTO files VALUES (?, ?, ?)", row)
-            if self._listed % 64 == 1:
+            if self._listed % _PROGRESS_EVERY == 1:
                 self._progress("Listing files", self._listed, None)
         self._progress("Listing files", self._listed, None)
 
     def add_images(self, images: Iterable[object]) -> None:
+        """Add images in memory, each of which is a scan as it stands."""
         for image in images:
             if not is_image(image):
                 raise ScansiftError(f"Expected a path or an image, not {type(image).__name__}.")
@@ -163,64 +169,73 @@ class _Search:
             self._db.execute("INSERT INTO entries VALUES (?, 0, NULL)", [self._listed])
 
     def identify(self) -> None:
-        """Read the headers of the files that were added since the last call."""
+        """Read the headers of the files that were added since the last call, and partition them."""
         if self._identified == self._listed:
             return
-        later = "SELECT number, file FROM files WHERE number > ? ORDER BY 1"
-        listed, ahead = (self._db.execute(later, [self._identified]) for _ in range(2))
-        unknown = (file for _, packed in ahead if (file := _unpack(packed)).identity is None)
-        identities = self._identities(unknown)
-        for number, packed in listed:
-            file = _unpack(packed)
-            self._place(number, file, file.identity or next(identities))
-            if number % 64 == 1:
-                self._progress("Reading headers", number, self._listed)
-        self._progress("Reading headers", self._listed, self._listed)
+        members = self._read_headers()
+        for keys, batch in groupby(members, lambda member: partition_keys(*member[1:])):
+            if keys:
+                self._store(keys, list(batch))
+                continue
+            for _, file, identity in batch:
+                assert isinstance(identity, Sidecar)
+                self._root_sidecars[split_suffix(file.origin)] = identity
+                self._found.ignored.update([] if file.beside else ["sidecars"])
         self._identified = self._listed
         if self._listings:
             self._listings.flush()
 
     def group(self) -> None:
-        self._families.clear()
-        self._db.create_function("eldest", 1, self._joined.eldest)
-        by_family = self._db.execute(
-            "SELECT eldest(family), number, file, identity FROM identities"
-            " JOIN files USING (number) ORDER BY 1, 2"
+        """Form the scans of each partition that has a file which was asked for."""
+        # Read through the index: SQLite would sort in a file that it maps whole into memory.
+        self._db.create_function("find", 1, self._partitions.find)
+        self._db.execute(
+            "UPDATE batches SET partition = find(partition) WHERE partition != find(partition)"
         )
-        batch: list[_Member] = []
-        for _, family in groupby(by_family, lambda row: row[0]):
-            members = [(number, _unpack(file), identity) for _, number, file, identity in family]
-            if not any(file.beside for _, file, _ in members):
-                batch += members
-            elif not all(file.beside for _, file, _ in members):
-                # As a walk of their folder would list them, so that a stack has the same path.
-                self._group(sorted(members, key=lambda each: Path(each[1].origin).parts))
-            if len(batch) >= FILES_AT_ONCE:
-                self._group(batch)
-                batch = []
-        self._group(batch)
-        self._found.ignored += group(each for each in self._inherited if not each[0].beside).ignored
+        rows = self._db.execute("SELECT partition, members FROM batches ORDER BY partition, number")
+        for _, batches in groupby(rows, lambda row: row[0]):
+            members = [member for _, batch in batches for member in pickle.loads(batch)]
+            beside = sum(file.beside for _, file, _ in members)
+            if beside == len(members):
+                continue
+            if beside:  # As a walk of their folder would list them, so that a stack keeps its path.
+                members.sort(key=lambda member: Path(member[1].origin).parts)
+            self._group(members)
 
-    def _place(self, number: int, file: File, identity: str) -> None:
-        if self._listings:
-            self._listings.note(file, identity)
-        if file.named and dicom_parts(identity) and os.path.isfile(file.origin):  # noqa: PTH113
-            self.named.append((file, identity))
-        keys = kin(file, identity)
-        if any(key.startswith("*") for key in keys):
-            self._inherited.append((file, identity))
-            return
-        firsts = (self._families.setdefault(hash(key), number) for key in keys)
-        families = set(map(self._joined.eldest, firsts))
-        family = min(families, default=number)
-        self._joined.join(families, under=family)
-        self._db.execute("INSERT INTO identities VALUES (?, ?, ?)", [number, family, identity])
+    def _read_headers(self) -> Iterator[_Member]:
+        later = "SELECT number, file FROM files WHERE number > ? ORDER BY number"
+        listed, ahead = (self._db.execute(later, [self._identified]) for _ in range(2))
+        files = (_unpack(packed) for _, packed in ahead)
+        identities = self._identities(file for file in files if file.identity is None)
+        for number, packed in listed:
+            file = _unpack(packed)
+            identity = file.identity or next(identities)
+            if self._listings:
+                self._listings.note(file, identity)
+            if file.named and isinstance(identity, DicomImage) and Path(file.origin).is_file():
+                self.named.append((file, identity))
+            if number % _PROGRESS_EVERY == 1:
+                self._progress("Reading headers", number, self._listed)
+            yield number, file, identity
+        self._progress("Reading headers", self._listed, self._listed)
+
+    def _store(self, keys: list[str], batch: list[_Member]) -> None:
+        """Put a batch in the partition that has its keys, joining partitions if several do."""
+        hashes, number = list(map(hash, keys)), batch[0][0]
+        select = f"SELECT partition FROM keys WHERE hash IN ({','.join('?' * len(hashes))})"
+        known = [partition for (partition,) in self._db.execute(select, hashes)]
+        partition = self._partitions.union(known or [number])
+        if len(known) < len(hashes):
+            rows = [(each, partition) for each in hashes]
+            self._db.executemany("INSERT OR IGNORE INTO keys VALUES (?, ?)", rows)
+        row = number, partition, pickle.dumps(batch)
+        self._db.execute("INSERT INTO batches VALUES (?, ?, ?)", row)
 
     def _group(self, members: list[_Member]) -> None:
-        inventory = group([*self._inherited, *((file, identity) for _, file, identity in members)])
+        inventory = group((member[1:] for member in members), self._root_sidecars)
         asked = {file.origin: number for number, file, _ in members if not file.beside}
         if len(asked) == len(members):
-            self._found.ignored += inventory.ignored - group(self._inherited).ignored
+            self._found.ignored.update(inventory.ignored)
         for copy, original in _originals(members, inventory.scans):
             if copy in asked:
                 self._found.originals[copy] = original
@@ -236,13 +251,10 @@ class _Search:
 def _originals(members: list[_Member], scans: list[Scan]) -> Iterator[tuple[str, str]]:
     """Pair each DICOM file that no scan uses with one of the same stack that is used."""
     used = {origin for scan in scans for origin in scan.origins}
-    if all(file.origin in used for _, file, _ in members):
+    infos = {file.origin: it.parts[0].info for _, file, it in members if isinstance(it, DicomImage)}
+    if infos.keys() <= used:
         return
-    stacks = {
-        file.origin: (part.series, part.kind, part.plane)
-        for _, file, identity in members
-        for part in dicom_parts(identity)[:1]
-    }
+    stacks = {origin: (info.series, info.kind, info.plane) for origin, info in infos.items()}
     kept = {stack: origin for origin, stack in stacks.items() if origin in used}
     for origin, stack in stacks.items():
         if origin not in used and stack in kept:

@@ -1,27 +1,35 @@
 """Gather identified files into scans, so that every file is accounted for."""
 
-import json
 import os
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import chain
-from typing import Any, NamedTuple
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
-from scansift.io.dicom.groups import Image, image_of, walked
-from scansift.io.dicom.index import Links, Part
+from scansift.io.acquisition import Facts
+from scansift.io.dicom.groups import Image, image_of, walk_order
 from scansift.io.dicom.series import sort_into_stacks
-from scansift.io.find.contents import Kind, dicom_parts, is_unreadable
-from scansift.io.find.discover import File
+from scansift.io.find.records import (
+    DicomImage,
+    File,
+    Identity,
+    Ignored,
+    ImageFile,
+    Sidecar,
+    Skipped,
+    Unreadable,
+    VoxelFile,
+)
+from scansift.io.grouping import grouped
 from scansift.io.names import DESCRIBING, other_halves, split_suffix, with_stack_number
-from scansift.io.sidecars import BIDS_LEVELS, inherited_by
+from scansift.io.sidecars import inheritable
 from scansift.io.subjects import bids_labels, pseudonym
 from scansift.patient import Patient, hash_fields
 from scansift.records import Result, Scan, Siblings, Status
 
 _COPIES = "copies of DICOM instances"
-_NO_PAYLOAD = "The {} file that holds this header's voxels is missing or unreadable."
+_NO_VOXELS = "The {} file that holds this header's voxels is missing or unreadable."
 _NO_HEADER = "The {} file that describes these voxels is missing or unreadable."
 _ALWAYS_PAIRED = {
     "analyze": (".hdr", ".img"),
@@ -35,6 +43,10 @@ _NUMBER = re.compile(r"[\da-f.-]*\d[\da-f-]*", re.IGNORECASE)
 _UNNAMED_PICTURE = "A picture is read only when it is named itself, not found in a folder."
 _RAW = "This is raw data, with no header of the same name to describe it."
 
+Sidecars = dict[tuple[str, str], Sidecar]
+"""Sidecars by what `split_suffix` makes of their origins."""
+_SidecarAt = Callable[[tuple[str, str]], Sidecar | None]
+
 
 @dataclass(frozen=True, slots=True)
 class Inventory:
@@ -45,8 +57,8 @@ class Inventory:
         ignored: How many files get no row, by a plural noun such as `sidecars`.
     """
 
-    entries: list[Scan | Result] = field(default_factory=list)
-    ignored: Counter[str] = field(default_factory=Counter)
+    entries: list[Scan | Result]
+    ignored: Counter[str]
 
     @property
     def scans(self) -> list[Scan]:
@@ -54,149 +66,125 @@ class Inventory:
         return [entry for entry in self.entries if isinstance(entry, Scan)]
 
 
-class _Single(NamedTuple):
-    """A file that is no part of a DICOM stack."""
+def group(
+    identified: Iterable[tuple[File, Identity]], root_sidecars: Sidecars | None = None
+) -> Inventory:
+    """Form scans from files and their identities, given in the order of `walk`.
 
-    file: File
-    kind: Kind
-    detail: Any
+    Args:
+        root_sidecars: Those at the roots of BIDS data sets, if they are not among the files.
+    """
+    files = list(identified)
+    ignored: Counter[str] = Counter()
+    images: list[Image] = []
+    sidecars: Sidecars = {}
+    halves: dict[tuple[str, str], File] = {}
+    for place, (file, identity) in enumerate(files):
+        match identity:
+            case DicomImage(parts):
+                images += [image_of(place, part) for part in parts]
+            case Sidecar():
+                sidecars[split_suffix(file.origin)] = identity
+                ignored["sidecars"] += 1
+            case Ignored(counted_as):
+                ignored[counted_as] += 1
+            case ImageFile(format) | VoxelFile(format) if format != "nifti":
+                halves[split_suffix(file.origin)] = file
+
+    def sidecar_at(key: tuple[str, str]) -> Sidecar | None:
+        return sidecars.get(key) or (root_sidecars.get(key) if root_sidecars else None)
+
+    stacks = list(_stacks(files, images)) if images else []
+    used = {place for places, _ in stacks for place in places}
+    if copies := {image.file for image in images} - used:
+        ignored[_COPIES] = len(copies)
+    placed: list[tuple[int, Scan | Result]] = [(places[0], scan) for places, scan in stacks]
+    for place, (file, identity) in enumerate(files):
+        if entry := _entry(file, identity, halves, sidecar_at):
+            placed.append((place, entry))
+    return Inventory([entry for _, entry in sorted(placed, key=lambda each: each[0])], ignored)
 
 
-def group(identified: Iterable[tuple[File, str]]) -> Inventory:
-    """Form scans from files and their identities, given in the order of `walk`."""
-    gatherer = _Gatherer()
-    for file, identity in identified:
-        gatherer.add(file, identity)
-    placed = sorted(chain(gatherer.stacks(), gatherer.singles()), key=lambda each: each[0])
-    return Inventory([entry for _, entry in placed], gatherer.ignored)
-
-
-def kin(file: File, identity: str) -> list[str]:
+def partition_keys(file: File, identity: Identity) -> list[str]:
     """Give keys, of which any two files that bear on one scan share one.
 
-    A key that begins with `*` marks a file that may bear on any scan.
+    A sidecar at the root of a BIDS data set may bear on any scan, and has none.
     """
-    if parts := dicom_parts(identity):
-        return [_run_of(file), *Links._make(parts[0].links.split(" ")).shared]
-    if is_unreadable(identity):
-        return [_run_of(file)]
+    if isinstance(identity, DicomImage):
+        return [_name_pattern(file), *identity.parts[0].info.links.shared]
+    if isinstance(identity, Unreadable):
+        return [_name_pattern(file)]
     stem = split_suffix(file.origin)[0]
     name = os.path.basename(stem)  # noqa: PTH119
     if name.startswith("sub-"):  # A subject's scans may inherit from the subject's sidecars.
         return [name.partition("_")[0]]
-    kind, _, detail = identity.partition("\t")
-    return [stem, "*"] if kind == Kind.SIDECAR and "root" in json.loads(detail) else [stem]
+    return [] if isinstance(identity, Sidecar) and identity.at_root else [stem]
 
 
-def visit_of(part: Part) -> str | None:
-    """Return what the files of one study share."""
-    visit: str | None = json.loads(part.facts)["patient"].get("study")
-    return visit
+def _stacks(
+    files: Sequence[tuple[File, Identity]], images: list[Image]
+) -> Iterator[tuple[list[int], Scan]]:
+    """Yield each DICOM stack's places among the files, and its scan."""
+    begun: Counter[int] = Counter()
+    unreadable = {_name_pattern(file) for file, it in files if isinstance(it, Unreadable)}
+    for stack in sorted(sort_into_stacks(images), key=lambda it: walk_order(it.images[0])):
+        by_file = grouped(stack.images, lambda image: image.file)
+        places = [each[0].file for each in by_file]
+        own = [files[place][0] for place in places]
+        layouts = tuple("\n".join(image.layout for image in each) for each in by_file)
+        losses = list(dict.fromkeys(file.incomplete for file in own if file.incomplete))
+        if unreadable and not losses and not unreadable.isdisjoint(map(_name_pattern, own)):
+            losses = [_UNREADABLE_NEIGHBOUR]
+        scan = _scan(own, "dicom", stack.facts, layouts, stack.siblings, (*losses, *stack.doubts))
+        begun[places[0]] += 1
+        yield places, replace(scan, path=with_stack_number(scan.path, begun[places[0]]))
 
 
-class _Gatherer:
-    """Entries come with the place in the walk of their first file."""
-
-    def __init__(self) -> None:
-        self.ignored: Counter[str] = Counter()
-        self._files: list[File] = []
-        self._images: list[Image] = []
-        self._singles: dict[int, _Single] = {}
-        self._sidecars: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
-        self._halves: dict[tuple[str, str], File] = {}
-
-    def add(self, file: File, identity: str) -> None:
-        place = len(self._files)
-        self._files.append(file)
-        if parts := dicom_parts(identity):
-            self._images += [image_of(place, part) for part in parts]
-            return
-        kind, _, detail = identity.partition("\t")
-        if kind == Kind.SIDECAR:
-            stem, ending = split_suffix(file.origin)
-            folder, name = os.path.split(stem)
-            self._sidecars[folder, ending][name] = detail
-            self.ignored["sidecars"] += 1
-        elif kind == Kind.IGNORED:
-            self.ignored[json.loads(detail)] += 1
-        else:
-            self._singles[place] = single = _Single(file, Kind(kind), json.loads(detail))
-            if single.kind in (Kind.IMAGE, Kind.PAYLOAD) and single.detail != "nifti":
-                self._halves[split_suffix(file.origin)] = file
-
-    def stacks(self) -> Iterator[tuple[int, Scan]]:
-        unused = {image.file for image in self._images}
-        opened: Counter[int] = Counter()
-        unreadable = {_run_of(it.file) for it in self._singles.values() if it.kind is Kind.ERROR}
-        for stack in sorted(sort_into_stacks(self._images), key=lambda it: walked(it.images[0])):
-            layouts = defaultdict(list)
-            for image in stack.images:
-                layouts[image.file].append(image.part.layout)
-            unused -= layouts.keys()
-            opened[first := stack.images[0].file] += 1
-            files = [self._files[place] for place in layouts]
-            lines = tuple(map("\n".join, layouts.values()))
-            sources = dict.fromkeys(file.incomplete for file in files if file.incomplete)
-            if unreadable and not unreadable.isdisjoint(_run_of(file) for file in files):
-                sources = sources or {_UNREADABLE_NEIGHBOUR: None}
-            scan = _scan(
-                files, "dicom", stack.facts, lines, stack.siblings, (*sources, *stack.doubts)
-            )
-            yield first, replace(scan, path=with_stack_number(scan.path, opened[first]))
-        if unused:
-            self.ignored[_COPIES] = len(unused)
-
-    def singles(self) -> Iterator[tuple[int, Scan | Result]]:
-        for place, (file, kind, detail) in self._singles.items():
-            if kind is Kind.IMAGE:
-                yield place, self._image(file, detail)
-            elif kind is not Kind.PAYLOAD:
-                yield place, _row(file, Status(kind), detail)
-            elif self._other_half(file):
-                continue
-            elif detail in _ALWAYS_PAIRED:
-                yield place, _row(file, Status.ERROR, _NO_HEADER.format(_ALWAYS_PAIRED[detail][0]))
-            else:
-                yield place, _row(file, Status.SKIPPED, _RAW)
-
-    def _image(self, file: File, format: str) -> Scan | Result:
-        if format == "picture" and not file.named:
-            return _row(file, Status.SKIPPED, _UNNAMED_PICTURE)
-        stem, payload = split_suffix(file.origin)[0], self._other_half(file)
-        if payload is None and format in _ALWAYS_PAIRED:
-            return _row(file, Status.ERROR, _NO_PAYLOAD.format(_ALWAYS_PAIRED[format][1]))
-        return _scan([file, payload] if payload else [file], format, self._facts(stem))
-
-    def _other_half(self, file: File) -> File | None:
-        stem, suffix = split_suffix(file.origin)
-        return next(
-            filter(None, (self._halves.get((stem, it)) for it in other_halves(suffix))), None
-        )
-
-    def _facts(self, stem: str) -> dict[str, Any]:
-        """Join what an image's own sidecars say with what those that it inherits do."""
-        folder, name = os.path.split(stem)
-        found = [self._sidecars.get((folder, ending), {}).get(name, "{}") for ending in DESCRIBING]
-        names = inherited_by(name) if name.startswith("sub-") else []
-        for _ in range(BIDS_LEVELS if names else 0):
-            for there in (self._sidecars.get((folder, ending), {}) for ending in DESCRIBING):
-                found += [
-                    there[each]
-                    for each in names
-                    if each in there
-                    and (each.startswith("sub-") or "root" in json.loads(there[each]))
-                ]
-            folder = os.path.dirname(folder)  # noqa: PTH120
-        facts: dict[str, Any] = {"header": {}, "patient": {}}
-        for each in map(json.loads, reversed(found)):
-            facts["header"] |= each.get("header", {})
-            facts["patient"] = each.get("patient") or facts["patient"]
-        return facts
+def _entry(
+    file: File,
+    identity: Identity,
+    halves: Mapping[tuple[str, str], File],
+    sidecar_at: _SidecarAt,
+) -> Scan | Result | None:
+    """Give the scan or the row that a file has to itself, if it has one."""
+    if isinstance(identity, Skipped | Unreadable):
+        status = Status.SKIPPED if isinstance(identity, Skipped) else Status.ERROR
+        return _row(file, status, identity.reason)
+    if not isinstance(identity, ImageFile | VoxelFile):
+        return None
+    stem, suffix = split_suffix(file.origin)
+    other_half = next(filter(None, (halves.get((stem, it)) for it in other_halves(suffix))), None)
+    if other_half is None and (pair := _ALWAYS_PAIRED.get(identity.format)):
+        if isinstance(identity, VoxelFile):
+            return _row(file, Status.ERROR, _NO_HEADER.format(pair[0]))
+        return _row(file, Status.ERROR, _NO_VOXELS.format(pair[1]))
+    if isinstance(identity, VoxelFile):
+        return None if other_half else _row(file, Status.SKIPPED, _RAW)
+    if identity.format == "picture" and not file.named:
+        return _row(file, Status.SKIPPED, _UNNAMED_PICTURE)
+    files = [file, other_half] if other_half else [file]
+    return _scan(files, identity.format, _sidecar_facts(stem, sidecar_at))
 
 
-def _run_of(file: File) -> str:
-    """Spell alike the names in one folder that differ only in their numbers."""
-    folder, name = os.path.split(file.origin)
+def _sidecar_facts(stem: str, sidecar_at: _SidecarAt) -> Facts:
+    """Join what an image's own sidecars say with what those that it inherits do."""
+    found = [sidecar_at((stem, ending)) for ending in DESCRIBING]
+    if os.path.basename(stem).startswith("sub-"):  # noqa: PTH119
+        for folder, name, ending in inheritable(stem, DESCRIBING):
+            sidecar = sidecar_at((folder + name, ending))
+            if sidecar and (sidecar.at_root or name.startswith("sub-")):
+                found.append(sidecar)
+    header: dict[str, Any] = {}
+    patient = None
+    for sidecar in filter(None, reversed(found)):
+        header |= sidecar.facts.header
+        patient = sidecar.facts.patient or patient
+    return Facts(header, patient)
+
+
+def _name_pattern(file: File) -> str:
+    """Give the same text for the files of one folder whose names differ only in their numbers."""
+    folder, _, name = file.origin.rpartition(os.sep)
     return folder + os.sep + _NUMBER.sub("#", name)
 
 
@@ -207,12 +195,12 @@ def _row(file: File, status: Status, reason: str) -> Result:
 def _scan(
     files: Sequence[File],
     format: str,
-    facts: dict[str, Any],
+    facts: Facts,
     layouts: tuple[str, ...] = (),
     siblings: Siblings = "",
     doubts: tuple[str, ...] = (),
 ) -> Scan:
-    header, patient = facts["header"], Patient(**facts["patient"])
+    header, patient = facts.header, facts.patient or Patient()
     subject, session = bids_labels(files[0].origin)
     if subject is None:
         subject, session = (each and pseudonym(each) for each in (patient.spelling, patient.study))
@@ -227,7 +215,7 @@ def _scan(
         header=header,
         subject=subject,
         session=session,
-        patient=patient if facts["patient"] else None,
+        patient=facts.patient,
         signature=hash_fields(os.fsencode(state)),
         origins=tuple(file.origin for file in files),
         file_signatures=tuple(file.signature for file in files),

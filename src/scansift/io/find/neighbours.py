@@ -1,4 +1,4 @@
-"""Where the rest of a DICOM stack may lie, when only one of its files is named."""
+"""List the files that may hold the rest of a DICOM stack, when only one of them is named."""
 
 import os
 from bisect import bisect_left
@@ -8,27 +8,26 @@ from functools import cache
 from itertools import islice
 from pathlib import Path
 
-from scansift.io.find.contents import dicom_parts, identify
-from scansift.io.find.discover import File, files_under
-from scansift.io.find.inventory import visit_of
+from scansift.io.find.contents import identify
+from scansift.io.find.discover import files_under
+from scansift.io.find.records import DicomImage, File
 
 _NEIGHBOURS = 100  # Folders on each side, in order of name.
-_GLANCE_FILES = 4
+_FILES_SAMPLED = 4
 
 
-def files_beside(named: Iterable[tuple[File, str]], scratch: Path) -> Iterator[File]:
+def files_beside(named: Iterable[tuple[File, DicomImage]], scratch: Path) -> Iterator[File]:
     """Yield the files of each one's folder, and of those in and beside it with the same study."""
     studies: dict[Path, set[str | None]] = defaultdict(set)
     shown: dict[Path, str] = {}
     for file, identity in named:
-        studies[folder := Path(file.origin).parent].add(visit_of(dicom_parts(identity)[0]))
+        studies[folder := Path(file.origin).parent].add(_study_of(identity))
         shown.setdefault(folder, os.path.dirname(file.path))  # noqa: PTH120 (as it was typed)
 
     @cache
     def study_in(folder: Path) -> str | None:
-        firsts = map(identify, islice(files_under(folder, "", scratch), _GLANCE_FILES))
-        parts = next(filter(None, map(dicom_parts, firsts)), None)
-        return visit_of(parts[0]) if parts else None
+        firsts = map(identify, islice(files_under(folder, "", scratch), _FILES_SAMPLED))
+        return next((_study_of(each) for each in firsts if isinstance(each, DicomImage)), None)
 
     subfolders = cache(_subfolders)
     further: dict[Path, str] = {}
@@ -43,6 +42,11 @@ def files_beside(named: Iterable[tuple[File, str]], scratch: Path) -> Iterator[F
                 further.setdefault(each, os.path.normpath(Path(shown[folder], way)))
     for folder, path in further.items():
         yield from files_under(folder, path, scratch)
+
+
+def _study_of(image: DicomImage) -> str | None:
+    patient = image.parts[0].info.facts.patient
+    return patient.study if patient else None
 
 
 def _subfolders(folder: Path) -> list[Path]:

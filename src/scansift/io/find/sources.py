@@ -8,7 +8,8 @@ from typing import Self
 
 from scansift.errors import ScanError
 from scansift.io.find.archives import is_archive
-from scansift.io.find.discover import File, file_signature, outermost, walk
+from scansift.io.find.discover import file_signature, outermost, walk
+from scansift.io.find.records import File
 from scansift.records import Scan
 
 GONE = "Its files have been moved or deleted. Scan the place where they are now."
@@ -29,7 +30,7 @@ class Sources:
         self._scratch.cleanup()
 
     def ready(self, scan: Scan) -> Scan:
-        """Return the scan with files that can be opened, and with their present stamps.
+        """Return the scan with files that can be opened, and with their present signatures.
 
         Raises:
             ScanError: One of its files is gone.

@@ -12,7 +12,7 @@ from scansift.io import limits
 from scansift.io.arrays import Stored, array_volume, rescaled, split_shape
 from scansift.io.compression import packing_of
 from scansift.io.formats.blocks import Block
-from scansift.io.geometry import LPS_TO_RAS, UNORIENTED, mend
+from scansift.io.geometry import LPS_TO_RAS, UNORIENTED, repair_affine
 from scansift.io.remarks import NOTHING, Remarks, doubt
 from scansift.records import Floats, Volume
 
@@ -66,7 +66,7 @@ def _affine(header: Header) -> tuple[Floats, Remarks]:
         descends = codes is not None and np.isin(codes[:3], (1, 2, 5))
         is_oriented = codes is not None and np.array_equal(steps < 0, descends)
         return LPS_TO_RAS @ affine, NOTHING if is_oriented else UNORIENTED
-    upright, lacks = mend(affine)
+    upright, lacks = repair_affine(affine)
     affine[:3] = header["IJK_TO_DICOM_REAL"].reshape(3, 4)
     # Programs that resample a file often copy the matrix unchanged.
     same_size = np.allclose(np.linalg.norm(affine[:3, :3], axis=0), abs(steps), rtol=0.02)

@@ -10,7 +10,7 @@ import numpy as np
 
 from scansift.errors import ScanError
 from scansift.io.arrays import Stored, checksum
-from scansift.io.compression import GZIP, Inflated, check_claim, drain, inflate_at_once
+from scansift.io.compression import GZIP, Inflated, check_claim, inflate_at_once, read_to_end
 from scansift.io.faults import CUT_SHORT
 from scansift.io.remarks import NOTHING, Remarks, doubt
 
@@ -22,7 +22,7 @@ _SURPLUS = doubt("The file holds at least a volume more than its header describe
 
 
 class Volumes(NamedTuple):
-    """Gives each volume's bytes, and has the checksums of those that are slow to give."""
+    """An open block: a loader of each volume's bytes, and checksums of those that load slowly."""
 
     load: Callable[[int], Stored]
     checksums: dict[int, bytes]
@@ -38,7 +38,7 @@ class Block:
         packing: The kind of that stream, as `compression` names it.
         skip: How much of the stream's content precedes them.
         size: The bytes in one volume.
-        run: How many of those come together before the next volume has its turn.
+        run: How many of those come together before the next volume's do.
     """
 
     path: Path
@@ -55,7 +55,7 @@ class Block:
         if self.packing is None:
             if end > on_disk:
                 raise ScanError(CUT_SHORT)
-            return Volumes(self._mapped, {}, self._of_surplus(on_disk - end))
+            return Volumes(self._mapped, {}, self._surplus_remarks(on_disk - end))
         check_claim(end, on_disk, self.packing)
         if self.packing == GZIP and max(end, on_disk) <= KEPT_BYTES:
             with self.path.open("rb") as file:
@@ -63,13 +63,13 @@ class Block:
                 content = inflate_at_once(file.read(), end)
             if content is not None:
                 return self.within(np.frombuffer(content, np.uint8, offset=self.skip))
-        return self._in_turn() if self.run == self.size else self._interleaved()
+        return self._consecutive() if self.run == self.size else self._interleaved()
 
     def within(self, content: Stored) -> Volumes:
         """Give the volumes of a block that is in memory."""
         return Volumes(lambda volume: self._by_volume(content)[:, volume].ravel(), {})
 
-    def _of_surplus(self, size: int) -> Remarks:
+    def _surplus_remarks(self, size: int) -> Remarks:
         return _SURPLUS if size >= max(self.size, _PADDING_BYTES) else NOTHING
 
     def _by_volume(self, content: Stored) -> Stored:
@@ -88,7 +88,7 @@ class Block:
         file.seek(self.start)
         return Inflated(file, self.packing)
 
-    def _in_turn(self) -> Volumes:
+    def _consecutive(self) -> Volumes:
         """Keep the first volumes. Later ones are inflated again on call."""
         count = min(self.volumes, max(1, KEPT_BYTES // self.size))
 
@@ -98,14 +98,14 @@ class Block:
         with self._stream() as stream:
             kept = [take(stream, volume) for volume in range(count)]
             checksums = {each: checksum(take(stream, each)) for each in range(count, self.volumes)}
-            surplus = drain(stream, self.skip + self.volumes * self.size)
+            surplus = read_to_end(stream, self.skip + self.volumes * self.size)
         again = self._stream()  # It stays open, so that volumes read in order cost one pass in all.
 
         def load(volume: int) -> Stored:
             return kept[volume] if volume < count else take(again, volume)
 
         weakref.finalize(load, again.close)
-        return Volumes(load, checksums, self._of_surplus(surplus))
+        return Volumes(load, checksums, self._surplus_remarks(surplus))
 
     def _interleaved(self) -> Volumes:
         """Each pass through the stream gathers as many volumes as may be kept."""
@@ -123,7 +123,7 @@ class Block:
                         size = min(at_once, turns - at) * turn
                         chunk = self._by_volume(_take(stream, self.skip + at * turn, size))
                         some[:, at : at + at_once] = chunk[:, first : first + count].swapaxes(0, 1)
-                    drain(stream, self.skip + self.volumes * self.size)
+                    read_to_end(stream, self.skip + self.volumes * self.size)
                 kept[first] = some
             found: Stored = kept[first][volume - first].ravel()
             return found

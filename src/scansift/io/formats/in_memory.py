@@ -26,7 +26,7 @@ def is_image(thing: object) -> bool:
 
 
 def from_memory(image: Any) -> Volume:
-    """Wrap an image. A bare array or tensor is (slices, rows, columns), and has no geometry."""
+    """Open an image in memory. A bare array is (slices, rows, columns), and has no geometry."""
     if _is(image, _NIBABEL):
         from scansift.io.formats.via_nibabel import from_nibabel
 

@@ -38,7 +38,7 @@ Header = dict[str, str]
 
 
 def open_metaimage(files: Sequence[str]) -> Volume:
-    """Open either form, compressed or not."""
+    """Open a `.mha`, or a `.mhd` and its data file, compressed or not."""
     path = Path(files[0])
     with path.open("rb") as file:
         header, start = _read_header(file), file.tell()

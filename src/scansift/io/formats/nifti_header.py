@@ -12,7 +12,13 @@ import numpy as np
 
 from scansift.errors import ScanError
 from scansift.io.faults import CUT_SHORT
-from scansift.io.geometry import UNORIENTED, directions, mend, of_absurd_size, spell_size
+from scansift.io.geometry import (
+    UNORIENTED,
+    absurd_size_remarks,
+    directions,
+    format_size,
+    repair_affine,
+)
 from scansift.io.remarks import NOTHING, Remarks, doubt, note
 from scansift.records import Floats
 
@@ -122,18 +128,22 @@ def _unpack(head: bytes) -> tuple[str, int, Fields]:
 
 
 def _choose_affine(fields: Fields, *, flat: bool) -> tuple[Floats, Remarks]:
-    """Prefer the sform, as nibabel, FSL and SPM do."""
+    """Choose between the qform and the sform, preferring the sform as nibabel, FSL and SPM do."""
     qform_code, sform_code = fields["codes"]
     pixdim = np.abs(fields["pixdim"][1:4])
     if sform_code > 0:
-        sform, repairs = mend(np.reshape((*fields["sform"], 0, 0, 0, 1), (4, 4)), flat=flat)
-        sform, remarks = (sform, repairs) if repairs.assumed else _sized(sform, pixdim, flat)
+        sform, repairs = repair_affine(
+            np.reshape((*fields["sform"], 0, 0, 0, 1), (4, 4)), flat=flat
+        )
+        sform, remarks = (
+            (sform, repairs) if repairs.assumed else _check_against_pixdim(sform, pixdim, flat)
+        )
         if qform_code <= 0 and not repairs.notes:
             return sform, remarks
     if qform_code <= 0:
-        assumed, lacks = mend(np.diag([*pixdim * (-1, 1, 1), 1]), flat=flat)
+        assumed, lacks = repair_affine(np.diag([*pixdim * (-1, 1, 1), 1]), flat=flat)
         return assumed, UNORIENTED + lacks
-    qform, lacks = mend(_qform(fields["qform"], fields["pixdim"]), flat=flat)
+    qform, lacks = repair_affine(_qform(fields["qform"], fields["pixdim"]), flat=flat)
     if math.hypot(*fields["qform"][:3]) > _LONGEST_QUATERNION:
         lacks += doubt("The qform is no rotation, so the orientation is unknown.", assumed=True)
     if sform_code <= 0 or len(repairs.assumed) > len(lacks.assumed):
@@ -147,8 +157,8 @@ def _choose_affine(fields: Fields, *, flat: bool) -> tuple[Floats, Remarks]:
     return sform, remarks + (note(conflict) if tilted else doubt(conflict, assumed=True))
 
 
-def _sized(sform: Floats, pixdim: Floats, flat: bool) -> tuple[Floats, Remarks]:
-    """Hold the sform's voxel size to `pixdim`. One of all ones was never set."""
+def _check_against_pixdim(sform: Floats, pixdim: Floats, flat: bool) -> tuple[Floats, Remarks]:
+    """Compare the sform's voxel size with `pixdim`. One of all ones was never set."""
     sizes = np.linalg.norm(sform[:3, :3], axis=0)
     own, stated = sizes[: 3 - flat], pixdim[: 3 - flat]
     if not (np.isfinite(stated) & (stated > 0)).all():
@@ -157,7 +167,7 @@ def _sized(sform: Floats, pixdim: Floats, flat: bool) -> tuple[Floats, Remarks]:
     unset = np.allclose(own, 1)
     if ratio < (_SAME_SIZE if unset else _REGISTERED_SIZE):
         return sform, NOTHING
-    found = f"The sform gives voxels of {spell_size(own)}, but pixdim gives {spell_size(stated)}."
+    found = f"The sform gives voxels of {format_size(own)}, but pixdim gives {format_size(stated)}."
     if unset:
         sform[:3, : len(stated)] *= stated
     return sform, doubt(found, assumed=True)
@@ -184,6 +194,6 @@ def _in_millimetres(affine: Floats, code: int) -> tuple[Floats, Remarks]:
         return affine, NOTHING
     unit, factor = _UNITS[code]
     converted = np.diag([factor, factor, factor, 1]) @ affine
-    if of_absurd_size(converted) == NOTHING:
+    if absurd_size_remarks(converted) == NOTHING:
         return converted, NOTHING
     return affine, note(f"The header says {unit}, but its voxel sizes only make sense in mm.")

@@ -17,7 +17,7 @@ def open_npy(location: str) -> Volume:
 
 
 def slices_volume(stack: Stored) -> Volume:
-    """Wrap an array of slices, rows and columns."""
+    """Make a `Volume` from an array of slices, rows and columns."""
     if stack.ndim not in (2, 3) or stack.dtype.kind not in "biufc":
         raise ScanError(
             f"The array has shape {stack.shape} and type {stack.dtype}, "

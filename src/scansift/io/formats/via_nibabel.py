@@ -13,7 +13,7 @@ from nibabel.openers import ImageOpener
 
 from scansift.errors import ScanError
 from scansift.io.arrays import Stored, array_volume, split_shape
-from scansift.io.compression import check_claim, verify
+from scansift.io.compression import check_claim, check_gzip_size, verify
 from scansift.io.formats.nifti_header import parse_header
 from scansift.io.geometry import NO_VOXEL_SIZE, UNORIENTED, in_millimetres
 from scansift.io.remarks import NOTHING, Remarks, doubt
@@ -30,6 +30,8 @@ def open_with_nibabel(format: str, files: Sequence[str]) -> Volume:
         hdf5 = format == "minc" and voxels.read(len(_HDF5_MAGIC)) == _HDF5_MAGIC
     if hdf5:
         _refuse_outside_data(files[0])
+    if format != "parrec":  # Of the others, nibabel reads past the voxels to open the header.
+        check_gzip_size(path)
     image = _load(files)
     split_shape(_spatial_first(image))
     claimed = math.prod(map(int, image.shape)) * image.get_data_dtype().itemsize
@@ -83,7 +85,7 @@ def _load(files: Sequence[str]) -> Any:
 
 
 def _parrec_remarks(header: Any) -> Remarks:
-    """nibabel places a stack by its plan alone, so hold that to where each slice says it lies."""
+    """Compare the plan, by which alone nibabel places a stack, with each slice's own position."""
     images, remarks = header.image_defs, NOTHING
     if any(np.ptp(images[name]) for name in ("echo number", "image_type_mr")):
         remarks += doubt("The file holds several echoes or image types, read as one series.")
@@ -105,7 +107,7 @@ def _spatial_first(image: Any) -> tuple[int, ...]:
 
 
 def _refuse_outside_data(location: str) -> None:
-    """HDF5 can draw on any other file, which would let an upload read the server's."""
+    """Refuse HDF5 that refers to other files, which would let an upload read the server's."""
     try:
         import h5py
     except ImportError:
