@@ -1,5 +1,6 @@
 import csv
 import io
+import unicodedata
 
 import openpyxl
 import pytest
@@ -56,6 +57,53 @@ def test_utf8_is_never_taken_for_a_code_page(tmp_path, label):
     rows = read(tmp_path, f"{CLEAN}a.nii,{label}")
 
     assert [row.cells for row in rows] == [*CELLS, {"path": "a.nii", "label": label}]
+
+
+WESTERN = """
+    Müller ü Sjögren été Ñ à Sæþór Françoise créée ações Größe ÄRZTE Œuvre l’été «été» „Kopf“ ¿Qué
+    1º nº5 mm³ s/mm² 5µm ±5° 256×256 T1–T2 Ø Sørensen Å £5 São_João_2 Päätalo Šimon Magnevist®
+"""  # noqa: RUF001
+
+
+@pytest.mark.parametrize("rows", [1, 2, 200])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16", "utf-16-be", "utf-32"])
+def test_western_text_is_read_in_every_promised_encoding(tmp_path, encoding, rows):
+    for label in WESTERN.split():
+        text = "path,label\n" + f"a.nii,{label}\n" * rows
+
+        assert [row["label"] for row in read(tmp_path, text.encode(encoding))] == [label] * rows
+
+
+@pytest.mark.parametrize("rows", [1, 200])
+@pytest.mark.parametrize(
+    ("encoding", "label"),
+    [
+        *(("cp1251", each) for each in ("Голова", "КТ", "Т1", "T1_мозг", "Иванов Пётр")),  # noqa: RUF001
+        *(("cp1250", each) for each in ("Łódź", "Wałęsa", "Paweł", "Bożena", "Dvořák", "Jiří")),
+        *(("koi8-r", "Голова"), ("cp1253", "κεφάλι"), ("cp1255", "ראש"), ("cp1256", "رأس")),
+        *(("gbk", "头部"), ("big5", "頭部"), ("shift_jis", "頭部"), ("euc-kr", "머리")),
+        *(("mac_roman", "Müller"), ("mac_roman", "René"), ("cp850", "Sjögren")),
+    ],
+)
+def test_another_code_page_is_refused_and_never_garbled(tmp_path, encoding, label, rows):
+    text = "path,label\nb.nii,T1w\n" + f"a.nii,{label}\n" * rows
+
+    with pytest.raises(ScansiftError, match=r"row 3: the encoding is .* UTF-8"):
+        read(tmp_path, text.encode(encoding))
+
+
+@pytest.mark.parametrize("data", [CLEAN.encode("cp850"), CLEAN.encode() + "b,ü".encode("cp1252")])
+def test_bytes_that_fit_no_one_encoding_are_refused(tmp_path, data):
+    with pytest.raises(ScansiftError, match="encoding"):
+        read(tmp_path, data)
+
+
+def test_accents_are_composed_except_in_paths(tmp_path):
+    apart = unicodedata.normalize("NFD", "été")
+
+    (row,) = read(tmp_path, f"path,label,{apart}\n{apart}.nii,{apart},x")
+
+    assert row.cells == {"path": f"{apart}.nii", "label": "été", "été": "x"}
 
 
 FAULTS = {

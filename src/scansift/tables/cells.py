@@ -2,8 +2,10 @@
 
 import csv
 import io
+import math
 import os
 import re
+import unicodedata
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,6 +19,24 @@ SEPARATORS = (",", ";", "\t", "|")
 
 # Offered every code page, the detector takes a lone "ü" for Baltic or Japanese.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_OR_ENCODING = ", or its encoding is neither Unicode nor Windows-1252"
+_ACCENTED = "À-ÖØ-öø-ÿŠŒŽšœžŸ"
+_LETTER = f"[A-Za-z{_ACCENTED}]"
+_ODD_SIGN = "[¢£¤¥¦¨¬¯¶¸¹¼½¾÷†‡ˆ˜‰ƒ]"  # noqa: RUF001
+# Text in any code page can be decoded as Windows-1252, but then gives what no Western text holds.
+_NOT_WESTERN = re.compile(
+    rf"""
+      (?<![^\W_]) (?=\d*[{_ACCENTED}]) [\d{_ACCENTED}]{{2,}} (?![^\W_])  # a word with no A to Z
+    | [^\0-\xa0\u2013\u2014]{{4}}                       # a long run with no ASCII or dash
+    | {_LETTER}{_ODD_SIGN} | {_ODD_SIGN}{_LETTER}       # signs that stand for letters elsewhere
+    | {_LETTER}[¡¿§©®±²³\u201a„”]{_LETTER} | (?<={_LETTER})(?<!m)³
+    | [a-z][ŠŒŽŸ] | Ÿ[a-z] | ø[áíì]                     # letters that never meet
+    | [ÂÃ][^\0-\x7fÀ-ÿ] | [ÄÅ][¡-º] | â€                # rows of UTF-8 among others
+    """,
+    re.VERBOSE,
+)
+# These may hold a path, which must stay as typed: a file system may tell é from e and an accent.
+_PATH_COLUMNS = frozenset({"path", "source", "scan", "duplicate_of", "value"})
 _TITLE_ROWS = 50
 _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 _INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u202a-\u202e\u2060\x1a]")
@@ -25,12 +45,12 @@ _Grid = list[list[str]]
 
 
 class DataFrame(Protocol):
-    """What is used of one from pandas."""
+    """The part of a pandas DataFrame that is used here."""
 
     index: Any
 
     def to_csv(self, *, index: bool) -> str:
-        """Spell it as text."""
+        """Write the table as CSV text."""
 
 
 Table = str | os.PathLike[str] | DataFrame
@@ -43,7 +63,8 @@ class Row:
     Attributes:
         table: The file that holds it.
         number: Its number as a spreadsheet shows it.
-        cells: Trimmed text by column name, in lower case with `_` between words.
+        cells: Trimmed text by column name, in lower case with `_` between words. Accents
+            are composed (NFC), except in columns of paths.
     """
 
     table: Path
@@ -79,7 +100,7 @@ def read_table(
         file, data = Path("DataFrame"), table.to_csv(index=any(table.index.names)).encode()
     else:
         raise ScansiftError(f"Expected a table's file or a DataFrame, not {type(table).__name__}.")
-    wanted = _Header(file, [_column_name(name) for name in required], aliases or {})
+    wanted = _RequiredHeader(file, [_column_name(name) for name in required], aliases or {})
     read = _read_workbook if data.startswith(b"PK\x03\x04") else _read_text
     return list(_rows(read(data, wanted), wanted))
 
@@ -90,7 +111,7 @@ def escape_cell(text: str) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class _Header:
+class _RequiredHeader:
     """What the header of a table must hold."""
 
     table: Path
@@ -108,9 +129,10 @@ class _Header:
         rows = enumerate(grid[:_TITLE_ROWS])
         return next((at for at, cells in rows if {*self.required} <= {*self.names(cells)}), None)
 
-    def missing(self) -> ScansiftError:
+    def missing(self, other_cause: str = "") -> ScansiftError:
+        columns = " and ".join(self.required)
         return ScansiftError(
-            f"{self.table} has no header row with the columns {' and '.join(self.required)}. "
+            f"{self.table} has no header row with the columns {columns}{other_cause}. "
             "Add one, and save the table as xlsx, or as CSV or TSV in UTF-8."
         )
 
@@ -123,10 +145,16 @@ def _read_file(table: Path) -> bytes:
         raise ScansiftError(f"Cannot read the table {table}: {error.strerror}.") from error
 
 
-def _read_text(data: bytes, wanted: _Header) -> _Grid:
+def _read_text(data: bytes, wanted: _RequiredHeader) -> _Grid:
     from charset_normalizer import from_bytes
 
-    decoded = from_bytes(data, cp_isolation=_ENCODINGS).best() or ""
+    # An encoding must fit every byte, but is ranked by the first few, which are a header. Ranked
+    # by all its cells, a table with many accents would be refused as no text, or misread.
+    decoded = from_bytes(
+        data, cp_isolation=_ENCODINGS, steps=1, chunk_size=16, threshold=math.inf
+    ).best()
+    if decoded is None:
+        raise wanted.missing(_OR_ENCODING)
     # A blank last line comes out as an empty row unless an open quotation mark swallows it.
     lines = io.StringIO(f"{decoded}\n\n", newline=None).readlines()
 
@@ -146,10 +174,23 @@ def _read_text(data: bytes, wanted: _Header) -> _Grid:
         ) from error
     if grid[-1]:
         raise Row(wanted.table, len(grid), {}).error("a quotation mark is never closed.")
+    if decoded.encoding != "utf_8" and wanted.position(grid) is None:
+        raise wanted.missing(_OR_ENCODING)
+    if decoded.encoding == "cp1252":
+        _refuse_other_code_pages(grid, wanted.table)
     return grid
 
 
-def _read_workbook(data: bytes, wanted: _Header) -> _Grid:
+def _refuse_other_code_pages(grid: _Grid, table: Path) -> None:
+    for number, cells in enumerate(grid, 1):
+        if garbled := next(filter(_NOT_WESTERN.search, cells), None):
+            raise Row(table, number, {}).error(
+                "the encoding is neither Unicode nor Windows-1252, so a cell would be read as "
+                f"{garbled[:40]!r}. Save the table as xlsx, or as CSV or TSV in UTF-8."
+            )
+
+
+def _read_workbook(data: bytes, wanted: _RequiredHeader) -> _Grid:
     try:
         sheets = _sheets(data, wanted.table)
     except ScansiftError:
@@ -183,7 +224,7 @@ def _sheets(data: bytes, table: Path) -> dict[str, _Grid]:
     return sheets
 
 
-def _rows(grid: _Grid, wanted: _Header) -> Iterator[Row]:
+def _rows(grid: _Grid, wanted: _RequiredHeader) -> Iterator[Row]:
     start = wanted.position(grid)
     if start is None:
         raise wanted.missing()
@@ -196,7 +237,7 @@ def _rows(grid: _Grid, wanted: _Header) -> Iterator[Row]:
         if not re.search(r"[^\W_]", "".join(cells)) or wanted.names(raw) == names:
             continue
         padded = zip(names, cells + [""] * len(names), strict=False)
-        row = Row(wanted.table, number, {name: cell for name, cell in padded if name})
+        row = Row(wanted.table, number, {name: _composed(name, it) for name, it in padded if name})
         if any(cells[len(names) :]):
             raise row.error(
                 f"it has {len(cells)} cells, but the header has {len(names)}. "
@@ -210,8 +251,13 @@ def _cell_text(cell: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text, 1) else text
 
 
+def _composed(column: str, cell: str) -> str:
+    """Join accents to their letters, which macOS may leave apart, unless the cell may be a path."""
+    return cell if column in _PATH_COLUMNS else unicodedata.normalize("NFC", cell)
+
+
 def _column_name(cell: str) -> str:
-    return "_".join(re.findall(r"[^\W_]+", cell.casefold()))
+    return "_".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFC", cell).casefold()))
 
 
 def _check_size(table: Path, size: int) -> None:
