@@ -25,7 +25,7 @@ import pydicom
 from pydicom.uid import generate_uid
 
 from scansift.api.exporting import bids_with
-from scansift.catalogue import record
+from scansift.catalogue import ScanOptions, record
 from scansift.judge.model import Model
 from scansift.results_folder import open_results
 from scansift.runner import Runner
@@ -221,7 +221,9 @@ class Trial:
                 (folder := source / each.folder).mkdir(parents=True, exist_ok=True)
                 (folder / f"{number:04}.dcm").write_bytes(content[: int(each.kept * len(content))])
             with open_results(results, "create") as catalogue:
-                record(self._runner, catalogue, [source], self._model, thumbnails=False)
+                record(
+                    self._runner, catalogue, [source], self._model, ScanOptions(thumbnails=False)
+                )
                 rows = catalogue.rows(embeddings=True)
                 sound = (row for row in rows if row.embedding and not row.embedding.doubts)
                 catalogue.decide(labels={row.number: SERIES[series] for row in sound})

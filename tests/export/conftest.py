@@ -17,7 +17,7 @@ def export(runner, tmp_path):
             labeller = label_of if callable(label_of) else lambda _: label_of
             write_results(runner, tmp_path / "in", tmp_path / "results", labeller)
         outcomes = bids_with(runner, tmp_path / "results", tmp_path / "out", **options)
-        outcomes.sort(key=lambda each: each.path)
+        outcomes = sorted((each for each in outcomes if each.path), key=lambda each: each.path)
         return {each.path.removeprefix(f"{tmp_path}/in/"): each for each in outcomes}
 
     return run

@@ -1,6 +1,7 @@
 """Export files under given labels, so that these tests do not hinge on the model."""
 
 import csv
+import gzip
 import itertools
 import json
 import os
@@ -28,12 +29,11 @@ _WRITTEN = itertools.count(100)
 _model = cache(Model.load)
 
 
-def write_results(runner, source, folder, label_of):
+def write_results(runner, source, folder, label_of, pattern=None):
     """Scan `source`, but let `label_of(scan)` be the model: it gives a label, or more fields."""
     with open_results(folder, "create") as catalogue:
-        numbers = record(
-            runner, catalogue, [source], _model(), ScanOptions(thumbnails=False)
-        ).numbers
+        options = ScanOptions(pattern=pattern, thumbnails=False)
+        numbers = record(runner, catalogue, [source], _model(), options).numbers
         for row in list(catalogue.numbered(numbers, scans=True)):
             if row.id:
                 given = label_of(row.scan)
@@ -70,6 +70,17 @@ def contents(folder):
         file.relative_to(folder).as_posix(): (file.read_bytes(), file.stat().st_mtime_ns)
         for file in files
     }
+
+
+def leaks(folder, *words):
+    """Search every name and every byte in a folder, unzipped and in any case, for some words."""
+    found = []
+    for path in folder.rglob("*"):
+        content = path.read_bytes() if path.is_file() else b""
+        content = gzip.decompress(content) if path.suffix == ".gz" else content
+        text = (os.fsencode(name := path.relative_to(folder).as_posix()) + b" " + content).lower()
+        found += [(name, word) for word in words if str(word).lower().encode() in text]
+    return found
 
 
 def assert_same_image(file, data, affine=AXIAL):

@@ -138,7 +138,7 @@ def test_a_folder_that_holds_other_things_is_refused(export, tmp_path):
         export()
 
 
-def test_an_interrupted_run_leaves_whole_files_and_the_next_completes_it(export, tmp_path):
+def test_an_interrupted_plan_changes_nothing_and_the_next_run_completes_it(export, tmp_path):
     for seed in range(3):
         write_nifti(tmp_path / f"in/sub-0{seed}/t1.nii", seed=seed)
     plan = export(dry_run=True)
@@ -149,14 +149,8 @@ def test_an_interrupted_run_leaves_whole_files_and_the_next_completes_it(export,
     with pytest.raises(KeyboardInterrupt):
         export(None, progress=interrupt)
 
-    (folder,) = (tmp_path / "out").glob("sub-*/anat")
-    assert sorted(file.name.partition("_")[2] for file in folder.iterdir()) == [
-        "T1w.json",
-        "T1w.nii.gz",
-    ]
-    found = export(None)
-    assert [each.action for each in found.values()] == ["present", "filed", "filed"]
-    assert list(map(tail, found.values())) == list(map(tail, plan.values()))
+    assert not [path for path in contents(tmp_path / "out") if "lockfile" not in path]
+    assert export(None) == plan
 
 
 def test_a_scan_that_changed_after_its_review_is_not_filed(export, tmp_path):
@@ -283,7 +277,11 @@ def test_diffusion_waits_for_gradients_that_fit_it(export, tmp_path):
     (bval,) = (tmp_path / "out").rglob("*_dwi.bval")
     assert bval.read_text() == "0 800\n"
 
+    assert str(tmp_path) not in (tmp_path / "out/held/fill-in.csv").read_text()
+    assert export(None)["a.nii"].action == "present"
+
     (tmp_path / "a.bval").write_text("0 900")
+    fill_in(tmp_path / "out", {"Gradients": str(tmp_path / "a.bval")})
     assert (export(None)["a.nii"].action, bval.read_text()) == ("filed", "0 900\n")
     (tmp_path / "a.bval").unlink()
     assert export(None)["a.nii"].action == "present"
@@ -343,7 +341,7 @@ def test_a_table_gives_subjects_their_own_labels(export, tmp_path):
 def test_records_of_another_version_are_refused(export, tmp_path):
     write_nifti(tmp_path / "in/a.nii")
     export()
-    (file,) = tmp_path.glob("out/code/scansift/*.json")
+    (file,) = tmp_path.glob("out/code/scansift/sub-*.json")
     file.write_text(json.dumps(json.loads(file.read_text()) | {"version": 99}))
 
     with pytest.raises(ScansiftError, match="another version"):

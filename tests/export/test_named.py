@@ -1,6 +1,7 @@
 """`export` hands over the best scans, and follows the decisions."""
 
 import csv
+import shutil
 
 import nibabel
 import numpy as np
@@ -30,8 +31,8 @@ def written(folder):
     return [path for path in contents(folder) if not path.startswith(".") and path != "export.csv"]
 
 
-def table(folder):
-    with (folder / "export.csv").open(encoding="utf-8-sig") as file:
+def table(folder, name="export.csv"):
+    with (folder / name).open(encoding="utf-8-sig") as file:
         return list(csv.DictReader(file))
 
 
@@ -47,7 +48,7 @@ def test_complete_visits_get_their_best_scans_and_a_table_says_why(hand_over, tm
     assert written(out) == ["01/a/T1w.nii.gz", "01/a/T2w.nii.gz"]
     assert_same_image(out / "01/a/T1w.nii.gz", fine, FINE)
     first, _, third, fourth = table(out)
-    assert first["path"].endswith("t1_fine.nii")
+    assert table(tmp_path / "results/exports", "out.csv")[0]["path"].endswith("t1_fine.nii")
     assert "finest" in first["reason"]
     assert (third["reason"], fourth["reason"]) == ("Its visit lacks T2w.", "This visit has no T2w.")
 
@@ -64,7 +65,9 @@ def test_the_folder_follows_decisions_and_deliveries(hand_over, decide, tmp_path
     decide("t1.nii", good=False)
     assert [each.action for each in hand_over(scan=False, **options)] == ["withdrawn"] * 2
     assert written(out) == []
-    assert (out / ".scansift/withdrawn/1/01/T1w.nii.gz").read_bytes() == before["01/T1w.nii.gz"][0]
+    assert (tmp_path / "results/withdrawn/out/1/01/T1w.nii.gz").read_bytes() == before[
+        "01/T1w.nii.gz"
+    ][0]
 
     write_nifti(tmp_path / "in/sub-01/t1_again.nii", seed=2)
     hand_over(**options)
@@ -103,7 +106,31 @@ def test_nothing_that_it_did_not_write_is_overwritten(hand_over, tmp_path):
 
     (out / "export.csv").write_text("my notes")
     hand_over()
-    assert (out / ".scansift/withdrawn/1/export.csv").read_text() == "my notes"
+    assert (tmp_path / "results/withdrawn/out/1/export.csv").read_text() == "my notes"
+
+
+def test_a_file_in_the_place_of_a_folder_costs_only_its_own_scan(hand_over, tmp_path):
+    for subject in ("01", "02"):
+        write_scan(tmp_path / f"in/sub-{subject}/t1.nii")
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/01").write_text("mine")
+
+    assert [each.action for each in hand_over()] == ["held", "filed"]
+
+
+def test_a_copy_outside_the_visits_is_followed_like_its_scan(hand_over, decide, tmp_path):
+    source = write_scan(tmp_path / "in/sub-01/ses-a/t1.nii")
+    write_scan(tmp_path / "in/sub-01/ses-b/t2.nii")
+    hand_over()
+    shutil.copy(source, tmp_path / "in/sub-01/t1.nii")
+
+    reported = sorted(each.destination for each in hand_over())
+    assert written(tmp_path / "out") == reported
+    assert {each.action for each in hand_over()} == {"present"}
+
+    decide("ses-a/t1.nii", label="unknown")
+    hand_over()
+    assert written(tmp_path / "out") == ["01/b/T2w.nii.gz"]
 
 
 def test_a_new_name_leaves_no_second_copy_and_another_class_takes_none_away(hand_over, tmp_path):

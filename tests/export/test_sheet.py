@@ -59,7 +59,7 @@ def test_a_doubtful_value_is_refused_with_its_row(tmp_path, field, text):
 def test_new_questions_keep_old_answers_and_added_columns(tmp_path):
     sheet = sheet_with(tmp_path, "InjectionStart", "-60")
     sheet.ask(SCAN.replace("sub-a", "sub-renamed"), ["InjectionStart", "Units"])
-    sheet.save()
+    (tmp_path / "sheet.csv").write_bytes(sheet.content())
 
     lines = (tmp_path / "sheet.csv").read_text().splitlines()
     assert len(lines) == 3

@@ -23,11 +23,9 @@ FLAGGED = {"label": "T1w", "flagged": True}
 
 
 def kept_bytes(dataset):
-    return {
-        data
-        for path, (data, _) in contents(dataset).items()
-        if "sub-" in path and "code/" not in path
-    }
+    """The content of every file of a subject, filed or withdrawn."""
+    files = contents(dataset) | contents(dataset.with_name("results") / "withdrawn")
+    return {data for path, (data, _) in files.items() if "sub-" in path and "code/" not in path}
 
 
 def write_diffusion(path):
@@ -48,10 +46,10 @@ def test_a_scan_that_is_marked_bad_is_moved_aside_and_can_come_back(export, deci
     found = export(None)
 
     assert [each.action for each in found.values()] == ["present", "withdrawn", "withdrawn"]
-    assert "withdrawn/1/" in found["sub-02/ses-a/t1.nii"].reason
+    assert "results/withdrawn/out/1/" in found["sub-02/ses-a/t1.nii"].reason
     assert kept_bytes(out) >= before
     assert (out / "participants.tsv").read_text() == "participant_id\tage\nsub-01\t50\n"
-    assert "71" in (out / "withdrawn/1/participants.tsv").read_text()
+    assert "71" in (tmp_path / "results/withdrawn/out/1/participants.tsv").read_text()
     assert validator_errors(out) == []
     assert export(None)["sub-02/ses-a/t1.nii"].action == "left out"
 
@@ -126,7 +124,7 @@ def test_a_run_and_a_part_of_it_are_never_two_runs(export, tmp_path, counts, act
         shutil.rmtree(tmp_path / "in", ignore_errors=True)
         tags = {"SeriesDescription": "rest", "RepetitionTime": 2000}
         write_dicom_series(tmp_path / f"in/{count}", run[..., :count], **tags)
-        (outcome,) = export("BOLD").values()
+        outcome = export("BOLD")[f"{count}/IM0001.dcm"]
 
     (image,) = (tmp_path / "out").glob("sub-*/**/*.nii.gz")
     assert (outcome.action, nibabel.load(image).shape[3]) == (action, 6)
@@ -165,7 +163,7 @@ def test_a_mended_bvec_is_filed_under_the_old_name(export, tmp_path, rescan):
 
     assert [each.action for each in found.values()] == ["filed", "present"]
     assert [*map(tail, found.values())] == [*map(tail, first.values())]
-    new, old = sorted((tmp_path / "out").rglob("*run-1_dwi.bvec"))
+    new, old = sorted(tmp_path.rglob("*run-1_dwi.bvec"))
     assert (new.read_text(), old.read_text()) == ("0 0\n0 -1\n0 0\n", "0 1\n0 0\n0 0\n")
 
 
@@ -204,7 +202,7 @@ def test_events_stay_with_their_run_and_pass_to_no_other(export, decide, tmp_pat
     export("BOLD")
 
     assert filed(tmp_path / "out") == ["func/task-a_bold"]
-    assert [file.parts[-5] for file in (tmp_path / "out").rglob(events.name)] == ["withdrawn"]
+    assert [file.parts[-6] for file in tmp_path.rglob(events.name)] == ["withdrawn"]
 
 
 def test_touching_zipping_or_removing_the_sources_changes_nothing(export, tmp_path):

@@ -1,12 +1,15 @@
 """Data sets and export folders are followed, and nothing in them is filed a second time."""
 
+import json
 import re
+import shutil
 from pathlib import Path
 
 import nibabel
 import pytest
 
 import scansift
+from tests.export.exports import leaks
 from tests.releases.fixtures import (
     EDITED,
     SPLIT_OFF,
@@ -165,3 +168,68 @@ def test_what_0_1_0_filed_wrongly_is_withdrawn(folder):
     assert slices == [4, 6, 6, 16]
     assert not [file for file in DATASET.glob("sub-*/**/*.json") if "Doe" in file.read_text()]
     assert kept_bytes(DATASET, "r") >= before
+
+
+@pytest.mark.parametrize("out", ["dataset", "handover"])
+def test_a_folder_of_0_2_0_loses_its_paths_and_withdrawn_scans_to_the_results(folder, out):
+    rows = unpack_study("0.2.0", folder)["rows"]
+    hidden = Path(out, "withdrawn" if out == "dataset" else ".scansift/withdrawn", "7/Smith/a.nii")
+    hidden.parent.mkdir(parents=True)
+    hidden.write_text("rejected")
+    before = {data for data, _ in contents(hidden.parents[2]).values()}
+    assert leaks(Path(out), "withdrawn")
+    records = Path(out).glob("code/scansift/*.json" if out == "dataset" else ".scansift/*.json")
+    guessable = {place for file in records for place in json.loads(file.read_text())["places"]}
+    assert guessable
+
+    def export():
+        if out == "dataset":
+            return scansift.export_bids("r", out, jobs=1)
+        return scansift.export_best("r", out, require="T1w", jobs=1)
+
+    export()
+
+    paths = (row["path"] for row in rows)
+    assert leaks(Path(out), "withdrawn", "Smith", *paths, *guessable, '"version": 2') == []
+    assert {data for data, _ in contents(Path("r/withdrawn", out)).values()} >= before
+    after = contents(Path(out))
+    export()
+    assert contents(Path(out)).keys() == after.keys()
+    assert [each.name for each in Path("r/withdrawn", out).iterdir()] == ["1"]
+
+
+def test_what_0_2_0_let_into_sidecars_and_names_goes_and_a_persons_edits_stay(folder):
+    printed = unpack_study("0.2.0", folder)["bids"]
+    images = {row["path"]: row["destination"] for row in printed}
+    sidecar = DATASET / images[REJECTED].replace(".nii.gz", ".json")
+    own = {"SeriesDescription": "T1 Smith", "AcquisitionTime": "10:11:12", "FlipAngle": 7}
+    sidecar.write_text(json.dumps(own | {"Instructions": "Lie still"}))
+    named = next(each for each in images.values() if each and each.endswith("month3_T1w.nii.gz"))
+    stem = Path(named).name.removesuffix("_T1w.nii.gz")
+    for file in list(DATASET.rglob(f"{stem}_T1w.*")):
+        if file.suffix == ".json":
+            file.write_text(file.read_text().replace(stem, f"{stem}_acq-20190304"))
+        file.rename(file.with_name(file.name.replace(stem, f"{stem}_acq-20190304")))
+    image = contents(DATASET)[images[REJECTED]]
+
+    now = actions(scansift.export_bids("r", DATASET, jobs=1))
+
+    assert leaks(DATASET, "Smith", "10:11", "20190304") == []
+    assert ("filed", named) in now.values()
+    assert contents(DATASET)[images[REJECTED]] == image
+    assert json.loads(sidecar.read_text()) == {
+        "SeriesDescription": "T1 [text]",
+        "FlipAngle": 7,
+        "Instructions": "Lie still",
+    }
+    assert "Smith" in next(Path("r/withdrawn").rglob(sidecar.name)).read_text()
+
+
+def test_a_copy_of_results_that_0_2_0_made_does_not_undo_an_export(folder):
+    unpack_study("0.2.0", folder)
+    shutil.copytree("r", "older")
+    decide(f"{REJECTED},,no")
+    scansift.export_bids("r", DATASET, jobs=1)
+
+    with pytest.raises(scansift.ScansiftError, match="another copy"):
+        scansift.export_bids("older", DATASET, jobs=1)

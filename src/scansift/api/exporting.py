@@ -1,20 +1,27 @@
 """Export the scans of a results folder: as a BIDS data set, or the best under chosen names."""
 
+import logging
 from collections.abc import Iterable
-from contextlib import nullcontext
 from pathlib import Path
 
+from scansift.catalogue import Catalogue
 from scansift.catalogue.decision_tables import take_table
-from scansift.export.named import run as named
+from scansift.errors import ScansiftError
+from scansift.export import run
+from scansift.export.named.layout import NamedLayout
 from scansift.export.named.template import DEFAULT, Template
 from scansift.export.outcome import Exported
 from scansift.export.selection import light_rows
+from scansift.export.workers import Workers
 from scansift.io.find.discover import StrPath
+from scansift.io.scrubbing import is_date
 from scansift.outputs.protocol import Protocol
 from scansift.outputs.views import publish
 from scansift.results_folder import open_results
 from scansift.runner import Progress, Runner
 from scansift.tables.cells import Table
+
+_log = logging.getLogger(__name__)
 
 
 def export_bids(
@@ -61,6 +68,8 @@ def export_best(
     *,
     require: str | Iterable[str] | None = None,
     name: str = DEFAULT,
+    subjects: Table | None = None,
+    dry_run: bool = False,
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> list[Exported]:
@@ -71,6 +80,8 @@ def export_best(
         out: A new folder, or one to bring up to date.
         require: Write only these classes, and only for the visits that have them all.
         name: Each file's path, from `{site}`, `{subject}`, `{session}`, `{label}` and `{id}`.
+        subjects: A table of a study's own names, which the results take in first.
+        dry_run: Change nothing, and return what a real run would.
 
     Raises:
         ScansiftError: The results, a class, the name or the output folder cannot be used.
@@ -79,7 +90,16 @@ def export_best(
         >>> export_best("results/", "handover/", require=["T1w", "FLAIR"])
     """
     with Runner(jobs=jobs, cache=False) as runner:
-        return best_with(runner, results, out, require=require, name=name, progress=progress)
+        return best_with(
+            runner,
+            results,
+            out,
+            require=require,
+            name=name,
+            subjects=subjects,
+            dry_run=dry_run,
+            progress=progress,
+        )
 
 
 def bids_with(
@@ -93,18 +113,9 @@ def bids_with(
     progress: Progress | None = None,
 ) -> list[Exported]:
     """Do what `export_bids` does, on workers that may be warm."""
-    from scansift.export.bids.run import export_with  # needs the [bids] extra
+    from scansift.export.bids.layout import BidsLayout  # needs the [bids] extra
 
-    with open_results(results) as catalogue:
-        with catalogue.trial() if dry_run else nullcontext():
-            if subjects is not None:
-                catalogue.use_subjects(subjects)
-            if labels is not None:
-                take_table(catalogue, labels)
-            supposed = light_rows(catalogue) if dry_run else None
-        if not dry_run and (labels is not None or subjects is not None):
-            publish(catalogue)
-        return export_with(runner, catalogue, Path(out), supposing=supposed, progress=progress)
+    return _export(runner, results, Path(out), BidsLayout(), labels, subjects, dry_run, progress)
 
 
 def best_with(
@@ -114,12 +125,60 @@ def best_with(
     *,
     require: str | Iterable[str] | None = None,
     name: str = DEFAULT,
+    subjects: Table | None = None,
+    dry_run: bool = False,
     progress: Progress | None = None,
 ) -> list[Exported]:
     """Do what `export_best` does, on workers that may be warm."""
-    template = Template(name)
-    protocol = None if require is None else Protocol.requiring(require)
+    required = () if require is None else Protocol.requiring(require).require
+    layout = NamedLayout(Template(name), required)
+    return _export(runner, results, Path(out), layout, None, subjects, dry_run, progress)
+
+
+def _export(
+    runner: Runner,
+    results: StrPath,
+    out: Path,
+    layout: run.Layout,
+    labels: Table | None,
+    subjects: Table | None,
+    dry_run: bool,
+    progress: Progress | None,
+) -> list[Exported]:
     with open_results(results) as catalogue:
-        return named.export_with(
-            runner, catalogue, Path(out), template, protocol, progress=progress
+        run.require_exportable(catalogue, out, layout)
+        workers = Workers(catalogue, runner, progress or (lambda *_: None), not dry_run)
+        if dry_run:
+            with catalogue.trial():
+                _take_tables(catalogue, labels, subjects)
+                rows = light_rows(catalogue)
+            return _warn_of_dates(run.preview(workers, rows, out, layout))
+        if labels is not None or subjects is not None:
+            if catalogue.is_read_only:
+                raise ScansiftError(
+                    f"{results} is read-only, so it cannot keep the table, and the next export "
+                    "would undo it. Make the folder writable, or work on a copy of it."
+                )
+            _take_tables(catalogue, labels, subjects)
+            publish(catalogue)
+        return _warn_of_dates(run.export(workers, out, layout))
+
+
+def _warn_of_dates(outcomes: list[Exported]) -> list[Exported]:
+    """Warn if a session is named by its date. The user gave that name, so it is used."""
+    sessions = {each.session for each in outcomes if each.destination and each.session}
+    if dated := sorted(filter(is_date, sessions)):
+        _log.warning(
+            "The session %s is named by a date, which could identify its patient. "
+            "Rename such sessions with --subjects.",
+            dated[0],
         )
+    return outcomes
+
+
+def _take_tables(catalogue: Catalogue, labels: Table | None, subjects: Table | None) -> None:
+    if subjects is not None:
+        for notice in catalogue.use_subjects(subjects):
+            _log.warning("%s", notice)
+    if labels is not None:
+        take_table(catalogue, labels)

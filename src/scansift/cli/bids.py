@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from scansift.cli.exports import print_outcomes
+from scansift.cli.exports import DryRun, Subjects, print_outcomes
 from scansift.cli.options import Jobs, Json, NoCache
 from scansift.cli.terminal import note, progress_bar
 from scansift.errors import ScansiftError
@@ -22,13 +22,8 @@ def command(
     labels: Annotated[
         Path | None, typer.Option(metavar="TABLE", help="Decisions to take in first.")
     ] = None,
-    subjects: Annotated[
-        Path | None,
-        typer.Option(metavar="TABLE", help="Your own labels: columns source, subject, session."),
-    ] = None,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Show the plan, and write nothing.")
-    ] = False,
+    subjects: Subjects = None,
+    dry_run: DryRun = False,
     as_json: Json = False,
     jobs: Jobs = None,
     no_cache: NoCache = False,
@@ -36,7 +31,8 @@ def command(
     """File the ok and reviewed scans as a BIDS data set, each checked against its source.
 
     A later run adds what is new, and moves what was since marked bad, relabelled or changed to
-    DIR/withdrawn. A scan that lacks a required value waits in DIR/held, with a sheet to fill in.
+    RESULTS/withdrawn. A scan that lacks a required value waits in DIR/held, with a sheet to fill
+    in.
 
     Example: scansift bids results/ -o dataset/
     """
@@ -54,8 +50,9 @@ def command(
             cache=not no_cache,
             progress=progress,
         )
-    heading = "Dry run, nothing written" if dry_run else out
-    counts = print_outcomes(rows, ["action", "label", "path"], heading, as_json=as_json)
+    counts = print_outcomes(
+        rows, ["action", "label", "path"], out, dry_run=dry_run, as_json=as_json
+    )
     if any(row.action is Action.HELD and row.destination for row in rows) and not dry_run:
         note(f"To file the held scans, fill in {out / SHEET} and run this again.")
     if counts.keys() <= {Action.LEFT_OUT}:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from scansift.cli.exports import print_outcomes
+from scansift.cli.exports import DryRun, Subjects, print_outcomes
 from scansift.cli.options import Jobs, Json
 from scansift.cli.terminal import note, progress_bar
 from scansift.export.named.template import DEFAULT
@@ -29,12 +29,15 @@ def command(
             metavar="TEMPLATE", help="From {site}, {subject}, {session}, {label} and {id}."
         ),
     ] = DEFAULT,
+    subjects: Subjects = None,
+    dry_run: DryRun = False,
     as_json: Json = False,
     jobs: Jobs = None,
 ) -> None:
     """Write the best scan of each class and visit as NIfTI, with a table of why it was picked.
 
-    A later run follows the decisions made since: what is no longer the best is moved aside.
+    A later run follows the decisions made since: what is no longer the best moves to
+    RESULTS/withdrawn.
 
     Example: scansift export results/ -o handover/ --require T1w,T1w-post,T2w,FLAIR
     """
@@ -42,9 +45,18 @@ def command(
 
     with progress_bar() as progress:
         classes = ",".join(require) if require else None
-        rows = export_best(results, out, require=classes, name=name, jobs=jobs, progress=progress)
+        rows = export_best(
+            results,
+            out,
+            require=classes,
+            name=name,
+            subjects=subjects,
+            dry_run=dry_run,
+            jobs=jobs,
+            progress=progress,
+        )
     columns = ["action", "subject", "session", "label", "path"]
-    counts = print_outcomes(rows, columns, out, as_json=as_json)
+    counts = print_outcomes(rows, columns, out, dry_run=dry_run, as_json=as_json)
     if is_empty := not any(row.destination for row in rows):
         note(f"No scan could be exported. See what the visits lack with: scansift check {results}")
     raise typer.Exit(1 if counts[Action.ERROR] or is_empty else 0)

@@ -19,6 +19,8 @@ from scansift.export.timing import DEFAULT_STEP, REPETITION_TIME, against_header
 from scansift.io import sidecars
 from scansift.io.faults import explain, reading
 from scansift.io.formats.nifti import open_nifti
+from scansift.io.formats.nifti_header import Header
+from scansift.io.scrubbing import Identifiers
 from scansift.prep.digest import scan_id
 from scansift.records import Result, Scan, Volume
 from scansift.tables.cells import read_table
@@ -47,8 +49,10 @@ class Converted:
     """A scan as a NIfTI file that was read back and found to be that scan.
 
     Attributes:
+        header: The image's shape, type and geometry.
         digest: See `nifti.digest`.
-        sidecar: Only fields that are known to be safe.
+        sidecar: Only the safe fields, less whatever the source says of its patient.
+        identifiers: The names, ids and days that the source states. They are never written.
         doubted: For each value that was not believed, what was found.
         volume_types: The column of an `aslcontext.tsv`.
         intended_for: The file names of the scans that its source's sidecar links it to.
@@ -56,9 +60,11 @@ class Converted:
     """
 
     image: Path
+    header: Header
     digest: str
     sidecar: dict[str, Any]
     doubted: dict[str, str]
+    identifiers: Identifiers = field(default_factory=Identifiers, repr=False)
     gradients: Gradients | None = None
     volume_types: tuple[str, ...] = ()
     intended_for: tuple[str, ...] = ()
@@ -66,7 +72,7 @@ class Converted:
 
 
 def convert(work: tuple[Scan, Order]) -> Converted | Refusal:
-    """Write one scan, read it back, and hold it to the scan."""
+    """Write one scan as NIfTI, read it back, and prove that the two are the same."""
     scan, order = work
     volume = io.open_volume(scan, keep_padding=True)
     with reading():
@@ -76,7 +82,8 @@ def convert(work: tuple[Scan, Order]) -> Converted | Refusal:
         _require_sound(volume, marked_good=bool(order.row.good))
         with TemporaryDirectory(prefix="scansift-") as scratch:
             from_format = _from_dicom if scan.format == "dicom" else _from_file
-            return from_format(order, scan, volume, Path(scratch))
+            converted = from_format(order, scan, volume, Path(scratch))
+        return replace(converted, identifiers=sidecars.identifiers_of(scan))
     except UnprovenError as error:
         return Refusal(Action.HELD, f"Its conversion failed the proof: {error}.")
     except Refusal as refusal:
@@ -86,7 +93,7 @@ def convert(work: tuple[Scan, Order]) -> Converted | Refusal:
 
 
 def _require_sound(volume: Volume, *, marked_good: bool) -> None:
-    """A decision on a scan's class says nothing of what its files lack."""
+    """Refuse a scan whose files lack something, even if a person has confirmed its class."""
     if volume.affine is None:
         raise Refusal(Action.LEFT_OUT, "It has no voxel size or orientation, which NIfTI needs.")
     if volume.assumed:
@@ -130,8 +137,6 @@ def _from_dicom(order: Order, scan: Scan, volume: Volume, scratch: Path) -> Conv
 
 def _from_dcm2niix(order: Order, scan: Scan, volume: Volume, image: Path) -> Converted:
     stated = dicom.sidecar_of(image) or dict(scan.header)
-    if "AcquisitionTime" in scan.header:  # It tells repeats from reconstructions.
-        stated.setdefault("AcquisitionTime", scan.header["AcquisitionTime"])
     sidecar, conflict = against_header(io.safe_fields(stated, scan), scan.header, order.row.label)
     converted, written = _write(order, image, sidecar)
     if conflict and REPETITION_TIME not in order.given:
@@ -167,7 +172,8 @@ def _write(
     doubted = {name: found for name, found in doubted.items() if name not in order.given}
     step_s = sidecar.get(REPETITION_TIME)
     digest = nifti.repack(source, order.image, step_s if isinstance(step_s, int | float) else None)
-    return Converted(order.image, digest, sidecar, doubted), open_nifti(str(order.image))
+    converted = Converted(order.image, nifti.read_header(order.image), digest, sidecar, doubted)
+    return converted, open_nifti(str(order.image))
 
 
 def _as_read(volume: Volume, scratch: Path) -> Path:
@@ -178,7 +184,7 @@ def _as_read(volume: Volume, scratch: Path) -> Path:
 
 
 def _require_gradients(scan: Volume, image: Volume, gradients: Gradients, order: list[int]) -> None:
-    """No other conversion is tried after this fails, as the headers themselves are in doubt."""
+    """Hold a scan whose gradients fail the proof. No other converter could mend its headers."""
     try:
         prove_gradients(scan, image, gradients, order)
     except UnprovenError as error:
@@ -186,7 +192,7 @@ def _require_gradients(scan: Volume, image: Volume, gradients: Gradients, order:
 
 
 def _unknown_directions(scan: Scan, volume: Volume, gradients: Gradients, order: list[int]) -> str:
-    """dcm2niix writes zeros both for a trace and for a direction that it does not find."""
+    """List the volumes whose direction dcm2niix did not find. It writes zeros, as for a trace."""
     if _OWN_DIRECTIONS.match(scan.header.get("Manufacturer", "")):
         return ""
     undirected = (

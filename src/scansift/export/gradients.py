@@ -70,13 +70,13 @@ class Gradients:
 
 
 def _fsl_axes(affine: Floats) -> Floats:
-    """FSL sees every image as left-handed, so it turns the first axis of the others round."""
+    """Return the axes as FSL sees them. It reverses the first one of a right-handed image."""
     axes = directions(affine)
     return axes * (-1, 1, 1) if np.linalg.det(axes) > 0 else axes
 
 
 def read_numbers(bval: Path, bvec: Path) -> Numbers:
-    """Read the two files.
+    """Read the numbers of a `.bval` and its `.bvec`.
 
     Raises:
         ValueError: One is unreadable, or holds more than numbers.

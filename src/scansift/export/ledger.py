@@ -1,68 +1,68 @@
-"""An output folder, and its record of what exports put there. Nothing in it is ever overwritten."""
+"""What an output folder remembers of the exports into it. It holds no path and no former name."""
 
 import hashlib
 import json
 import os
-import shutil
-from collections.abc import Mapping
-from contextlib import ExitStack, suppress
-from itertools import count
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import msgspec
-from filelock import FileLock
 
-from scansift.atomic import atomic_write, explaining_failure, prepare_folder
 from scansift.errors import ScansiftError
-from scansift.export.outcome import Action, Refusal
+from scansift.io.subjects import pseudonym
 
-VERSION = 2
-FIRST_RELEASE = "version 1"
+VERSION = 3
+HISTORY = "history.json"
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A filed scan. Its source is known by hashes alone, since a path can name a patient.
+    """One filed scan.
 
     Attributes:
-        id: The scan's. Empty in a record of version 1, until its scan is met again.
+        id: The scan's id. It is empty if 0.1.0 filed the scan and no row has matched it yet.
         files: Paths within the folder, the image first.
-        decided_in: Marks the results in which a person chose its class, if one did or may have.
-        source: Changes when the scan is worth converting again. So does `disk`, which tells of
-            the files as they are now, and not as they were scanned.
-        digest: Of the image. `tables` is the same of its gradients, volume types and repetition
-            time, and `sidecar` of its other fields.
-        places: Where its source lay.
-        person: The pseudonym that the results gave its person, and `key` tells whose key made it.
-        family: Its name before it was told apart from the others of its visit.
+        source: A keyed hash that changes when the scan is worth converting again. It is empty
+            until this version has converted the scan.
+        disk: The same for the source files as they are now, and not as they were scanned.
+        places: Keyed hashes of where its source lay.
+        digest: A hash of the image.
+        tables: A hash of its gradients, volume types and repetition time.
+        sidecar: A hash of its other fields. If it is empty, any fields count as unchanged.
+        person: What the results call its subject.
+        key: Tells which key made `person`, if that is a pseudonym.
+        subject_from: The identity of the results in which the user named its subject.
+        session_from: The same for its session.
+        family: In BIDS, its name before it was told apart from others. Otherwise its visit.
         needs: The ids of the scans that it cannot stay without.
         intended_for: The scans that its source linked it to, by the ends of their names.
         links: What was last written as its `IntendedFor`.
-        voxels: The hash by which version 1 knew its scan.
-        slices: What tells its middle slices in another scan, once that has been asked.
+        slices: Hashes of its middle slices, once they have been needed.
+        voxels: The hash by which 0.1.0 knew its scan.
     """
 
     version: int
     id: str
     label: str
     files: tuple[str, ...]
-    decided_in: str = ""
     source: str = ""
     disk: str | None = None
+    places: tuple[str, ...] = ()
     digest: str = ""
     tables: str = ""
     sidecar: str = ""
-    places: tuple[str, ...] = ()
     person: str | None = None
     key: str | None = None
+    subject_from: str = ""
+    session_from: str = ""
     family: str = ""
     needs: tuple[str, ...] = ()
     intended_for: tuple[str, ...] = ()
     links: tuple[str, ...] = ()
     lacks_gradient_correction: bool = False
-    voxels: str = ""
     slices: tuple[str, ...] | None = None
+    voxels: str = ""
 
     @property
     def image(self) -> str:
@@ -70,163 +70,101 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self.files[0]
 
 
-class Ledger:
-    """Use it in a `with` block, which waits for any other export into the folder to end.
+class History(msgspec.Struct, kw_only=True):
+    """The decisions that a folder follows, which older or other results must not undo.
 
-    In a dry run it changes only in memory.
+    Results are known by their identity, and scans by a hash of their id.
 
-    Args:
-        shelf: The folder within `root` for the records.
-        aside: The same for the files of scans that are withdrawn.
+    Attributes:
+        steps: The last step that was exported, by results.
+        rejected: By scan, the results in which it is bad or flagged.
+        labels: By scan, the class that a person chose, and in which results.
+        table: A hash of `export.csv` as it was written, which shows whether it has been edited.
     """
 
-    def __init__(self, root: Path, *, shelf: str, aside: str, dry_run: bool = False) -> None:
-        self.root = root
-        self.dry_run = dry_run
-        self.shelf = root / shelf
-        self.by_image: dict[str, Record] = {}
-        self.by_id: dict[str, Record] = {}
-        self._aside = aside
-        self._aside_now: str | None = None
-        self._record_files: dict[str, Path] = {}
-        self._freed: set[str] = set()
-        self._staged = count()
+    version: int = VERSION
+    steps: dict[str, int] = {}
+    rejected: dict[str, str] = {}
+    labels: dict[str, tuple[str, str]] = {}
+    table: str = ""
 
-    def __enter__(self) -> Self:
-        with ExitStack() as stack:
-            if not self.dry_run:
-                stack.enter_context(FileLock(prepare_folder(self.shelf) / "lockfile"))
-                for stray in self.shelf.glob(".staging-*"):  # of a run that was killed
-                    shutil.rmtree(stray)
-            within = None if self.dry_run else self.shelf  # so that filing is a rename
-            staging = TemporaryDirectory(prefix=".staging-", dir=within)
-            self._staging = Path(stack.enter_context(staging)).absolute()
-            self._load()
-            self._exit = stack.pop_all()
-        return self
 
-    def __exit__(self, *_: object) -> None:
-        self._exit.close()
+Upgrade = Callable[[dict[str, Any], History], dict[str, Any]]
+"""Turns a stored record of an older version into today's fields, and adds to the history."""
 
-    def stage(self, ending: str) -> Path:
-        """Return a path at which a file can wait for its name."""
-        return self._staging / f"{next(self._staged)}{ending}"
 
-    def has(self, path: str) -> bool:
-        """Tell whether a path is taken, by us or by anyone. An unzipped image counts."""
-        return path in self.by_image or (path not in self._freed and bool(self._on_disk(path)))
+@dataclass(frozen=True)
+class Ledger:
+    """An output folder as it was found. Only the reconciler changes the folder.
 
-    def is_recorded(self, image: str) -> bool:
-        """Tell whether an image is ours, zipped or not, or was until this dry run withdrew it."""
-        return any(each in self.by_image or each in self._freed for each in (image, f"{image}.gz"))
+    Attributes:
+        state_dir: The folder within `root` that holds the records and the history.
+        records: By image.
+        record_files: Where each record is stored, by image.
+    """
 
-    def put(self, record: Record, image: Path, texts: Mapping[str, str]) -> None:
-        """Give a staged image its name, after its record and its other files have theirs."""
-        if taken := next(filter(self.has, record.files), None):
-            raise Refusal(Action.HELD, f"{taken} exists, and is not ours to replace. Move it away.")
-        self.keep(record)
-        if self.dry_run:
-            return
-        try:
-            for path, text in texts.items():
-                self.write(path, text)
-            self.move(image, record.image)
-        except (OSError, ScansiftError) as error:
-            self.withdraw(record)
-            raise Refusal(Action.ERROR, f"It could not be filed. {error}") from error
+    root: Path
+    state_dir: str
+    history: History
+    records: dict[str, Record] = field(default_factory=dict)
+    record_files: dict[str, Path] = field(default_factory=dict)
 
-    def keep(self, record: Record) -> None:
-        """Store a record, in place of any of the same image."""
-        if (old := self.by_image.get(record.image)) == record:
-            return
-        if old:
-            self.by_id.pop(old.id, None)
-        self._remember(record)
-        if not self.dry_run:
-            name = f"{Path(record.image).name.partition('.')[0][:100]}.{hashed(record.image)[:8]}"
-            file = self._record_files.setdefault(record.image, self.shelf / f"{name}.json")
-            with atomic_write(file) as temporary:
-                temporary.write_bytes(msgspec.json.format(msgspec.json.encode(record)) + b"\n")
+    @classmethod
+    def read(cls, root: Path, state_dir: str, upgrade: Upgrade) -> Self:
+        """Read the records of a folder, which need not exist."""
+        ledger = cls(root, state_dir, read_history(root / state_dir))
+        for file in sorted((root / state_dir).glob("[!.]*.json")):
+            if file.name != HISTORY:
+                record = _read_record(file, upgrade, ledger.history)
+                ledger.records[record.image] = record
+                ledger.record_files[record.image] = file
+        return ledger
 
-    def withdraw(self, record: Record) -> str:
-        """Move a scan's files aside, the image first, and say where they went."""
-        self.by_image.pop(record.image, None)
-        self.by_id.pop(record.id, None)
-        folder = self.set_aside(*record.files)
-        if (file := self._record_files.pop(record.image, None)) and not self.dry_run:
-            file.unlink(missing_ok=True)
-        return f"{record.image} was moved to {folder}/."
+    def on_disk(self, path: str) -> list[str]:
+        """List the files that have a path. An image that was unzipped counts."""
+        paths = dict.fromkeys((path, path.removesuffix(".gz")))
+        return [each for each in paths if os.path.lexists(self.root / each)]
 
-    def set_aside(self, *paths: str) -> str:
-        """Move files to this run's folder of withdrawn ones, and return that folder."""
-        files = [file for path in paths for file in self._on_disk(path)]
-        folder = self._aside_now
-        if folder is None or any(self._on_disk(f"{folder}/{path}") for path in paths):
-            numbered = (f"{self._aside}/{number}" for number in count(1))
-            folder = next(each for each in numbered if not (self.root / each).exists())
-        self._aside_now = folder
-        if self.dry_run:
-            self._freed.update(paths)
-            return folder
-        with explaining_failure(self.root / folder):
-            for file in files:
-                self.move(file, f"{folder}/{file.relative_to(self.root)}")
-                self.prune(file.parent)
-        return folder
+    def files_under(self, folder: str, pattern: str = "**/*") -> list[str]:
+        """List the files and empty folders that match a pattern, by their paths within the root."""
+        found = sorted((self.root / folder).glob(pattern))
+        files = (e for e in found if e.is_symlink() or not (e.is_dir() and any(e.iterdir())))
+        return [each.relative_to(self.root).as_posix() for each in files]
 
-    def write(self, path: str, content: str | bytes) -> None:
-        """Write a small file whole."""
-        if not self.dry_run:
-            staged = self.stage("")
-            with explaining_failure(self.root / path):
-                staged.write_bytes(content.encode() if isinstance(content, str) else content)
-                self.move(staged, path)
 
-    def move(self, file: Path, path: str) -> None:
-        """Rename a file to a path within the folder."""
-        (self.root / path).parent.mkdir(parents=True, exist_ok=True)
-        file.replace(self.root / path)
-
-    def prune(self, folder: Path) -> None:
-        """Remove a folder and those above it, as far as they are empty."""
-        with suppress(OSError):
-            while folder != self.root:
-                folder.rmdir()
-                folder = folder.parent
-
-    def _remember(self, record: Record) -> None:
-        self.by_image[record.image] = record
-        if record.id:
-            self.by_id[record.id] = record
-
-    def _on_disk(self, path: str) -> list[Path]:
-        files = dict.fromkeys(self.root / each for each in (path, path.removesuffix(".gz")))
-        return [file for file in files if os.path.lexists(file)]
-
-    def _load(self) -> None:
-        for file in sorted(self.shelf.glob("[!.]*.json")):
-            record = _read_record(file)
-            self._record_files[record.image] = file
-            if self._on_disk(record.image):
-                self._remember(record)
-            else:  # A run was killed between the record and the image, or a person deleted it.
-                self.withdraw(record)
+def read_history(state_dir: Path) -> History:
+    """Read a folder's history. A new folder, and one of an earlier release, has an empty one."""
+    file = state_dir / HISTORY
+    try:
+        history = msgspec.json.decode(file.read_bytes(), type=History)
+    except (FileNotFoundError, NotADirectoryError):
+        return History()
+    except (OSError, msgspec.DecodeError) as error:
+        raise ScansiftError(f"{file} is damaged. Restore it, or use a new folder.") from error
+    if history.version != VERSION:
+        raise _other_version(file)
+    return history
 
 
 def hashed(*parts: object) -> str:
-    """Hash anything that JSON can hold."""
+    """Hash anything that JSON can hold. A right guess matches it, so use `keyed` for paths."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:24]
 
 
-def _read_record(file: Path) -> Record:
+def keyed(*parts: object) -> str:
+    """Hash with the pseudonym key, so that whoever gets the folder cannot confirm a guess."""
+    return pseudonym(hashed(*parts))
+
+
+def _read_record(file: Path, upgrade: Upgrade, history: History) -> Record:
     try:
         stored = json.loads(file.read_bytes())
-        if stored["version"] not in (1, VERSION):
-            raise ScansiftError(f"{file} was written by another version of scansift. Use that one.")
-        record = msgspec.convert(
-            _from_version_1(stored) if stored["version"] == 1 else stored, Record
-        )
-        if any(Path(path).is_absolute() or ".." in Path(path).parts for path in record.files):
+        if stored["version"] not in range(1, VERSION + 1):
+            raise _other_version(file)
+        is_old = stored["version"] < VERSION
+        record = msgspec.convert(upgrade(stored, history) if is_old else stored, Record)
+        paths = map(Path, (record.image, *record.files))
+        if any(path.is_absolute() or ".." in path.parts for path in paths):
             raise ValueError(record.image)
     except (ValueError, LookupError, TypeError, msgspec.ValidationError) as error:
         raise ScansiftError(
@@ -235,16 +173,5 @@ def _read_record(file: Path) -> Record:
     return record
 
 
-def _from_version_1(stored: dict[str, Any]) -> dict[str, Any]:
-    prefix, suffix = stored["name"]["prefix"], stored["name"]["suffix"]
-    others = {"dwi": ("dwi.bval", "dwi.bvec"), "asl": ("aslcontext.tsv",)}.get(suffix, ())
-    return {
-        "version": VERSION,
-        "id": "",
-        "decided_in": FIRST_RELEASE,
-        "label": stored["label"],
-        "files": [prefix + each for each in (f"{suffix}.nii.gz", f"{suffix}.json", *others)],
-        "family": stored["name"]["family"],
-        "lacks_gradient_correction": stored["lacks_gradient_correction"],
-        "voxels": stored["digest"],
-    }
+def _other_version(file: Path) -> ScansiftError:
+    return ScansiftError(f"{file} was written by another version of scansift. Use that one.")

@@ -111,9 +111,8 @@ def _fresh_header(
     order = ">" if dtype.byteorder == ">" else "<"
     header: Any = nibabel.Nifti1Header(endianness=order)  # type: ignore[no-untyped-call]
     # NIfTI's colour types are known to nibabel by the names of their channels.
-    header.set_data_dtype(
-        [(name, "u1") for name in "RGBA"[: dtype.itemsize]] if dtype.names else dtype
-    )
+    colours = np.dtype([(name, "u1") for name in "RGBA"[: dtype.itemsize]])
+    header.set_data_dtype(colours if dtype.names else dtype)
     header.set_data_shape((*shape, volumes) if volumes > 1 else shape)
     header.set_qform(affine, "scanner")
     header.set_sform(affine, "scanner")

@@ -1,6 +1,6 @@
 """What an export says of each row."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
@@ -21,10 +21,10 @@ class Action(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Exported:
-    """The fate of one row.
+    """What an export did with one row.
 
     Attributes:
-        path: As in the results. None for a scan that a visit lacks.
+        path: As in the results. None for a scan that a visit lacks, or that has no row.
         destination: The image's path within the output folder, if it is there.
     """
 
@@ -49,7 +49,7 @@ class Refusal(Exception):  # noqa: N818
 
 
 def sentences(*parts: str | None) -> str | None:
-    """Join those reasons that there are."""
+    """Join reasons into one text, leaving out empty and repeated ones."""
     return " ".join(dict.fromkeys(filter(None, parts))) or None
 
 
@@ -59,11 +59,3 @@ def outcome_of(
     """Say what became of a row."""
     assignment = {"site": row.site, "subject": row.subject, "session": row.session}
     return Exported(row.path, action, row.label, destination, reason, row.id, **assignment)
-
-
-def after_withdrawal(outcome: Exported, moved: str | None) -> Exported:
-    """Add that a row's old files were moved aside, if they were."""
-    if moved is None:
-        return outcome
-    action = Action.WITHDRAWN if outcome.action is Action.LEFT_OUT else outcome.action
-    return replace(outcome, action=action, reason=sentences(outcome.reason, moved))

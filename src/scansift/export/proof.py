@@ -1,4 +1,4 @@
-"""Hold a written image to the scan that it was made from."""
+"""Prove that a written image equals the scan that it was made from."""
 
 from collections.abc import Callable
 from functools import cache
@@ -62,7 +62,7 @@ def prove_voxels(
 
 
 def prove_gradients(scan: Volume, image: Volume, gradients: Gradients, order: list[int]) -> None:
-    """Hold an image's gradients to those that the scan's headers state, volume by volume."""
+    """Check an image's gradients against those that the scan's headers state, volume by volume."""
     if scan.gradients is None or image.affine is None:
         return
     for number in set(range(scan.volumes)) - set(order):
@@ -120,5 +120,5 @@ def _agree(found: Floats, wanted: Floats, any_scale: bool) -> bool:
 
 
 def _along(one: Floats, other: Floats) -> bool:
-    """Diffusion is the same in opposite directions."""
+    """Tell whether two directions are parallel. Diffusion is the same in opposite ones."""
     return bool(abs(one @ other) > _SAME_DIRECTION * np.linalg.norm(one) * np.linalg.norm(other))

@@ -1,21 +1,36 @@
-"""Which rows may be filed, and what has become of the scans that were."""
+"""Which rows an export may file, and which of its filed scans must go. Both layouts use this."""
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 from scansift.catalogue import Catalogue
-from scansift.export.ledger import VERSION, Ledger, Record, hashed
-from scansift.export.outcome import Action, Refusal
-from scansift.findings import Code
+from scansift.export.ledger import VERSION, Record, hashed, keyed
+from scansift.export.outcome import Action, Refusal, sentences
+from scansift.export.plan import Plan
+from scansift.findings import Code, obstacle
 from scansift.io import sidecars
-from scansift.io.find.discover import absolute
-from scansift.records import UNKNOWN, Result
+from scansift.records import Result, Status
+
+_Item = TypeVar("_Item")
+_Key = TypeVar("_Key", bound=Hashable)
 
 _SERIES = ("SeriesNumber", "SeriesDescription", "EchoTime", "ImageType")
+_COPY_ELSEWHERE = (Code.OTHER_SUBJECT, Code.OTHER_VISIT)
+_REJECTIONS = (Code.MARKED_BAD, Code.FLAGGED)
+_REJECTED_ELSEWHERE = "Other results rejected it. Mark it good in these to export it."
+
+
+def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
+    """Group items by a key, in order of first appearance."""
+    groups: defaultdict[_Key, list[_Item]] = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
 
 
 def light_rows(catalogue: Catalogue) -> list[Result]:
@@ -31,29 +46,31 @@ def light_rows(catalogue: Catalogue) -> list[Result]:
     ]
 
 
-def objection(row: Result) -> Refusal | None:
-    """Say why a scan must not be in an export, even if it is there already."""
-    if row.good is False:
-        return Refusal(Action.LEFT_OUT, "It is marked bad.")
-    if getattr(row, "flagged", None) and not row.good:
-        return Refusal(Action.LEFT_OUT, f"Screening flagged it. {row.reason or ''}".strip())
-    if row.reviewed and row.label == UNKNOWN:
-        return Refusal(Action.LEFT_OUT, "Its label is unknown.")
-    for each in row.findings:
-        if each.code in (Code.SUBJECT_CONFLICT, Code.OTHER_SUBJECT, Code.OTHER_VISIT):
-            return Refusal(Action.HELD, each.sentence)
-    return None
+def refusal_of(row: Result) -> Refusal | None:
+    """Put a row's obstacle into an export's words, if it has one."""
+    if (found := obstacle(row)) is None:
+        return None
+    if found.code in (Code.SUBJECT_CONFLICT, *_COPY_ELSEWHERE):
+        return Refusal(Action.HELD, found.sentence)
+    if found.code in (Code.NO_SCAN, Code.UNREADABLE, Code.CLASS_IN_DOUBT):
+        return Refusal(Action.LEFT_OUT, f"Its status is {row.status}. {found.detail or ''}".strip())
+    return Refusal(Action.LEFT_OUT, sentences(found.summary, found.detail) or "")
 
 
-def copies_among(rows: Sequence[Result]) -> list[list[Result]]:
+def without_class_doubt(row: Result) -> Result:
+    """Return a row as it would be if the model were sure of its class."""
+    findings = tuple(each for each in row.findings if each.code is not Code.CLASS_IN_DOUBT)
+    return replace(row, findings=findings)
+
+
+def is_unlisted(row: Result) -> bool:
+    """Tell whether the table of subjects leaves out a row's person, who must then not be named."""
+    return any(each.code is Code.UNLISTED for each in row.findings)
+
+
+def copies_among(rows: Iterable[Result]) -> list[list[Result]]:
     """Group the rows that are one scan, in the same format or in another."""
-    firsts = {row.path: row.id for row in rows if not row.duplicate_of}
-    first_ids = {row.id for row in rows if not row.duplicate_of}
-    groups: defaultdict[object, list[Result]] = defaultdict(list)
-    for row in rows:
-        first = row.id if row.id in first_ids else firsts.get(row.duplicate_of or "", row.id)
-        groups[first if row.id else row.number].append(row)
-    return list(groups.values())
+    return list(grouped(rows, lambda row: row.copy_group or row.id or row.number).values())
 
 
 def inputs_among(
@@ -64,41 +81,75 @@ def inputs_among(
     That such a copy seems to be another person's casts no doubt on its source.
 
     Args:
-        is_written: Tells it by its path within the folder.
+        is_written: Tells such a file by its path within the folder.
     """
-    inside = {row.number for row, path in _within(folder, rows) if is_written(path)}
-    copies = {row.duplicate_of: row.path for row in rows if row.number in inside}
+    written = {row.path for row, path in rows_within(folder, rows) if is_written(path)}
 
     def cleared(row: Result) -> Result:
-        if (
-            row.assignment
-            and row.path in copies
-            and copies[row.path] in (row.assignment.doubt or "")
-        ):
-            return replace(row, assignment=replace(row.assignment, doubt=None))
-        return row
+        own = [e for e in row.findings if not (e.code in _COPY_ELSEWHERE and e.detail in written)]
+        return row if len(own) == len(row.findings) else replace(row, findings=tuple(own))
 
-    return [cleared(row) for row in rows if row.number not in inside]
+    return [cleared(row) for row in rows if row.path not in written]
 
 
-def remember_output(catalogue: Catalogue, folder: Path, inputs: Sequence[Result]) -> None:
-    """Keep later scans out of an output folder, unless inputs lie in it too."""
-    folders = catalogue.settings.exports
-    if absolute(folder) not in folders and not any(_within(folder, inputs)):
-        catalogue.update_settings(exports=(*folders, absolute(folder)))
-
-
-def results_mark(catalogue: Catalogue, *, keep: bool) -> str:
-    """Tell a results folder from any other, wherever it is moved."""
-    return catalogue.identity
-
-
-def _within(folder: Path, rows: Sequence[Result]) -> Iterator[tuple[Result, str]]:
+def rows_within(folder: Path, rows: Iterable[Result]) -> Iterator[tuple[Result, str]]:
+    """Yield the rows whose scans lie in a folder, each with its path there."""
     real = cache(os.path.realpath)
     for row in rows:
         origin = Path(row.origin or row.path)
         if (path := Path(real(origin.parent), origin.name)).is_relative_to(real(folder)):
             yield row, path.relative_to(real(folder)).as_posix()
+
+
+def merge_decisions(plan: Plan, rows: Sequence[Result], catalogue: Catalogue) -> list[Result]:
+    """Put these results' decisions into the folder's history, and other results' into the rows."""
+    history, identity = plan.history, catalogue.identity
+    for each in catalogue.removed():
+        if each.id and each.rejected:
+            history.rejected.setdefault(hashed(each.id), identity)
+    merged = {}
+    for copies in copies_among(row for row in rows if row.id):
+        keys = [hashed(row.id) for row in copies]
+        is_good = any(row.good for row in copies)
+        others = {history.rejected.get(key, identity) for key in keys} - {identity}
+        for key, row in zip(keys, copies, strict=True):
+            if is_good or history.rejected.get(key) == identity:
+                history.rejected.pop(key, None)
+            # A bad mark on a spare copy, or on one under the wrong person, is not the scan's.
+            if all(map(is_rejected, copies)):
+                history.rejected.setdefault(key, identity)
+            merged[row.number] = _with_chosen_class(plan, row, identity)
+            if others and not is_good and not is_rejected(row):
+                plan.remarks[row.id] = _REJECTED_ELSEWHERE
+                merged[row.number] = replace(row, good=False)
+    return [merged.get(row.number, row) for row in rows]
+
+
+def doubt_remark(row: Result) -> str:
+    """Say that a scan keeps its class, although the model thinks otherwise."""
+    return f"The model now says {row.label} ({row.status}). Review it to change this."
+
+
+def is_rejected(row: Result) -> bool:
+    """Tell whether a scan is bad or flagged, whether or not its person is listed."""
+    listed = tuple(each for each in row.findings if each.code is not Code.UNLISTED)
+    found = obstacle(replace(row, findings=listed))
+    return found is not None and found.code in _REJECTIONS
+
+
+def _with_chosen_class(plan: Plan, row: Result, identity: str) -> Result:
+    labels, key = plan.history.labels, hashed(row.id)
+    label, chosen_in = labels.get(key, (row.label, identity))
+    if row.reviewed and row.label and not is_unlisted(row):
+        labels[key] = row.label, identity
+    if row.reviewed:
+        return row
+    if chosen_in == identity:
+        labels.pop(key, None)
+        return row
+    if (row.status, row.label) != (Status.OK, label):
+        plan.remarks[row.id] = doubt_remark(row)
+    return replace(row, label=label, reviewed=True, status=Status.OK)
 
 
 def record_for(row: Result, settings: object = None) -> Record:
@@ -113,9 +164,10 @@ def record_for(row: Result, settings: object = None) -> Record:
         id=row.id or "",
         label=row.label or "",
         files=(),
-        source=hashed(row.scan.signature, row.good, settings),
+        source=keyed(row.scan.signature, row.good, settings),
         disk=_disk_state(row),
         places=_places_of(row),
+        person=row.assignment.person if row.assignment else None,
     )
 
 
@@ -124,59 +176,52 @@ def is_current(filed: Record | None, wanted: Record) -> bool:
     return filed is not None and filed.source == wanted.source and wanted.disk in (None, filed.disk)
 
 
+def withdraw_removed(
+    plan: Plan,
+    rows: Sequence[Result],
+    catalogue: Catalogue,
+    same_visit: Callable[[Record, Result], bool],
+) -> None:
+    """Withdraw the filed scans without a row that were rejected, replaced or said to be gone.
+
+    Most scans without a row came with other results, and those stay.
+    """
+    known = {row.id for row in rows}
+    rowless = [each for each in plan.by_image.values() if each.id and each.id not in known]
+    removed = grouped(catalogue.removed(), lambda each: each.id)
+    scans = (row for row in rows if rowless and row.scan and row.id)
+    successors = {place: row for row in scans for place in _places_of(row)}
+    for record in rowless:
+        former = removed.get(record.id, [])
+        places = (*record.places, *(keyed(each.origin) for each in former))
+        found = (successors[place] for place in places if place in successors)
+        if any(each.rejected or each.gone for each in former):
+            plan.withdraw(record)
+            plan.remarks[record.id] = "It was rejected, or its source is gone."
+        # A folder that is filled anew each week holds other people, not replacements.
+        elif row := next((each for each in found if same_visit(record, each)), None):
+            plan.withdraw(record, row)
+
+
 def _places_of(row: Result) -> tuple[str, ...]:
     """Hash where a scan lies: its path and, as a stack's first file may change, its series."""
     assert row.scan is not None
-    places = [hashed(row.origin)]
+    places = [keyed(row.origin)]
     if row.scan.format == "dicom" and row.origin:
         series = map(row.scan.header.get, _SERIES)
-        places.append(hashed(Path(row.origin).parent, row.plane, *series))
+        places.append(keyed(Path(row.origin).parent, row.plane, *series))
     return tuple(places)
 
 
 def _disk_state(row: Result) -> str | None:
     """Hash the size and time of a scan's first file and sidecars, if it lies loose on disk."""
     assert row.scan is not None
-    first = Path(row.scan.origins[0])
+    files = [first := Path(row.scan.origins[0])]
     try:
-        files = [first] if row.scan.format == "dicom" else [first, *_describing(first)]
-        return hashed([(each.st_size, each.st_mtime_ns) for each in map(os.stat, files)])
+        if row.scan.format != "dicom":
+            for ending in (".json", ".bval", ".bvec"):
+                files += sidecars.applicable(first, ending)
+            files += sidecars.applicable(first, ".tsv", suffix="aslcontext")
+        return keyed([(each.st_size, each.st_mtime_ns) for each in map(os.stat, files)])
     except OSError:
         return None
-
-
-def departed(
-    ledger: Ledger,
-    catalogue: Catalogue,
-    rows: Sequence[Result],
-    same_visit: Callable[[Record, Result], bool],
-) -> Iterator[tuple[Record, Result | None]]:
-    """Find the filed scans that have no row, and yet must go.
-
-    Most have none because they came with other results, and those stay.
-
-    Yields:
-        A record, and the row that took its scan's place. With none, it was rejected before it left.
-    """
-    known = {row.id for row in rows}
-    absent = {each.id: each for each in ledger.by_id.values() if each.id not in known}
-    if not absent:
-        return
-    places = {each.id: [*each.places] for each in absent.values()}
-    for scan_id, origin, rejected, _ in catalogue.removed():
-        if scan_id in absent and rejected:
-            yield absent.pop(scan_id), None
-        elif scan_id in absent:
-            places[scan_id].append(hashed(origin))
-    successors = {place: row for row in rows if row.scan and row.id for place in _places_of(row)}
-    for record in absent.values():
-        found = (successors[place] for place in places[record.id] if place in successors)
-        # A folder that is filled anew each week holds other people, not replacements.
-        if row := next((each for each in found if same_visit(record, each)), None):
-            yield record, row
-
-
-def _describing(image: Path) -> Iterator[Path]:
-    for ending in (".json", ".bval", ".bvec"):
-        yield from sidecars.applicable(image, ending)
-    yield from sidecars.applicable(image, ".tsv", suffix="aslcontext")

@@ -72,7 +72,7 @@ def believed_times(
 def against_header(
     sidecar: dict[str, Any], header: Mapping[str, Any], label: str | None
 ) -> tuple[dict[str, Any], str | None]:
-    """Mind that dcm2niix replaces the stated repetition time by the one between acquisitions.
+    """Check dcm2niix's repetition time, which it measures, against the one that is stated.
 
     Returns:
         The sidecar, and the conflict if it matters: only a BOLD run is analysed by that time.

@@ -40,7 +40,8 @@ _ID_FIELD = re.compile(
     re.IGNORECASE,
 )
 _DAY_FIELD = re.compile(r"(?<!up)date|birth|dob$|day$", re.IGNORECASE)
-_IDENTIFYING = (_NAME_FIELD, _ID_FIELD, _DAY_FIELD)
+_PLACE_FIELD = re.compile(r"institution|stationname", re.IGNORECASE)
+_IDENTIFYING = (_NAME_FIELD, _ID_FIELD, _DAY_FIELD, _PLACE_FIELD)
 
 Fields = Mapping[str, Any]
 
@@ -100,7 +101,7 @@ def with_own_texts(converted: Fields, header: Fields) -> dict[str, Any]:
 
 
 def identifiers(fields: Fields) -> Identifiers:
-    """Gather whom and which days a header names, by the names of its fields."""
+    """Gather the people, days and places that a header names, by the names of its fields."""
     found: dict[re.Pattern[str] | None, list[str]] = defaultdict(list)
     for name, value in _at_any_depth(fields):
         if value and (kind := _identifying(name)):

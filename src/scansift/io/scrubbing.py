@@ -55,11 +55,17 @@ _Span = tuple[int, int]
 
 
 class Identifiers(NamedTuple):
-    """What a header says of its people and days, as typed. It never leaves the reader."""
+    """What a header says of its people and days, as typed. It is never stored or written.
+
+    Attributes:
+        places: The institution and its scanner. They are not scrubbed here, as their words may
+            be a vendor's too. An export takes them out of the fields that people type.
+    """
 
     names: tuple[str, ...] = ()
     ids: tuple[str, ...] = ()
     days: tuple[str, ...] = ()
+    places: tuple[str, ...] = ()
 
     def scrub(self, text: str) -> str:
         """Replace any part of these, and whatever else is written as a date or a long number."""
@@ -79,6 +85,11 @@ class Identifiers(NamedTuple):
         for start, end in reversed(_joined(spans)):
             text = normal = normal[:start] + PATIENT + normal[end:]
         return text
+
+
+def is_date(text: str) -> bool:
+    """Tell whether a whole text is a date, in any usual spelling."""
+    return bool(_DATE.fullmatch(text))
 
 
 def _name_spans(text: Spelled, names: frozenset[str]) -> Iterator[_Span]:

@@ -13,8 +13,9 @@ from scansift.io.acquisition import Facts, facts, identifiers, with_own_texts
 from scansift.io.dicom.facts import fields_of
 from scansift.io.dicom.files import content_of, parse
 from scansift.io.faults import reading
-from scansift.io.fields import NUMBERS, keep_safe, tidy
+from scansift.io.fields import keep_safe, tidy
 from scansift.io.names import split_suffix
+from scansift.io.scrubbing import Identifiers
 from scansift.records import Scan
 
 _BIDS_LEVELS = 4  # The data type, session, subject and root.
@@ -28,11 +29,9 @@ def safe_fields(sidecar: Mapping[str, Any], scan: Scan) -> dict[str, Any]:
     return keep_safe(sidecar, identifiers({**sidecar, **_dicom_fields(scan)}))
 
 
-def names_patient(written: Mapping[str, Any], scan: Scan) -> bool:
-    """Tell whether a sidecar holds a name, an id or a day that its scan's source gives."""
-    known = identifiers(_dicom_fields(scan) or read_sidecars(Path(scan.files[0])))
-    texts = (str(value) for name, value in written.items() if name not in NUMBERS)
-    return any(known.remove_from(text) != text for text in texts)
+def identifiers_of(scan: Scan) -> Identifiers:
+    """Read the names, ids, days and institution that a scan's header or sidecars state."""
+    return identifiers(source_fields(scan))
 
 
 def read_sidecars(image: Path) -> dict[str, Any]:

@@ -1,25 +1,21 @@
 """The files that describe a data set as a whole. A person's own edits to them are kept."""
 
 import json
-from collections import defaultdict
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from scansift import __version__
-from scansift.errors import ScansiftError
 from scansift.export.bids import schema
 from scansift.export.bids.entities import Visit, parse_name
-from scansift.export.ledger import Ledger
+from scansift.export.plan import Plan
+from scansift.export.selection import grouped
 
 HELD = "held"
 SHEET = f"{HELD}/fill-in.csv"
-WITHDRAWN = "withdrawn"
+STATE_DIR = "code/scansift"
+ANSWERS = f"{STATE_DIR}/sheet/answers.json"
+DESCRIPTION = "dataset_description.json"
 
-_SHELF = "code/scansift"
-ANSWERS = f"{_SHELF}/sheet/answers.json"
-
-_DESCRIPTION = "dataset_description.json"
 _IGNORED = (HELD, "ct", "other")
 _ORDER = "visit_order"
 _NONE = "n/a"
@@ -27,48 +23,42 @@ _README = """This data set was sorted by scansift, which names scans from their 
 
 CT lies in ct/ folders and classes that BIDS lacks in other/; .bidsignore lists both.
 held/ has scans that lack a required value, and the sheet to give it in.
-withdrawn/ has the files of scans that were later marked bad, relabelled or changed.
 code/scansift/ lets a later export add to this one. The images are not defaced.
 """
 
 
-def ledger_of(root: Path, *, dry_run: bool) -> Ledger:
-    """Return the ledger of a folder that is empty, absent or BIDS."""
-    # A run that began a moment ago may have made no more than the first folder of its shelf.
-    is_used = any(each.name != "code" or any(each.glob("*")) for each in root.glob("[!.]*"))
-    if is_used and not any((root / each).exists() for each in (_DESCRIPTION, _SHELF)):
-        raise ScansiftError(f"{root} is neither empty nor a BIDS data set. Give a new folder.")
-    return Ledger(root, shelf=_SHELF, aside=WITHDRAWN, dry_run=dry_run)
-
-
 def is_written(path: str) -> bool:
-    """Tell the parts of a data set that exports write from the rest, such as `sourcedata`."""
-    return path.startswith(("sub-", f"{HELD}/", f"{WITHDRAWN}/", f"{_SHELF}/"))
+    """Tell the parts of a data set that any release writes from the rest, such as `sourcedata`."""
+    return path.startswith(("sub-", f"{HELD}/", "withdrawn/", f"{STATE_DIR}/"))
 
 
 def describe(
-    ledger: Ledger, orders: Mapping[Visit, int | None], gradient_correction: bool | None
+    plan: Plan, orders: Mapping[Visit, int | None], gradient_correction: bool | None
 ) -> None:
-    """Bring the data set's own files up to date with its scans.
+    """Plan the data set's own files, to agree with its planned scans.
 
     Args:
         orders: The place of each visit that the results know, among its subject's.
     """
-    if ledger.dry_run or not any((ledger.root / each).exists() for each in _content(ledger)):
+    if not (plan.by_image or plan.staged or plan.unwanted):
         return
     description = {
-        "Name": ledger.root.resolve().name,
+        "Name": plan.ledger.root.resolve().name,
         "BIDSVersion": schema.version(),
         "DatasetType": "raw",
         "GeneratedBy": [{"Name": "scansift", "Version": __version__}],
     }
-    if _create(ledger, _DESCRIPTION, as_json(description)):
-        _create(ledger, "README", _README)
-    _ignore(ledger, [*_IGNORED, *[WITHDRAWN] * (ledger.root / WITHDRAWN).exists()])
-    _list_sessions(ledger, orders)
-    subjects = sorted(each.name for each in ledger.root.glob("sub-*") if each.is_dir())
-    _list(ledger, "participants.tsv", "participant_id", dict.fromkeys(subjects))
-    _state_gradient_correction(ledger, gradient_correction)
+    if _create(plan, DESCRIPTION, as_json(description)):
+        _create(plan, "README", _README)
+    ignored = (plan.read(".bidsignore") or b"").splitlines()
+    if new := [name.encode() for name in _IGNORED if name.encode() not in ignored]:
+        plan.write(".bidsignore", b"\n".join([*ignored, *new, b""]))
+    filed = grouped({Visit.of(image) for image in plan.by_image}, lambda visit: visit.parts[0])
+    for subject in _folders(plan, "", "sub-*", filed):
+        _list_sessions(plan, subject, filed.get(subject, ()), orders)
+    subjects = _folders(plan, "", "sub-*", filed)  # again, as a table may have been one's last file
+    _list(plan, "participants.tsv", "participant_id", dict.fromkeys(subjects))
+    _state_gradient_correction(plan, gradient_correction)
 
 
 def as_json(content: object) -> str:
@@ -76,53 +66,48 @@ def as_json(content: object) -> str:
     return json.dumps(content, indent=2) + "\n"
 
 
-def read_json(file: Path) -> dict[str, Any] | None:
-    """Read a sidecar of the data set, which a person may have removed or spoilt."""
+def read_json(plan: Plan, path: str) -> dict[str, Any] | None:
+    """Read a sidecar as it is planned. A person may have removed or spoilt it."""
     try:
-        return dict(json.loads(file.read_bytes()))
+        return dict(json.loads(plan.read(path) or b""))
     except (OSError, ValueError, TypeError):
         return None
 
 
-def _content(ledger: Ledger) -> list[str]:
-    return [HELD, WITHDRAWN, *list(ledger.by_image)[:1]]
-
-
-def _create(ledger: Ledger, path: str, text: str) -> bool:
-    if is_new := not ledger.has(path):
-        ledger.write(path, text)
+def _create(plan: Plan, path: str, text: str) -> bool:
+    if is_new := not plan.locate(path):
+        plan.write(path, text)
     return is_new
 
 
-def _ignore(ledger: Ledger, names: list[str]) -> None:
-    file = ledger.root / ".bidsignore"
-    old = file.read_bytes().splitlines() if file.exists() else []
-    if new := [name.encode() for name in names if name.encode() not in old]:
-        ledger.write(file.name, b"\n".join([*old, *new, b""]))
+def _folders(plan: Plan, parent: str, pattern: str, planned: Collection[str]) -> list[str]:
+    """List the folders that have planned scans, and the others in which some file will stay."""
+    on_disk = {each.name for each in (plan.ledger.root / parent).glob(pattern) if each.is_dir()}
+    others = ((e, plan.ledger.files_under(f"./{parent}/{e}")) for e in on_disk.difference(planned))
+    staying = (name for name, paths in others if not plan.unwanted.issuperset(paths))
+    return sorted([*planned, *staying])
 
 
-def _list_sessions(ledger: Ledger, orders: Mapping[Visit, int | None]) -> None:
-    known: defaultdict[str, dict[str, int | None]] = defaultdict(dict)
-    for visit, order in orders.items():
-        known[f"sub-{visit.subject}"][f"ses-{visit.session}"] = order
-    for folder in sorted(each for each in ledger.root.glob("sub-*") if each.is_dir()):
-        sessions = sorted(each.name for each in folder.glob("ses-*") if each.is_dir())
-        ranks = known[folder.name]
-        # Ranks from other results say nothing of how their visits lie among these.
-        values = {each: ranks[each] if ranks.keys() >= {*sessions} else None for each in sessions}
-        ranked = dict(sorted(values.items(), key=lambda each: (each[1] is None, each[1])))
-        _list(ledger, f"{folder.name}/{folder.name}_sessions.tsv", "session_id", ranked, _ORDER)
-    if any(ledger.root.glob("sub-*/sub-*_sessions.tsv")):
+def _list_sessions(
+    plan: Plan, subject: str, filed: Iterable[Visit], orders: Mapping[Visit, int | None]
+) -> None:
+    sessions = _folders(plan, subject, "ses-*", {each.parts[1] for each in filed if each.session})
+    visits = {name: Visit.of(f"{subject}/{name}") for name in sessions}
+    # Ranks from other results say nothing of how their visits lie among these.
+    are_ranked = all(visit in orders for visit in visits.values())
+    ranks = {name: orders[visit] if are_ranked else None for name, visit in visits.items()}
+    ranked = dict(sorted(ranks.items(), key=lambda each: (each[1] is None, each[1])))
+    _list(plan, f"{subject}/{subject}_sessions.tsv", "session_id", ranked, _ORDER)
+    if sessions:
         meaning = {"Description": "The visit's place in time among the subject's, from 1."}
-        _create(ledger, "sessions.json", as_json({_ORDER: meaning}))
+        _create(plan, "sessions.json", as_json({_ORDER: meaning}))
 
 
 def _list(
-    ledger: Ledger, path: str, index: str, values: Mapping[str, int | None], column: str = ""
+    plan: Plan, path: str, index: str, values: Mapping[str, int | None], column: str = ""
 ) -> None:
     """Give a table one row for each key, and put the values that are known in a column."""
-    file = ledger.root / path
-    text = file.read_text("utf-8-sig", "surrogateescape") if file.exists() else ""
+    text = (plan.read(path) or b"").decode("utf-8-sig", "surrogateescape")
     header, *lines = [line.split("\t") for line in text.splitlines() if line] or [[index]]
     old = {cells[0]: dict(zip(header, cells, strict=False)) for cells in lines}
     rows = {key: old.get(key, {header[0]: key}) for key in values}
@@ -130,23 +115,23 @@ def _list(
     if rows == old:
         return
     if old.keys() - rows.keys():  # BIDS allows no row without a folder, but it may hold edits.
-        ledger.set_aside(path)
+        plan.withdraw_files(path)
     if rows:
         columns = list(dict.fromkeys([*header, *filter(None, [column])]))
         table = [columns, *([row.get(name, _NONE) for name in columns] for row in rows.values())]
         content = "".join("\t".join(cells) + "\n" for cells in table)
-        ledger.write(path, content.encode("utf-8", "surrogateescape"))
+        plan.write(path, content.encode("utf-8", "surrogateescape"))
 
 
-def _state_gradient_correction(ledger: Ledger, answer: bool | None) -> None:
-    """Every scan with a suffix inherits its file at the root, so no sidecar has to change."""
+def _state_gradient_correction(plan: Plan, answer: bool | None) -> None:
+    """State the answer in a file at the root for each suffix, so that no sidecar has to change."""
     if answer is None:
         return
-    records = ledger.by_image.values()
-    lacking = {parse_name(each.image)[1] for each in records if each.lacks_gradient_correction}
-    for suffix in lacking:
-        _create(ledger, f"{suffix}.json", as_json({schema.GRADIENT_CORRECTION: answer}))
-    for file in ledger.root.glob("*.json"):
-        is_ours = list(read_json(file) or ()) == [schema.GRADIENT_CORRECTION]
-        if is_ours and not any(ledger.root.glob(f"sub-*/**/*_{file.stem}.nii*")):
-            ledger.set_aside(file.name)
+    records = plan.by_image.values()
+    for suffix in {parse_name(e.image)[1] for e in records if e.lacks_gradient_correction}:
+        _create(plan, f"{suffix}.json", as_json({schema.GRADIENT_CORRECTION: answer}))
+    on_disk = (e for e in plan.ledger.files_under("", "sub-*/**/*.nii*") if e not in plan.unwanted)
+    in_use = {f"{parse_name(image)[1]}.json" for image in (*plan.by_image, *on_disk)}
+    for path in set(plan.ledger.files_under("", "*.json")) - in_use:
+        if list(read_json(plan, path) or ()) == [schema.GRADIENT_CORRECTION]:
+            plan.withdraw_files(path)

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from scansift.export import nifti
 from scansift.export.bids import schema
 from scansift.export.bids.entities import alphanumeric, parse_name
+from scansift.export.bids.header_fields import file_name, words_of
+from scansift.export.bids.privacy import PrivateWords
 from scansift.export.bids.roles import Role
 from scansift.export.bids.sheet import VOLUME_TYPES
-from scansift.export.bids.signs import file_name, words_of
 from scansift.export.convert import Converted
 from scansift.export.gradients import GRADIENTS, Gradients, Numbers
 from scansift.export.ledger import hashed
@@ -43,11 +43,11 @@ class Draft:
         tables: The text of its other files, by what follows the entities in their names.
         needs: The ids of the scans without which it is not filed.
         doubted: For each value that was stated and is not used, what was found.
+        intended_for: See `link_ends`.
     """
 
     row: Result
     converted: Converted
-    header: Header
     folder: str
     suffix: str
     entities: dict[str, str]
@@ -56,15 +56,19 @@ class Draft:
     leader: str | None
     needs: tuple[str, ...]
     doubted: dict[str, str]
+    intended_for: tuple[str, ...]
 
     @property
     def id(self) -> str:
-        """The scan's."""
+        """The scan's id."""
         return self.row.id or ""
 
     def lacks(self) -> tuple[list[str], str | None]:
-        """List the values that a person must give, and say why. Mind PET's rule yourself."""
-        spatial, volumes = split_shape(self.header.shape)
+        """List the values that a person must give, and say why.
+
+        The gradient correction is listed without a reason, as only a data set with PET needs it.
+        """
+        spatial, volumes = split_shape(self.converted.header.shape)
         shape = (*spatial, volumes) if volumes > 1 else spatial
         file = schema.context_of(self.folder, self.suffix, self.entities, self.sidecar, shape)
         names = [name for name in schema.missing(file) if name != "IntendedFor"]
@@ -88,17 +92,18 @@ def draft(row: Result, role: Role, converted: Converted, answers: Mapping[str, A
     Raises:
         Refusal: BIDS has no place for a scan of this class and shape.
     """
-    header = nifti.read_header(converted.image)
+    header, private = converted.header, PrivateWords.of(row, converted.identifiers)
     volumes = split_shape(header.shape)[1]
     suffix = "colFA" if role.suffix == "FA" and header.dtype.names else role.suffix
     _require_shape(row.label, role.folder, suffix, header, volumes)
-    own = parse_name(file_name(row))[0]
-    sidecar, doubted = _allowed(believed_times(role.fields)[0] | converted.sidecar)
+    own = private.public_entities(parse_name(file_name(row))[0])
+    stated, doubted = _allowed(believed_times(role.fields)[0] | converted.sidecar)
+    sidecar = private.public_fields(stated) | {k: stated[k] for k in answers if k in stated}
     doubted = (doubted if file_name(row) else {}) | converted.doubted  # dcm2niix's are no news.
     tables: dict[str, str] = {}
     needs = role.needs
     try:
-        if suffix == "bold" and not role.leader and (task := _task(own, sidecar)):
+        if suffix == "bold" and not role.leader and (task := _task(own, stated, private)):
             sidecar.setdefault("TaskName", task)
         elif suffix == "dwi":
             suffix, tables = _diffusion(converted, answers.get(GRADIENTS), volumes)
@@ -117,7 +122,22 @@ def draft(row: Result, role: Role, converted: Converted, answers: Mapping[str, A
     if entities.get("part") == "phase" and sidecar.get("Units") != "rad":
         sidecar["Units"] = "arbitrary"  # BIDS's word for a scanner's own scale
     place = (role.folder, suffix, entities)
-    return Draft(row, converted, header, *place, sidecar, tables, role.leader, needs, doubted)
+    links = link_ends(converted.intended_for, private)
+    return Draft(row, converted, *place, sidecar, tables, role.leader, needs, doubted, links)
+
+
+def link_ends(names: Iterable[str], private: PrivateWords) -> tuple[str, ...]:
+    """Cut the files that a source links a scan to down to their public entities and suffixes."""
+    return tuple(
+        "_".join([*map("-".join, private.public_entities(entities).items()), f"{suffix}"])
+        for entities, suffix in map(parse_name, names)
+    )
+
+
+def sidecar_digest(sidecar: Mapping[str, Any]) -> str:
+    """Hash a sidecar, apart from its links and the converter's version."""
+    fields = {name: value for name, value in sidecar.items() if name != "IntendedFor"}
+    return hashed(fields | {"ConversionSoftware": None, "ConversionSoftwareVersion": None})
 
 
 def tables_digest(suffix: str, texts: Iterable[str], sidecar: Mapping[str, Any]) -> str:
@@ -159,9 +179,10 @@ def _allowed(stated: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, str]]
     return sidecar, doubted
 
 
-def _task(own: Mapping[str, str], sidecar: Mapping[str, Any]) -> str | None:
+def _task(own: Mapping[str, str], sidecar: Mapping[str, Any], private: PrivateWords) -> str | None:
     description = str(sidecar.get("SeriesDescription") or sidecar.get("ProtocolName"))
-    if named := re.search(r"task-([A-Za-z0-9]+)", description):
+    named = re.search(r"task-([A-Za-z0-9]+)", description)
+    if named and not private.are_in(named[1]):
         return own.get("task", named[1])
     rests = re.search(r"(?<![a-z])(rest(ing)?(state)?|rs[-_ ]?fmri)(?![a-z])", description.lower())
     return own.get("task", "rest" if rests else None)
@@ -191,7 +212,7 @@ def _diffusion(
 
 
 def _repeated(typed: list[str], volumes: int) -> list[str]:
-    """A person may type a pattern just once."""
+    """Repeat the pattern of volume types that a person typed, to fill the series."""
     lead = typed[:1] if typed[:1] == ["m0scan"] else []
     pattern = typed[len(lead) :]
     repeats = (volumes - len(lead)) // len(pattern) if pattern and "m0scan" not in pattern else 1
@@ -226,8 +247,9 @@ def _stated(row: Result, folder: str, sidecar: Mapping[str, Any], affine: Floats
 
 
 def _dixon_component(row: Result, sidecar: Mapping[str, Any]) -> str | None:
-    """A scanner puts it at one end of a name. Within one, "fat sat" and "w/o" mean other things."""
-    name = str(sidecar.get("SeriesDescription") or file_name(row))
+    """Tell water from fat by the image's type, or by a word at either end of its name."""
+    # Within a name, "fat sat" and "w/o" mean other things.
+    name = row.description or file_name(row)
     named = [word.upper() for word in words_of(name)] if _IS_DIXON.search(name) else []
     words = [*sorted(image_types(sidecar)), *named[-1:], *named[:1]]
     return next((_DIXON[word] for word in words if word in _DIXON), None)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import PurePath
 from typing import NamedTuple, Self
 
@@ -12,7 +12,7 @@ IMAGE_ENDING = ".nii.gz"
 
 
 class Visit(NamedTuple):
-    """The labels that a scan is filed under."""
+    """The subject and session labels that a scan is filed under."""
 
     subject: str
     session: str | None
@@ -22,6 +22,15 @@ class Visit(NamedTuple):
         """Read them from an image's path within the data set."""
         subject, below, *_ = image.split("/")
         return cls(subject[4:], below[4:] if below.startswith("ses-") else None)
+
+    @classmethod
+    def of_name(cls, name: str) -> Self:
+        """Read them from the name of a file."""
+        return cls.of(f"{name.replace('_', '/')}/")
+
+    def lies_in(self, folders: Container[Self]) -> bool:
+        """Tell whether it is one of some visits. One without a session stands for its subject."""
+        return self in folders or self._replace(session=None) in folders
 
     @property
     def parts(self) -> list[str]:

@@ -1,249 +1,146 @@
-"""Carry one visit's converted scans into the data set."""
+"""Convert the wanted scans, and plan each as filed, held, or present already."""
 
-from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 from msgspec.structs import replace
 
 from scansift.errors import ScanError
 from scansift.export import nifti
-from scansift.export.bids.dataset import as_json, read_json
-from scansift.export.bids.draft import Draft, tables_digest
+from scansift.export.bids import schema
+from scansift.export.bids.admission import Wanted
+from scansift.export.bids.dataset import as_json
+from scansift.export.bids.draft import Draft, draft, sidecar_digest, tables_digest
 from scansift.export.bids.entities import IMAGE_ENDING, Visit, parse_name
 from scansift.export.bids.held import Held
-from scansift.export.bids.links import LINKING, links_in
-from scansift.export.bids.names import Namesake, name_all
+from scansift.export.bids.names import NameCandidate, name_all
 from scansift.export.bids.schema import GRADIENT_CORRECTION
 from scansift.export.bids.sheet import EVERY_MRI
-from scansift.export.ledger import Ledger, Record, hashed
-from scansift.export.outcome import Action, Exported, Refusal, outcome_of, sentences
+from scansift.export.convert import Converted, Order
+from scansift.export.ledger import Record
+from scansift.export.outcome import Action, Refusal, sentences
+from scansift.export.plan import Plan
+from scansift.export.selection import grouped
+from scansift.export.workers import Workers
 from scansift.io.faults import reading
+from scansift.records import Result
 
-_URI = "bids::"
-_ADDED = ("events.*", "physio.*", "stim.*", "recording-*")
-_NO_M0 = "Its M0Type is Separate, and no M0 scan of its visit can be filed with it."
 NO_PARTNER = "A scan that it belongs with is not filed."
 
+_NO_M0 = "Its M0Type is Separate, and no M0 scan of its visit can be filed with it."
+_PET_RULE = f"With PET, BIDS requires {GRADIENT_CORRECTION} of {EVERY_MRI}."
 
-class Filer:
-    """The data set's scans, visit by visit."""
 
-    def __init__(self, ledger: Ledger, held: Held) -> None:
-        self.moved: dict[str, str] = {}
-        """What was said of each scan that this run withdrew, by id."""
-        self.gradient_correction = held.sheet.answers(EVERY_MRI).get(GRADIENT_CORRECTION)
-        self._ledger = ledger
-        self._held = held
-        self._withdrawn: list[Record] = []
-        self._unrecorded: dict[Visit, dict[str, str]] = {}
-        self._images: defaultdict[Visit, set[str]] = defaultdict(set)
-        self._pet: set[str] = set()
-        self._lacking_correction: set[str] = set()
-        for record in ledger.by_image.values():
-            self._note(record)
-
-    def withdraw(self, record: Record) -> str:
-        """Move a scan's files aside, and say where they went."""
-        self.moved[record.id] = self._ledger.withdraw(record)
-        self._withdrawn.append(record)
-        for images in (self._images[Visit.of(record.image)], self._pet, self._lacking_correction):
-            images.discard(record.image)
-        return self.moved[record.id]
-
-    def withdraw_events(self) -> None:
-        """Move what a person added to a withdrawn run, lest it pass for that of the next one."""
-        root = self._ledger.root
-        for old in self._withdrawn:
-            prefix, is_run, _ = old.image.partition(f"_bold{IMAGE_ENDING}")
-            now = self._ledger.by_image.get(old.image)
-            if is_run and not (now and now.id == old.id):
-                files = (file for ending in _ADDED for file in root.glob(f"{prefix}_{ending}"))
-                if paths := [file.relative_to(root).as_posix() for file in files]:
-                    self._ledger.set_aside(*paths)
-
-    def withdraw_orphans(self, visits: Iterable[Visit] | None = None) -> None:
-        """Withdraw the companions of scans that are gone, and theirs in turn."""
-        for visit in list(self._images) if visits is None else visits:
-            filed = self._ledger.by_id.keys()
-            while orphans := [e for e in self._records(visit) if not filed >= {*e.needs}]:
-                for record in orphans:
-                    self.withdraw(record)
-
-    def unrecorded(self, visit: Visit) -> dict[str, str]:
-        """Return a visit's images that a person renamed or put there, by their digests."""
-        if visit not in self._unrecorded:
-            found, root = self._unrecorded.setdefault(visit, {}), self._ledger.root
-            for file in root.joinpath(*visit.parts).glob("*/*.nii*"):
-                if not self._ledger.is_recorded(path := file.relative_to(root).as_posix()):
-                    with suppress(ScanError), reading():
-                        found[nifti.digest(file)] = path
-        return self._unrecorded[visit]
-
-    def file(self, visit: Visit, new: Sequence[tuple[Draft, Record]]) -> Iterator[Exported]:
-        """File or hold each scan.
-
-        Args:
-            new: Each with its record, whose files are those of its former name, if it had one.
-        """
-        drafts = {draft.id: draft for draft, _ in new}
-        records = {draft.id: record for draft, record in new}
-        scans = {each.id or each.image: self._filed(each) for each in self._records(visit)}
-        for draft in sorted(drafts.values(), key=lambda each: _depth(each, drafts)):
-            if refused := self._check(visit, draft, drafts, scans):
-                yield refused
-            else:
-                scans[draft.id] = _namesake(draft)
-        while lonely := [each for each in drafts.values() if _is_lonely(each, scans)]:
-            for draft in lonely:
-                del scans[draft.id]
-                reason = _NO_M0 if draft.suffix == "asl" and not draft.leader else NO_PARTNER
-                yield outcome_of(draft.row, Action.HELD, reason)
-
-        ready = [draft for draft in drafts.values() if draft.id in scans]
-        self._name(visit, ready, records, scans)
-        for draft in sorted(ready, key=lambda each: (_depth(each, drafts), scans[each.id].order)):
-            scan = scans[draft.id]
-            if draft.leader:
-                scan.entities = {**(scans[draft.leader].entities or {}), **_own_part(draft)}
-            yield self._put(visit, draft, scan, records[draft.id])
-
-    def link(self) -> None:
-        """Bring each `IntendedFor` up to date. Entries that a person added or removed stay so."""
-        for visit in list(self._images):
-            records = self._records(visit)
-            if not any(parse_name(each.image)[1] in LINKING for each in records):
-                continue
-            scans = {each.image: self._filed(each) for each in records}
-            for image, targets in links_in(records, scans).items():
-                record = self._ledger.by_image[image]
-                if list(record.links) != targets:
-                    self._relink(record, targets)
-
-    def _relink(self, record: Record, targets: list[str]) -> None:
-        if (sidecar := read_json(self._ledger.root / record.files[1])) is None:
-            return
-        stated = sidecar.pop("IntendedFor", None) or []
-        gone = {_URI + each for each in record.links if each not in targets}
-        kept = [
-            each for each in ([stated] if isinstance(stated, str) else stated) if each not in gone
-        ]
-        added = [_URI + each for each in targets if each not in record.links]
-        if links := list(dict.fromkeys(kept + added)):
-            sidecar["IntendedFor"] = links
-        self._ledger.write(record.files[1], as_json(sidecar))
-        self._ledger.keep(replace(record, links=tuple(targets)))
-
-    def _check(
-        self, visit: Visit, draft: Draft, drafts: dict[str, Draft], scans: dict[str, Namesake]
-    ) -> Exported | None:
-        """Complete a scan from its leader, and hold it if it still lacks a value."""
-        if leader := scans.get(draft.leader or ""):
-            if draft.suffix == "sbref" and _differ("PhaseEncodingDirection", draft, leader):
-                return outcome_of(draft.row, Action.HELD, "Its run has another phase encoding.")
-            draft.sidecar |= {key: leader.sidecar[key] for key in {"TaskName"} & {*leader.sidecar}}
-            if draft.suffix == leader.suffix and (with_tables := drafts.get(draft.leader or "")):
-                draft.tables = draft.tables or with_tables.tables
-        elif draft.leader and draft.folder == "func":  # Only its run is asked for the task.
-            return outcome_of(draft.row, Action.HELD, NO_PARTNER)
-        names, reason = draft.lacks()
-        questions = [name for name in names if name != GRADIENT_CORRECTION]
-        if self.gradient_correction is None and self._clashes(draft, GRADIENT_CORRECTION in names):
-            self._held.sheet.ask(EVERY_MRI, [GRADIENT_CORRECTION])
-            reason = sentences(
-                reason, f"With PET, BIDS requires {GRADIENT_CORRECTION} of {EVERY_MRI}."
-            )
-        if reason is None:
-            return None
-        return outcome_of(draft.row, Action.HELD, reason, self._held.hold(visit, draft, questions))
-
-    def _clashes(self, draft: Draft, lacks_correction: bool) -> bool:
-        """PET and MRI that does not state it cannot share a data set, so the later one waits."""
-        others = (
-            self._lacking_correction if draft.folder == "pet" else lacks_correction and self._pet
+def convert_and_file(
+    plan: Plan, wanted: Sequence[Wanted], rows: Sequence[Result], held: Held, workers: Workers
+) -> None:
+    """Convert ahead on the workers, and plan each visit once all its scans are ready."""
+    by_id = {row.id: row for row in rows}
+    filed = grouped(plan.by_image, Visit.of)
+    rowless = {e.digest: e.image for e in plan.by_image.values() if not e.id or e.id not in by_id}
+    done = 0
+    for is_pet in (False, True):  # Whether PET can be filed depends on the MRI.
+        some = [each for each in wanted if (each.role.folder == "pet") == is_pet]
+        orders = [Order(e.row, plan.staging_path(IMAGE_ENDING), _given(e.answers)) for e in some]
+        clashes = held.gradient_correction is None and any(
+            each.lacks_gradient_correction if is_pet else parse_name(each.image)[1] == "pet"
+            for each in plan.by_image.values()
         )
-        return bool(others)
+        answers = zip(some, workers.convert(orders), strict=True)
+        for visit, group in groupby(answers, lambda pair: pair[0].visit):
+            pairs = sorted(group, key=lambda pair: pair[0].role.leader is not None)
+            new = list(_changed(plan, visit, pairs, rowless))
+            records = filter(None, map(plan.by_image.get, sorted(filed.get(visit, ()))))
+            scans = {
+                each.id or each.image: NameCandidate.of_record(each, by_id.get(each.id), plan)
+                for each in records
+            }
+            _VisitPlanner(plan, held, visit, scans, clashes).file(new)
+            for each, converted in pairs:
+                staged = plan.staged.get(plan.outcomes[each.row.number].destination or "")
+                if isinstance(converted, Converted) and converted.image != staged:
+                    converted.image.unlink(missing_ok=True)
+            workers.progress("Converting scans", done := done + len(pairs), len(wanted))
 
-    def _name(
-        self,
-        visit: Visit,
-        drafts: Sequence[Draft],
-        records: dict[str, Record],
-        scans: dict[str, Namesake],
-    ) -> None:
-        claimed: set[str] = set()
 
-        def is_free(scan: Namesake) -> bool:
-            stem = visit.prefix(scan.folder, scan.suffix, scan.entities or {}) + scan.suffix
-            taken = stem in claimed or any(
-                self._ledger.has(stem + e) for e in (IMAGE_ENDING, ".json")
-            )
-            claimed.add(stem)
-            return not taken
+def _given(answers: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in answers.items() if schema.is_defined(name)}
 
-        for draft in drafts:
-            former, scan = records[draft.id], scans[draft.id]
-            if former.files and former.family == _family(visit, draft) and not draft.leader:
-                scan.entities = parse_name(former.image)[0]
-                scan.entities = scan.entities if is_free(scan) else None
-        followers = {draft.id for draft in drafts if draft.leader}
-        name_all([scan for key, scan in scans.items() if key not in followers], is_free)
 
-    def _put(self, visit: Visit, draft: Draft, scan: Namesake, record: Record) -> Exported:
-        prefix = visit.prefix(draft.folder, draft.suffix, scan.entities or {})
-        texts = {f"{draft.suffix}.json": as_json(draft.sidecar), **draft.tables}
-        texts = {prefix + ending: text for ending, text in texts.items()}
-        files = (f"{prefix}{draft.suffix}{IMAGE_ENDING}", *texts)
-        record = replace(record, files=files, family=_family(visit, draft))
+def _changed(
+    plan: Plan,
+    visit: Visit,
+    pairs: Sequence[tuple[Wanted, Converted | Refusal]],
+    rowless: dict[str, str],
+) -> Iterator[tuple[Draft, Record]]:
+    """Settle the scans that cannot be filed or are filed already, and yield the others.
+
+    Args:
+        rowless: The filed images that have no row, by digest. One may be a scan in another format.
+
+    Yields:
+        A draft and its record, whose files are those of its former name if it had one.
+    """
+    unrecorded = _unrecorded(plan, visit)
+    for (_, row, role, answers, started), converted in pairs:
+        old = plan.by_id.get(started.id)
         try:
-            self._ledger.put(record, draft.converted.image, texts)
+            if isinstance(converted, Refusal):
+                raise converted
+            if same := not old and unrecorded.get(converted.digest):
+                raise Refusal(Action.LEFT_OUT, f"The data set has it already, as {same}.")
+            made = draft(row, role, converted, answers)
         except Refusal as refusal:
-            return outcome_of(draft.row, refusal.action, refusal.reason)
-        self._note(record)
-        self._held.release(draft.id, has_other_copy=True)
-        notes = sentences(*draft.converted.notes, *draft.doubted.values())
-        return outcome_of(draft.row, Action.FILED, notes, record.image)
-
-    def _records(self, visit: Visit) -> list[Record]:
-        return [self._ledger.by_image[image] for image in sorted(self._images[visit])]
-
-    def _note(self, record: Record) -> None:
-        self._images[Visit.of(record.image)].add(record.image)
-        if parse_name(record.image)[1] == "pet":
-            self._pet.add(record.image)
-        if record.lacks_gradient_correction:
-            self._lacking_correction.add(record.image)
-
-    def _filed(self, record: Record) -> Namesake:
-        entities, suffix = parse_name(record.image)
-        header = None
-        with suppress(ScanError), reading():
-            header = nifti.read_header(self._ledger.root / record.image)
-        sidecar = read_json(self._ledger.root / record.files[1]) or {}
-        folder, own = record.image.split("/")[-2], parse_name(record.family)[0]
-        return Namesake(folder, suffix or "", own, sidecar, header, entities=entities)
+            if old and refusal.action is Action.ERROR:  # What was filed is still that scan.
+                plan.settle(row, Action.PRESENT, refusal.reason, old.image)
+            else:
+                plan.refuse(row, refusal)
+            continue
+        record = _completed(started, made)
+        if (old := old or plan.by_image.get(rowless.pop(record.digest, ""))) is None:
+            yield made, record
+            continue
+        record = replace(record, files=old.files, family=old.family)
+        is_same = Visit.of(old.image) == visit and _is_unchanged(old, record, made)
+        if not is_same or role.leader in plan.withdrawn:
+            plan.withdraw(old, row)
+            yield made, record
+            continue
+        plan.by_id.pop(old.id, None)
+        lacked = old.lacks_gradient_correction
+        key = record.key and (old.key or record.key)
+        plan.keep(replace(record, links=old.links, key=key, lacks_gradient_correction=lacked))
+        plan.settle(row, Action.PRESENT, destination=old.image)
 
 
-def described(record: Record, draft: Draft) -> Record:
+def _unrecorded(plan: Plan, visit: Visit) -> dict[str, str]:
+    """Return a visit's images that a person renamed or put there, by their digests."""
+    found = {}
+    for path in plan.ledger.files_under("/".join(visit.parts), "*/*.nii*"):
+        if plan.ledger.records.keys().isdisjoint({path, f"{path}.gz"}):
+            with suppress(ScanError), reading():
+                found[nifti.digest(plan.ledger.root / path)] = path
+    return found
+
+
+def _completed(record: Record, draft: Draft) -> Record:
     """Add to a record what its scan turned out to be."""
-    versions = {"ConversionSoftware": None, "ConversionSoftwareVersion": None}
-    ends = (parse_name(name) for name in draft.converted.intended_for)
     return replace(
         record,
         digest=draft.converted.digest,
         tables=tables_digest(draft.suffix, draft.tables.values(), draft.sidecar),
-        sidecar=hashed(draft.sidecar | versions),
+        sidecar=sidecar_digest(draft.sidecar),
         needs=draft.needs,
-        intended_for=tuple(
-            "_".join([*map("-".join, own.items()), f"{kind}"]) for own, kind in ends
-        ),
+        intended_for=draft.intended_for,
         lacks_gradient_correction=GRADIENT_CORRECTION in draft.lacks()[0],
     )
 
 
-def is_unchanged(old: Record, new: Record, draft: Draft) -> bool:
-    """Tell whether a new conversion would file the same. Version 1 knew no sidecar or partner."""
+def _is_unchanged(old: Record, new: Record, draft: Draft) -> bool:
+    """Tell whether a new conversion would file the same as is filed."""
     entities, suffix = parse_name(old.image)
     return (
         (old.label, old.digest, old.tables, suffix)
@@ -254,29 +151,113 @@ def is_unchanged(old: Record, new: Record, draft: Draft) -> bool:
     )
 
 
-def _is_lonely(draft: Draft, ready: Container[str]) -> bool:
+@dataclass(frozen=True)
+class _VisitPlanner:
+    """Names the new scans of one visit.
+
+    Attributes:
+        scans: The visit's filed scans by id, to which the new ones are added.
+        clashes: Whether the data set has PET, for MRI, or MRI that lacks a value, for PET. The two
+            cannot share a data set, so the later one waits.
+    """
+
+    plan: Plan
+    held: Held
+    visit: Visit
+    scans: dict[str, NameCandidate]
+    clashes: bool
+
+    def file(self, new: Sequence[tuple[Draft, Record]]) -> None:
+        """Plan each scan as filed or held."""
+        scans = self.scans
+        drafts = {draft.id: draft for draft, _ in new}
+        records = {draft.id: record for draft, record in new}
+        for each in sorted(drafts.values(), key=lambda each: _depth(each, drafts)):
+            if reason := self._complete_from_leader(each, drafts):
+                self.plan.settle(each.row, Action.HELD, reason)
+            elif not self._hold_if_lacking(each):
+                scans[each.id] = NameCandidate.of_draft(each)
+        while lonely := [each for each in drafts.values() if _lacks_partner(each, scans)]:
+            for each in lonely:
+                del scans[each.id]
+                reason = _NO_M0 if each.suffix == "asl" and not each.leader else NO_PARTNER
+                self.plan.settle(each.row, Action.HELD, reason)
+
+        ready = [each for each in drafts.values() if each.id in scans]
+        self._name(ready, records)
+        for each in sorted(ready, key=lambda each: (_depth(each, drafts), scans[each.id].order)):
+            if each.leader:
+                part = {key: each.entities[key] for key in {"part"} & each.entities.keys()}
+                scans[each.id].entities = {**(scans[each.leader].entities or {}), **part}
+            self._add(each, records[each.id])
+
+    def _complete_from_leader(self, draft: Draft, drafts: Mapping[str, Draft]) -> str | None:
+        """Give a companion its leader's task and tables, or say why it cannot join that."""
+        if (leader := self.scans.get(draft.leader or "")) is None:
+            # Only its run is asked for the task.
+            return NO_PARTNER if draft.leader and draft.folder == "func" else None
+        directions = {each.sidecar.get("PhaseEncodingDirection") for each in (draft, leader)}
+        if draft.suffix == "sbref" and len(directions - {None}) > 1:
+            return "Its run has another phase encoding."
+        draft.sidecar |= {key: leader.sidecar[key] for key in {"TaskName"} & {*leader.sidecar}}
+        if draft.suffix == leader.suffix and (with_tables := drafts.get(draft.leader or "")):
+            draft.tables = draft.tables or with_tables.tables
+        return None
+
+    def _hold_if_lacking(self, draft: Draft) -> bool:
+        """Hold a scan if it lacks a required value, and say whether it does."""
+        names, reason = draft.lacks()
+        if self.clashes and (draft.folder == "pet" or GRADIENT_CORRECTION in names):
+            self.held.sheet.ask(EVERY_MRI, [GRADIENT_CORRECTION])
+            reason = sentences(reason, _PET_RULE)
+        if reason:
+            questions = [name for name in names if name != GRADIENT_CORRECTION]
+            image = self.held.hold(self.visit, draft, questions)
+            self.plan.settle(draft.row, Action.HELD, reason, image)
+        return bool(reason)
+
+    def _name(self, drafts: Sequence[Draft], records: Mapping[str, Record]) -> None:
+        """Name the scans that follow no other. One that is filed anew gets its old name back."""
+        claimed: set[str] = set()
+
+        def is_free(scan: NameCandidate) -> bool:
+            stem = self.visit.prefix(scan.folder, scan.suffix, scan.entities or {}) + scan.suffix
+            files = (stem + ending for ending in (IMAGE_ENDING, ".json"))
+            is_taken = stem in claimed or any(map(self.plan.locate, files))
+            claimed.add(stem)
+            return not is_taken
+
+        for each in drafts:
+            former, scan = records[each.id], self.scans[each.id]
+            if former.files and former.family == self._family(each) and not each.leader:
+                scan.entities = parse_name(former.image)[0]
+                scan.entities = scan.entities if is_free(scan) else None
+        followers = {each.id for each in drafts if each.leader}
+        name_all([scan for key, scan in self.scans.items() if key not in followers], is_free)
+
+    def _add(self, draft: Draft, record: Record) -> None:
+        prefix = self.visit.prefix(draft.folder, draft.suffix, self.scans[draft.id].entities or {})
+        texts = {f"{draft.suffix}.json": as_json(draft.sidecar), **draft.tables}
+        texts = {prefix + ending: text for ending, text in texts.items()}
+        files = (f"{prefix}{draft.suffix}{IMAGE_ENDING}", *texts)
+        record = replace(record, files=files, family=self._family(draft))
+        try:
+            self.plan.add(record, draft.converted.image, texts)
+        except Refusal as refusal:
+            self.plan.refuse(draft.row, refusal)
+        else:
+            notes = sentences(*draft.converted.notes, *draft.doubted.values())
+            self.plan.settle(draft.row, Action.FILED, notes, record.image)
+
+    def _family(self, draft: Draft) -> str:
+        return self.visit.prefix(draft.folder, draft.suffix, draft.entities) + draft.suffix
+
+
+def _lacks_partner(draft: Draft, ready: Container[str]) -> bool:
     return draft.id in ready and any(each not in ready for each in draft.needs)
 
 
-def _namesake(draft: Draft) -> Namesake:
-    plane = draft.row.plane or ""
-    return Namesake(draft.folder, draft.suffix, draft.entities, draft.sidecar, draft.header, plane)
-
-
-def _family(visit: Visit, draft: Draft) -> str:
-    return visit.prefix(draft.folder, draft.suffix, draft.entities) + draft.suffix
-
-
-def _depth(draft: Draft, drafts: dict[str, Draft]) -> int:
+def _depth(draft: Draft, drafts: Mapping[str, Draft]) -> int:
     """Count the scans that must have their names before this one."""
     leader = drafts.get(draft.leader or "")
     return 1 + _depth(leader, drafts) if leader else int(draft.leader is not None)
-
-
-def _own_part(draft: Draft) -> dict[str, str]:
-    return {"part": draft.entities["part"]} if "part" in draft.entities else {}
-
-
-def _differ(name: str, draft: Draft, leader: Namesake) -> bool:
-    values: set[Any] = {draft.sidecar.get(name), leader.sidecar.get(name)}
-    return len(values - {None}) > 1

@@ -1,71 +1,79 @@
 """The folder in which scans wait for required values, where the validator does not look."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 from scansift.export.bids.dataset import ANSWERS, HELD, SHEET, as_json, read_json
 from scansift.export.bids.draft import Draft
 from scansift.export.bids.entities import IMAGE_ENDING, Visit
-from scansift.export.bids.sheet import Sheet, key_for, key_of
-from scansift.export.ledger import VERSION, Ledger
+from scansift.export.bids.schema import GRADIENT_CORRECTION
+from scansift.export.bids.sheet import EVERY_MRI, Sheet, key_for, key_of
+from scansift.export.ledger import VERSION
+from scansift.export.outcome import Action
+from scansift.export.plan import Plan
+from scansift.export.selection import grouped
 
 
 class Held:
-    """A copy of each waiting scan, for a person to look at, and the sheet of questions."""
+    """Plans a copy of each waiting scan, for a person to look at, and the sheet of questions.
 
-    def __init__(self, ledger: Ledger) -> None:
-        self._earlier = read_json(ledger.root / ANSWERS) or {}
-        self.sheet = Sheet(ledger.root / SHEET, self._earlier.get("answers"))
-        self._ledger = ledger
-        self._files: defaultdict[str, list[str]] = defaultdict(list)
-        for file in sorted((ledger.root / HELD).glob("sub-*")):
-            self._files[key_of(file.name)].append(f"{HELD}/{file.name}")
+    Attributes:
+        copies: The files that the folder has, by their scans' keys.
+        gradient_correction: The one answer for every MRI scan, once it is given.
+    """
 
-    def images(self, key_start: str) -> list[str]:
-        """List the held images whose keys begin in a certain way."""
-        files = (
-            file for key, own in self._files.items() if key.startswith(key_start) for file in own
-        )
-        return [file for file in files if file.endswith(IMAGE_ENDING)]
-
-    def rekey(self, keys: Mapping[str, str]) -> None:
-        """Know some scans by other keys from now on."""
-        self.sheet.rekey(keys)
-        for old in keys.keys() & self._files.keys():
-            for path in self._files.pop(old):
-                self._files[keys[old]].append(new := path.replace(old, keys[old]))
-                if not self._ledger.dry_run:
-                    self._ledger.move(self._ledger.root / path, new)
-        self.save()
+    def __init__(self, plan: Plan) -> None:
+        earlier = (read_json(plan, ANSWERS) or {}).get("answers")
+        self.sheet = Sheet(plan.ledger.root / SHEET, earlier)
+        self.copies = grouped(plan.ledger.files_under(HELD, "sub-*"), key_of)
+        self.gradient_correction = self.sheet.answers(EVERY_MRI).get(GRADIENT_CORRECTION)
+        self._plan = plan
 
     def hold(self, visit: Visit, draft: Draft, questions: Iterable[str]) -> str:
         """Ask for a scan's values, and return the path of its copy."""
-        key = key_for(draft.id)
-        name = "_".join([*visit.parts, key, draft.suffix])
+        name = "_".join([*visit.parts, key_for(draft.id), draft.suffix])
         self.sheet.ask(name, questions)
-        image, sidecar = (f"{HELD}/{name}{ending}" for ending in (IMAGE_ENDING, ".json"))
-        if image not in self._files[key]:
-            self.release(draft.id, has_other_copy=True)
-            self._files[key] = [image, sidecar]
-            if not self._ledger.dry_run:
-                self._ledger.write(sidecar, as_json(draft.sidecar))
-                self._ledger.move(draft.converted.image, image)
+        self._plan.write(f"{HELD}/{name}.json", as_json(draft.sidecar))
+        if not self._plan.locate(image := f"{HELD}/{name}{IMAGE_ENDING}"):
+            self._plan.staged[image] = draft.converted.image
         return image
 
-    def release(self, scan_id: str, *, has_other_copy: bool) -> None:
-        """Clear away the copy of a scan that waits no longer."""
-        paths = self._files.pop(key_for(scan_id), [])
-        if paths and not has_other_copy:
-            self._ledger.set_aside(*paths)
-        elif not self._ledger.dry_run:
-            for path in paths:
-                (self._ledger.root / path).unlink(missing_ok=True)
+    def plan_copies_and_sheet(
+        self, visits: Mapping[str, Visit | None], former: Container[Visit]
+    ) -> None:
+        """Clear away the scans that wait no longer, and put today's names in the sheet.
 
-    def save(self) -> None:
-        """Write the sheet, and keep its answers, as this folder is deleted before publishing."""
+        Args:
+            visits: By id, for all scans that the results know. None leaves no trace of one.
+            former: The subjects and sessions that were renamed or left out.
+        """
+        by_key = {key_for(scan_id): visit for scan_id, visit in visits.items()}
+
+        def current_name(name: str) -> str | None:
+            key = key_of(name)
+            if key not in by_key:
+                return None if key != name and Visit.of_name(name).lies_in(former) else name
+            visit = by_key[key]
+            return visit and "_".join([*visit.parts, name[name.index(key) :]])
+
+        outcomes = [each for each in self._plan.outcomes.values() if each.id]
+        places = {key_for(each.id or ""): each.destination for each in outcomes if each.destination}
+        unread = {key_for(each.id or "") for each in outcomes if each.action is Action.ERROR}
+        for key, paths in self.copies.items():
+            name = paths[0].removeprefix(f"{HELD}/")
+            if place := places.get(key):
+                stem = place.partition(".")[0]
+                self._plan.discard(*(each for each in paths if each.partition(".")[0] != stem))
+            elif current_name(name) != name or (key in by_key and key not in unread):
+                self._plan.withdraw_files(*paths)
+        self.sheet.rename(current_name)
+        self.sheet.forget(key for key, visit in by_key.items() if visit is None)
+        self._plan_sheet()
+
+    def _plan_sheet(self) -> None:
+        """Keep the answers outside this folder too, as it is deleted before publishing."""
         answers = {key: own for key, own in self.sheet.given.items() if own}
-        if as_json(answers) != as_json(self._earlier.get("answers", {})):
-            self._earlier = {"version": VERSION, "answers": answers}
-            self._ledger.write(ANSWERS, as_json(self._earlier))
-        if not self._ledger.dry_run:
-            self.sheet.save()
+        if answers or self._plan.locate(ANSWERS):
+            self._plan.write(ANSWERS, as_json({"version": VERSION, "answers": answers}))
+        self._plan.withdraw_files(*(f"{HELD}/{file.name}" for file in self.sheet.outdated))
+        if content := self.sheet.content():
+            self._plan.write(SHEET, content)

@@ -4,19 +4,29 @@ Other parameters get `acq-`, other reconstructions `rec-`, and only true repeats
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from scansift.errors import ScanError
+from scansift.export import nifti
 from scansift.export.bids import schema
-from scansift.export.bids.draft import image_types
-from scansift.export.bids.entities import alphanumeric
-from scansift.export.bids.signs import words_of
+from scansift.export.bids.dataset import read_json
+from scansift.export.bids.draft import Draft, image_types
+from scansift.export.bids.entities import alphanumeric, parse_name
+from scansift.export.bids.header_fields import header_of, words_of
+from scansift.export.bids.privacy import is_term
+from scansift.export.ledger import Record
+from scansift.export.plan import Plan
+from scansift.export.selection import grouped
+from scansift.io.faults import reading
 from scansift.io.formats.nifti_header import Header
+from scansift.records import Result
 
 # These set apart the images of one acquisition, which therefore share the other entities.
 _WITHIN_ACQUISITION = ("echo", "part", "inv")
@@ -31,13 +41,13 @@ _SAYS_NOTHING = {
 
 
 @dataclass(slots=True)
-class Namesake:
+class NameCandidate:
     """A scan, filed or new, as far as its name depends on the others'.
 
     Attributes:
         own: Its entities before it is told apart.
         entities: Those of its name, once it has one.
-        plane: In which it was acquired.
+        row: If these results have one. It tells what no sidecar may: the time and the full name.
     """
 
     folder: str
@@ -45,19 +55,36 @@ class Namesake:
     own: Mapping[str, str]
     sidecar: Mapping[str, Any]
     header: Header | None
-    plane: str = ""
+    row: Result | None
     entities: dict[str, str] | None = None
+
+    @classmethod
+    def of_draft(cls, draft: Draft) -> Self:
+        """Describe a scan that has no name yet."""
+        header = draft.converted.header
+        return cls(draft.folder, draft.suffix, draft.entities, draft.sidecar, header, draft.row)
+
+    @classmethod
+    def of_record(cls, record: Record, row: Result | None, plan: Plan) -> Self:
+        """Describe a scan that has its name, from its files."""
+        entities, suffix = parse_name(record.image)
+        header = None
+        with suppress(ScanError), reading():
+            header = nifti.read_header(image) if (image := plan.locate(record.image)) else None
+        sidecar = read_json(plan, record.files[1]) or {}
+        folder, own = record.image.split("/")[-2], parse_name(record.family)[0]
+        return cls(folder, suffix or "", own, sidecar, header, row, entities)
 
     @property
     def order(self) -> tuple[float, str]:
-        """Sorts scans by their time of acquisition."""
+        """The series number and time of day, which sort scans as they were acquired."""
         number = self.sidecar.get("SeriesNumber")
-        time = str(self.sidecar.get("AcquisitionTime", ""))
+        time = str(header_of(self.row).get("AcquisitionTime", "")) if self.row else ""
         return number if isinstance(number, int | float) else 0, time
 
     @property
     def part(self) -> Hashable:
-        """Sets it apart from the other images of its acquisition."""
+        """The entities that set it apart from the other images of its acquisition."""
         return tuple(map({"part": "mag", **self.own}.get, _WITHIN_ACQUISITION))
 
     @property
@@ -70,40 +97,34 @@ class Namesake:
         return self.header.shape[:2], *sizes, int(np.abs(axes[:, 2]).argmax())
 
 
-def name_all(scans: Sequence[Namesake], is_free: Callable[[Namesake], bool]) -> None:
+def name_all(scans: Sequence[NameCandidate], is_free: Callable[[NameCandidate], bool]) -> None:
     """Give `entities` to the scans that have none.
 
     Args:
         is_free: Tells whether a scan can have the name that it has just been given, and if so
             keeps it for that scan.
     """
-    for family in _grouped(sorted(scans, key=lambda each: each.order), _family):
-        protocols = _grouped(family, _protocol)
-        acquisitions = _labels(protocols, "acq", lambda group: group[0].plane)
-        for protocol, acq in zip(protocols, acquisitions, strict=True):
+    for family in grouped(sorted(scans, key=lambda each: each.order), _family).values():
+        protocols = list(grouped(family, _protocol).values())
+        for protocol, acq in zip(protocols, _labels(protocols, "acq", _plane), strict=True):
             words = partial(_reconstruction, by_name=_any_simultaneous(protocol))
-            versions = _grouped(protocol, words)
+            versions = list(grouped(protocol, words).values())
             shared = frozenset.intersection(*(words(each[0]) for each in versions))
             labels = _labels(versions, "rec", partial(_rec, words, shared))
             for repeats, rec in zip(versions, labels, strict=True):
                 _number_runs(repeats, _entities(repeats[0], acq, rec), is_free)
 
 
-def _grouped(
-    scans: Iterable[Namesake], key: Callable[[Namesake], Hashable]
-) -> list[list[Namesake]]:
-    groups: defaultdict[Hashable, list[Namesake]] = defaultdict(list)
-    for scan in scans:
-        groups[key(scan)].append(scan)
-    return list(groups.values())
+def _plane(group: list[NameCandidate]) -> str:
+    return (group[0].row and group[0].row.plane) or ""
 
 
-def _family(scan: Namesake) -> Hashable:
+def _family(scan: NameCandidate) -> Hashable:
     own = sorted(pair for pair in scan.own.items() if pair[0] not in _WITHIN_ACQUISITION)
     return scan.folder, scan.suffix, *own
 
 
-def _protocol(scan: Namesake) -> Hashable:
+def _protocol(scan: NameCandidate) -> Hashable:
     varied = {"echo": ["EchoTime"], "inv": ["InversionTime", "FlipAngle"]}
     ignored = [name for key in scan.own for name in varied.get(key, ())]
     names = ("RepetitionTime", "EchoTime", "InversionTime", "FlipAngle")
@@ -111,32 +132,37 @@ def _protocol(scan: Namesake) -> Hashable:
     return scan.grid, *(f"{value:.3g}" for value in values if isinstance(value, int | float))
 
 
-def _any_simultaneous(scans: Sequence[Namesake]) -> bool:
+def _any_simultaneous(scans: Sequence[NameCandidate]) -> bool:
     """Tell whether two that seem to be repeats were acquired at one moment, and so are none."""
     timed = (scan for scan in scans if scan.order[1].strip("0:."))
     moments = [(scan.order[1], scan.part, _reconstruction(scan, by_name=False)) for scan in timed]
     return len(set(moments)) < len(moments)
 
 
-def _reconstruction(scan: Namesake, *, by_name: bool) -> frozenset[str]:
+def _reconstruction(scan: NameCandidate, *, by_name: bool) -> frozenset[str]:
     def words(name: str) -> set[str]:
         return set(words_of(str(scan.sidecar.get(name, ""))))
 
-    named = {
-        word for word in words("SeriesDescription") if by_name or word in _NAMED_RECONSTRUCTIONS
-    }
+    typed = words_of(scan.row.description) if scan.row else words("SeriesDescription")
+    named = {word for word in typed if by_name or word in _NAMED_RECONSTRUCTIONS}
     stated = image_types(scan.sidecar) | words("ConvolutionKernel") | words("ReconstructionMethod")
     return frozenset(alphanumeric(word).lower() for word in named | stated) - _SAYS_NOTHING
 
 
 def _rec(
-    words: Callable[[Namesake], frozenset[str]], shared: frozenset[str], group: list[Namesake]
+    words: Callable[[NameCandidate], frozenset[str]],
+    shared: frozenset[str],
+    group: list[NameCandidate],
 ) -> str:
-    return "".join(sorted(words(group[0]) - shared))[:30] or "plain"
+    """Label a reconstruction by the words that set it apart, less any that could be a name."""
+    scan = group[0]
+    typed = words_of(scan.row.description) if scan.row else []
+    unsure = {alphanumeric(word).lower() for word in typed if not is_term(word)}
+    return "".join(sorted(words(scan) - shared - unsure))[:30] or "plain"
 
 
 def _labels(
-    groups: list[list[Namesake]], key: str, word: Callable[[list[Namesake]], str]
+    groups: list[list[NameCandidate]], key: str, word: Callable[[list[NameCandidate]], str]
 ) -> list[str]:
     """Label each group: as it is filed, or else by a word that no other group has."""
     own = groups[0][0].own.get(key, "")
@@ -156,7 +182,7 @@ def _labels(
     return labels
 
 
-def _entities(scan: Namesake, acq: str, rec: str) -> dict[str, str]:
+def _entities(scan: NameCandidate, acq: str, rec: str) -> dict[str, str]:
     allowed = schema.entities_allowed(scan.folder, scan.suffix)
     if "rec" not in allowed:
         return {"acq": acq + rec * (not acq.endswith(rec))}
@@ -164,9 +190,9 @@ def _entities(scan: Namesake, acq: str, rec: str) -> dict[str, str]:
 
 
 def _number_runs(
-    scans: list[Namesake], labels: Mapping[str, str], is_free: Callable[[Namesake], bool]
+    scans: list[NameCandidate], labels: Mapping[str, str], is_free: Callable[[NameCandidate], bool]
 ) -> None:
-    """A scan that was filed with no `run-` keeps its name, and counts as the first."""
+    """Number repeats. One that was filed with no `run-` keeps its name, and counts as the first."""
     taken: set[tuple[Hashable, int]] = set()
     run_of_series: dict[float, int] = {}
     unnumbered = False

@@ -1,6 +1,6 @@
 """Find filed images that share their slices with a series that has come in another form.
 
-A transfer may be completed under another name, and the first release read some series in pieces.
+A transfer may be completed under another name, and 0.1.0 read some series in pieces.
 """
 
 from collections import defaultdict
@@ -14,47 +14,43 @@ import numpy as np
 from msgspec.structs import replace
 
 from scansift import io
-from scansift.catalogue import Catalogue
 from scansift.errors import ScanError
 from scansift.export import nifti
 from scansift.export.bids.dataset import read_json
-from scansift.export.bids.signs import header_of
-from scansift.export.ledger import Ledger, Record, hashed
-from scansift.export.sources import on_workers
+from scansift.export.bids.header_fields import header_of
+from scansift.export.ledger import Record, hashed
+from scansift.export.plan import Plan
+from scansift.export.workers import Workers
 from scansift.io.faults import reading
 from scansift.io.formats.nifti import open_nifti
 from scansift.records import Floats, Result, Scan
-from scansift.runner import Runner
 
 _SERIES = ("SeriesNumber", "SeriesDescription")
-_TELLING_VALUES = 8  # That many must recur. A blank slice is like any other.
+_RECURRING_VALUES = 8  # That many must recur. A blank slice is like any other.
 
 
 def overlaps(
-    records: Sequence[Record],
-    rows: Sequence[Result],
-    ledger: Ledger,
-    catalogue: Catalogue,
-    runner: Runner,
+    records: Sequence[Record], rows: Sequence[Result], plan: Plan, workers: Workers
 ) -> Iterator[tuple[Record, Result, int]]:
     """Yield each record with a row that has its middle slice, and how many more voxels that has."""
+    root = plan.ledger.root
     stacks = [row for row in rows if row.scan and row.scan.format == "dicom"]
-    sizes = {each.image: nifti.size(ledger.root / each.image) for each in records if stacks}
+    sizes = {each.image: nifti.size(root / each.image) for each in records if stacks}
     planes = {plane for size in sizes.values() for plane in combinations(size[:3], 2)}
     stacks = [row for row in stacks if row.shape and tuple(sorted(row.shape[:2])) in planes]
     by_slice: defaultdict[str, list[Record]] = defaultdict(list)
     for record in records if stacks else ():
         if record.slices is None:
-            ledger.keep(record := replace(record, slices=_middles(ledger.root / record.image)))
+            plan.keep(record := replace(record, slices=_middles(root / record.image)))
         for mark in record.slices or ():
             by_slice[mark].append(record)
-    answers = on_workers(_slices, stacks, [None] * len(stacks), catalogue, runner)
+    answers = workers.each(_slices, stacks, [None] * len(stacks))
     for row, marks in zip(stacks, answers, strict=True):
         shared = marks & by_slice.keys() if isinstance(marks, set) else ()
         found = {each.image: each for mark in shared for each in by_slice[mark]}
         for image, record in sorted(found.items()):
             # Siemens copies a run's b = 0 image into the series of its trace.
-            filed, own = read_json(ledger.root / record.files[1]) or {}, header_of(row)
+            filed, own = read_json(plan, record.files[1]) or {}, header_of(row)
             if any(filed.get(name) == own.get(name) for name in _SERIES):
                 yield record, row, prod(row.shape or ()) * (row.volumes or 1) - prod(sizes[image])
 
@@ -77,4 +73,4 @@ def _middles(file: Path) -> tuple[str, ...] | None:
 def _marks(slices: Iterable[Floats]) -> Iterator[str]:
     """Hash how often each value occurs, which no turning, mirroring or scaling changes."""
     histograms = (np.unique(each, return_counts=True)[1] for each in slices)
-    return (hashed(each.tolist()) for each in histograms if (each > 1).sum() >= _TELLING_VALUES)
+    return (hashed(each.tolist()) for each in histograms if (each > 1).sum() >= _RECURRING_VALUES)

@@ -5,7 +5,13 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 
-from scansift.export.bids.signs import file_name, header_of, series_number, suffix_of, words_of
+from scansift.export.bids.header_fields import (
+    file_name,
+    header_of,
+    series_number,
+    suffix_of,
+    words_of,
+)
 from scansift.records import Result
 
 Pairs = list[tuple[Result, Result]]
@@ -34,7 +40,7 @@ def pair(
 
     def clues(row: Result) -> list[Hashable]:
         alike = (tuple(sorted(row.shape or ())), key(row))
-        names = map(telling, (file_name(row), row.description))
+        names = map(acquisition_words, (file_name(row), row.description))
         return [(alike, kind, name) for kind, name in enumerate(names) if name] + [(alike,)]
 
     index: defaultdict[Hashable, list[Result]] = defaultdict(list)
@@ -43,8 +49,8 @@ def pair(
             index[clue].append(leader)
     pairs = []
     for row in followers:
-        *namesakes, others = (index.get(clue, []) for clue in clues(row))
-        nearest = (_nearest(row, each, leader_first) for each in namesakes)
+        *same_name, others = (index.get(clue, []) for clue in clues(row))
+        nearest = (_nearest(row, each, leader_first) for each in same_name)
         if found := next(filter(None, nearest), None) or _neighbour(row, others, leader_first):
             pairs.append((row, found))
     return ranked(pairs, leader_first=leader_first)
@@ -61,7 +67,7 @@ def ranked(pairs: Pairs, *, leader_first: bool) -> Pairs:
     return sorted(pairs, key=distance)
 
 
-def telling(name: str | None) -> tuple[str, ...]:
+def acquisition_words(name: str | None) -> tuple[str, ...]:
     """Return the words of a name that all the parts of one acquisition share."""
     return tuple(word for word in words_of(name) if not _PART_WORDS.fullmatch(word))
 
@@ -86,7 +92,11 @@ def _neighbour(row: Result, leaders: list[Result], leader_first: bool) -> Result
     if series_number(row) and series_number(leader):
         return leader if 0 <= _gap(row, leader, leader_first) <= 1 else None
     first, second = (
-        {word for word in telling(each.description or file_name(each)) if not word.isdigit()}
+        {
+            word
+            for word in acquisition_words(each.description or file_name(each))
+            if not word.isdigit()
+        }
         for each in (row, leader)
     )
     return leader if len(leaders) == 1 and (first <= second or second <= first) else None

@@ -9,8 +9,7 @@ from typing import Any
 from scansift.classes import CLASSES
 from scansift.export.bids import schema
 from scansift.export.bids.entities import alphanumeric, parse_name
-from scansift.export.bids.pairing import Pairs, pair, ranked, telling
-from scansift.export.bids.signs import (
+from scansift.export.bids.header_fields import (
     file_name,
     is_epi,
     is_filtered,
@@ -22,8 +21,9 @@ from scansift.export.bids.signs import (
     suffix_of,
     words_of,
 )
+from scansift.export.bids.pairing import Pairs, acquisition_words, pair, ranked
 from scansift.export.outcome import Action, Refusal
-from scansift.export.selection import objection
+from scansift.export.selection import refusal_of, without_class_doubt
 from scansift.records import Result
 
 _DUAL_ECHO = ("PD", "T2w")
@@ -61,11 +61,11 @@ def roles_in(
             be filed count too, lest their companions be given to others.
         declared_m0: The ids of the ASL scans that a person says are M0 scans.
     """
-    return _Casting(rows, declared_m0).roles
+    return _RoleAssignment(rows, declared_m0).roles
 
 
 def _place(label: str) -> Role | Refusal:
-    """A taught class lies outside BIDS, unless it is PET."""
+    """Return a class's folder and suffix. A taught class lies outside BIDS, unless it is PET."""
     if label in CLASSES:
         place = CLASSES[label].bids
         return (
@@ -76,7 +76,9 @@ def _place(label: str) -> Role | Refusal:
     return Role("other", alphanumeric(label) or "scan")
 
 
-class _Casting:
+class _RoleAssignment:
+    """Works out the roles of one visit's scans, one kind of companion after another."""
+
     def __init__(self, rows: Sequence[Result], declared_m0: Collection[str | None]) -> None:
         self._rows = rows
         self._echoes = _echoes(rows)
@@ -148,7 +150,8 @@ class _Casting:
         self._leave_out(references, "It is an M0 scan, and its ASL scan is not filed.")
         # The repeat of a bad one takes its place.
         references, series = (
-            [e for e in rows if not objection(e)] for rows in (references, series)
+            [row for row in rows if not refusal_of(without_class_doubt(row))]
+            for rows in (references, series)
         )
         pairs = _serving(references, series, leader_first=not m0_first)
         own = [(run, row) for row, run in pairs if self._follow(row, run, "m0scan")]
@@ -237,7 +240,11 @@ def _echoes(rows: Sequence[Result]) -> dict[str, dict[str, str]]:
     """Give the echoes of a series the scanner's numbers, or else count them by their times."""
 
     def protocol(row: Result) -> tuple[object, ...]:
-        return telling(row.description), number_of(row, "RepetitionTime"), *sorted(row.shape or ())
+        return (
+            acquisition_words(row.description),
+            number_of(row, "RepetitionTime"),
+            *sorted(row.shape or ()),
+        )
 
     series: defaultdict[object, list[Result]] = defaultdict(list)
     for row in rows:
@@ -264,7 +271,7 @@ def _echoes(rows: Sequence[Result]) -> dict[str, dict[str, str]]:
 
 
 def _serving(followers: list[Result], leaders: list[Result], *, leader_first: bool) -> Pairs:
-    """A visit's only M0 scan serves all its runs, whatever its name and size."""
+    """Pair ASL runs and M0 scans. A visit's only one serves all, whatever its name and size."""
     if len(leaders) == 1 and not parse_name(leaders[0].path)[0]:
         return ranked([(row, leaders[0]) for row in followers], leader_first=leader_first)
     return pair(followers, leaders, leader_first=leader_first)

@@ -163,7 +163,7 @@ def _fields() -> Any:
 
 @cache
 def _rules(kind: str, folder: str) -> list[Any]:
-    """Leave out the rules that a glance shows to be for other folders."""
+    """List the rules of one kind, less those that are plainly for other folders."""
     rules = (rule for group in _schema()["rules"][kind].values() for rule in group.values())
     return [rule for rule in rules if "selectors" in rule and _may_apply(rule, folder)]
 

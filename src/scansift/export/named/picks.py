@@ -1,42 +1,48 @@
 """Which scan each visit hands over for each class, and under which name."""
 
-from collections import Counter, defaultdict
-from collections.abc import Container, Sequence
-from itertools import groupby
+from collections import Counter
+from collections.abc import Container, Mapping, Sequence
 
 from scansift.errors import ScansiftError
 from scansift.export.named.template import Template
+from scansift.export.selection import grouped, is_unlisted
 from scansift.outputs.check import best_scans, check_visits
-from scansift.outputs.protocol import Protocol
+from scansift.outputs.protocol import Limits, Protocol
 from scansift.records import Result, SubjectAssignment
-
-VisitKey = tuple[str, str | None]
-"""A person and a session."""
 
 
 class Picks:
-    """The cells of `check`, in which a scan that cannot be written gives way to the next best."""
+    """The cells of `check`, in which a scan that cannot be written gives way to the next best.
+
+    Attributes:
+        cells: By visit.
+        rows: By visit.
+    """
 
     def __init__(
-        self, rows: Sequence[Result], template: Template, protocol: Protocol | None
+        self,
+        rows: Sequence[Result],
+        template: Template,
+        required: Sequence[str],
+        limits: Mapping[str, Limits],
     ) -> None:
-        cells = check_visits(rows, protocol) if protocol else best_scans(rows)
-        self.cells = {
-            key: list(own) for key, own in groupby(cells, lambda e: visit_of(e.assignment))
-        }
-        self.rows: defaultdict[VisitKey, list[Result]] = defaultdict(list)
-        for row in rows:
-            self.rows[visit_of(row.assignment)].append(row)
-        people = {(row.assignment.subject, row.assignment.person) for row in rows if row.assignment}
-        self._namesakes = Counter(subject for subject, _ in people)
+        protocol = Protocol(tuple(required), limits=dict(limits))
+        cells = check_visits(rows, protocol) if required else best_scans(rows, limits)
+        self.cells = grouped(cells, lambda cell: visit_of(cell.assignment))
+        self.rows = grouped(rows, lambda row: visit_of(row.assignment))
+        listed = (row.assignment for row in rows if row.assignment and not is_unlisted(row))
+        people = {(each.subject, each.person) for each in listed}
+        self._people_per_name = Counter(subject for subject, _ in people)
         self._template = template
+        self._limits = limits
         self._require_distinct_names()
 
-    def pass_over(self, visit: VisitKey, ids: Container[str | None]) -> bool:
+    def pass_over(self, visit: str, ids: Container[str | None]) -> bool:
         """Put the next best in the place of these scans, and say whether there was any."""
         cells = self.cells[visit]
         labels = {cell.label for cell in cells if cell.best and cell.best.id in ids}
-        others = best_scans(row for row in self.rows[visit] if row.id not in ids) if labels else []
+        rest = [row for row in self.rows[visit] if labels and row.id not in ids]
+        others = best_scans(rest, self._limits)
         seconds = {cell.label: cell for cell in others if cell.best and cell.label in labels}
         self.cells[visit] = [seconds.get(cell.label, cell) for cell in cells]
         return bool(seconds)
@@ -46,11 +52,8 @@ class Picks:
         assert row.assignment is not None
         assignment = row.assignment
         by_site = assignment.site and "site" in self._template.fields
-        subject = (
-            assignment.subject
-            if by_site or self._namesakes[assignment.subject] == 1
-            else assignment.person
-        )
+        is_plain = by_site or self._people_per_name[assignment.subject] == 1
+        subject = assignment.subject if is_plain else assignment.person
         values = {"site": assignment.site, "session": assignment.session, "label": row.label}
         return self._template.path({**values, "subject": subject, "id": (row.id or "")[:12]})
 
@@ -64,6 +67,8 @@ class Picks:
                 )
 
 
-def visit_of(assignment: SubjectAssignment | None) -> VisitKey:
-    """Tell visits apart."""
-    return (assignment.person, assignment.session) if assignment else ("", None)
+def visit_of(assignment: SubjectAssignment | None) -> str:
+    """Name a visit by its site, person and session."""
+    if assignment is None:
+        return ""
+    return f"{assignment.site or ''}/{assignment.person}/{assignment.session or ''}"

@@ -1,0 +1,135 @@
+"""One export of either layout: check that it may run, plan it, and apply the plan."""
+
+import csv
+import os
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import astuple, fields
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Protocol
+
+from scansift.atomic import atomic_write, explaining_failure
+from scansift.catalogue import Catalogue
+from scansift.catalogue.database import NAME, VERSION, Database
+from scansift.errors import ScansiftError
+from scansift.export import selection
+from scansift.export.ledger import History, Ledger, read_history
+from scansift.export.outcome import Exported
+from scansift.export.plan import Plan
+from scansift.export.reconcile import locked_staging, reconcile
+from scansift.export.workers import Workers
+from scansift.io.find.discover import absolute
+from scansift.records import Result
+from scansift.tables.cells import escape_cell
+
+
+class Layout(Protocol):
+    """A way to lay scans out in a folder: as BIDS, or under the user's own names."""
+
+    @property
+    def state_dir(self) -> str:
+        """The folder within the output that holds the ledger."""
+
+    def require_fit(self, out: Path) -> None:
+        """Refuse a folder that this layout must not write to."""
+
+    def upgrade(self, stored: dict[str, Any], history: History) -> dict[str, Any]:
+        """Turn a record of an earlier release into today's fields."""
+
+    def fill(self, plan: Plan, rows: Sequence[Result], workers: Workers) -> None:
+        """Put the wanted files and each row's outcome into a plan."""
+
+
+def require_exportable(catalogue: Catalogue, out: Path, layout: Layout) -> None:
+    """Refuse, before anything is written, an export that would leak or undo something."""
+    private = (_results(catalogue) / "exports", _withdrawn_folder(catalogue, out))
+    if any(folder.resolve().is_relative_to(out.resolve()) for folder in private):
+        raise ScansiftError(
+            f"{out} would hold the results or a part of them, which name the sources. "
+            "Export to another folder."
+        )
+    layout.require_fit(out)
+    step = read_history(out / layout.state_dir).steps.get(catalogue.identity)
+    if step and not catalogue.has_step(step):
+        raise ScansiftError(
+            f"{out} was last exported from another copy of {catalogue.folder}, which has changes "
+            "that this one lacks. Export from that copy, or export this one to a new folder."
+        )
+
+
+def preview(workers: Workers, rows: Sequence[Result], out: Path, layout: Layout) -> list[Exported]:
+    """Plan an export of these rows, and return its outcomes without applying it."""
+    with TemporaryDirectory(prefix="scansift-") as staging:
+        plan = Plan(Ledger.read(out, layout.state_dir, layout.upgrade), Path(staging))
+        layout.fill(plan, rows, workers)
+    return plan.report(_withdrawn_folder(workers.catalogue, out))
+
+
+def export(workers: Workers, out: Path, layout: Layout) -> list[Exported]:
+    """Plan an export and apply it, once any other export into the folder has ended."""
+    catalogue = workers.catalogue
+    with locked_staging(out / layout.state_dir) as staging:
+        require_exportable(catalogue, out, layout)  # again, as the other export may be newer
+        plan = Plan(Ledger.read(out, layout.state_dir, layout.upgrade), staging)
+        if step := _last_stored_step(catalogue):
+            plan.history.steps[catalogue.identity] = step
+        rows = selection.light_rows(catalogue)
+        layout.fill(plan, rows, workers)
+        withdrawn_to = _withdrawn_folder(catalogue, out)
+        if plan.unwanted and catalogue.is_read_only:
+            raise ScansiftError(
+                f"{min(plan.unwanted)} must be withdrawn from {out} into {catalogue.folder}, "
+                "which is read-only. Make that writable, or export to a new folder."
+            )
+        if plan.unwanted:
+            with explaining_failure(withdrawn_to):
+                withdrawn_to.mkdir(parents=True)  # It fails rather than share a folder.
+        reconcile(plan, withdrawn_to)
+        outcomes = plan.report(withdrawn_to)
+        if not catalogue.is_read_only:
+            _remember_output(plan, rows, catalogue)
+            _write_sources(outcomes, catalogue, out)
+        return outcomes
+
+
+def _results(catalogue: Catalogue) -> Path:
+    assert catalogue.folder is not None
+    return catalogue.folder
+
+
+def _last_stored_step(catalogue: Catalogue) -> int:
+    """Return the last step that the results will keep. Read-only ones lose those of this run."""
+    with closing(Database(_results(catalogue) / NAME, read_only=True)) as stored:
+        return stored.last_step() if stored.version == VERSION else 0
+
+
+def _withdrawn_folder(catalogue: Catalogue, out: Path) -> Path:
+    """Return the first numbered folder that no run has withdrawn anything to."""
+    parent = _results(catalogue) / "withdrawn" / out.resolve().name
+    numbered = (parent / str(number) for number in count(1))
+    return next(folder for folder in numbered if not os.path.lexists(folder))
+
+
+def _remember_output(plan: Plan, rows: Sequence[Result], catalogue: Catalogue) -> None:
+    """Keep later scans out of an output folder, unless inputs lie in it too."""
+    out, folders = plan.ledger.root, catalogue.settings.exports
+    paths = (path for _, path in selection.rows_within(out, rows))
+    if absolute(out) not in folders and all(path in plan.ledger.records for path in paths):
+        catalogue.update_settings(exports=(*folders, absolute(out)))
+
+
+def _write_sources(outcomes: Sequence[Exported], catalogue: Catalogue, out: Path) -> None:
+    """Write the table that links the export to its sources. A second folder of a name gets `-2`."""
+    name = out.resolve().name
+    same_name = [each for each in catalogue.settings.exports if Path(each).name == name]
+    place = [*same_name, absolute(out)].index(absolute(out))
+    table = _results(catalogue) / "exports" / f"{name}{f'-{place + 1}' if place else ''}.csv"
+    with (
+        atomic_write(table) as temporary,
+        temporary.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
+    ):
+        writer = csv.writer(file)
+        writer.writerow(each.name for each in fields(Exported))
+        writer.writerows([escape_cell(cell or "") for cell in astuple(each)] for each in outcomes)
