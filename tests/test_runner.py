@@ -159,7 +159,7 @@ class TestWithTheCache:
         run()
         assert run(key="second") == ([1, 2, 3], [1, 2, 3])
 
-    def test_another_version_of_the_code_reads_everything_again(self, run, monkeypatch):
+    def test_another_version_of_the_reader_reads_everything_again(self, run, monkeypatch):
         run()
-        monkeypatch.setattr("scansift.cache.code_digest", lambda: b"next version")
+        monkeypatch.setattr("scansift.cache.READER_VERSION", 99)
         assert run() == ([1, 2, 3], [1, 2, 3])
