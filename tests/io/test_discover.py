@@ -161,7 +161,7 @@ def test_what_a_results_folder_keeps_is_passed_over_only_there(tmp_path):
     folders = ["edited", "exports", "lessons", "models", "report-pictures", "withdrawn"]
     for folder in folders:
         write_nifti(tmp_path / folder / "a.nii", SMALL)
-    for name in "conflicts.csv", "references.profile":
+    for name in "conflicts", "references.profile":
         (tmp_path / name).write_text("x")
     assert len(outcomes(tmp_path)) == len(folders) + 1
 

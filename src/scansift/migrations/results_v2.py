@@ -99,6 +99,7 @@ def migrate(db: Database, *, read_only: bool) -> None:
             results_v1.await_scans(db, notes["unread"])
         subjects_v2.migrate(db)
         copies.mark_copies(db, db.column("SELECT DISTINCT id FROM old_rows WHERE copy_doubt > ''"))
+        db.add_step("migration")  # Exports can then tell this copy of the results from any other.
         for table in tables:
             db.run(f"DROP TABLE {table}")
 

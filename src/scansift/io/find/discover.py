@@ -27,7 +27,7 @@ _CUT = "Not all of its archive could be unpacked, so some of its images may be m
 _UNENTERED = frozenset({".git", ".datalad", ".svn", INCOMPLETE_MARKER})
 # Results may be written into the folder that is scanned.
 _RESULTS = frozenset({
-    "catalogue.sqlite", "catalogue.sqlite-journal", "conflicts.csv", "references.profile",
+    "catalogue.sqlite", "catalogue.sqlite-journal", "conflicts", "references.profile",
     "edited", "exports", "lessons", "models", "report-pictures", "withdrawn",
 })  # fmt: skip
 
