@@ -1,20 +1,20 @@
-"""How well people and visits are read from unseen layouts, and what settling them costs.
+"""How well people and visits are read from made-up layouts, and what assigning them costs.
 
 python -m benchmarks.people [SCANS]
 """
 
-import resource
-import sqlite3
 import sys
 import tempfile
 import time
+import tracemalloc
+from collections import Counter
 from itertools import combinations, product
 from pathlib import Path
 
-from scansift.catalogue.people import People, Sighting
-from scansift.judge.words import labels_in, split_words
+from scansift.catalogue.subjects import assign_subjects
+from tests.catalogue.archives import Archive
 
-# No rule was written for these. Each path is followed by its person's letter and visit's number.
+# Each path is followed by its person's letter and visit's number.
 LAYOUTS = """
 sub01/t1=a sub01/flair=a sub02/t1=b
 Subject_01/Session_1/T1=a1 Subject_01/Session_2/T1=a2 Subject_02/Session_1/T1=b1
@@ -49,51 +49,60 @@ RHUH-0001/0/RHUH-0001_0_t1=a1 RHUH-0001/1/RHUH-0001_1_t1=a2 RHUH-0002/0/RHUH-000
 """  # noqa: E501
 
 
-def sighting(root, path):
-    named = labels_in(split_words(path.rpartition("/")[2]))
-    return Sighting(f"{root}/{path}.nii.gz", root, root + path, named[0] if named else "T1w")
+def reading(archive, truths):
+    pairs = list(combinations(zip(archive.assignment.values(), truths, strict=True), 2))
+    if any(one.person == other.person and a[0] != b[0] for (one, a), (other, b) in pairs):
+        return "wrongly joined"
+    own = [(one, other, a == b) for (one, a), (other, b) in pairs if a[0] == b[0]]
+    if any(one.person != other.person for one, other, _ in own):
+        return "kept apart"
+    right = all((one.session == other.session) == same for one, other, same in own)
+    return "read rightly" if right else "visits wrong"
 
 
 def outcome(layout):
     paths, truths = zip(*(each.split("=") for each in layout.split()), strict=True)
-    sightings = [sighting("/data/glioma", path) for path in paths]
-    people = People(sqlite3.connect(":memory:"))
-    people.see(sightings)
-    found = dict(people.settle())
-    pairs = list(combinations(zip((found[s.origin] for s in sightings), truths, strict=True), 2))
-    for (one, first), (other, second) in pairs:
-        if one.subject == other.subject and first[0] != second[0]:
-            return "people merged"
-    own = [(one, other, a == b) for (one, a), (other, b) in pairs if a[0] == b[0]]
-    if any(one.subject != other.subject for one, other, _ in own):
-        return "a person split"
-    right = all((one.session == other.session) == same for one, other, same in own)
-    return "right" if right else "visits wrong"
+    archive = Archive("/data").scan("glioma", " ".join(f"{path}.nii.gz" for path in paths))
+    found = reading(archive, truths)
+    if found != "kept apart":
+        return found
+    pattern = archive.suggested()
+    works = pattern and reading(archive.scan("glioma", "", pattern=pattern), truths)
+    return f"kept apart, with {'a' if works == 'read rightly' else 'no'} working pattern"
 
 
-def deliver(db, root, numbers):
-    start = time.process_time()
-    with db:
-        people = People(db)
-        scans = product(
-            numbers, ("baseline", "M3", "M6", "M9", "EOT"), ("t1", "t2", "flair", "dwi")
-        )
-        people.see(sighting(root, f"site{n % 20}/P{n:05}/{v}/{s}") for n, v, s in scans)
-        count = sum(1 for _ in people.settle())
-    return f"{count:,} scans in {time.process_time() - start:.2f} s of CPU"
+def deliver(archive, root, people, *, trace=False):
+    """Assign 20 scans of each person, and return the CPU time or the most memory that it took."""
+    visits, series = ("baseline", "M3", "M6", "M9", "EOT"), ("t1", "t2", "flair", "dwi")
+    with archive.db.transaction():
+        for n, visit, name in product(people, visits, series):
+            archive.add(root, f"site{n % 20}/GB{n:05}/{visit}/{name}.nii.gz")
+        if trace:
+            tracemalloc.start()
+        start = time.process_time()
+        assign_subjects(archive.db, roots=[str(archive.top / root)])
+        cost = f"{time.process_time() - start:.2f} s of CPU"
+        if trace:
+            cost = f"{tracemalloc.get_traced_memory()[1] / 1e6:.1f} MB of Python's memory at most"
+            tracemalloc.stop()
+        archive.db.run("UPDATE rows SET dirty = 0, arrived = 0 WHERE dirty")
+    return f"{20 * len(people):,} scans take {cost}"
 
 
 def main(scans=100_000):
     outcomes = {layout: outcome(layout) for layout in LAYOUTS.strip().splitlines()}
-    print(f"{[*outcomes.values()].count('right')} of {len(outcomes)} layouts are read rightly.")
-    for layout, found in outcomes.items():
-        if found != "right":
-            print(f"  {found}: {layout.split('=')[0]}")
+    for found, count in Counter(outcomes.values()).most_common():
+        print(f"{count} of {len(outcomes)} layouts: {found}")
+        for layout in outcomes if found != "read rightly" else ():
+            if outcomes[layout] == found:
+                print(f"  {layout.split('=')[0]}")
     with tempfile.TemporaryDirectory() as folder:
-        db, persons = sqlite3.connect(Path(folder, "people.db")), scans // 20
-        print("A first tree:", deliver(db, "/trial/batch1", range(persons)))
-        print("One more delivery:", deliver(db, "/trial/batch2", range(persons, persons + 5)))
-    print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10} MB")
+        for count in (300, 10_000):
+            archive = Archive("/trial", Path(folder, f"{count}.sqlite"))
+            print(deliver(archive, "batch1", range(count // 20), trace=True))
+        archive, people = Archive("/trial", Path(folder, "large.sqlite")), scans // 20
+        print(deliver(archive, "batch1", range(people)))
+        print("After them,", deliver(archive, "batch2", range(people, people + 5)))
 
 
 if __name__ == "__main__":

@@ -36,6 +36,9 @@ class Patient:
         spelling: A hash of the id and name as typed. The subject's pseudonym is made from it.
         day: When the study was made, in days from a start that only the id gives away.
         birth_day: The birth on the same scale, to the precision of the stated age.
+        sex_letter: `F` or `M`, to compare patients whose ids differ.
+        born_check: For the same purpose, one byte of a hash of the birth date. About 140 dates in
+            a century share it.
     """
 
     id: str | None = None
@@ -48,6 +51,8 @@ class Patient:
     spelling: str | None = None
     day: float | None = None
     birth_day: int | None = None
+    sex_letter: str | None = None
+    born_check: str | None = None
 
 
 def hash_patient(
@@ -78,7 +83,7 @@ def hash_patient(
     return Patient(
         id=hash_id(id),
         rare_id=is_rare(code),
-        name=_hash("name", *sorted(called.split("-"))) if called else None,
+        name=hash_name(name) if called else None,
         born=_hash("born", secret, str(birth)) if birth else None,
         sex=_hash("sex", secret, letter) if letter in ("F", "M") else None,
         institution=_hash("at", at.replace("-", "")) if (at := _telling(institution)) else None,
@@ -86,6 +91,8 @@ def hash_patient(
         spelling=hash_fields(json.dumps([id, words]).encode()) if id or words else None,
         day=day,
         birth_day=round(day - int(lived[1]) * _AGE_UNIT_DAYS[lived[2]]) if day and lived else None,
+        sex_letter=letter if letter in ("F", "M") else None,
+        born_check=_hash("born", str(birth))[:2] if birth else None,
     )
 
 
@@ -97,6 +104,12 @@ def hash_fields(*fields: bytes) -> str:
 def hash_id(id: str) -> str | None:
     """Give `Patient.id` for an id from any source: a header, a folder's name or a table."""
     return _hash("id", code) if (code := _telling(id)) else None
+
+
+def hash_name(name: str) -> str | None:
+    """Give `Patient.name` for a name from a header or a folder, whatever the order of its words."""
+    called = _telling(_first_and_last(name))
+    return _hash("name", *sorted(called.split("-"))) if called else None
 
 
 def is_rare(id: str) -> bool:

@@ -37,7 +37,14 @@ CREATE TABLE rows (
     conflicting_path TEXT,
     rejected INTEGER NOT NULL DEFAULT 0,    -- this copy is marked bad, but not the scan
     -- Set by catalogue.subjects.
-    visit INTEGER
+    visit INTEGER REFERENCES visits,
+    remarks TEXT,                           -- codes of subjects.remarks.Remark
+    inferred TEXT,                          -- its subject, before the pattern and the table
+    evidence TEXT,                          -- subjects.entries.Evidence, in JSON
+    name_key TEXT,                          -- rows that share a key may be one person's
+    patient_key TEXT,
+    study_key TEXT,
+    copy_key TEXT
 );
 CREATE INDEX rows_by_origin ON rows (origin);
 CREATE INDEX rows_by_id ON rows (id);
@@ -137,5 +144,38 @@ CREATE TRIGGER verdict_added AFTER INSERT ON verdicts BEGIN
 END;
 
 -- Subjects and visits: see catalogue.subjects.
-CREATE TABLE assignments (number INTEGER PRIMARY KEY, value TEXT NOT NULL);
-CREATE TABLE kept (number INTEGER PRIMARY KEY, names TEXT NOT NULL);
+CREATE TABLE subjects (
+    number INTEGER PRIMARY KEY,
+    key TEXT NOT NULL UNIQUE,               -- the site and the name, whatever their spelling
+    site TEXT,
+    name TEXT NOT NULL,
+    label TEXT UNIQUE COLLATE NOCASE,       -- in BIDS
+    own_name TEXT,                          -- the site's name for the person
+    is_given INTEGER NOT NULL DEFAULT 0     -- the name is no pseudonym
+);
+CREATE TABLE visits (
+    number INTEGER PRIMARY KEY,
+    subject INTEGER NOT NULL REFERENCES subjects,
+    key TEXT NOT NULL,                      -- the name, whatever its spelling
+    name TEXT,
+    own_name TEXT,
+    is_given INTEGER NOT NULL DEFAULT 0,
+    position INTEGER,                       -- among the subject's visits, from 1
+    UNIQUE (subject, key)
+);
+-- Each folder that was scanned, with its pattern. The empty root has the pattern for later ones.
+CREATE TABLE trees (
+    root BLOB PRIMARY KEY,
+    pattern TEXT,
+    is_inherited INTEGER NOT NULL,
+    depth INTEGER,
+    readings TEXT                           -- what `scan` last said of it, in JSON
+);
+-- The rows of the tables of subjects, by the hashes of their sources.
+CREATE TABLE subject_sources (key TEXT PRIMARY KEY, source TEXT NOT NULL);
+CREATE INDEX rows_by_visit ON rows (visit);
+CREATE INDEX rows_by_inferred ON rows (inferred);
+CREATE INDEX rows_by_name_key ON rows (name_key);
+CREATE INDEX rows_by_patient_key ON rows (patient_key) WHERE patient_key IS NOT NULL;
+CREATE INDEX rows_by_study_key ON rows (study_key) WHERE study_key IS NOT NULL;
+CREATE INDEX rows_by_copy_key ON rows (copy_key) WHERE copy_key IS NOT NULL;

@@ -1,16 +1,18 @@
-"""What the words in one folder's or file's name may stand for."""
+"""Split the name of a folder or a file into words for a person, a visit, a series or a site."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Hashable
 from enum import Enum, auto
 from functools import cache, lru_cache
 from itertools import groupby
+from typing import NamedTuple
 
 from scansift.classes import CLASSES
+from scansift.patient import is_rare, plain
 
 
-class Sense(Enum):
-    """What a stretch of a name looks like. All from `DELIVERY` on may name a person."""
+class Kind(Enum):
+    """What a token stands for."""
 
     FILLER = auto()  # nifti, sag, run-2
     SERIES = auto()  # t1, mprage
@@ -18,28 +20,21 @@ class Sense(Enum):
     VISIT = auto()  # baseline, visit2
     WEEK = auto()  # week2, which is a visit or a delivery
     DATE = auto()  # 2021-03-04, likewise
-    DELIVERY = auto()  # inbox, batch3
     CODE = auto()  # V1, M3: a visit, unless nothing else names a person
-    SLIGHT = auto()  # a, 7
-    WORD = auto()  # smith
-    NUMBER = auto()  # 07
-    ID = auto()  # IXI002, 1001
-    LONG_ID = auto()  # 002_S_0295
+    DELIVERY = auto()  # inbox, batch3
     PERSON = auto()  # P01, patient_7, sub-01
-
-    @property
-    def is_name(self) -> bool:
-        """Whether it may name a person."""
-        return self.value >= Sense.DELIVERY.value
+    NAME = auto()  # anything else: smith, 002_S_0295
 
 
-@dataclass(frozen=True, slots=True)
-class Clue:
+class Token(NamedTuple):
     """A stretch of a name, as it was written."""
 
     text: str
-    sense: Sense
+    kind: Kind
 
+
+NAMES = (Kind.PERSON, Kind.NAME)
+VISITS = (Kind.VISIT, Kind.WEEK, Kind.DATE, Kind.CODE)
 
 _GAP = r"[-_ .]?"
 _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
@@ -47,42 +42,43 @@ _YEAR_FIRST = r"(?:19|20)\d\d[-_.]?(?:0[1-9]|1[0-2])[-_.]?(?:0[1-9]|[12]\d|3[01]
 _YEAR_LAST = rf"[0-3]\d(?:[-_.][0-3]\d[-_.]|-?(?:{_MONTH})-?)(?:19|20)\d\d"
 _TIME = r"(?:[-_ t]?[0-2]\d[-_.:]?[0-5]\d[-_.:]?[0-5]\d(?:\.\d+)?)?"
 _PATTERNS = {
-    Sense.DATE: rf"(?P<day>{_YEAR_FIRST}|{_YEAR_LAST}){_TIME}",
-    Sense.PERSON: rf"sub-[a-z]*\d[a-z\d]*|(?:sub|subj|subject|patient|pat|pt|p|participant|case|pid"
+    Kind.DATE: rf"(?P<day>{_YEAR_FIRST}|{_YEAR_LAST}){_TIME}",
+    Kind.PERSON: rf"sub-[a-z]*\d[a-z\d]*|(?:sub|subj|subject|patient|pat|pt|p|participant|case|pid"
     rf"|volunteer|control|ctrl|hc|anon){_GAP}\d+[a-z]?|(?:patient|subject)(?!s)[-_ ]?[a-z]",
-    Sense.SITE: rf"(?:site|cent(?:er|re)|hospital|hosp|clinic|institution)"
+    Kind.SITE: rf"(?:site|cent(?:er|re)|hospital|hosp|clinic|institution)"
     rf"(?:{_GAP}\d+|(?!s|al)[a-z]{{1,2}}|[-_ ][a-z]+)",
-    Sense.WEEK: rf"(?:week|wk){_GAP}\d+",
-    Sense.VISIT: rf"ses-[a-z\d]+|(?:ses|sess|session|visit|tp|time{_GAP}point|time|wave|cycle|day"
+    Kind.WEEK: rf"(?:week|wk){_GAP}\d+",
+    Kind.VISIT: rf"ses-[a-z\d]+|(?:ses|sess|session|visit|tp|time{_GAP}point|time|wave|cycle|day"
     rf"|month|year|follow{_GAP}up|fu){_GAP}\d{{1,4}}|\d{{1,3}}{_GAP}(?:days?|weeks?|wks?|months?|mo"
     rf"|years?|yrs?)|base{_GAP}line|screening|follow{_GAP}up|(?:pre|post){_GAP}(?:op|operative"
     rf"|surgery|treatment|tx|rt)|end{_GAP}of{_GAP}(?:treatment|study)|eot|eos|bl|fu|retest"
     r"|unscheduled\d*|progression|recurrence|mr\d|d\d{4}(?<=mr_d....)",
-    Sense.CODE: r"[vmwdy]\d{1,3}|t0|\d{1,2}[mwy]",
-    Sense.DELIVERY: rf"(?:deliver(?:y|ies)|batch|upload|download|transfer|shipment|drop|export|part"
+    Kind.CODE: r"[vmwdy]\d{1,3}|t0|\d{1,2}[mwy]",
+    Kind.DELIVERY: rf"(?:deliver(?:y|ies)|batch|upload|download|transfer|shipment|drop|export|part"
     rf"|disc|disk|cd|dvd|in|inbox|incoming|input|received|archive|backup|copy|sent|resent|resend"
     rf"|again|late|later|new|old|moved|renamed|extra|more|data|dataset"
     rf"|(?:mon|tues|wednes|thurs|fri)day)s?(?:{_GAP}\d{{1,2}}|[-_ ][a-z])?"
     r"|study|trial|project|cohort|exam",
-    Sense.SERIES: r"(?:ax|sag|cor|tra|[23]d|[cder])?t[12](?:[a-z]{1,2}|flair|star|post|pre|gad)?"
+    Kind.SERIES: r"(?:ax|sag|cor|tra|[23]d|[cder])?t[12](?:[a-z]{1,2}|flair|star|post|pre|gad)?"
     r"|(?:me)?mp-?2?rage|(?:ir)?f?spgr|bravo|tirm|ep2d|epi|rest(?:ing)?|rsfmri|swan|trace"
     r"|(?!(?:pd|ct)[-_]\d{3})(?:" + "|".join(each.spellings for each in CLASSES.values()) + ")",
-    Sense.FILLER: rf"(?:run|echo|acq|task|rec|dir|ce|part|desc|space)-[a-z\d]+"
+    Kind.FILLER: rf"(?:run|echo|acq|task|rec|dir|ce|part|desc|space)-[a-z\d]+"
     rf"|(?:run|echo|rep|repeat|series|ser|se|mpr){_GAP}\d{{1,2}}|(?:se|st|ser|series)\d+"
     r"|[eb]\d|b\d+00|[234]d|\d(?:\.\d+)?(?:mm|t)|anat\d?|func\d?|perf|mri?|nii|nifti|dicoms?|dcm"
     r"|raw|rawdata|sourcedata|derivatives|bids|(?:images?|labels?)(?:t[rs])?|img|scans?|series"
     r"|files|resources|experiments|subjects|patients|sessions|(?:un|pre)?processed|converted|orig"
     r"|original|structural|anatomical|functional|brain|head|neuro|ax|axial|sag|sagittal|cor"
     r"|coronal|tra|iso|[tf]?se|gre|ffe|tfe|space|cube|fs|norm|nd|ph|gd|gad|contrast|repeat|rescan"
-    r"|reg|resampled|defaced|stripped|corrected|final",
+    r"|pre|post|wip|reg|resampled|defaced|stripped|corrected|final",
 }
-_IN_A_NAME = (Sense.WORD, Sense.PERSON, Sense.FILLER, Sense.DELIVERY)
+_IN_A_NAME = (Kind.NAME, Kind.PERSON, Kind.FILLER, Kind.DELIVERY)
 _STAGED = re.compile(r"(?:(.*\d)[-_ ])?(pre|post|before|after)", re.IGNORECASE)
 _COPY_NUMBER = re.compile(r" ?\(\d+\)$")
 # nnU-Net's case_001_0002 is the third contrast of case 1.
 _CHANNEL = re.compile(r"(?<=\d\d)_000\d$")
 # BraTS-GLI-00002-001 and UPENN-GBM-00002_21 are later visits of patient 2.
 _TIME_POINT = re.compile(r"([a-z].*[-_]0\d{4})[-_](\d{2,3})", re.IGNORECASE)
+_YEAR = re.compile(r"(^|[a-z]{3}[-_ ]?)(19|20)\d\d(?![-_]?\d)", re.IGNORECASE)
 _STAGES = (
     "screening",
     "baseline|bl|pre.*|before",
@@ -95,31 +91,37 @@ _STAGES = (
 _UNIT_DAYS = {"d(ays?)?": 1, "w(eeks?|ks?)?": 7, "m(o|onths?)?": 30.4, "y(ears?|rs?)?": 365.25}
 
 
-@lru_cache(maxsize=8192)
-def clues(name: str) -> tuple[Clue, ...]:
-    """Split a name, without its suffix, into what may be a person, a visit, a series or a site."""
+@lru_cache(maxsize=1024)
+def tokens(name: str) -> tuple[Token, ...]:
+    """Split a name, given without its suffix."""
     if staged := _STAGED.fullmatch(name):
-        before = clues(staged[1] or "")
-        if all(clue.sense.is_name for clue in before):  # after a series, it speaks of contrast
-            return (*before, Clue(staged[2], Sense.VISIT))
+        before = tokens(staged[1] or "")
+        if all(each.kind in NAMES for each in before):  # after a series, it speaks of contrast
+            return (*before, Token(staged[2], Kind.VISIT))
     name = _CHANNEL.sub("_t1", _COPY_NUMBER.sub("", name))
-    found: list[Clue] = []
-    for joined, tokens in groupby(_token().finditer(name), lambda t: _sense(t) in _IN_A_NAME):
+    found: list[Token] = []
+    for joined, words in groupby(_word().finditer(name), lambda word: _kind(word) in _IN_A_NAME):
         if joined:
-            found += _name(list(tokens), after_series=any(c.sense is Sense.SERIES for c in found))
+            found += _name(list(words), after_series=any(t.kind is Kind.SERIES for t in found))
         else:
-            found += (Clue(token["day"] or token[0], _sense(token)) for token in tokens)
+            found += (Token(word["day"] or word[0], _kind(word)) for word in words)
     return tuple(found)
 
 
-def is_person(name: str) -> bool:
-    """Tell whether a name is nothing but a person's, as `P01` is."""
-    return bool(re.fullmatch(_PATTERNS[Sense.PERSON], name, re.IGNORECASE))
+def is_id(name: str) -> bool:
+    """Tell an id such as `GB01`, `1001` or `002_S_0295` from `leeds`, `01` or a year."""
+    return bool(is_rare(name) or re.search(r".\d\d$", name)) and not _YEAR.search(name)
+
+
+def same_visit(name: str) -> Hashable:
+    """Return a value that is equal for `Month 3`, `M03` and `3m`."""
+    place = place_in_time(name)
+    return place if place and place[1] in ("days", "date", "visit") else plain(name)
 
 
 @lru_cache(maxsize=1024)
 def place_in_time(visit: str) -> tuple[int, str, float] | None:
-    """Give a visit's stage, and its scale and value within that. None if its name tells nothing."""
+    """Return a visit's stage, scale and value on that scale, or None if its name has no time."""
     if re.fullmatch(_YEAR_FIRST, visit):
         return 3, "date", int(re.sub(r"\D", "", visit))
     spelled = re.sub(r"^ses-|[\W_]", "", visit.casefold())
@@ -135,44 +137,33 @@ def place_in_time(visit: str) -> tuple[int, str, float] | None:
 
 
 @cache
-def _token() -> re.Pattern[str]:
-    known = (rf"(?P<{sense.name}>{pattern})(?![^\W_])" for sense, pattern in _PATTERNS.items())
-    return re.compile("|".join([*known, r"(?P<WORD>[^\W_]+)"]), re.IGNORECASE)
+def _word() -> re.Pattern[str]:
+    known = (rf"(?P<{kind.name}>{pattern})(?![^\W_])" for kind, pattern in _PATTERNS.items())
+    return re.compile("|".join([*known, r"(?P<NAME>[^\W_]+)"]), re.IGNORECASE)
 
 
-def _sense(token: re.Match[str]) -> Sense:
-    return Sense[token.lastgroup or "WORD"]
+def _kind(word: re.Match[str]) -> Kind:
+    return Kind[word.lastgroup or "NAME"]
 
 
-def _name(tokens: list[re.Match[str]], *, after_series: bool) -> list[Clue]:
+def _name(words: list[re.Match[str]], *, after_series: bool) -> list[Token]:
     """Join a run of words into one name, less the fillers at its ends."""
-    senses = list(map(_sense, tokens))
+    kinds = list(map(_kind, words))
     if after_series:  # Siemens writes the acceleration factor as p2
-        senses = [Sense.FILLER if re.fullmatch(r"p\d", t[0]) else _sense(t) for t in tokens]
-    telling = [at for at, sense in enumerate(senses) if sense in (Sense.WORD, Sense.PERSON)]
-    if not telling:
-        return [Clue(token[0], sense) for token, sense in zip(tokens, senses, strict=True)]
-    first, last = telling[0], telling[-1]
-    if Sense.PERSON in senses:
-        last = senses.index(Sense.PERSON)
-        while last + 1 < len(tokens) and re.fullmatch(r"\d{2,}", tokens[last + 1][0]):
+        kinds = [Kind.FILLER if re.fullmatch(r"p\d", each[0]) else _kind(each) for each in words]
+    named = [at for at, kind in enumerate(kinds) if kind in NAMES]
+    if not named:
+        return [Token(word[0], kind) for word, kind in zip(words, kinds, strict=True)]
+    first, last = named[0], named[-1]
+    if Kind.PERSON in kinds:
+        last = kinds.index(Kind.PERSON)
+        while last + 1 < len(words) and re.fullmatch(r"\d{2,}", words[last + 1][0]):
             last += 1
-    elif senses[0] is Sense.DELIVERY and not after_series and tokens[first][0].isdigit():
+    elif kinds[0] is Kind.DELIVERY and not after_series and words[first][0].isdigit():
         first = 0  # study_104 is not 104
-    text = tokens[0].string[tokens[first].start() : tokens[last].end()]
-    if Sense.PERSON in senses:
-        return [Clue(text, Sense.PERSON)]
+    text = words[0].string[words[first].start() : words[last].end()]
     if timed := _TIME_POINT.fullmatch(text):
-        return [Clue(timed[1], Sense.LONG_ID), Clue(timed[2], Sense.VISIT)]
-    return [Clue(text, _look(text))]
-
-
-def _look(text: str) -> Sense:
-    digits = sum(map(str.isdigit, text))
-    if digits >= 5:
-        return Sense.LONG_ID
-    if len(text) == 1:
-        return Sense.SLIGHT
-    if digits >= 2:
-        return Sense.NUMBER if len(text) == 2 else Sense.ID
-    return Sense.WORD
+        return [Token(timed[1], Kind.NAME), Token(timed[2], Kind.VISIT)]
+    # glioma_p2 may be a phase of a trial, but MS_patient01 is a person.
+    is_person = kinds[first] is Kind.PERSON or (Kind.PERSON in kinds and is_id(text))
+    return [Token(text, Kind.PERSON if is_person else Kind.NAME)]

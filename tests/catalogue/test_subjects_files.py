@@ -7,6 +7,7 @@ from pandas import read_csv
 
 from scansift.api.scanning import scan_with
 from scansift.catalogue import record
+from scansift.findings import Code
 from scansift.io.subjects import KEY_VARIABLE
 from scansift.judge.model import Model
 from scansift.results_folder import open_results
@@ -61,7 +62,7 @@ def test_headers_join_part_and_order_without_a_results_folder(runner, model, tmp
 def test_a_move_a_zip_and_another_key_keep_everyones_names(runner, model, tmp_path, monkeypatch):
     def names(path):
         with open_results(tmp_path / "r", "create") as catalogue:
-            record(runner, catalogue, [tmp_path / path], model, thumbnails=False)
+            record(runner, catalogue, [tmp_path / path], model)
             rows = list(catalogue.rows())
         assert not any(row.assignment.doubt for row in rows)
         return {(row.subject, row.session) for row in rows}
@@ -76,3 +77,18 @@ def test_a_move_a_zip_and_another_key_keep_everyones_names(runner, model, tmp_pa
 
     assert names("shelf") == names("again.zip") == before
     assert [session for _, session in before] == ["baseline"] * 2
+
+
+def test_a_misfiled_series_is_held_in_the_results_until_a_table_decides(study, tmp_path):
+    for seed, folder in enumerate(("P01/baseline", "P01/month12", "P02/baseline")):
+        tags = {"PatientID": "P01" if seed == 0 else "P02", "StudyInstanceUID": f"1.2.{seed}"}
+        write_dicom_series(tmp_path / "in" / folder, phantom(SHAPE, seed), **tags)
+    (tmp_path / "subjects.csv").write_text("source,subject\nP01,A\nP02,B\nP01/month12,A\n")
+
+    def held(rows):
+        codes = {path: [each.code for each in row.findings] for path, row in rows.items()}
+        return [path for path in rows if Code.SUBJECT_CONFLICT in codes[path]]
+
+    assert held(study.scan("in")) == ["in/P01/month12/IM0001.dcm"]
+    assert not held(rows := study.scan("in", subjects="subjects.csv"))
+    assert [row.subject for row in rows.values()] == ["A", "A", "B"]

@@ -1,16 +1,19 @@
 """`--pattern`: the user's own reading of a tree."""
 
 import re
+import unicodedata
+from collections.abc import Mapping
 from pathlib import PurePath
 
-from scansift.catalogue.people.sighting import ARCHIVE, Given, Sighting, parts_below
-from scansift.catalogue.people.words import Sense, clues
+from scansift.catalogue.subjects.entries import Given
+from scansift.catalogue.subjects.paths import ARCHIVE, bare_names
+from scansift.catalogue.subjects.words import Kind, tokens
 from scansift.errors import ScansiftError
 
 _FIELDS = ("site", "subject", "session")
 _MAX_WILDCARDS = 5  # in one name; each more multiplies the time that a mismatch takes
 _EXAMPLE = "For example: '{site}/{subject}/{session}' or '{subject}_*'."
-_DELIVERY = (Sense.DELIVERY, Sense.WEEK, Sense.DATE)
+_DELIVERY = (Kind.DELIVERY, Kind.WEEK, Kind.DATE)
 
 
 class Pattern:
@@ -25,16 +28,14 @@ class Pattern:
             )
         if not fields or re.search("[{}]", re.sub(r"\{[^{}]*\}", "", text)):
             raise ScansiftError(f"The pattern {text!r} lacks a field, or a brace. {_EXAMPLE}")
-        self.text = text
         parts = [part for part in re.split(r"[/\\]", text.strip()) if part not in ("", ".")]
         self._parts = list(map(_compile, parts))
         self._ends_in_session = parts[-1].lower() == "{session}"
 
-    def read(self, sighting: Sighting, root: str) -> Given | None:
+    def read(self, origin: str, root: str) -> Given | None:
         """Return the names in a scan's path, or None if it does not fit."""
-        folder = PurePath(root).parent
-        bare = parts_below(folder, sighting.origin)
-        written = PurePath(sighting.origin).parts[len(folder.parts) :]
+        start = len(PurePath(root).parent.parts)
+        bare, written = bare_names(origin)[start:], PurePath(origin).parts[start:]
         # An archive often holds one folder of its own name.
         parts = [
             (part, whole)
@@ -70,14 +71,30 @@ def check_pattern(pattern: str) -> None:
 
 
 def own_name(field: str, text: str) -> str | None:
-    """Drop the `sub-` or `ses-` that BIDS would add again."""
+    """Drop the `sub-` or `ses-` that BIDS would add again, and compose accents."""
     prefix = {"subject": "sub-", "session": "ses-"}.get(field, "")
-    return re.sub(f"(?i)^{prefix}(?=.)", "", text.strip()) or None
+    return re.sub(f"(?i)^{prefix}(?=.)", "", unicodedata.normalize("NFC", text.strip())) or None
+
+
+def spell_pattern(name: str, fields: Mapping[str, str]) -> str:
+    """Spell the pattern for one name of a path that reads each field's text from it."""
+    spans = sorted((name.find(text), field, text) for field, text in fields.items())
+    pattern, end = "", 0
+    for start, field, text in spans:
+        if start < end:
+            continue
+        pattern += re.sub(r"[^\W_]+", "*", name[end:start])
+        end = start + len(text)
+        # A field ends at the first gap that fits, so of `BRATS_001_t1` it can take only `001`.
+        if (gap := name[end : end + 1]) and gap in text:
+            pattern += f"*{gap}" * text.count(gap)
+        pattern += f"{{{field}}}"
+    return pattern + name[end : end + 1] + "*" * (end < len(name)) if spans else "*"
 
 
 def _is_delivery(name: str) -> bool:
-    found = clues(name)
-    return bool(found) and all(clue.sense in _DELIVERY for clue in found)
+    found = tokens(name)
+    return bool(found) and all(token.kind in _DELIVERY for token in found)
 
 
 def _compile(part: str) -> re.Pattern[str]:

@@ -1,54 +1,14 @@
 """People over several weeks, with headers, patterns and tables. A scan is `path` or `path=id`."""
 
-import sqlite3
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scansift.catalogue.people import People, Sighting, check_pattern
+from scansift.catalogue.subjects import check_pattern
 from scansift.errors import ScansiftError
 from scansift.io.subjects import KEY_VARIABLE, pseudonym
 from scansift.patient import hash_patient
-
-
-class Archive:
-    def __init__(self, top):
-        self.top, self.db, self.assignment = top, sqlite3.connect(":memory:"), {}
-
-    def __getitem__(self, path):
-        return self.assignment[path]
-
-    def scan(self, root, scans, *, gone=(), pattern=None, table=None):
-        """`scans` is text, or maps each scan to its header's fields."""
-        people = People(self.db)
-        headers = dict.fromkeys(scans.split()) if isinstance(scans, str) else scans
-        for path in gone:
-            del self.assignment[path]
-            people.forget([f"{self.top}/{path}"])
-        for scan, header in headers.items():
-            path, _, id = scan.partition("=")
-            label = "T2w" if "t2" in path else "T1w"
-            patient = header and hash_patient(**header)
-            origin, given = f"{self.top}/{root}/{path}", f"{self.top}/{root}"
-            people.see([Sighting(origin, given, id or origin, label, bool(header), patient)])
-        if table:
-            (self.top / "subjects.csv").write_text(table.replace(" ", "\n"))
-        people.overrule(pattern, table and self.top / "subjects.csv")
-        self.changed = {
-            o.removeprefix(f"{self.top}/"): assignment for o, assignment in people.settle()
-        }
-        self.assignment |= self.changed
-        self.said = " ".join(people.readings)
-        return self
-
-    def people(self):
-        return len({assignment.person for assignment in self.assignment.values()})
-
-    def visits(self):
-        return len(
-            {(assignment.person, assignment.session) for assignment in self.assignment.values()}
-        )
+from tests.catalogue.archives import Archive
 
 
 @pytest.fixture
@@ -91,6 +51,7 @@ def test_one_patient_is_one_person_however_the_header_is_typed(archive, first, s
           "2": {"id": "001", "institution": "York"}}, "another site"),
         ({"hospital_a/1": {"id": "001"}, "hospital_b/1": {"id": "001"}}, "another site"),
         ({"case1/1": {"id": "TRIAL"}, "case2/1": {"id": "TRIAL"}}, "another person's folder"),
+        ({"TRIAL/case1/1": {"id": "TRIAL"}, "TRIAL/case2/1": {"id": "TRIAL"}}, "another person's"),
         ("siteA/sub-01/t1.nii siteB/sub-01/t2.nii", "another site"),
         ("north/P01/t1.nii south/P01/t2.nii", "another folder"),
     ],
@@ -147,7 +108,8 @@ def test_a_later_delivery_joins_its_person_and_touches_nobody_else(archive, root
     archive.scan(second, "P01/baseline/t2.nii P01/M3/t1.nii")
 
     assert (archive.people(), archive.visits()) == (2, 3)
-    assert archive.changed.keys().isdisjoint(before)
+    assert before.items() <= archive.assignment.items()
+    assert not [path for path in archive.dirty if "P02" in path]
     assert archive[f"{second}/P01/M3/t1.nii"].order == 2
 
 
@@ -163,11 +125,9 @@ def test_sites_that_are_scanned_one_by_one_keep_their_own_patients(archive):
 @pytest.mark.parametrize("root", ["glioma/P01", "glioma/P01/M3", "glioma/P01/M3/t2.nii"])
 def test_scanning_a_part_of_a_tree_gives_the_same_person_and_visit(archive, root):
     archive.scan("glioma", "P01/M3/t1.nii P02/M3/t1.nii")
-    people, origin = People(archive.db), f"{archive.top}/glioma/P01/M3/t2.nii"
+    archive.scan([root], "glioma/P01/M3/t2.nii")
 
-    people.see([Sighting(origin, f"{archive.top}/{root}", "new", "T2w")])
-
-    assert dict(people.settle()) == {origin: archive["glioma/P01/M3/t1.nii"]}
+    assert archive["glioma/P01/M3/t2.nii"] == archive["glioma/P01/M3/t1.nii"]
 
 
 @pytest.mark.parametrize("renamed", ["ann", "patient_1"])
@@ -223,7 +183,7 @@ def test_dates_order_visits_but_are_not_kept_and_no_order_is_made_up(archive):
     archive.scan("more", "P01/visit2/t1.nii P01/M3/t1.nii")
 
     assert [assignment.order for assignment in archive.assignment.values()] == [2, 1, None, None]
-    stored = "".join(archive.db.iterdump()).lower()
+    stored = "".join(archive.db._connection.iterdump()).lower()
     assert not [each for each in ("20210304", "19610203", "smith", "737425") if each in stored]
 
 
@@ -235,7 +195,7 @@ def test_a_pattern_is_used_as_it_is_and_is_remembered(archive):
     assert {(w.site, w.subject, w.session, w.person) for w in archive.assignment.values()} == {
         ("A", "001", "base", "001"),
         ("B", "001", "base", "B001"),
-        ("B", "P-2", "week1", "P2"),
+        ("B", "P-2", None, "P2"),
         ("B", "001", "end", "B001"),
         ("A", "001", "end", "001"),
     }
@@ -297,7 +257,7 @@ def test_a_table_names_people_by_id_folder_or_file_and_is_remembered(archive):
         (None, "002", "2"),
         (None, "003", None),
         (None, "003", None),
-        (None, "004", "week2"),
+        (None, "004", None),
     ]
     assert archive["in/Cy/x.nii"].unlisted
     assert not archive.scan("in", "", table="source,subject *,keep")["in/Cy/x.nii"].unlisted
@@ -360,3 +320,27 @@ def test_no_sequence_of_deliveries_and_moves_renames_doubles_or_merges_anyone(st
             assert archive[path].subject == names.setdefault(person, archive[path].subject)
             assert archive[path].session == visit
         assert len(set(names.values())) == len(names)
+
+
+def test_a_folder_that_cannot_be_found_still_has_its_people(archive):
+    before = archive.scan("north", "ann/t1.nii ann/t2.nii").assignment
+    archive.db.run("UPDATE rows SET state = 'missing', dirty = 1")
+
+    archive.scan("north", "ann/flair.nii")
+
+    assert before.items() <= archive.assignment.items()
+    assert archive.people() == 1
+
+
+def test_a_loose_copy_joins_its_person_whichever_comes_first(archive):
+    archive.scan("inbox", "0001.nii=a 0002.nii=b").scan("in", "P01/t1.nii=a P01/t2.nii=c")
+    archive.scan("late", "0007.nii=c")
+
+    assert archive.people() == 2
+    assert archive["inbox/0002.nii"].subject != archive["late/0007.nii"].subject
+
+
+def test_a_table_does_not_list_a_stranger_who_has_the_name_that_it_gives(archive):
+    archive.scan("in", "sub-01/t1.nii sub-02/t1.nii", table="source,subject sub-01,02")
+
+    assert archive.all("unlisted") == [False, True]

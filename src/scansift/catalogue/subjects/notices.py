@@ -1,0 +1,161 @@
+"""Tell the user how people were read, what was left open, and which rows of a table fit nobody."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from pathlib import PurePath
+
+from scansift.catalogue.database import Database
+from scansift.catalogue.subjects import remarks
+from scansift.catalogue.subjects.entries import Entry, Group
+from scansift.catalogue.subjects.locating import FOLDER_ABOVE
+from scansift.catalogue.subjects.pattern import Pattern
+from scansift.catalogue.subjects.remarks import Remark
+from scansift.catalogue.subjects.table import OTHERS, Source, SubjectTable
+from scansift.patient import hash_id, plain
+from scansift.tables.cells import Row
+
+_SHOWN = 3
+_SHOWN_ROWS = 10
+_MAX_DIGITS = 16
+_BY_PATTERN = "by the pattern"
+
+
+class Tally:
+    """Counts what happened to the rows of one call."""
+
+    def __init__(self) -> None:
+        self._ways: Counter[str] = Counter()
+        self._suggestions: Counter[str] = Counter()
+        self._examples: dict[str, Entry] = {}
+        self._counts: Counter[str] = Counter()
+
+    def add(self, entries: Group, new: Group) -> None:
+        """Count one subject's rows, of which some had their paths read in this call."""
+        is_kept = any(entry.evidence.is_kept for entry in entries)
+        for entry in new:
+            self._ways[_way(entry)] += 1
+            if not is_kept and (pattern := _suggestion(entry)):
+                self._suggestions[pattern] += 1
+                self._examples.setdefault(pattern, entry)
+        for entry in filter(lambda entry: entry.counts, entries):
+            self._counts["held" if remarks.is_held(entry) else "noted"] += bool(
+                entry.evidence.remarks
+            )
+            self._counts["joined"] += Remark.TABLE_JOINS_PATIENTS in entry.evidence.remarks
+            self._counts["unlisted"] += not entry.given.subject
+
+    def readings(self, pattern: str | None) -> Iterator[str]:
+        """Say how the new rows were read, and which patterns would join those that are apart."""
+        if not self._ways:
+            return
+        ways = (f"{way} ({_scans(n)})" for way, n in self._ways.most_common(_SHOWN))
+        said = ", and ".join(ways).replace(_BY_PATTERN, f"{_BY_PATTERN} '{pattern}'", 1)
+        advice = "To overrule that, give --pattern or --subjects."
+        if pattern:
+            misfits = self._ways.total() - self._ways[_BY_PATTERN]
+            advice = f"The pattern names no subject for {_scans(misfits)}." if misfits else ""
+        yield f"People were read {said}. {advice}".strip()
+        for suggestion, scans in self._suggestions.most_common(_SHOWN * (self._ways.total() > 1)):
+            advice = _advice(suggestion, self._examples[suggestion])
+            yield f"Kept {_scans(scans)} apart, as no path plainly says whose they are. {advice}"
+
+    def warnings(self, *, needs_listing: bool) -> Iterator[str]:
+        """Say how many rows are held, have remarks, or lack a row in the table."""
+        if held := self._counts["held"]:
+            yield f"Exports hold back {_scans(held)} that may be another person's. See the reasons."
+        if joined := self._counts["joined"]:
+            yield (
+                "The table of subjects gives one subject to patients whose headers differ in sex "
+                f"or birth date ({_scans(joined)}). See their reasons."
+            )
+        if noted := max(self._counts["noted"] - joined, 0):
+            yield f"The evidence on people conflicts for {_scans(noted)}. See their reasons."
+        if needs_listing and (unlisted := self._counts["unlisted"]):
+            yield (
+                f"The table of subjects lacks {_scans(unlisted)}, which exports leave out. "
+                "Add their rows, or the row *,keep to let them keep their names."
+            )
+
+
+def unused_rows(
+    db: Database, table: SubjectTable, rows: Mapping[str, tuple[Row, Source]]
+) -> Iterator[str]:
+    """List by number the rows of a table that fit no scan, with the cause where it is evident."""
+    causes: dict[str, list[int]] = {}
+    for key, (row, _) in rows.items():
+        if not table.sources[key].is_used and row["source"] != OTHERS:
+            causes.setdefault(_cause(db, row, table.sources[key]), []).append(row.number)
+    for cause, numbers in causes.items():
+        listed = ", ".join(map(str, numbers[:_SHOWN_ROWS]))
+        more = f" and {len(numbers) - _SHOWN_ROWS:,} more" if numbers[_SHOWN_ROWS:] else ""
+        which = f"Rows {listed}{more}" if numbers[1:] else f"Row {listed}"
+        yield f"{which} of the table of subjects matched nobody. {cause}"
+
+
+def _cause(db: Database, row: Row, source: Source) -> str:
+    def is_known(name: str) -> bool:
+        query = "SELECT 1 FROM rows WHERE name_key = ? OR patient_key = ? OR inferred = ? LIMIT 1"
+        return bool(db.value(query, [plain(name), hash_id(name), name]))
+
+    text = row["source"]
+    if source.folders == []:
+        return "Such a source would fit several people. Give a longer path."
+    if number := re.fullmatch(r"0*(\d+)(?:[.,]0+)?", text):
+        if any(is_known(number[1].zfill(digits)) for digits in range(1, _MAX_DIGITS + 1)):
+            return (
+                "The scans have such a number with other zeros, which a spreadsheet drops or adds. "
+                "Format the column as text, and type the values again."
+            )
+    elif is_known(row["subject"]):
+        return "The subject would match, so the columns source and subject may be swapped."
+    if db.value("SELECT 1 FROM subjects WHERE name = ? AND is_given", [text]):
+        return "The source is a subject that a table gave. Give that table's source instead."
+    return "Check the source, unless those scans are yet to come."
+
+
+def _way(entry: Entry) -> str:
+    location, patterned = entry.location, entry.evidence.patterned
+    if patterned and patterned.subject:
+        return _BY_PATTERN
+    if location.bids_subject:
+        return "from BIDS names"
+    if entry.patient_key:
+        return "from the patient in the header"
+    if entry.header.study and not location.is_plain:
+        return "as one person to a study"
+    if location.reading:
+        return f"from paths, as '{location.reading}'"
+    if entry.origin.removeprefix(location.folder)[:1] in "/\\":
+        return "as one person to a folder"
+    return "as one person to a scan"
+
+
+def _suggestion(entry: Entry) -> str | None:
+    """Return the pattern that would join a row that only its path has kept apart."""
+    location = entry.location
+    if entry.given.subject or entry.patient_key or entry.id is None:
+        return None
+    if Remark.NAME_IN_OTHER_FOLDER in entry.evidence.remarks:
+        if location.branch and not any(map(str.isdigit, location.name or "")):  # ann/spring
+            return location.reading.replace("*/{subject}", "{subject}/{session}")
+        return location.suggestion or location.reading or None
+    return None if entry.header.study else location.suggestion
+
+
+def _advice(pattern: str, example: Entry) -> str:
+    path = PurePath(example.origin).relative_to(PurePath(example.root).parent)
+    given = pattern != FOLDER_ABOVE and Pattern(pattern).read(example.origin, example.root)
+    if not given:
+        return (
+            f"If {PurePath(example.root).name} holds only one person, scan the folder above with "
+            "--pattern '{subject}'."
+        )
+    return (
+        f"If {given.subject} in {path} names a person, and the same one wherever it stands, "
+        f"give --pattern '{pattern}'."
+    )
+
+
+def _scans(count: int) -> str:
+    return f"{count:,} scan{'s' * (count != 1)}"
