@@ -74,12 +74,10 @@ def _is_writable(folder: Path, *, required: bool) -> bool:
 
 
 def _refuse_emptied(db: Database, folder: Path) -> None:
-    """The tables are written after the catalogue, so one that names scans by id proves a loss."""
-    if not (folder / TABLE).is_file():
+    """The tables are written after the catalogue, and only format 1 had them without one."""
+    if db.version or not any((folder / name).exists() for name in VIEWS):
         return
-    with (folder / TABLE).open("rb") as table:
-        has_ids = b"pixel_label" in table.readline(4096)
-    if has_ids and not db.version:
+    if not results_v1.is_unmigrated(folder):
         raise ScansiftError(
             f"{folder / NAME} is empty, though these results had rows. Restore it from a backup. "
             f"Or scan into a new folder, and give it the decisions with --labels {folder / TABLE}."

@@ -1,6 +1,7 @@
 """The models of a results folder. Each is kept in the folder, so that the folder can be moved."""
 
 import json
+import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -17,6 +18,8 @@ from scansift.records import UNKNOWN, Result
 
 GIVEN = "models"
 TAUGHT = "lessons"
+
+_log = logging.getLogger(__name__)
 
 
 def model_in_use(catalogue: Catalogue) -> Model:
@@ -40,11 +43,14 @@ def choose_model(catalogue: Catalogue, given: Model | None) -> Model:
     """Return the model for this command. One that was given is kept for later commands."""
     if given is None:
         return model_in_use(catalogue)
-    if catalogue.folder and given.version != catalogue.settings.model:
-        version = None
+    if catalogue.folder:
+        earlier, version = catalogue.settings, None
         if given.version != _load(None, None).version:
             version = _keep(catalogue, given, f"{GIVEN}/{given.version}.scansift")
-        catalogue.update_settings(model=version, base_model=version)
+        if version != earlier.model:
+            catalogue.update_settings(model=version, base_model=version)
+            if earlier.model not in (None, earlier.base_model):
+                _log.warning("The model that was taught in the review is no longer used.")
     return given
 
 

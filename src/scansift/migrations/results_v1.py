@@ -50,6 +50,13 @@ def has_manifest(folder: Path) -> bool:
     return False
 
 
+def is_unmigrated(folder: Path) -> bool:
+    """Tell whether the tables are of that format too. Release 0.2.0 left the manifest in place."""
+    with suppress(FileNotFoundError), (folder / "results.jsonl").open("rb") as lines:
+        return has_manifest(folder) and b'"reviewed"' not in lines.readline()
+    return has_manifest(folder)
+
+
 def migrate(catalogue: Catalogue) -> bool:
     """Bring in the old rows once, and their scans when those can be reached. Say if any came."""
     folder, db = catalogue.folder, catalogue.db

@@ -1,10 +1,10 @@
 """Turn a catalogue of format 2, which release 0.2.0 wrote, into today's."""
 
 import json
+import logging
 import shutil
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,8 @@ from scansift.records import Result, Status
 
 _READER = 1
 """The `READER_VERSION` of that release."""
+
+_log = logging.getLogger(__name__)
 
 _STATEMENTS = """
 INSERT INTO rows (number, origin, root, path, id, since, state, dirty, arrived, status, label,
@@ -176,18 +178,20 @@ def _settings(db: Database, notes: dict[str, Any], folder: Path, read_only: bool
         screening=Screening(warnings=tuple(notes.get("screening") or ())),
         protocol=notes.get("protocol"),
         exports=tuple(notes.get("exports") or ()),
-        table_digest=notes.get("table"),
+        table_digest=None if notes.get("edited") else notes.get("table"),  # to keep it in edited/
         has_receiver=bool(notes.get("log")),
     )
 
 
 def _models(folder: Path, *noted: str | None) -> Iterator[tuple[str, Path, str]]:
     """Find the models that were noted by their absolute paths, though the folder may have moved."""
-    for name in filter(None, noted):
+    for name in dict.fromkeys(filter(None, noted)):
         lesson = folder / TAUGHT / Path(name).name
         file = lesson if Path(name).parent.name == TAUGHT and lesson.is_file() else Path(name)
-        with suppress(ScansiftError):  # It is gone, and must be given again.
+        try:
             yield name, file, Model.load(file).version
+        except ScansiftError as error:
+            _log.warning("%s These results were made with it, so give it with --model.", error)
 
 
 def _kept(file: Path, version: str, folder: Path, read_only: bool) -> str:

@@ -38,10 +38,12 @@ async function catchUp() {
   return changed.map(({ key }) => key);
 }
 
+// New scans move the cards, so they wait until no dialog is open. Large results are watched less often.
 async function watch() {
+  const began = performance.now();
   const news = await askJson(`changes/${lastStep}`).catch(() => null);
-  if (news && news.step > lastStep) await inTurn(catchUp);
-  setTimeout(watch, WATCH_MS);
+  if (news?.step > lastStep && (news.rows || !document.querySelector("dialog[open]"))) await inTurn(catchUp);
+  setTimeout(watch, Math.max(WATCH_MS, 20 * (performance.now() - began)));
 }
 
 const source = {
