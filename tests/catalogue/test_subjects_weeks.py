@@ -337,6 +337,7 @@ def test_a_loose_copy_joins_its_person_whichever_comes_first(archive):
     archive.scan("late", "0007.nii=c")
 
     assert archive.people() == 2
+    assert "apart" not in archive.scan("more", "a.nii=d b.nii=d").said
     assert archive["inbox/0002.nii"].subject != archive["late/0007.nii"].subject
 
 

@@ -33,9 +33,11 @@ class Tally:
     def add(self, entries: Group, new: Group) -> None:
         """Count one subject's rows, of which some had their paths read in this call."""
         is_kept = any(entry.evidence.is_kept for entry in entries)
+        copies = Counter(entry.id for entry in entries)
         for entry in new:
             self._ways[_way(entry)] += 1
-            if not is_kept and (pattern := _suggestion(entry)):
+            is_joined = is_kept or copies[entry.id] > 1
+            if not is_joined and (pattern := _suggestion(entry)):
                 self._suggestions[pattern] += 1
                 self._examples.setdefault(pattern, entry)
         for entry in filter(lambda entry: entry.counts, entries):
