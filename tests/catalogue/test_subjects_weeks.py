@@ -345,3 +345,11 @@ def test_a_table_does_not_list_a_stranger_who_has_the_name_that_it_gives(archive
     archive.scan("in", "sub-01/t1.nii sub-02/t1.nii", table="source,subject sub-01,02")
 
     assert archive.all("unlisted") == [False, True]
+
+
+def test_people_whom_only_the_pattern_names_are_not_handed_over_in_silence(archive):
+    scans, table = "smith/t1.nii jones/t1.nii", "source,subject smith,S01"
+
+    archive.scan("in", scans, pattern="{subject}", table=table)
+
+    assert "lacks 1 scan that the pattern names" in archive.said

@@ -185,3 +185,42 @@ def test_results_of_0_1_0_open_whole_though_some_scans_have_changed(folder):
 
 def unread(rows):
     return [path for path, row in rows.items() if (row["id"] or "").startswith("unread-")]
+
+
+@pytest.mark.parametrize("opened_first", [False, True])
+def test_an_edit_of_0_1_0_follows_scans_that_moved_before_the_upgrade(folder, opened_first):
+    before = unpack("0.1.0", "study", folder)["rows"]
+    subject = subjects_in_manifest()[EDITED]
+    Path("in").rename("moved")
+    if opened_first:
+        assert "unread" in opened()[EDITED]["id"]
+
+    scansift.scan_into("moved", "r", jobs=1)
+
+    now = stored_rows()
+    row = now[EDITED.replace("in/", "moved/", 1)]
+    assert (row["label"], row["reviewed"], row["subject"]) == ("PD", True, subject)
+    assert not [path for path, each in now.items() if "unread" in (each["id"] or "")]
+    flagged = [[each["flagged"] for each in rows].count(True) for rows in (now.values(), before)]
+    assert flagged[0] == flagged[1] > 0
+    assert not Path("r/manifest.json").exists()
+
+
+def test_a_plain_screening_keeps_the_verdicts_by_references_that_0_2_0_forgot(folder):
+    before = unpack("0.2.0", "study", folder)["rows"]
+    flagged = {row["path"] for row in before if row["flagged"]}
+
+    rows = scansift.screen("r", jobs=1)
+
+    assert {row.path for row in rows if row.flagged} >= flagged != set()
+    assert "other references of yours" in " ".join(rows.notices)
+
+
+def test_a_lesson_of_0_2_0_is_used_after_the_folder_has_moved(folder):
+    before = {row["path"]: row["label"] for row in unpack("0.2.0", "study", folder)["rows"]}
+    Path("r").rename("moved")
+
+    rows = scansift.scan_into("in", "moved", jobs=1)
+
+    assert {row.label for row in rows if row.path == STRIPES} == {before[STRIPES]}
+    assert scansift.Model.load().version not in {row.model for row in rows}

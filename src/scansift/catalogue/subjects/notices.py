@@ -46,6 +46,7 @@ class Tally:
             )
             self._counts["joined"] += Remark.TABLE_JOINS_PATIENTS in entry.evidence.remarks
             self._counts["unlisted"] += not entry.given.subject
+            self._counts["patterned"] += bool(entry.given.subject and not entry.given.source)
 
     def readings(self, pattern: str | None) -> Iterator[str]:
         """Say how the new rows were read, and which patterns would join those that are apart."""
@@ -77,6 +78,11 @@ class Tally:
             yield (
                 f"The table of subjects lacks {_scans(unlisted)}, which exports leave out. "
                 "Add their rows, or the row *,keep to let them keep their names."
+            )
+        if needs_listing and (patterned := self._counts["patterned"]):
+            yield (
+                f"The table of subjects lacks {_scans(patterned)} that the pattern names. Exports "
+                "take them under the names in their paths. Add their rows if those are private."
             )
 
 
