@@ -3,7 +3,7 @@
     python -m benchmarks.catalogue [--scans 300 3000 10000 100000] [--work DIR]
 
 The scans are single slices, made up and all different, four to a person. The delivery is added to
-the last of the folders.
+the last of the folders. A folder given with --work keeps them, and a later run scans none afresh.
 """
 
 import argparse
@@ -44,9 +44,9 @@ def main(sizes, work):
     rows = []
     for scans in sizes:
         archive, results = work / f"archive{scans}", work / f"results{scans}"
-        write_scans(archive, 0, scans, (24, 24, 1))
-        rows.append((f"{scans:,} scans into new results", scan(archive, results)))
-        print(rows[-1], file=sys.stderr)
+        if not results.exists():
+            write_scans(archive, 0, scans, (24, 24, 1))
+            rows.append((f"{scans:,} scans into new results", scan(archive, results)))
     rows.append(("The last again, unchanged", scan(archive, results)))
 
     def deliver(out=None):

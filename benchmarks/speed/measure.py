@@ -7,13 +7,14 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 
 
 @dataclass(frozen=True)
 class Cost:
-    """What a command took. CPU time counts its workers; memory is sampled ten times a second."""
+    """What a command took. CPU time counts its workers; memory is the kernel's high-water mark."""
 
     wall_s: float
     cpu_s: float
@@ -70,7 +71,7 @@ def _watch_memory(pid, peaks):
         parent = psutil.Process(pid)
         while True:
             for process in (parent, *parent.children(recursive=True)):
-                with suppress(psutil.NoSuchProcess):
-                    rss_mb = process.memory_info().rss / 1e6
-                    peaks[process.pid] = max(peaks.get(process.pid, 0), rss_mb)
+                with suppress(OSError, IndexError):  # It has just ended.
+                    status = Path(f"/proc/{process.pid}/status").read_text()
+                    peaks[process.pid] = int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
             time.sleep(0.1)
