@@ -27,7 +27,7 @@ def test_every_door_gives_the_rows_of_the_command_line(cli, cluster, tmp_path, m
     dicom = write_dicom_series(tmp_path / "site/dicom", SeriesDescription="Ax T2")
     write_nifti(tmp_path / "site/sub-01_T1w.nii.gz", seed=1)
     write_nifti(tmp_path / "site/twin.nii", seed=1)
-    truncate(write_nifti(tmp_path / "site/was-cut.nii.gz"))
+    truncate(write_nifti(tmp_path / "site/was-cut/sub-01_T2w.nii.gz"))
     archive = write_zip(tmp_path / "site.zip", tmp_path / "site")
     scan = ("scan", "site.zip", "--json", "--no-cache")
 

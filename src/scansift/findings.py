@@ -4,7 +4,7 @@
 decisions that are not saved yet.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from enum import StrEnum, auto
 from typing import Literal, NamedTuple, Protocol
 
@@ -21,6 +21,7 @@ class Code(StrEnum):
     MARKED_BAD = auto()
     UNLISTED = auto()
     FLAGGED = auto()
+    LIKE_REJECTED = auto()
     SUBJECT_CONFLICT = auto()
     OTHER_SUBJECT = auto()
     OTHER_VISIT = auto()
@@ -54,6 +55,10 @@ RULES: Mapping[Code, Rule] = {
     Code.MARKED_BAD: Rule("It is marked bad.", raised_by="bad"),
     Code.UNLISTED: Rule("The table of subjects has no row for it."),
     Code.FLAGGED: Rule("Screening flagged it.", lifted_by=("good",)),
+    Code.LIKE_REJECTED: Rule(
+        "It may be a rejected scan in another form. Mark it good if it is sound.",
+        lifted_by=("good",),
+    ),
     Code.SUBJECT_CONFLICT: Rule("The evidence on whose scan it is conflicts."),
     Code.OTHER_SUBJECT: Rule("The same scan was sent for another person too."),
     Code.OTHER_VISIT: Rule("The same scan was sent for another visit too."),
@@ -65,6 +70,9 @@ RULES: Mapping[Code, Rule] = {
     Code.NOT_JUDGED: Rule("Screening could not judge it.", lifted_by=("class", "good")),
 }
 """The findings that stand in a scan's way, the gravest first. Any other is only a remark."""
+
+REJECTIONS = (Code.MARKED_BAD, Code.FLAGGED)
+"""The findings that say that the scan itself is bad."""
 
 _MEND_COPY = "Mark the wrong one bad, or say with --subjects that they are one."
 _SENTENCES = {
@@ -108,10 +116,15 @@ class Reviewable(Protocol):
         """What people have decided of it."""
 
 
-def obstacle(row: Reviewable) -> Finding | None:
-    """Return the gravest reason why a scan cannot be used, or None if it can."""
+def obstacle(row: Reviewable, among: Collection[Code] = tuple(RULES)) -> Finding | None:
+    """Return the gravest reason why a scan cannot be used, or None if it can.
+
+    Args:
+        among: Heed only these findings, to ask a narrower question.
+    """
     found, choices = {each.code: each for each in row.findings}, row.choices
     for code, rule in RULES.items():
-        if (code in found or rule.raised_by in choices) and choices.isdisjoint(rule.lifted_by):
+        stands = code in found or rule.raised_by in choices
+        if stands and code in among and choices.isdisjoint(rule.lifted_by):
             return found.get(code, Finding(code))
     return None

@@ -2,16 +2,17 @@
 
 import logging
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Literal
 
 from scansift.atomic import claim, prepare_folder
 from scansift.catalogue import Catalogue
-from scansift.catalogue.database import NAME, VERSION, Database
+from scansift.catalogue.database import NAME, RECOVERY, VERSION, Database
 from scansift.catalogue.decision_tables import TABLE, take_edits
 from scansift.errors import ScansiftError
 from scansift.migrations import results_v1, results_v2
+from scansift.outputs.report import NAME as REPORT
 from scansift.outputs.views import VIEWS, publish
 
 _log = logging.getLogger(__name__)
@@ -23,26 +24,27 @@ def is_results_folder(path: str | os.PathLike[str]) -> bool:
 
 
 def open_results(
-    folder: str | os.PathLike[str], mode: Literal["read", "write", "create"] = "read"
+    folder: str | os.PathLike[str], mode: Literal["preview", "read", "write", "create"] = "read"
 ) -> Catalogue:
     """Open a results folder, migrate it if it is old, and take in the edits to `results.csv`.
 
     Args:
         mode: With `read` the folder may be read-only, and what is stored is then lost. With
-            `create` it may be new.
+            `create` it may be new. With `preview` it is left as it is, even if it is old.
 
     Raises:
         ScansiftError: It is no results folder, is damaged, or cannot be written when it must be.
     """
     folder = Path(folder)
     if not is_results_folder(folder):
+        _refuse_deleted(folder)
         if mode != "create":
             raise ScansiftError(
                 f"{folder} is no folder of results. Write one with: scansift scan PATH -o DIR"
             )
         for name in VIEWS:
             claim(folder / name)
-    read_only = not _is_writable(folder, required=mode != "read")
+    read_only = mode == "preview" or not _is_writable(folder, required=mode != "read")
     with ExitStack() as stack:
         db = Database(folder / NAME, read_only=read_only)
         stack.callback(db.close)
@@ -78,10 +80,13 @@ def _refuse_emptied(db: Database, folder: Path) -> None:
     if db.version or not any((folder / name).exists() for name in VIEWS):
         return
     if not results_v1.is_unmigrated(folder):
-        raise ScansiftError(
-            f"{folder / NAME} is empty, though these results had rows. Restore it from a backup. "
-            f"Or scan into a new folder, and give it the decisions with --labels {folder / TABLE}."
-        )
+        raise ScansiftError(f"{folder / NAME} is empty, though these results had rows. {RECOVERY}")
+
+
+def _refuse_deleted(folder: Path) -> None:
+    with suppress(OSError), (folder / TABLE).open("rb") as table:
+        if b"pixel_label" in table.readline(4096) and (folder / REPORT).exists():
+            raise ScansiftError(f"{folder} has results, but has lost its {NAME}. {RECOVERY}")
 
 
 def _publish_if_possible(catalogue: Catalogue) -> None:

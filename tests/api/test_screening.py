@@ -44,6 +44,7 @@ def test_new_scans_are_judged_against_references_and_then_against_their_profile(
     assert alone.row() == noisy.row() | {
         "score": pytest.approx(noisy.score),
         "nearest_reference": None,
+        "subject": alone.subject,
     }
     assert "/good/" in noisy.nearest_reference
 

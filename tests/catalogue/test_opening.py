@@ -13,7 +13,7 @@ import pytest
 
 import scansift
 from scansift import ScansiftError
-from tests.builders import write_nifti
+from tests.builders import truncate, write_nifti
 from tests.export.exports import contents
 from tests.services import eventually
 
@@ -25,17 +25,18 @@ def study(study):
     write_nifti(T1)
     study.scan("in")
     study.decide(T1, label="T1w")
-    study.scan("in")
+    scansift.scan_into("in", "r", jobs=1)
     return study
 
 
-@pytest.mark.parametrize("damage", [lambda file: file.write_bytes(b""), Path.unlink])
+@pytest.mark.parametrize("damage", [lambda file: file.write_bytes(b""), Path.unlink, truncate])
 def test_a_lost_catalogue_is_not_made_anew(study, cli, damage):
     table = Path("r/results.csv").read_bytes()
     damage(Path("r/catalogue.sqlite"))
 
     for command in ("scan", "in", "-o", "r"), ("check", "r", "--require", "T1w"):
-        assert cli(*command).returncode == 2
+        done = cli(*command)
+        assert (done.returncode, "from a backup" in done.stderr) == (2, True)
     assert Path("r/results.csv").read_bytes() == table
 
     scansift.scan_into("in", "new", jobs=1)

@@ -117,3 +117,12 @@ def test_a_series_that_loses_its_first_file_has_changed_and_is_not_missing(study
     rows = [row for row in study.scan("in").values() if row.files > 1]
 
     assert [(row.files, row.missing) for row in rows] == [(15, False)]
+
+
+def test_a_scan_that_did_not_move_with_its_tree_is_missing(study):
+    Path("in").rename("moved")
+    write_nifti("moved/york/P03/t1.nii.gz", seed=8)
+
+    rows = study.scan("moved")
+
+    assert [path for path, row in rows.items() if row.missing] == ["in/york/P03/t1.nii.gz"]

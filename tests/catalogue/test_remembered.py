@@ -92,9 +92,10 @@ def test_a_verdict_ends_with_the_geometry_that_it_was_made_on():
     write_nifti("in/P10/a.nii", noisy(10), AXIAL @ np.diag([1, 1, 2, 1]))
     write_nifti("in/P11/a.nii", noisy(11), descrip=b"only the text is new")
 
-    scansift.scan_into("in", "r", **ONE)
+    rows = scansift.scan_into("in", "r", **ONE)
 
     assert flags() == [None] + [True] * 9
+    assert "geometry changed: 1. Screen again." in rows.notices[-1]
 
 
 @pytest.mark.usefixtures("cohort")

@@ -7,7 +7,7 @@ import pytest
 
 import scansift
 from scansift import ScansiftError
-from tests.builders import write_nifti
+from tests.builders import write_dicom_series, write_nifti
 from tests.sheets import read_rows, save_rows
 
 T1, T2, SHEET = "in/P01/t1.nii.gz", "in/P01/t2.nii.gz", "r/results.csv"
@@ -177,3 +177,24 @@ def test_rows_bring_their_decisions_into_other_results(study):
 
     first = read_rows("other/results.csv")[0]
     assert (first["label"], first["reviewed"], first["good"]) == ("PD", "true", "false")
+
+
+@pytest.mark.parametrize("again", ["first.csv", "copy.csv"])
+def test_a_line_for_a_folder_passes_to_no_series_that_came_later(study, again):
+    write_dicom_series("in/P01/t1", seed=3)
+    study.scan("in")
+    study.take(table("first.csv", "in/P01/t1,T2w,no"))
+    shutil.rmtree("in/P01/t1")
+    new, *_ = write_dicom_series("in/P01/t1", seed=4, prefix="MR")
+    study.scan("in")
+
+    study.take(again if again == "first.csv" else shutil.copy("first.csv", again))
+
+    assert (decided(study, str(new)), len(conflicts())) == ((None, None), 1)
+
+
+def test_deleting_columns_from_the_sheet_confirms_nothing(study):
+    kept = ("path", "label", "good", "id", "seen")
+    save_rows(SHEET, [{name: row[name] for name in kept} for row in read_rows(SHEET)])
+
+    assert [decided(study, path) for path in (T1, T2)] == [(None, None)] * 2

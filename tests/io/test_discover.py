@@ -158,11 +158,18 @@ def test_stamp_changes_when_a_file_changes_or_leaves(tmp_path):
 
 
 def test_what_a_results_folder_keeps_is_passed_over_only_there(tmp_path):
-    folders = ["edited", "exports", "lessons", "models", "report-pictures", "withdrawn"]
+    folders = [
+        "conflicts",
+        "edited",
+        "exports",
+        "lessons",
+        "models",
+        "report-pictures",
+        "withdrawn",
+    ]
     for folder in folders:
         write_nifti(tmp_path / folder / "a.nii", SMALL)
-    for name in "conflicts", "references.profile":
-        (tmp_path / name).write_text("x")
+    (tmp_path / "references.profile").write_text("x")
     assert len(outcomes(tmp_path)) == len(folders) + 1
 
     (tmp_path / "catalogue.sqlite").touch()

@@ -20,6 +20,7 @@ from tests.releases.fixtures import (
     unpack,
     write_table,
 )
+from tests.sheets import edit_row
 
 CORRECTED = "in/leeds/P03/baseline/corrected.nii.gz"
 STRIPES = "in/leeds/P03/baseline/stripes.nii.gz"
@@ -224,3 +225,37 @@ def test_a_lesson_of_0_2_0_is_used_after_the_folder_has_moved(folder):
 
     assert {row.label for row in rows if row.path == STRIPES} == {before[STRIPES]}
     assert scansift.Model.load().version not in {row.model for row in rows}
+
+
+def test_a_sheet_of_0_2_0_undoes_no_decision_made_since_the_upgrade(folder):
+    unpack("0.2.0", "study", folder)
+    sheet = shutil.copy("r/results.csv", "open.csv")
+    Path("later.csv").write_text(f"path,good\n{STRIPES},no")
+    scansift.take_labels("r", "later.csv")
+
+    edit_row(sheet, STRIPES, good="yes")
+    shutil.copy(sheet, "r/results.csv")
+
+    assert opened()[STRIPES]["good"] is False
+    assert list(Path("r/conflicts").iterdir())
+
+
+def test_a_model_that_0_2_0_has_lost_is_asked_for(folder):
+    unpack("0.2.0", "study", folder)
+    for file in Path().rglob("*.scansift"):
+        if file.is_file():
+            file.unlink()
+
+    with pytest.raises(scansift.ScansiftError, match="--model shipped"):
+        scansift.scan_into("in", "r", jobs=1)
+    assert scansift.scan_into("in", "r", model="shipped", jobs=1)
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_dry_run_leaves_an_old_folder_as_it_is(version, folder):
+    unpack(version, "study", folder)
+    before = {file: file.read_bytes() for file in Path("r").rglob("*") if file.is_file()}
+
+    assert scansift.export_best("r", "new", dry_run=True, jobs=1)
+
+    assert {file: file.read_bytes() for file in Path("r").rglob("*") if file.is_file()} == before

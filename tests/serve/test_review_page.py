@@ -274,3 +274,39 @@ def test_a_person_whom_the_table_of_subjects_lacks_is_shown_as_left_out(page, se
 
     page.find(".filter", "unlisted 1")
     page.expect("#headline", ["6 scans, 3 to look at"])
+
+
+def test_a_copy_can_change_its_mind_after_its_download_was_taken(page, tmp_path, rows):
+    with open_results(tmp_path / "results", "create") as catalogue:
+        catalogue.add(rows)
+        publish(catalogue)
+    shutil.copy(tmp_path / "results/report.html", tmp_path / "sent.html")
+    page.open(tmp_path / "sent.html")
+    page.find(".card")
+    go_to(page, "sub-1/x")
+
+    steps = {"g": (None, True), "b": (None, False), "l pd Enter": ("PD", False), "u": None}
+    for number, (keys, decided) in enumerate(steps.items()):
+        page.press(keys)
+        page.press("d")
+        take_labels(tmp_path / "results", page.downloaded(tmp_path / f"{number}.csv"))
+        assert decisions(tmp_path).get("sub-1/x.nii.gz") == decided
+
+
+def test_a_mark_that_was_not_downloaded_outlasts_a_class_chosen_elsewhere(page, tmp_path, rows):
+    with open_results(tmp_path / "results", "create") as catalogue:
+        catalogue.add(rows)
+        publish(catalogue)
+        page.open(tmp_path / "results/report.html")
+        page.find(".card")
+        go_to(page, "sub-1/x")
+        page.press("b")
+        page.find("#keeping", "1 change")
+        [number] = (row.number for row in catalogue.rows() if "sub-1/x" in row.path)
+        catalogue.decide(labels={number: "PD"})
+        publish(catalogue)
+
+    page.driver.refresh()
+
+    page.find(".filter", "PD 1")
+    page.find(".filter", "bad 1")

@@ -145,7 +145,7 @@ def _export(
     dry_run: bool,
     progress: Progress | None,
 ) -> list[Exported]:
-    with open_results(results) as catalogue:
+    with open_results(results, "preview" if dry_run else "read") as catalogue:
         run.require_exportable(catalogue, out, layout)
         workers = Workers(catalogue, runner, progress or (lambda *_: None), not dry_run)
         if dry_run:

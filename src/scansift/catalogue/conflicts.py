@@ -17,7 +17,7 @@ from scansift.tables.labels import UNDECIDED
 
 FOLDER = "conflicts"
 
-_COLUMNS = ("path", "label", "good", "conflict", "id", "seen")
+_COLUMNS = ("path", "label", "good", "reviewed", "conflict", "id", "seen")
 _MOST_PRINTED = 20
 
 _log = logging.getLogger(__name__)
@@ -76,9 +76,9 @@ def _with_rows(
 
 def _cause(conflict: Conflict, row: Result) -> str:
     if conflict.is_replaced:
-        return "the row was written of an earlier scan than the one now at this path."
+        return "the row was written of an earlier scan, before this one came."
     now = row.good if conflict.decision.field == "good" else row.label if row.reviewed else None
-    return f"it has been set to {_spelled(now)} since."
+    return f"it has been set to {_spelled(now)}, and the row may be older than that."
 
 
 def _spelled(value: Value) -> str:
@@ -89,7 +89,8 @@ def _as_csv(lines: Sequence[dict[str, str | None]]) -> bytes:
     """A scan has one line, though its class and its quality may both be in conflict."""
     merged: dict[tuple[str | None, ...], dict[str, str | None]] = {}
     for line in lines:
-        merged.setdefault((line["path"], line["id"]), {}).update(line)
+        own = merged.setdefault((line["path"], line["id"]), {})
+        own |= line | ({"reviewed": "true"} if "label" in line else {})
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(_COLUMNS)

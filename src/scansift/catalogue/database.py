@@ -17,6 +17,10 @@ VERSION = 3
 """The format of a results folder. Format 1 had no catalogue."""
 
 LOCK_WAIT_S = 600
+RECOVERY = (
+    "Restore the catalogue from a backup. Or scan into a new folder, and give that the decisions "
+    "in the old results.csv with `scansift review --labels`."
+)
 
 _APPLICATION_ID = int.from_bytes(b"SIFT")
 _TRY_S = 0.25  # SQLite hears no signal while it waits, so it waits briefly and is asked again.
@@ -149,7 +153,12 @@ class Database:
         except sqlite3.DatabaseError as error:
             if type(error) not in (sqlite3.DatabaseError, sqlite3.OperationalError):
                 raise
-            raise ScansiftError(f"Cannot use {self.file or 'the results'}: {error}.") from error
+            advice = (
+                f" {RECOVERY}" if type(error) is sqlite3.DatabaseError else ""
+            )  # It is damaged.
+            raise ScansiftError(
+                f"Cannot use {self.file or 'the results'}: {error}.{advice}"
+            ) from error
 
 
 def marks(values: Sequence[object]) -> str:

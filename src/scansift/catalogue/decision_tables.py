@@ -139,13 +139,19 @@ def _request(
     catalogue: Catalogue, line: Labelled, asked: Decision, source: str, saved: int
 ) -> _Request:
     """Work out which state of the scan the line's maker saw."""
-    if seen := line.seen:
-        shown = seen.good if asked.field == "good" else seen.label if seen.reviewed else None
-        if catalogue.has_step(seen.revision):
-            return _Request(line.row, asked._replace(seen=seen.revision), asked.value != shown)
-        return _Request(line.row, asked._replace(seen=0), True)  # It comes from other results.
-    # A line that asks for what has been overruled is an old line, unless this table overruled it.
     changes = decisions.history(catalogue.db, asked.id, asked.field)
+    if seen := line.seen:
+        if not catalogue.has_step(seen.revision):  # It comes from other results.
+            return _Request(line.row, asked._replace(seen=0), True)
+        shown = seen.good if asked.field == "good" else seen.label if seen.reviewed else None
+        then = [None, *(each.value for each in changes if each.step <= seen.revision)][-1]
+        # A copy of the report also knows what it has handed over in an earlier download.
+        knows_latest = shown != then and shown == decisions.current_value(catalogue.db, asked)
+        step = None if knows_latest else seen.revision
+        return _Request(line.row, asked._replace(seen=step), not asked.value == shown == then)
+    if line.columns.keys() & {"was", "closest"}:  # An earlier release wrote it.
+        saved = min(saved, catalogue.migration_step())
+    # A line that asks for what has been overruled is an old line, unless this table overruled it.
     own = [each.value for each in changes if each.source == source]
     is_old = any(each.value == asked.value for each in changes) and own[-1:] in ([], [asked.value])
     return _Request(line.row, asked._replace(seen=0 if is_old else saved), True)

@@ -27,7 +27,7 @@ _SELECT = """
 SELECT number, origin, root, CAST(path AS TEXT), rows.id, state, status, rows.label,
     CAST(reason AS TEXT), model,
     CAST(duplicate_of AS TEXT), copy_conflict, CAST(conflicting_path AS TEXT), copy_group, damage,
-    scans.label, CASE WHEN rejected THEN 0 ELSE good END, revision, readings.facts,
+    predecessor, scans.label, CASE WHEN rejected THEN 0 ELSE good END, revision, readings.facts,
     code, CAST(detail AS TEXT), verdicts.facts, {bulk}
 FROM rows LEFT JOIN readings USING (number) LEFT JOIN scans USING (id)
 LEFT JOIN verdicts ON verdicts.rowid = coalesce(
@@ -57,6 +57,7 @@ class _Stored(NamedTuple):
     conflicting_path: str | None
     copy_group: str | None
     damage: str | None
+    predecessor: str | None
     chosen: str | None
     good: int | None
     revision: int | None
@@ -130,6 +131,9 @@ def _findings(
         yield Finding(Code.MISSING)
     if stored.verdict_code:
         yield Finding(Code(stored.verdict_code), stored.verdict_detail)
+    is_judged = stored.verdict_facts and stored.verdict_code in (None, Code.FLAGGED)
+    if stored.predecessor and not (stored.predecessor == Code.FLAGGED and is_judged):
+        yield Finding(Code.LIKE_REJECTED)
     if assignment and assignment.doubt:
         yield Finding(Code.SUBJECT_CONFLICT, assignment.doubt)
     if stored.copy_conflict:

@@ -34,7 +34,8 @@ def stored_model(catalogue: Catalogue, version: str | None) -> Model:
     file = catalogue.folder / catalogue.settings.models[version]
     if not file.is_file():
         raise ScansiftError(
-            f"These results use the model {file}, which is gone. Put it back, or give --model."
+            f"These results use the model {file}, which is gone. Give it again with --model, or "
+            "give --model shipped."
         )
     return _load(file.absolute(), version)
 

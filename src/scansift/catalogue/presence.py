@@ -17,6 +17,10 @@ from scansift.io.find.discover import absolute, outermost
 from scansift.records import Scan
 
 _ARRIVED = "dirty AND arrived AND id IS NOT NULL"
+# A scan that has left the results, and not by moving, may still lie in an export.
+_MAY_BE_GONE = (
+    "(counts OR state = 'removed' AND NOT gone AND number IN (SELECT number FROM readings))"
+)
 
 _SPARE_AND_MISSING = """
 SELECT number FROM rows WHERE dirty AND state = 'missing' AND EXISTS (
@@ -38,20 +42,20 @@ def note_unseen(db: Database, unseen: Sequence[int], found: io.Found) -> None:
             owners[file].append(number)
     regrouped = {n for file in (_files_of(found) if owners else ()) for n in owners.get(file, ())}
     for number in unseen:
-        if number in regrouped or not db.value("SELECT id FROM rows WHERE number = ?", [number]):
-            rows.remove(db, number)
-        else:
-            _mark_missing(db, number)
+        (rows.remove if number in regrouped else _note_absent)(db, number)
 
 
 def follow_moves(db: Database) -> None:
     """Let each row that has just arrived take over from one that its scan has left."""
-    for number, origin in db.run(
-        "SELECT number, origin FROM rows WHERE state = 'present' AND NOT dirty"
-        f" AND id IN (SELECT id FROM rows WHERE {_ARRIVED})"
-    ):
-        if not outermost(os.fsdecode(origin)):
-            _mark_missing(db, number)
+    settled = "FROM rows WHERE state = 'present' AND NOT dirty"
+    others = db.run(
+        f"SELECT origin, root {settled} AND id IN (SELECT id FROM rows WHERE {_ARRIVED})"
+    )
+    # Where one scan has been moved away, the rest of its tree may have been too.
+    for root in {root for origin, root in others if not outermost(os.fsdecode(origin))}:
+        for number, origin in db.run(f"SELECT number, origin {settled} AND root = ?", [root]):
+            if not outermost(os.fsdecode(origin)):
+                _note_absent(db, number)
     has_left = "FROM rows JOIN readings USING (number) WHERE state IN ('missing', 'removed')"
     for scan_id in db.column(
         f"SELECT DISTINCT id FROM rows AS new WHERE {_ARRIVED}"
@@ -75,7 +79,7 @@ def mark_gone(db: Database, paths: Iterable[str | os.PathLike[str]]) -> int:
     count = 0
     for path in paths:
         before = count
-        for number in rows.numbers_below(db, os.fsencode(absolute(path))):
+        for number in rows.numbers_below(db, os.fsencode(absolute(path)), _MAY_BE_GONE):
             [(origin, state)] = db.run(select, [number])
             if state == "missing" or not outermost(os.fsdecode(origin)):
                 rows.remove(db, number)
@@ -84,7 +88,7 @@ def mark_gone(db: Database, paths: Iterable[str | os.PathLike[str]]) -> int:
         if count == before:
             raise ScansiftError(
                 f"These results lack no scan at or under {path}. Check the path. To leave out a "
-                "scan that is still there, mark it bad."
+                "scan that is still there, mark it bad, or exclude its person with --subjects."
             )
     return count
 
@@ -96,9 +100,13 @@ def current_row(db: Database, number: int) -> int:
     return number
 
 
-def _mark_missing(db: Database, number: int) -> None:
-    update = "UPDATE rows SET state = 'missing', dirty = 1 WHERE number = ? AND state = 'present'"
-    db.run(update, [number])
+def _note_absent(db: Database, number: int) -> None:
+    """A file that held no readable scan is not missed."""
+    state = "iif(id IS NULL, 'removed', 'missing')"
+    db.run(
+        f"UPDATE rows SET state = {state}, dirty = 1 WHERE number = ? AND state = 'present'",
+        [number],
+    )
 
 
 def _take_over(db: Database, old: int, new: int) -> None:

@@ -95,7 +95,12 @@ def record(
             presence.note_unseen(db, unseen, found)
     link_formats(runner, catalogue)
     notices = catalogue.reconcile(roots=[*roots], pattern=options.pattern, table=options.subjects)
-    return Delivery(numbers, found.ignored, [*notices, *missing_notice(catalogue)], recorder.images)
+    return Delivery(
+        numbers,
+        found.ignored,
+        [*notices, *missing_notice(catalogue), *_lapsed_notice(catalogue)],
+        recorder.images,
+    )
 
 
 def record_references(
@@ -136,6 +141,12 @@ def describe_scans(
     function = partial(describe, model=model, thumbnails=thumbnails, extractor=extractor)
     key = f"describe {model.digest} {thumbnails} {extractor and extractor.key}"
     return runner.map(function, scans, key=key, returns=Described, stage=stage)
+
+
+def _lapsed_notice(catalogue: Catalogue) -> list[str]:
+    count = verdicts.count_lapsed_flags(catalogue.db)
+    notice = f"Flags that ended as their scans' geometry changed: {count:,}. Screen again."
+    return [notice] if count else []
 
 
 def _roots(paths: Iterable[object]) -> dict[str, None]:

@@ -42,7 +42,9 @@ def store(
             [origin, row.id, now_us(), is_shown],
         )
         db.run("INSERT INTO readings (number, facts) VALUES (?, '{}')", [number])
-    root = os.fsencode(row.root) if row.root else os.path.dirname(origin)  # noqa: PTH120 (bytes)
+    root = os.fsencode(row.root or "")
+    if not (root and origin.startswith(root)):
+        root = os.path.dirname(origin)  # noqa: PTH120 (bytes)
     scan, state = row.scan, "present" if is_shown else "reference"
     patient = to_json(scan.patient) if scan and scan.patient else None
     db.run(
@@ -91,12 +93,12 @@ def forget(db: Database, condition: str) -> None:
     db.run(f"DELETE FROM rows WHERE {condition}")
 
 
-def numbers_below(db: Database, origin: bytes) -> list[int]:
-    """Return the rows that count at an absolute path, or within that folder or archive."""
+def numbers_below(db: Database, origin: bytes, condition: str = "counts") -> list[int]:
+    """Return the rows that meet a condition at a path, or within that folder or archive."""
     stem, separator = origin.rstrip(os.fsencode(os.sep)), ord(os.sep)
     bounds = stem + bytes([separator]), stem + bytes([separator + 1])
     within = "origin = ? OR (origin >= ? AND origin < ?)"
-    return db.column(f"SELECT number FROM rows WHERE ({within}) AND counts", [origin, *bounds])
+    return db.column(f"SELECT number FROM rows WHERE ({within}) AND {condition}", [origin, *bounds])
 
 
 def _make_way(db: Database, origin: bytes, scan_id: str | None) -> int | None:

@@ -71,6 +71,7 @@ CREATE TABLE scans (
     fingerprint TEXT,               -- scans that share it may be one scan in two formats
     copy_group TEXT NOT NULL,       -- they are if they share this. Until compared, it is the id
     damage TEXT,                    -- why they could not be compared
+    predecessor TEXT,               -- the findings.Code of a rejected scan that it may be
     -- The outcome of the log below.
     label TEXT,
     good INTEGER,
@@ -111,6 +112,7 @@ CREATE TABLE verdicts (
     pictures BLOB,
     PRIMARY KEY (id, geometry)
 );
+CREATE INDEX flags ON verdicts (id) WHERE code = 'flagged';
 
 -- What each archive holds, so that an unchanged one need not be unpacked.
 CREATE TABLE listings (archive BLOB PRIMARY KEY, version TEXT NOT NULL, files BLOB NOT NULL);
@@ -136,7 +138,7 @@ END;
 CREATE TRIGGER row_deleted AFTER DELETE ON rows BEGIN
     INSERT INTO changed VALUES (old.number) ON CONFLICT DO NOTHING;
 END;
-CREATE TRIGGER scan_updated AFTER UPDATE OF copy_group, damage, revision ON scans BEGIN
+CREATE TRIGGER scan_updated AFTER UPDATE OF copy_group, damage, predecessor, revision ON scans BEGIN
     INSERT INTO changed SELECT number FROM rows WHERE id = new.id ON CONFLICT DO NOTHING;
 END;
 CREATE TRIGGER verdict_added AFTER INSERT ON verdicts BEGIN

@@ -11,15 +11,16 @@ from typing import Any, NamedTuple, Self
 import msgspec
 
 from scansift.cache import FORMAT_VERSION
-from scansift.catalogue import copies, decisions, presence, rows, subjects
+from scansift.catalogue import copies, decisions, presence, rows, subjects, successors
 from scansift.catalogue.database import Database
 from scansift.catalogue.decisions import Decision, Field, Outcome, Value
 from scansift.catalogue.loading import load
 from scansift.catalogue.settings import Settings, load_settings, save_settings
 from scansift.catalogue.verdicts import Verdict, store_verdict
 from scansift.errors import ScansiftError
-from scansift.findings import Code, Finding
+from scansift.findings import REJECTIONS, Code, Finding, obstacle
 from scansift.io import Listings
+from scansift.io.subjects import bids_labels
 from scansift.records import READER_VERSION, Result
 from scansift.screening.result import ScreenResult
 from scansift.tables.cells import Table
@@ -93,6 +94,10 @@ class Catalogue:
         """Tell whether a change was made here, or before this folder was copied from another."""
         return not step or bool(self.db.value("SELECT 1 FROM steps WHERE step = ?", [step]))
 
+    def migration_step(self) -> int:
+        """Return the step at which an earlier release's folder was taken over, or 0."""
+        return int(self.db.value("SELECT step FROM steps WHERE source = 'migration'") or 0)
+
     @contextmanager
     def trial(self) -> Iterator[None]:
         """Forget, when the block ends, what was stored within it, and write no file."""
@@ -161,8 +166,7 @@ class Catalogue:
         )
         gone = dict(self.db.run(select))
         for row in self.numbered(list(gone)):
-            is_flagged = any(each.code is Code.FLAGGED for each in row.findings)
-            rejected = is_flagged if row.good is None else not row.good
+            rejected = obstacle(row, among=REJECTIONS) is not None
             yield Removed(row.id or "", row.origin or "", rejected, bool(gone[row.number]))
 
     def decided(self, network: str | None) -> Iterator[Result]:
@@ -215,7 +219,8 @@ class Catalogue:
         with self.db.transaction():
             for row in results:
                 numbers.append(number := rows.store(self.db, row))
-                given = bool(row.assignment and row.assignment.given_subject)
+                is_in_path = row.subject == bids_labels(row.origin or row.path)[0]
+                given = bool(row.assignment and row.assignment.given_subject) and not is_in_path
                 if given or (row.subject and not row.assignment):
                     names = {"site": row.site, "subject": row.subject, "session": row.session}
                     subjects.keep_names(self.db, number, **names, given=given)
@@ -244,10 +249,12 @@ class Catalogue:
         db = self.db
         with db.transaction():
             self.on_arrival(self)
+            successors.hold_successors(db)
             presence.follow_moves(db)
             notices = subjects.assign_subjects(db, roots=roots, pattern=pattern, table=table)
             if db.value("SELECT 1 FROM rows WHERE dirty LIMIT 1"):
                 db.add_step("scan")
+                successors.reject_again(db)
                 copies.mark_changed_copies(db)
                 rows.forget(db, "dirty AND state = 'removed' AND id IS NULL")
                 db.run("UPDATE rows SET dirty = 0, arrived = 0 WHERE dirty")

@@ -13,6 +13,7 @@ from scansift.io.find.discover import absolute, outermost
 from scansift.tables.labels import Labelled, spellings
 
 _AT_PATH = "FROM rows WHERE origin = ? AND state != 'reference'"
+_FIELDS: tuple[decisions.Field, ...] = ("label", "good")
 
 
 class Target(NamedTuple):
@@ -42,8 +43,10 @@ class Targets:
         """Return a line's scans, or None if these results have never held its id or its path."""
         if line.id and self._db.value("SELECT 1 FROM scans WHERE id = ?", [line.id]):
             return [Target(line.id, self._copy(line))]
-        origins = self._origins(line)
-        return [each for origin in origins for each in self._at(origin, line)] if origins else None
+        if (origin := self._origin(line)) is None:
+            return None
+        is_file = self._db.value(f"SELECT 1 {_AT_PATH}", [origin])
+        return self._at(origin, line) if is_file else self._within(origin, line)
 
     def _copy(self, line: Labelled) -> int | None:
         """Prefer the row at the line's path, and then a copy that was rejected elsewhere."""
@@ -70,6 +73,29 @@ class Targets:
             Target(i, n, False) for i, n, _, counts in held if counts and i not in ids
         ]
 
+    def _within(self, folder: bytes, line: Labelled) -> list[Target]:
+        """A folder means its scans, but for those that came after the line was written."""
+        select = "SELECT id, number, since, state FROM rows WHERE number = ?"
+        numbers = numbers_below(self._db, folder, "id IS NOT NULL AND state != 'reference'")
+        held = [self._db.run(select, [number])[0] for number in numbers]
+        firsts: dict[str, int] = {}
+        for scan_id, _, since, _ in sorted(held, key=lambda each: each[2]):
+            firsts.setdefault(scan_id, since)
+        present = {scan_id for scan_id, *_, state in held if state == "present"}
+        left = (each for each in firsts.keys() - present if self._was_decided(each, line))
+        changes = (
+            c for each in left for f in _FIELDS for c in decisions.history(self._db, each, f)
+        )
+        written = min([self._saved, *(change.step for change in changes)])
+        is_all_later = (
+            min(firsts.values(), default=0) > written
+        )  # The table is older than the results.
+        return [
+            Target(scan_id, number, not line.id and (is_all_later or firsts[scan_id] <= written))
+            for scan_id, number, _, state in held
+            if state != "removed"
+        ]
+
     def _was_decided(self, scan_id: str, line: Labelled) -> bool:
         """Tell whether all that a line says has been said of a scan before."""
         said: dict[decisions.Field, decisions.Value] = {"label": line.label or None}
@@ -88,18 +114,14 @@ class Targets:
         file = outermost(os.fsdecode(origin))
         return file is not None and Path(file).lstat().st_mtime_ns // 1000 > self._saved
 
-    def _origins(self, line: Labelled) -> list[bytes]:
-        """Return the paths, past or present, that a line names. A folder names all its scans."""
+    def _origin(self, line: Labelled) -> bytes | None:
+        """Return the file, past or present, or the folder that a line names."""
         typed = line.columns["path"]
         for path in line.path, *spellings(typed, Path()):
             origin = os.fsencode(absolute(path))
-            if self._db.value(f"SELECT 1 {_AT_PATH}", [origin]):
-                return [origin]
-            if numbers := numbers_below(self._db, origin):
-                select = "SELECT origin FROM rows WHERE number = ?"
-                return [self._db.value(select, [number]) for number in numbers]
-        other = self._aliases.get(os.path.realpath(line.path)) or self._aliases.get(typed)
-        return [other] if other else []
+            if self._db.value(f"SELECT 1 {_AT_PATH}", [origin]) or numbers_below(self._db, origin):
+                return origin
+        return self._aliases.get(os.path.realpath(line.path)) or self._aliases.get(typed)
 
     @cached_property
     def _aliases(self) -> dict[str, bytes]:

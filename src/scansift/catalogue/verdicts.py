@@ -68,6 +68,17 @@ def marked_rows(db: Database) -> list[int]:
     )
 
 
+def count_lapsed_flags(db: Database) -> int:
+    """Count the rows that were flagged under another geometry, and have not been screened since."""
+    return int(
+        db.value(
+            "SELECT count(DISTINCT number) FROM verdicts CROSS JOIN rows USING (id) WHERE counts"
+            " AND code = 'flagged' AND NOT EXISTS ("
+            "  SELECT * FROM verdicts WHERE id = rows.id AND geometry = rows.geometry)"
+        )
+    )
+
+
 def store_features(db: Database, row: Result, extractor: str, features: bytes) -> None:
     """Keep the QC features that an extractor, named by its key, took from a row's scan."""
     values = [row.id, geometry_of(row), extractor, features]

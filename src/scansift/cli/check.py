@@ -71,6 +71,8 @@ def command(
     say(f"Visits: {visits:,}. Required scans: {summary}.", err=as_json)
     if missing := sum(scan.missing for cell in cells for scan in cell.scans):
         note(f"Of these scans, {missing:,} could not be found at the last scan. They still count.")
+    if noted := sum(bool(c.best and c.best.assignment and c.best.assignment.note) for c in cells):
+        note(f"Of those present, {noted:,} have a remark on whose they are. See their reasons.")
     if out:
         note(f"Wrote {out}.")
     raise typer.Exit(1 if queries else 0)

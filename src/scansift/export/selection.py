@@ -12,7 +12,7 @@ from scansift.catalogue import Catalogue
 from scansift.export.ledger import VERSION, Record, hashed, keyed
 from scansift.export.outcome import Action, Refusal, sentences
 from scansift.export.plan import Plan
-from scansift.findings import Code, obstacle
+from scansift.findings import REJECTIONS, Code, obstacle
 from scansift.io import sidecars
 from scansift.records import Result, Status
 
@@ -21,7 +21,6 @@ _Key = TypeVar("_Key", bound=Hashable)
 
 _SERIES = ("SeriesNumber", "SeriesDescription", "EchoTime", "ImageType")
 _COPY_ELSEWHERE = (Code.OTHER_SUBJECT, Code.OTHER_VISIT)
-_REJECTIONS = (Code.MARKED_BAD, Code.FLAGGED)
 _REJECTED_ELSEWHERE = "Other results rejected it. Mark it good in these to export it."
 
 
@@ -132,9 +131,7 @@ def doubt_remark(row: Result) -> str:
 
 def is_rejected(row: Result) -> bool:
     """Tell whether a scan is bad or flagged, whether or not its person is listed."""
-    listed = tuple(each for each in row.findings if each.code is not Code.UNLISTED)
-    found = obstacle(replace(row, findings=listed))
-    return found is not None and found.code in _REJECTIONS
+    return obstacle(row, among=REJECTIONS) is not None
 
 
 def _with_chosen_class(plan: Plan, row: Result, identity: str) -> Result:

@@ -153,6 +153,7 @@ def _bring_in(catalogue: Catalogue, folder: Path) -> None:
         ) from error
     db.run("UPDATE rows SET since = 0")
     await_scans(db, waiting)
+    db.add_step("migration")
 
 
 def _lines(folder: Path, entries: list[_Fields]) -> list[_Fields]:

@@ -1,10 +1,10 @@
 """Turn a catalogue of format 2, which release 0.2.0 wrote, into today's."""
 
 import json
-import logging
 import shutil
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,8 @@ from scansift.records import Result, Status
 _READER = 1
 """The `READER_VERSION` of that release."""
 
-_log = logging.getLogger(__name__)
+_SHIPPED = (None, "0.1.0", "shipped-a914eaf2")
+"""What its rows give as their model, unless that was the user's own."""
 
 _STATEMENTS = """
 INSERT INTO rows (number, origin, root, path, id, since, state, dirty, arrived, status, label,
@@ -170,10 +171,15 @@ def _settings(db: Database, notes: dict[str, Any], folder: Path, read_only: bool
         if version in used or lessons:  # A file may have been taught further since it was given.
             models[version] = _kept(file, version, folder, read_only)
             versions[noted] = version
+    in_use = notes.get("model") or given
+    if in_use and in_use not in versions and (lost := used - {*models, *_SHIPPED}):
+        # Scanning then waits for a model to be given, as the shipped one would wipe its classes.
+        versions[in_use] = min(lost)
+        models[min(lost)] = f"{GIVEN}/{min(lost)}.scansift"
     return Settings(
         identity=notes.get("mark") or Settings().identity,
         models=models,
-        model=versions.get(notes.get("model") or given),
+        model=versions.get(in_use),
         base_model=versions.get(given),
         screening=Screening(warnings=tuple(notes.get("screening") or ())),
         protocol=notes.get("protocol"),
@@ -188,10 +194,8 @@ def _models(folder: Path, *noted: str | None) -> Iterator[tuple[str, Path, str]]
     for name in dict.fromkeys(filter(None, noted)):
         lesson = folder / TAUGHT / Path(name).name
         file = lesson if Path(name).parent.name == TAUGHT and lesson.is_file() else Path(name)
-        try:
+        with suppress(ScansiftError):
             yield name, file, Model.load(file).version
-        except ScansiftError as error:
-            _log.warning("%s These results were made with it, so give it with --model.", error)
 
 
 def _kept(file: Path, version: str, folder: Path, read_only: bool) -> str:

@@ -12,7 +12,7 @@ from typing import Any
 from scansift.catalogue.store import Catalogue
 from scansift.catalogue.subjects import same_visit
 from scansift.classes import CLASSES, proper_label
-from scansift.findings import Code, Finding, obstacle
+from scansift.findings import Code, obstacle
 from scansift.judge.words import labels_in, split_words
 from scansift.outputs.best import choose
 from scansift.outputs.protocol import TIMINGS, Limits, Protocol
@@ -38,6 +38,7 @@ _SENT_TWICE = State.DOUBTFUL, "The same {label} was sent for another person or v
 _STATES = {
     Code.MARKED_BAD: (State.BAD, "The {label} was marked bad."),
     Code.FLAGGED: (State.BAD, "Screening flagged the {label}{fault}."),
+    Code.LIKE_REJECTED: (State.DOUBTFUL, "The {label} may be one that was rejected before."),
     Code.UNLISTED: (State.DOUBTFUL, "The table of subjects has no row for this person."),
     Code.SUBJECT_CONFLICT: (State.DOUBTFUL, "The {label} may be another person's."),
     Code.OTHER_SUBJECT: _SENT_TWICE,
@@ -213,8 +214,8 @@ def _cell(visit: _Visit, label: str, limits: Limits | None) -> Cell:
         state, path = State.PRESENT, best.path
         if limits and (unstated := limits.unstated(best)):
             reason += f" It does not state its {' or '.join(unstated)}."
-        if best.missing:
-            reason += f" {Finding(Code.MISSING).summary}"
+        remarks = (each for each in best.findings if each.code in (Code.MISSING, Code.SUBJECT_NOTE))
+        reason = " ".join([reason, *(each.sentence for each in remarks)])
     elif judged:
         row, (state, reason) = min(judged, key=lambda each: list(State).index(each[1][0]))
         path = row.path

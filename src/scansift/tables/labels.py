@@ -92,7 +92,7 @@ def read_corrections(table: Table, classes: Iterable[str] = ()) -> list[Labelled
     rows = read_table(table, ("path",), aliases=_ALIASES)
     if rows and not rows[0].cells.keys() & {"label", "good"}:
         raise rows[0].error("there is no column named label or good. Add one.")
-    return _corrections(rows, classes)
+    return _corrections(rows, classes, deciding=True)
 
 
 def _guess_in(row: Row) -> str | None:
@@ -127,13 +127,15 @@ def _seen_in(row: Row) -> Seen | None:
     return seen
 
 
-def _corrections(rows: Iterable[Row], classes: Iterable[str]) -> list[Labelled]:
+def _corrections(
+    rows: Iterable[Row], classes: Iterable[str], *, deciding: bool = False
+) -> list[Labelled]:
     known = dict.fromkeys(classes)
     found: dict[tuple[Path, str | None], Labelled] = {}
     for row in rows:
         if not row["label"] and row["status"] in (Status.SKIPPED, Status.ERROR):
             continue  # an edited results.csv also lists files that are no scans
-        this = _labelled(row, known)
+        this = _labelled(row, known, deciding)
         known[this.label] = None
         first = found.setdefault((this.path, this.id), this)
         if (first.label, first.good, first.taken_back) != (this.label, this.good, this.taken_back):
@@ -141,7 +143,7 @@ def _corrections(rows: Iterable[Row], classes: Iterable[str]) -> list[Labelled]:
     return list(found.values())
 
 
-def _labelled(row: Row, classes: Iterable[str]) -> Labelled:
+def _labelled(row: Row, classes: Iterable[str], deciding: bool) -> Labelled:
     seen = _seen_in(row)
     if not row["path"] or not (row["label"] or row["good"] or seen):
         empty = "label" if row["path"] else "path"
@@ -150,7 +152,10 @@ def _labelled(row: Row, classes: Iterable[str]) -> Labelled:
     columns = {name: re.sub(r"^(\d+)\.0$", r"\1", cell) for name, cell in row.cells.items()}
     taken_back = [name for name in ("label", "good") if row[name].casefold() == UNDECIDED]
     label = "" if "label" in taken_back else _label_in(row, classes)
-    shown = _guess_in(row) and (proper_label(seen.label, classes) if seen else _guess_in(row))
+    shown = _guess_in(row)
+    # A report's download, which has the column `was`, holds no label but chosen ones.
+    if seen and (shown or (deciding and "was" not in row.cells)):
+        shown = proper_label(seen.label, classes)
     if label == shown:
         reviewed = _mark_in(row, "reviewed")
         if seen and seen.reviewed and reviewed is False:

@@ -14,7 +14,7 @@ from scansift.atomic import claim, prepare_folder
 from scansift.catalogue import Catalogue, record
 from scansift.catalogue.database import NAME, Database
 from scansift.catalogue.models import choose_model, model_in_use
-from scansift.catalogue.references import remember_references
+from scansift.catalogue.references import remember_references, remembered_profile
 from scansift.catalogue.settings import Screening
 from scansift.errors import ScansiftError
 from scansift.judge.model import Model
@@ -57,7 +57,8 @@ def listen(
         quiet_s: How long no instance of a series must have come before it is judged.
         keep_hours: How long a judged series stays in the spool. By default, for ever.
         max_instance_mb: The largest instance. It is held in memory while it arrives.
-        profile: Saved references against which each scan is also screened.
+        profile: Saved references against which each scan is also screened. By default, any
+            profile that the results were last given.
         model: In place of the one that the results were last given or taught.
         jobs: Worker processes, by default one per core.
         cache: Whether to keep what was read, so that a later `scan` of the spool is quick.
@@ -87,6 +88,9 @@ def listen(
         if references:
             references.check_made_with(first)
             remember_references(catalogue, Screening(has_profile=True, strict=True), references)
+        elif catalogue.settings.screening.references:
+            log.warning("Series are not screened as they come. Give --profile, or run screen.")
+        references = references or remembered_profile(catalogue)
         # These close from the last up, so that no reading is waited for while its worker lives.
         with (
             ThreadPoolExecutor(MOST_READINGS + 1) as threads,

@@ -13,9 +13,11 @@ const isChangedHere = (scan) => !same(decisionOf(scan), recorded.get(scan.key));
 let marksAreKept = true;
 let visits, points;
 
+const sent = new Map(); // by key, the decisions that the last download handed over
+
 function storeMark(scan) {
-  const mark = isChangedHere(scan) ? { was: recorded.get(scan.key), now: decisionOf(scan), revision: revisionOf(scan) } : null;
-  return (marksAreKept = browserShelf.set(markKey(scan), mark));
+  const mark = { was: recorded.get(scan.key), now: decisionOf(scan), revision: revisionOf(scan), sent: sent.get(scan.key) };
+  return (marksAreKept = browserShelf.set(markKey(scan), isChangedHere(scan) || mark.sent ? mark : null));
 }
 
 // The first release kept {label, good} under a scan's path.
@@ -27,14 +29,18 @@ function adoptOldMark(scan) {
   if (storeMark(scan)) browserShelf.set(key, null);
 }
 
-// A mark lapses once the results record any later decision on its scan, even one that clears it.
-// Release 0.2.0 kept no revision.
+// Once the results record a later decision on a scan, only its changes that were never handed over
+// stay, and only where they replace nothing new. Release 0.2.0 kept no revision.
 function restoreMarks() {
   for (const scan of held) {
     const was = recorded.get(scan.key);
     const mark = browserShelf.get(markKey(scan));
-    const revision = mark?.revision ?? (isDecided(was) ? revisionOf(scan) : 0);
-    Object.assign(scan, same(mark?.was, was) && revision === revisionOf(scan) ? mark.now : was);
+    const isCurrent = mark && (mark.revision ?? (isDecided(was) ? revisionOf(scan) : 0)) === revisionOf(scan);
+    for (const field of ["chosen", "good"]) {
+      const isUnsent = mark?.revision !== undefined && mark.now[field] !== (mark.sent ?? mark.was)[field];
+      scan[field] = mark?.was[field] === was[field] && (isCurrent || isUnsent) ? mark.now[field] : was[field];
+    }
+    sent.set(scan.key, isCurrent ? mark.sent : undefined);
     adoptOldMark(scan);
   }
 }

@@ -10,19 +10,35 @@ const VERDICTS = new Map([
 
 const csvCell = (text) => `"${(FORMULA.test(text) ? `'${text}` : text).replaceAll('"', '""')}"`;
 
-// Each line names the state that this copy showed, so that it cannot undo a later decision.
+// The column `seen`, as `scansift.records.Seen` spells it, with the decisions that it shows.
+const MARKS = { true: "y", false: "n", null: "-" };
+
+function seenWith(scan, { chosen, good }) {
+  const [id, revision, status] = scan.seen.split("/");
+  return [id, revision, status, MARKS[chosen != null] + MARKS[good], chosen ?? scan.label].join("/");
+}
+
+function decisionIn(seen) {
+  const [, , , [reviewed, good] = "n-", ...label] = (seen ?? "").split("/");
+  return { chosen: reviewed === "y" ? label.join("/") : null, good: good === "-" ? null : good === "y" };
+}
+
+// Each line names the state that this copy knew, so that it cannot undo a later decision.
 function correctionCells(scan) {
-  const was = recorded.get(scan.key);
-  const label = scan.chosen ?? (was.chosen == null ? "" : UNDECIDED);
-  const good = { true: "yes", false: "no" }[scan.good] ?? (was.good == null ? "" : UNDECIDED);
-  return [scan.origin, label, good, scan.label, scan.description, scan.id, scan.seen].map((cell) => csvCell(cell ?? ""));
+  const known = sent.get(scan.key) ?? recorded.get(scan.key);
+  const cell = (field, text) => text ?? ((known[field] ?? recorded.get(scan.key)[field]) == null ? "" : UNDECIDED);
+  const [label, good] = [cell("chosen", scan.chosen), cell("good", { true: "yes", false: "no" }[scan.good])];
+  const seen = scan.seen && seenWith(scan, known);
+  return [scan.origin, label, good, scan.label, scan.description, scan.id, seen].map((each) => csvCell(each ?? ""));
 }
 
 function downloadCorrections() {
-  const lines = scans
-    .filter((scan) => isDecided(scan) || isChangedHere(scan))
-    .sort((a, b) => natural(a.origin, b.origin))
-    .map(correctionCells);
+  const due = scans.filter((scan) => isDecided(scan) || isChangedHere(scan) || isDecided(sent.get(scan.key) ?? {}));
+  const lines = due.sort((a, b) => natural(a.origin, b.origin)).map(correctionCells);
+  for (const scan of due.filter((each) => isChangedHere(each) || sent.get(each.key))) {
+    sent.set(scan.key, decisionOf(scan));
+    storeMark(scan);
+  }
   if (lines.length === 0) return toast("There are no corrections yet.");
   const table = ["\ufeffpath,label,good,was,description,id,seen", ...lines, ""].join("\r\n");
   const href = URL.createObjectURL(new Blob([table], { type: "text/csv" }));
@@ -61,9 +77,14 @@ async function loadCorrections(file) {
       return copies.find((scan) => scan.origin === path) ?? copies.find((scan) => !scan.duplicateOf);
     };
     const found = lines.filter(scanOf);
-    const current = found.filter((line) => revisionOf(scanOf(line)) === (line.seen ? revisionOf(line) : 0));
-    const late = current.length < found.length ? ` Decided since, and left so: ${number(found.length - current.length)}.` : "";
-    const fields = new Map(current.map((line) => [scanOf(line), correction(line)]));
+    const changes = found.map((line) => [scanOf(line), correction(line), decisionIn(line.seen)]);
+    const isLate = ([scan, wanted, known]) => {
+      const now = recorded.get(scan.key);
+      return Object.keys(wanted).some((field) => now[field] !== known[field] && now[field] !== wanted[field] && now[field] !== null);
+    };
+    const spared = changes.filter(isLate).length;
+    const late = spared ? ` Decided otherwise since, and left so: ${number(spared)}.` : "";
+    const fields = new Map(changes.filter((change) => !isLate(change)));
     const strangers = found.length < lines.length ? ` Not in this report: ${number(lines.length - found.length)}.` : "";
     decide([...fields.keys()], (scan) => fields.get(scan), (count) => `${counted(count, "scan")} changed.${late}${strangers}`);
   } catch (error) {
