@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from scansift.screening.result import ScreenResult as ScreenResult
     from scansift.serve.review.app import review as review
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Each is imported on first use, so that the command line and its workers start quickly.
 _HOMES = {

@@ -1,4 +1,4 @@
-"""What a header says of whose scan it is, concealed where it is read."""
+"""What a header says of whose scan it is, hashed where it is read."""
 
 import hashlib
 import json
@@ -67,12 +67,12 @@ def hash_patient(
     time: str = "",
     institution: str = "",
 ) -> Patient:
-    """Conceal the fields of a DICOM header or a sidecar, given as their text.
+    """Hash the fields of a DICOM header or a sidecar, given as their text.
 
     `date` may hold the time as well, as `AcquisitionDateTime` does.
     """
-    code, words = _telling(id), re.findall(r"[^\W_]+", name)
-    called = _telling(_first_and_last(name)) if plain(name) != code else ""
+    code, words = _unless_placeholder(id), re.findall(r"[^\W_]+", name)
+    called = _unless_placeholder(_first_and_last(name)) if plain(name) != code else ""
     secret = code or called
     birth, day = _day(born), _day(date)
     if day is not None:
@@ -86,7 +86,9 @@ def hash_patient(
         name=hash_name(name) if called else None,
         born=_hash("born", secret, str(birth)) if birth else None,
         sex=_hash("sex", secret, letter) if letter in ("F", "M") else None,
-        institution=_hash("at", at.replace("-", "")) if (at := _telling(institution)) else None,
+        institution=_hash("at", at.replace("-", ""))
+        if (at := _unless_placeholder(institution))
+        else None,
         study=hash_fields(json.dumps(study).encode()) if study else None,
         spelling=hash_fields(json.dumps([id, words]).encode()) if id or words else None,
         day=day,
@@ -103,12 +105,12 @@ def hash_fields(*fields: bytes) -> str:
 
 def hash_id(id: str) -> str | None:
     """Give `Patient.id` for an id from any source: a header, a folder's name or a table."""
-    return _hash("id", code) if (code := _telling(id)) else None
+    return _hash("id", code) if (code := _unless_placeholder(id)) else None
 
 
 def hash_name(name: str) -> str | None:
     """Give `Patient.name` for a name from a header or a folder, whatever the order of its words."""
-    called = _telling(_first_and_last(name))
+    called = _unless_placeholder(_first_and_last(name))
     return _hash("name", *sorted(called.split("-"))) if called else None
 
 
@@ -125,7 +127,7 @@ def plain(text: str) -> str:
     return re.sub(r"(?<=\d)-(?=\D)|(?<=\D)-(?=\d)", "", words)
 
 
-def _telling(text: str) -> str:
+def _unless_placeholder(text: str) -> str:
     spelled = plain(text[:256])
     return "" if _PLACEHOLDER.fullmatch(spelled) else spelled
 

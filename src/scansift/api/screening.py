@@ -220,38 +220,23 @@ class _Call:
         """Screen into a catalogue. Return the rows' numbers, and the warnings that were given."""
         earlier = catalogue.settings.screening
         profile = self.profile if self.is_told else remembered_profile(catalogue)
-        if profile and self.recipe:
-            raise ScansiftError(
-                f"{_OWN_RECIPE} These results remember one: see --forget-references."
-            )
-        recipe = profile.recipe if profile else self.recipe or earlier.recipe or ScreenRecipe.load()
-        _require_savable(self.save, recipe)
-        if self.results:  # No scan is named, so the folder keeps its own model.
-            model = self.model or model_in_use(catalogue)
-        else:
-            model = choose_model(catalogue, self.model)
-        store = FeatureStore(runner, catalogue, model, recipe, options.thumbnails)
+        recipe = self._recipe(profile, earlier)
+        store = FeatureStore(runner, catalogue, self._model(catalogue), recipe, options.thumbnails)
         given = None if self.is_told else earlier.references or None
         if self.references is not None:
             given = tuple(store.record_references(self.references))
         screener = Screener(store, profile or given, is_told=self.is_told)
-        is_strict = not self.results if self.is_told else earlier.strict
-        if self.results:
-            delivery = Delivery(
-                catalogue.numbers(by_path=True), Counter(), missing_notice(catalogue)
-            )
-        else:
-            delivery = store.record(self.paths, options)
+        is_whole = self.results is not None
+        is_strict = not is_whole if self.is_told else earlier.strict
+        delivery = _every_row(catalogue) if is_whole else store.record(self.paths, options)
         try:
-            screener.judge(
-                delivery.numbers, strict=is_strict and not self.results, whole=bool(self.results)
-            )
+            screener.judge(delivery.numbers, strict=is_strict and not is_whole, whole=is_whole)
             now = Screening(
-                None if profile else recipe,
-                given or (),
-                bool(profile),
-                is_strict,
-                (*screener.warnings,),
+                recipe=None if profile else recipe,
+                references=given or (),
+                has_profile=profile is not None,
+                strict=is_strict,
+                warnings=tuple(screener.warnings),
             )
             remember_references(catalogue, now, self.profile)
         finally:
@@ -262,6 +247,21 @@ class _Call:
         self._save(screener, recipe)
         return delivery._replace(notices=[*delivery.notices, *screener.notices]), screener.warnings
 
+    def _recipe(self, profile: Profile | None, earlier: Screening) -> ScreenRecipe:
+        """Choose the profile's recipe, or else the one given now, or before, or the default."""
+        if profile and self.recipe:
+            raise ScansiftError(
+                f"{_OWN_RECIPE} These results remember one: see --forget-references."
+            )
+        recipe = profile.recipe if profile else self.recipe or earlier.recipe or ScreenRecipe.load()
+        _require_savable(self.save, recipe)
+        return recipe
+
+    def _model(self, catalogue: Catalogue) -> Model:
+        if self.results:  # No scan is named, so the folder keeps its own model.
+            return self.model or model_in_use(catalogue)
+        return choose_model(catalogue, self.model)
+
     def _save(self, screener: Screener, recipe: ScreenRecipe) -> None:
         if self.save is None:
             return
@@ -270,6 +270,10 @@ class _Call:
                 f"Nothing was saved to {self.save}: too few scans to find references."
             )
         Profile(screener.store.model.encoder_digest, recipe, tuple(screener.groups)).save(self.save)
+
+
+def _every_row(catalogue: Catalogue) -> Delivery:
+    return Delivery(catalogue.numbers(by_path=True), Counter(), missing_notice(catalogue))
 
 
 def _require_savable(save: StrPath | None, recipe: ScreenRecipe | None) -> None:

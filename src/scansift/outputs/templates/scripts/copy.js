@@ -4,7 +4,7 @@
 const UNDO_KEY = `scansift:undo:${data.name}`;
 const stored = (id) => JSON.parse(byId(id)?.textContent ?? "{}");
 const held = stored("copy-rows").map(asScan);
-const steps = tabShelf.get(UNDO_KEY) ?? [];
+const steps = tabStorage.get(UNDO_KEY) ?? [];
 const markKey = (scan) => `scansift:2:${scan.id && !scan.duplicateOf ? scan.id : `${scan.id} ${scan.origin}`}`;
 const decisionOf = ({ chosen, good }) => ({ chosen, good });
 const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
@@ -17,16 +17,16 @@ const sent = new Map(); // by key, the decisions that the last download handed o
 
 function storeMark(scan) {
   const mark = { was: recorded.get(scan.key), now: decisionOf(scan), revision: revisionOf(scan), sent: sent.get(scan.key) };
-  return (marksAreKept = browserShelf.set(markKey(scan), isChangedHere(scan) || mark.sent ? mark : null));
+  return (marksAreKept = browserStorage.set(markKey(scan), isChangedHere(scan) || mark.sent ? mark : null));
 }
 
 // The first release kept {label, good} under a scan's path.
 function adoptOldMark(scan) {
   const key = `scansift:1:${scan.origin}`;
-  const old = browserShelf.get(key);
+  const old = browserStorage.get(key);
   if (!old || isDecided(scan) || revisionOf(scan)) return;
   Object.assign(scan, { chosen: old.label ?? null, good: old.good ?? null });
-  if (storeMark(scan)) browserShelf.set(key, null);
+  if (storeMark(scan)) browserStorage.set(key, null);
 }
 
 // Once the results record a later decision on a scan, only its changes that were never handed over
@@ -34,7 +34,7 @@ function adoptOldMark(scan) {
 function restoreMarks() {
   for (const scan of held) {
     const was = recorded.get(scan.key);
-    const mark = browserShelf.get(markKey(scan));
+    const mark = browserStorage.get(markKey(scan));
     const isCurrent = mark && (mark.revision ?? (isDecided(was) ? revisionOf(scan) : 0)) === revisionOf(scan);
     for (const field of ["chosen", "good"]) {
       const isUnsent = mark?.revision !== undefined && mark.now[field] !== (mark.sent ?? mark.was)[field];
@@ -47,7 +47,7 @@ function restoreMarks() {
 
 function apply(changes) {
   for (const [key, fields] of changes) storeMark(update(byKey.get(key), fields));
-  tabShelf.set(UNDO_KEY, steps);
+  tabStorage.set(UNDO_KEY, steps);
   return changes.map(([key]) => key);
 }
 

@@ -54,7 +54,7 @@ function toast(text, ...actions) {
 }
 
 // A browser may refuse storage, or run out of it.
-function shelf(name) {
+function storage(name) {
   return {
     get(key) {
       try {
@@ -74,5 +74,5 @@ function shelf(name) {
     },
   };
 }
-const browserShelf = shelf("localStorage");
-const tabShelf = shelf("sessionStorage");
+const browserStorage = storage("localStorage");
+const tabStorage = storage("sessionStorage");

@@ -11,14 +11,14 @@ const askJson = async (path, body) => (await ask(path, body)).json();
 
 const WATCH_MS = 1500;
 const STEPS_KEY = `scansift:steps:${location.pathname}`;
-const steps = tabShelf.get(STEPS_KEY) ?? []; // this tab's own, which alone it may undo
+const steps = tabStorage.get(STEPS_KEY) ?? []; // this tab's own, which alone it may undo
 let lastStep = 0; // the rows are up to date with it
 let visits = null; // slow to work out, so kept until something changes
 let points = null;
 
 function keepStep(step) {
   if (step) steps.push(step);
-  tabShelf.set(STEPS_KEY, steps);
+  tabStorage.set(STEPS_KEY, steps);
 }
 
 // Takes in what has changed in any tab or command, and gives the keys of the scans decided on.

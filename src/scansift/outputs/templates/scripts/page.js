@@ -129,11 +129,11 @@ function moveToWork() {
 }
 
 function keepPlace() {
-  tabShelf.set(PLACE_KEY, { view, key: current?.key, isOpen: byId("viewer").open, scroll: byId("stage").scrollTop });
+  tabStorage.set(PLACE_KEY, { view, key: current?.key, isOpen: byId("viewer").open, scroll: byId("stage").scrollTop });
 }
 
 function returnToPlace() {
-  const place = tabShelf.get(PLACE_KEY);
+  const place = tabStorage.get(PLACE_KEY);
   show(place?.view ?? {});
   byId("stage").scrollTop = place?.scroll ?? 0;
   const index = shown.indexOf(byKey.get(place?.key));

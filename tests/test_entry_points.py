@@ -22,7 +22,7 @@ def as_rows(results):
     return json_rows("".join(f"{json_line(result)}\n" for result in results))
 
 
-def test_every_door_gives_the_rows_of_the_command_line(cli, cluster, tmp_path, monkeypatch):
+def test_every_entry_point_gives_the_rows_of_the_command_line(cli, cluster, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     dicom = write_dicom_series(tmp_path / "site/dicom", SeriesDescription="Ax T2")
     write_nifti(tmp_path / "site/sub-01_T1w.nii.gz", seed=1)

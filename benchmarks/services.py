@@ -1,4 +1,4 @@
-"""Time `serve` and `listen` beside the command line: python -m benchmarks.doors WORK
+"""Time `serve` and `listen` beside the command line: python -m benchmarks.services WORK
 
 The clients run on the same cores as the server, and their work counts against it.
 """
