@@ -161,7 +161,7 @@ class SubjectAssignment:
         own_session: The same for the visit.
         given_subject: Whether `subject` is a name from the user or from BIDS, and no pseudonym.
         given_session: The same for `session`.
-        note: Why it was kept apart from a person of the same name, and how to decide. It changes no status.
+        note: Why it was kept apart from another of that name, and how to decide. It holds no row.
         doubt: Why it cannot be trusted to be this person's. It holds the row until it is mended.
         unlisted: Whether there is a table of subjects that has no row for it.
     """
