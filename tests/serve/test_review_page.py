@@ -122,6 +122,7 @@ def test_a_flagged_scan_opens_at_its_fault_beside_its_reference(page, server, ro
         catalogue.update_settings(screening=Screening(warnings=("An odd reference.",)))
     page.driver.refresh()
     page.expect(".warning", ["An odd reference."])
+    page.find(".card .badge", "flagged")
 
     page.press("n Enter")
     page.find(".pane:first-child .readout", "Slice 4 of 16, volume 2 of 3")
