@@ -13,7 +13,7 @@ from scansift.io.spelling import Spelled, sound_of, spell
 PATIENT = "[patient]"
 
 # A name or an id this long is sought inside other words. A shorter one would be there by chance.
-_TELLING = 5
+_DISTINCTIVE = 5
 _SHORTEST_ID = _SHORTEST_GLUED = 3
 # Words that describe scans. One alone says nothing of a patient whose name holds it, and to take
 # it out would give that name away.
@@ -104,7 +104,7 @@ def _name_spans(text: Spelled, names: frozenset[str]) -> Iterator[_Span]:
                 continue
             if rest <= names | initials:  # jsmith, annali
                 yield first, last
-            elif len(name) >= _TELLING or (len(name) >= _SHORTEST_GLUED and _is_glue(rest)):
+            elif len(name) >= _DISTINCTIVE or (len(name) >= _SHORTEST_GLUED and _is_glue(rest)):
                 yield start, end
     for start, end in pairwise(text.edges):
         word = text.letters[start:end]
@@ -127,19 +127,21 @@ def _is_like(word: str, name: str) -> bool:
         return False
     typed, own = sound_of(word), sound_of(name)
     shared = len(commonprefix([typed, own]))  # noqa: RUF071
-    is_near = shared >= max(_TELLING, min(len(typed), len(own) - 1)) and len(typed) <= len(own) + 2
+    is_near = (
+        shared >= max(_DISTINCTIVE, min(len(typed), len(own) - 1)) and len(typed) <= len(own) + 2
+    )
     return typed == own or is_near
 
 
 def _code_spans(text: Spelled, code: str) -> Iterator[_Span]:
     for start, end in _occurrences(text, code):
-        if len(code) >= _TELLING or {start, end} <= set(text.edges):
+        if len(code) >= _DISTINCTIVE or {start, end} <= set(text.edges):
             yield start, end
 
 
 def _occurrences(text: Spelled, sought: str) -> Iterator[_Span]:
     """Find it within one word, or across several where that cannot be chance: not 125 in 1.25."""
-    is_code = len(sought) >= _TELLING and not sought.isalpha()
+    is_code = len(sought) >= _DISTINCTIVE and not sought.isalpha()
     is_short = len(sought) <= _SHORTEST_ID and re.fullmatch("[a-z]+|[0-9]+", sought)
     start = -1
     while (start := text.letters.find(sought, start + 1)) >= 0:
@@ -166,23 +168,23 @@ def _letters(text: str) -> str:
 
 @lru_cache(maxsize=64)
 def _names(known: Identifiers) -> frozenset[str]:
-    """List each word of each name, initials too, but no number that is too short to tell."""
+    """List each word of each name, initials too, but no number that is too short or too round."""
     typed = unicodedata.normalize("NFKC", " ".join(known.names)).lower()
     words = set(map(_letters, _PUNCTUATION.split(f"{typed} {typed.translate(_UMLAUTS)}")))
-    return frozenset(word for word in words if word and (not word.isdigit() or _tells(word)))
+    return frozenset(word for word in words if word and (not word.isdigit() or _can_identify(word)))
 
 
 @lru_cache(maxsize=64)
 def _codes(known: Identifiers) -> frozenset[str]:
-    """List ids without punctuation, their telling parts, and the days in digits of any order."""
+    """List ids without punctuation, their long parts, and the days in digits of any order."""
     typed = " ".join(known.ids)
     numbers = re.findall(r"\d+", typed)
     parts = map(_letters, (*_PUNCTUATION.split(typed), *numbers, *(n.lstrip("0") for n in numbers)))
-    codes = {*map(_letters, known.ids), *(part for part in parts if len(part) >= _TELLING)}
+    codes = {*map(_letters, known.ids), *(part for part in parts if len(part) >= _DISTINCTIVE)}
     for year, month, day in filter(None, map(_day_of, known.days)):
         for y, (m, d) in product((year, year[2:]), [(month, day), (int(month), int(day))]):
             codes |= {f"{y}{m}{d}", f"{d}{m}{y}", f"{m}{d}{y}"}
-    return frozenset(filter(_tells, codes))
+    return frozenset(filter(_can_identify, codes))
 
 
 def _day_of(text: str) -> tuple[str, str, str] | None:
@@ -193,7 +195,7 @@ def _day_of(text: str) -> tuple[str, str, str] | None:
     return (digits[:4], digits[4:6], digits[6:8]) if len(digits) >= 8 else None
 
 
-def _tells(code: str) -> bool:
-    """Short round numbers are the stuff of series' names: b1000, TE 100."""
-    is_round = code.isdigit() and len(code) < _TELLING and code.endswith("00")
+def _can_identify(code: str) -> bool:
+    """Tell whether a code could be a person's, unlike the round numbers in b1000 or TE 100."""
+    is_round = code.isdigit() and len(code) < _DISTINCTIVE and code.endswith("00")
     return len(code) >= _SHORTEST_ID and not is_round
