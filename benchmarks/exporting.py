@@ -1,14 +1,13 @@
-"""Time `bids` beside the first release's, and on visits of more and more scans.
+"""Time `bids` on whole heads, and on visits of more and more scans.
 
     python -m benchmarks.exporting ../shared/dicom
 
-CPU time counts the workers and dcm2niix. Each program scans first, with a cache of its own.
+CPU time counts the workers and dcm2niix. Each input is scanned first, with a cache of its own.
 """
 
 import argparse
 import json
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,14 +17,13 @@ from benchmarks.speed.heads import head
 from benchmarks.speed.measure import measure
 from tests import builders
 
-RELEASE = "077199e"
 SOURCE = Path(__file__).parents[1] / "src"
 
 
-def cost(source, folder, scratch, runs, label=None):
+def cost(folder, scratch, runs, label=None):
     """Return the cheapest of several exports into a new folder, and how many scans it filed."""
     with TemporaryDirectory(dir=scratch) as work:
-        env = {"PYTHONPATH": str(source), "SCANSIFT_CACHE_DIR": f"{work}/cache"}
+        env = {"PYTHONPATH": str(SOURCE), "SCANSIFT_CACHE_DIR": f"{work}/cache"}
 
         def scansift(*arguments):
             return measure(sys.executable, "-m", "scansift", *arguments, env=env, cwd=work)
@@ -58,9 +56,6 @@ def main():
     options = parser.parse_args()
     with TemporaryDirectory() as name:
         scratch = Path(name)
-        archive = ["git", "archive", RELEASE, "src", "-o", scratch / "release.tar"]
-        subprocess.run(archive, cwd=SOURCE.parent, check=True)
-        shutil.unpack_archive(scratch / "release.tar", scratch)
         write_inputs(scratch, options.scans)
         inputs = {
             "Vendor DICOM": (options.folder.absolute(), None),
@@ -74,13 +69,9 @@ def main():
             inputs[f"One visit of {count} small scans"] = (scratch / f"visit{count}", "T1w")
         rows = []
         for what, (folder, label) in inputs.items():
-            (old, had), (new, has) = (
-                cost(each, folder, scratch, options.runs, label)
-                for each in (scratch / "src", SOURCE)
-            )
-            seconds = (f"{each.cpu_s:.1f} ({each.wall_s:.1f})" for each in (old, new))
-            rows.append([what, f"{had}, {has}", *seconds, f"{new.cpu_s / old.cpu_s:.2f}"])
-    headers = ["Input", "Filed", "Release, CPU s (wall)", "Now, CPU s (wall)", "CPU ratio"]
+            best, filed = cost(folder, scratch, options.runs, label)
+            rows.append([what, str(filed), f"{best.cpu_s:.1f}", f"{best.wall_s:.1f}"])
+    headers = ["Input", "Filed", "CPU s", "Wall s"]
     print(markdown.table(headers, rows))
 
 
