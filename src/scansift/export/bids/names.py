@@ -20,7 +20,7 @@ from scansift.export.bids.dataset import read_json
 from scansift.export.bids.draft import Draft, image_types
 from scansift.export.bids.entities import alphanumeric, parse_name
 from scansift.export.bids.header_fields import header_of, words_of
-from scansift.export.bids.privacy import is_term
+from scansift.export.bids.privacy import only_terms
 from scansift.export.ledger import Record
 from scansift.export.plan import Plan
 from scansift.export.selection import grouped
@@ -156,8 +156,9 @@ def _rec(
 ) -> str:
     """Label a reconstruction by the words that set it apart, less any that could be a name."""
     scan = group[0]
-    typed = words_of(scan.row.description) if scan.row else []
-    unsure = {alphanumeric(word).lower() for word in typed if not is_term(word)}
+    name = (scan.row and scan.row.description) or ""
+    private = set(words_of(name)).difference(words_of(only_terms(name)))
+    unsure = {alphanumeric(word).lower() for word in private}
     return "".join(sorted(words(scan) - shared - unsure))[:30] or "plain"
 
 
