@@ -11,10 +11,9 @@ from scansift.export import run
 from scansift.export.named.layout import NamedLayout
 from scansift.export.named.template import DEFAULT, Template
 from scansift.export.outcome import Exported
-from scansift.export.selection import light_rows
+from scansift.export.snapshot import Snapshot
 from scansift.export.workers import Workers
 from scansift.io.find.discover import StrPath
-from scansift.io.scrubbing import is_date
 from scansift.outputs.protocol import Protocol
 from scansift.outputs.views import publish
 from scansift.results_folder import open_results
@@ -146,13 +145,13 @@ def _export(
     progress: Progress | None,
 ) -> list[Exported]:
     with open_results(results, "preview" if dry_run else "read") as catalogue:
-        run.require_exportable(catalogue, out, layout)
+        run.require_exportable(catalogue, out, layout, brings_table=subjects is not None)
         workers = Workers(catalogue, runner, progress or (lambda *_: None), not dry_run)
         if dry_run:
             with catalogue.trial():
                 _take_tables(catalogue, labels, subjects)
-                rows = light_rows(catalogue)
-            return _warn_of_dates(run.preview(workers, rows, out, layout))
+                snapshot = Snapshot.of(catalogue)
+            return run.preview(workers, snapshot, out, layout)
         if labels is not None or subjects is not None:
             if catalogue.is_read_only:
                 raise ScansiftError(
@@ -161,19 +160,7 @@ def _export(
                 )
             _take_tables(catalogue, labels, subjects)
             publish(catalogue)
-        return _warn_of_dates(run.export(workers, out, layout))
-
-
-def _warn_of_dates(outcomes: list[Exported]) -> list[Exported]:
-    """Warn if a session is named by its date. The user gave that name, so it is used."""
-    sessions = {each.session for each in outcomes if each.destination and each.session}
-    if dated := sorted(filter(is_date, sessions)):
-        _log.warning(
-            "The session %s is named by a date, which could identify its patient. "
-            "Rename such sessions with --subjects.",
-            dated[0],
-        )
-    return outcomes
+        return run.export(workers, out, layout)
 
 
 def _take_tables(catalogue: Catalogue, labels: Table | None, subjects: Table | None) -> None:

@@ -55,7 +55,8 @@ def command(
             jobs=jobs,
             progress=progress,
         )
-    columns = ["action", "subject", "session", "label", "path"]
+    site = ["site"] if any(row.site for row in rows) else []
+    columns = ["action", *site, "subject", "session", "label", "path"]
     counts = print_outcomes(rows, columns, out, dry_run=dry_run, as_json=as_json)
     if is_empty := not any(row.destination for row in rows):
         note(f"No scan could be exported. See what the visits lack with: scansift check {results}")

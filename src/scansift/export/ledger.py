@@ -80,6 +80,7 @@ class History(msgspec.Struct, kw_only=True):
         rejected: By scan, the results in which it is bad or flagged.
         labels: By scan, the class that a person chose, and in which results.
         table: A hash of `export.csv` as it was written, which shows whether it has been edited.
+        has_subjects_table: Whether a table of subjects has named its people, or left some out.
     """
 
     version: int = VERSION
@@ -87,6 +88,7 @@ class History(msgspec.Struct, kw_only=True):
     rejected: dict[str, str] = {}
     labels: dict[str, tuple[str, str]] = {}
     table: str = ""
+    has_subjects_table: bool = False
 
 
 Upgrade = Callable[[dict[str, Any], History], dict[str, Any]]

@@ -26,6 +26,7 @@ class Plan:
         outcomes: By whatever the layout lists: rows, or the classes of visits.
         remarks: What to add to some scans' reasons, by id.
         withdrawn: The scans that leave, by the id of the row that tells of it.
+        warnings: What the user must know of the folder as a whole.
     """
 
     def __init__(self, ledger: Ledger, staging: Path) -> None:
@@ -39,6 +40,7 @@ class Plan:
         self.outcomes: dict[Hashable, Exported] = {}
         self.remarks: dict[str | None, str] = {}
         self.withdrawn: defaultdict[str, list[Record]] = defaultdict(list)
+        self.warnings: list[str] = []
         self._staging = (staging / str(number) for number in count())
         for record in ledger.records.values():
             if ledger.on_disk(record.image):

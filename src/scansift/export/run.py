@@ -1,6 +1,7 @@
 """One export of either layout: check that it may run, plan it, and apply the plan."""
 
 import csv
+import logging
 import os
 from collections.abc import Sequence
 from contextlib import closing
@@ -15,14 +16,18 @@ from scansift.catalogue import Catalogue
 from scansift.catalogue.database import NAME, VERSION, Database
 from scansift.errors import ScansiftError
 from scansift.export import selection
+from scansift.export.cautions import cautions
 from scansift.export.ledger import History, Ledger, read_history
 from scansift.export.outcome import Exported
 from scansift.export.plan import Plan
 from scansift.export.reconcile import locked_staging, reconcile
+from scansift.export.snapshot import Snapshot, has_table
 from scansift.export.workers import Workers
 from scansift.io.find.discover import absolute
 from scansift.records import Result
 from scansift.tables.cells import escape_cell
+
+_log = logging.getLogger(__name__)
 
 
 class Layout(Protocol):
@@ -38,12 +43,18 @@ class Layout(Protocol):
     def upgrade(self, stored: dict[str, Any], history: History) -> dict[str, Any]:
         """Turn a record of an earlier release into today's fields."""
 
-    def fill(self, plan: Plan, rows: Sequence[Result], workers: Workers) -> None:
+    def fill(self, plan: Plan, results: Snapshot, workers: Workers) -> None:
         """Put the wanted files and each row's outcome into a plan."""
 
 
-def require_exportable(catalogue: Catalogue, out: Path, layout: Layout) -> None:
-    """Refuse, before anything is written, an export that would leak or undo something."""
+def require_exportable(
+    catalogue: Catalogue, out: Path, layout: Layout, *, brings_table: bool = False
+) -> None:
+    """Refuse, before anything is written, an export that would leak or undo something.
+
+    Args:
+        brings_table: The results are about to take in a table of subjects.
+    """
     private = (_results(catalogue) / "exports", _withdrawn_folder(catalogue, out))
     if any(folder.resolve().is_relative_to(out.resolve()) for folder in private):
         raise ScansiftError(
@@ -51,19 +62,26 @@ def require_exportable(catalogue: Catalogue, out: Path, layout: Layout) -> None:
             "Export to another folder."
         )
     layout.require_fit(out)
-    step = read_history(out / layout.state_dir).steps.get(catalogue.identity)
+    history = read_history(out / layout.state_dir)
+    step = history.steps.get(catalogue.identity)
     if step and not catalogue.has_step(step):
         raise ScansiftError(
             f"{out} was last exported from another copy of {catalogue.folder}, which has changes "
             "that this one lacks. Export from that copy, or export this one to a new folder."
         )
+    if history.has_subjects_table and not (brings_table or has_table(catalogue)):
+        raise ScansiftError(
+            f"{out} was written with a table of subjects, and {catalogue.folder} has none. Its "
+            "people would lose their names, and those who were left out would be added. "
+            "Give that table with --subjects, or export to a new folder."
+        )
 
 
-def preview(workers: Workers, rows: Sequence[Result], out: Path, layout: Layout) -> list[Exported]:
-    """Plan an export of these rows, and return its outcomes without applying it."""
+def preview(workers: Workers, results: Snapshot, out: Path, layout: Layout) -> list[Exported]:
+    """Plan an export of these results, and return its outcomes without applying it."""
     with TemporaryDirectory(prefix="scansift-") as staging:
-        plan = Plan(Ledger.read(out, layout.state_dir, layout.upgrade), Path(staging))
-        layout.fill(plan, rows, workers)
+        plan = _plan(workers, results, out, layout, Path(staging))
+    _warn(plan, results)
     return plan.report(_withdrawn_folder(workers.catalogue, out))
 
 
@@ -72,11 +90,10 @@ def export(workers: Workers, out: Path, layout: Layout) -> list[Exported]:
     catalogue = workers.catalogue
     with locked_staging(out / layout.state_dir) as staging:
         require_exportable(catalogue, out, layout)  # again, as the other export may be newer
-        plan = Plan(Ledger.read(out, layout.state_dir, layout.upgrade), staging)
-        if step := _last_stored_step(catalogue):
+        step, results = _last_stored_step(catalogue), Snapshot.of(catalogue)
+        plan = _plan(workers, results, out, layout, staging)
+        if step:
             plan.history.steps[catalogue.identity] = step
-        rows = selection.light_rows(catalogue)
-        layout.fill(plan, rows, workers)
         withdrawn_to = _withdrawn_folder(catalogue, out)
         if plan.unwanted and catalogue.is_read_only:
             raise ScansiftError(
@@ -89,9 +106,22 @@ def export(workers: Workers, out: Path, layout: Layout) -> list[Exported]:
         reconcile(plan, withdrawn_to)
         outcomes = plan.report(withdrawn_to)
         if not catalogue.is_read_only:
-            _remember_output(plan, rows, catalogue)
+            _remember_output(plan, results.rows, catalogue)
             _write_sources(outcomes, catalogue, out)
+        _warn(plan, results)
         return outcomes
+
+
+def _plan(workers: Workers, results: Snapshot, out: Path, layout: Layout, staging: Path) -> Plan:
+    plan = Plan(Ledger.read(out, layout.state_dir, layout.upgrade), staging)
+    plan.history.has_subjects_table |= results.has_table
+    layout.fill(plan, results, workers)
+    return plan
+
+
+def _warn(plan: Plan, results: Snapshot) -> None:
+    for warning in (*plan.warnings, *cautions(plan, results)):
+        _log.warning("%s", warning)
 
 
 def _results(catalogue: Catalogue) -> Path:

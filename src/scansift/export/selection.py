@@ -1,6 +1,8 @@
 """Which rows an export may file, and which of its filed scans must go. Both layouts use this."""
 
 import os
+import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -8,19 +10,23 @@ from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
-from scansift.catalogue import Catalogue
 from scansift.export.ledger import VERSION, Record, hashed, keyed
 from scansift.export.outcome import Action, Refusal, sentences
 from scansift.export.plan import Plan
-from scansift.findings import REJECTIONS, Code, obstacle
+from scansift.export.snapshot import Snapshot
+from scansift.findings import REJECTIONS, RULES, Code, obstacle
 from scansift.io import sidecars
-from scansift.records import Result, Status
+from scansift.records import Result, Status, SubjectAssignment
 
 _Item = TypeVar("_Item")
 _Key = TypeVar("_Key", bound=Hashable)
 
+FORMER_NAME = "Its subject or session was renamed or left out."
+
 _SERIES = ("SeriesNumber", "SeriesDescription", "EchoTime", "ImageType")
 _COPY_ELSEWHERE = (Code.OTHER_SUBJECT, Code.OTHER_VISIT)
+_HOLDING = (Code.LIKE_REJECTED, Code.SUBJECT_CONFLICT, *_COPY_ELSEWHERE)
+_BESIDES_CLASS_DOUBT = RULES.keys() - {Code.CLASS_IN_DOUBT}
 _REJECTED_ELSEWHERE = "Other results rejected it. Mark it good in these to export it."
 
 
@@ -32,34 +38,19 @@ def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, 
     return dict(groups)
 
 
-def light_rows(catalogue: Catalogue) -> list[Result]:
-    """Return all rows, with no more of each scan than its header and its first file."""
-    return [
-        replace(
-            row,
-            scan=replace(scan, files=(), origins=scan.origins[:1], file_signatures=(), layouts=()),
-        )
-        if (scan := row.scan)
-        else row
-        for row in catalogue.rows(scans=True)
-    ]
+def refusal_of(row: Result, *, if_class_is_right: bool = False) -> Refusal | None:
+    """Put a row's obstacle into an export's words, if it has one.
 
-
-def refusal_of(row: Result) -> Refusal | None:
-    """Put a row's obstacle into an export's words, if it has one."""
-    if (found := obstacle(row)) is None:
+    Args:
+        if_class_is_right: Ignore the model's doubt of its class.
+    """
+    if (found := obstacle(row, _BESIDES_CLASS_DOUBT if if_class_is_right else RULES)) is None:
         return None
-    if found.code in (Code.SUBJECT_CONFLICT, *_COPY_ELSEWHERE):
+    if found.code in _HOLDING:
         return Refusal(Action.HELD, found.sentence)
     if found.code in (Code.NO_SCAN, Code.UNREADABLE, Code.CLASS_IN_DOUBT):
         return Refusal(Action.LEFT_OUT, f"Its status is {row.status}. {found.detail or ''}".strip())
     return Refusal(Action.LEFT_OUT, sentences(found.summary, found.detail) or "")
-
-
-def without_class_doubt(row: Result) -> Result:
-    """Return a row as it would be if the model were sure of its class."""
-    findings = tuple(each for each in row.findings if each.code is not Code.CLASS_IN_DOUBT)
-    return replace(row, findings=findings)
 
 
 def is_unlisted(row: Result) -> bool:
@@ -100,10 +91,10 @@ def rows_within(folder: Path, rows: Iterable[Result]) -> Iterator[tuple[Result, 
             yield row, path.relative_to(real(folder)).as_posix()
 
 
-def merge_decisions(plan: Plan, rows: Sequence[Result], catalogue: Catalogue) -> list[Result]:
+def merge_decisions(plan: Plan, rows: Sequence[Result], results: Snapshot) -> list[Result]:
     """Put these results' decisions into the folder's history, and other results' into the rows."""
-    history, identity = plan.history, catalogue.identity
-    for each in catalogue.removed():
+    history, identity = plan.history, results.identity
+    for each in results.removed:
         if each.id and each.rejected:
             history.rejected.setdefault(hashed(each.id), identity)
     merged = {}
@@ -176,7 +167,7 @@ def is_current(filed: Record | None, wanted: Record) -> bool:
 def withdraw_removed(
     plan: Plan,
     rows: Sequence[Result],
-    catalogue: Catalogue,
+    results: Snapshot,
     same_visit: Callable[[Record, Result], bool],
 ) -> None:
     """Withdraw the filed scans without a row that were rejected, replaced or said to be gone.
@@ -185,7 +176,7 @@ def withdraw_removed(
     """
     known = {row.id for row in rows}
     rowless = [each for each in plan.by_image.values() if each.id and each.id not in known]
-    removed = grouped(catalogue.removed(), lambda each: each.id)
+    removed = grouped(results.removed, lambda each: each.id)
     scans = (row for row in rows if rowless and row.scan and row.id)
     successors = {place: row for row in scans for place in _places_of(row)}
     for record in rowless:
@@ -198,6 +189,44 @@ def withdraw_removed(
         # A folder that is filled anew each week holds other people, not replacements.
         elif row := next((each for each in found if same_visit(record, each)), None):
             plan.withdraw(record, row)
+
+
+def withdraw_removed_of_former_people(
+    plan: Plan,
+    rows: Sequence[Result],
+    results: Snapshot,
+    filed_as: Callable[[Record], tuple[str, str | None]],
+) -> list[Record]:
+    """Withdraw and return the scans that have left the results, if unlisted or renamed since.
+
+    Args:
+        filed_as: Gives the person and the session that a scan is filed under.
+    """
+    known = {row.id for row in rows}
+    listed = {row.assignment.person for row in rows if row.assignment and not is_unlisted(row)}
+
+    def must_go(record: Record) -> bool:
+        if owner := results.owners[record.id]:
+            return owner.unlisted or _is_renamed(owner, *filed_as(record))
+        return results.needs_listing and filed_as(record)[0] not in listed
+
+    left = (e for e in plan.by_image.values() if e.id in results.owners and e.id not in known)
+    former = list(filter(must_go, left))
+    for record in former:
+        plan.withdraw(record)
+        plan.remarks[record.id] = FORMER_NAME
+    return former
+
+
+def letters(name: str | None) -> str:
+    """Keep of a name what every layout spells alike."""
+    return re.sub("[^A-Za-z0-9]", "", unicodedata.normalize("NFKD", name or ""))
+
+
+def _is_renamed(owner: SubjectAssignment, person: str, session: str | None) -> bool:
+    has_other_session = bool(session) and letters(session) != letters(owner.session)
+    is_other_person = owner.person != person
+    return (owner.given_subject and is_other_person) or (owner.given_session and has_other_session)
 
 
 def _places_of(row: Result) -> tuple[str, ...]:

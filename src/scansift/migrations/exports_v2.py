@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from scansift.export.ledger import History, hashed
 from scansift.export.named.picks import visit_of
 from scansift.export.plan import Plan
+from scansift.export.snapshot import Snapshot
 from scansift.io.subjects import pseudonym
 from scansift.records import Result
 
@@ -29,7 +30,7 @@ def upgrade_named_record(stored: dict[str, Any], history: History) -> dict[str, 
     return upgrade_record(stored, history) | {"family": pseudonym(stored["family"])}
 
 
-def clean_named_folder(plan: Plan, rows: Sequence[Result]) -> None:
+def clean_named_folder(plan: Plan, rows: Sequence[Result], results: Snapshot) -> None:
     """Withdraw the hidden scans and the table's copy, and tell which visit each record is of.
 
     The table itself is withdrawn like one that was edited, as the history has no hash of it.
@@ -38,7 +39,8 @@ def clean_named_folder(plan: Plan, rows: Sequence[Result]) -> None:
     hidden = ledger.files_under(f"{ledger.state_dir}/withdrawn")
     plan.withdraw_files(f"{ledger.state_dir}/export.csv", *hidden)
     unnamed = [record for record in plan.by_image.values() if record.person is None]
-    assignments = {row.assignment for row in rows if unnamed and row.assignment}
+    owners = (*results.owners.values(), *(row.assignment for row in rows))
+    assignments = {each for each in owners if unnamed and each}
     visits = {pseudonym(hashed((each.person, each.session))): each for each in assignments}
     for record in unnamed:
         if visit := visits.get(record.family):

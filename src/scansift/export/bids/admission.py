@@ -14,7 +14,7 @@ from scansift.export.bids.visits import Visits
 from scansift.export.ledger import Record, hashed
 from scansift.export.outcome import Action, Refusal
 from scansift.export.plan import Plan
-from scansift.export.selection import refusal_of, without_class_doubt
+from scansift.export.selection import refusal_of
 from scansift.records import Result, Status
 
 _LONGEST_CHAIN = 2  # as from a phase image to its reference, and on to their run
@@ -60,7 +60,8 @@ def _distinct(plan: Plan, rows: Sequence[Result]) -> Iterator[Result]:
     """Yield one row of each scan, the one that is fittest to be filed, and settle the others."""
 
     def unfitness(row: Result) -> tuple[bool, ...]:
-        is_barred, is_new = bool(refusal_of(without_class_doubt(row))), row.id not in plan.by_id
+        is_barred = bool(refusal_of(row, if_class_is_right=True))
+        is_new = row.id not in plan.by_id
         return is_barred, is_new, bool(refusal_of(row)), row.missing, row.duplicate_of is not None
 
     for copies in selection.copies_among(rows):
@@ -68,7 +69,7 @@ def _distinct(plan: Plan, rows: Sequence[Result]) -> Iterator[Result]:
         yield first
         for row in others:
             spare = Refusal(Action.LEFT_OUT, f"It has the same voxels as {first.path}.")
-            refusal = refusal_of(without_class_doubt(row)) or spare
+            refusal = refusal_of(row, if_class_is_right=True) or spare
             if row.id == first.id:
                 plan.settle(row, refusal.action, refusal.reason)
             else:
@@ -79,10 +80,10 @@ def _with_class(plan: Plan, row: Result, visit: Visit | Refusal) -> Result:
     """Refuse a row if need be. Return it under the class that it has, or most likely has."""
     record, refusal = plan.by_id.get(row.id or ""), refusal_of(row)
     # The model's doubt withdraws nothing, unless a person has taken back the class they chose.
-    is_in_doubt = refusal and not refusal_of(without_class_doubt(row))
+    is_in_doubt = refusal and not refusal_of(row, if_class_is_right=True)
     if record and is_in_doubt and hashed(row.id) not in plan.ledger.history.labels:
         plan.remarks[row.id] = selection.doubt_remark(row)
-        row, refusal = dataclasses.replace(without_class_doubt(row), label=record.label), None
+        row, refusal = dataclasses.replace(row, label=record.label), None
     if refusal := refusal or (visit if isinstance(visit, Refusal) else None):
         plan.refuse(row, refusal)
     is_unsure = refusal and row.status is Status.UNKNOWN and not row.reviewed

@@ -1,12 +1,12 @@
 """The parts of a BIDS file name."""
 
 import re
-import unicodedata
 from collections.abc import Container, Mapping
 from pathlib import PurePath
 from typing import NamedTuple, Self
 
 from scansift.export.bids import schema
+from scansift.export.selection import letters
 
 IMAGE_ENDING = ".nii.gz"
 
@@ -55,4 +55,4 @@ def parse_name(path: str) -> tuple[dict[str, str], str | None]:
 
 def alphanumeric(text: str) -> str:
     """Keep what BIDS allows in a label."""
-    return re.sub("[^A-Za-z0-9]", "", unicodedata.normalize("NFKD", text))[:40]
+    return letters(text)[:40]

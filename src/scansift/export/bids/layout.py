@@ -13,9 +13,11 @@ from scansift.export.bids.entities import IMAGE_ENDING, Visit
 from scansift.export.bids.held import Held
 from scansift.export.bids.overlaps import overlaps
 from scansift.export.bids.visits import Visits
-from scansift.export.ledger import History
+from scansift.export.ledger import History, Record
 from scansift.export.outcome import Action, Refusal, outcome_of
 from scansift.export.plan import Plan
+from scansift.export.snapshot import Snapshot
+from scansift.export.user_files import warn_of_former_names
 from scansift.export.workers import Workers
 from scansift.migrations import bids_v2, exports_v1, exports_v2
 from scansift.records import Result
@@ -40,30 +42,35 @@ class BidsLayout:
         stored = exports_v1.upgrade_record(stored) if stored["version"] == 1 else stored
         return exports_v2.upgrade_record(stored, history)
 
-    def fill(self, plan: Plan, rows: Sequence[Result], workers: Workers) -> None:
+    def fill(self, plan: Plan, results: Snapshot, workers: Workers) -> None:
         """Plan the data set's scans, its held scans and its own tables."""
-        catalogue = workers.catalogue
-        inputs = selection.inputs_among(rows, plan.ledger.root, dataset.is_written)
+        inputs = selection.inputs_among(results.rows, plan.ledger.root, dataset.is_written)
         held = Held(plan)
         exports_v1.adopt(plan, held, inputs, workers)
-        visits = Visits(inputs, plan, catalogue.identity)
+        visits = Visits(inputs, plan, results.identity)
         bids_v2.clean(plan, inputs, workers)
-        inputs = selection.merge_decisions(plan, inputs, catalogue)
+        inputs = selection.merge_decisions(plan, inputs, results)
         selection.withdraw_removed(
-            plan, inputs, catalogue, lambda record, row: visits.of(row) == Visit.of(record.image)
+            plan, inputs, results, lambda record, row: visits.of(row) == Visit.of(record.image)
         )
+        lost = selection.withdraw_removed_of_former_people(plan, inputs, results, _filed_as)
         _settle_overlaps(plan, inputs, visits, workers)
         wanted = admit(plan, inputs, visits, held.sheet)
         filing.convert_and_file(plan, wanted, inputs, held, workers)
         withdraw_orphans(plan)
 
-        former = _withdraw_former_visits(plan, inputs, visits)
+        listed = [(row, visits.of(row)) for row in inputs if not selection.is_unlisted(row)]
+        current = {visit for _, visit in listed if isinstance(visit, Visit)}
+        former = _withdraw_former_visits(plan, inputs, visits, current, lost)
         _withdraw_events(plan)
         links.plan_links(plan, inputs)
-        removed = [each.id for each in catalogue.removed() if each.id]
+        removed = [each.id for each in results.removed if each.id]
         held.plan_copies_and_sheet(_visits_by_id(inputs, visits, removed), former)
-        dataset.describe(plan, visits.orders, held.gradient_correction)
-        _complete_outcomes(plan, rows)
+        moves = _moves(plan, inputs, visits)
+        subjects = dataset.describe(plan, visits.orders, moves, held.gradient_correction)
+        subjects |= {visit.subject for visit in current}
+        warn_of_former_names(plan, {e.subject for e in former if not e.session}, subjects)
+        _complete_outcomes(plan, results.rows)
 
 
 def _settle_overlaps(plan: Plan, rows: Sequence[Result], visits: Visits, workers: Workers) -> None:
@@ -88,17 +95,37 @@ def _settle_overlaps(plan: Plan, rows: Sequence[Result], visits: Visits, workers
                 plan.settle(piece, Action.LEFT_OUT, f"It is only a part of {row.path}.")
 
 
-def _withdraw_former_visits(plan: Plan, rows: Sequence[Result], visits: Visits) -> set[Visit]:
+def _filed_as(record: Record) -> Visit:
+    return Visit.of(record.image)
+
+
+def _moves(plan: Plan, rows: Sequence[Result], visits: Visits) -> set[tuple[Visit, Visit | None]]:
+    """Pair the visit that each scan was filed under with today's, or with None if unlisted."""
+    filed = {each.id: Visit.of(each.image) for each in plan.ledger.records.values()}
+    return {
+        (filed[row.id], None if selection.is_unlisted(row) else visit)
+        for row in rows
+        # A copy that is marked bad may lie under the wrong person.
+        if row.id in filed and row.good is not False and isinstance(visit := visits.of(row), Visit)
+    }
+
+
+def _withdraw_former_visits(
+    plan: Plan, rows: Sequence[Result], visits: Visits, current: set[Visit], lost: Iterable[Record]
+) -> set[Visit]:
     """Empty the folders of subjects and sessions that were renamed or left out, and return them.
 
     Their names must not stay, even for a scan from other results or a file of the user's.
+
+    Args:
+        current: The visits of the listed people.
+        lost: The scans without a row that were withdrawn for such a reason.
     """
     filed = {each.id: Visit.of(each.image) for each in plan.ledger.records.values()}
-    left: set[Visit] = set()
-    current: set[Visit] = set()
+    left = set(map(_filed_as, lost))
     for row in rows:
         if isinstance(visit := visits.of(row), Visit):
-            (left if selection.is_unlisted(row) else current).add(visit)
+            left.add(visit)
             left |= {filed[row.id]} if row.id in filed else set()
     subjects = {visit.subject for visit in current}
     former = {
@@ -109,7 +136,7 @@ def _withdraw_former_visits(plan: Plan, rows: Sequence[Result], visits: Visits) 
     for record in list(plan.by_image.values()):
         if Visit.of(record.image).lies_in(former):
             plan.withdraw(record)
-            plan.remarks[record.id] = "Its subject or session was renamed or left out."
+            plan.remarks[record.id] = selection.FORMER_NAME
     for visit in former:
         plan.withdraw_files(*plan.ledger.files_under("/".join(visit.parts)))
     return former

@@ -23,7 +23,7 @@ from scansift.export.bids.header_fields import (
 )
 from scansift.export.bids.pairing import Pairs, acquisition_words, pair, ranked
 from scansift.export.outcome import Action, Refusal
-from scansift.export.selection import refusal_of, without_class_doubt
+from scansift.export.selection import refusal_of
 from scansift.records import Result
 
 _DUAL_ECHO = ("PD", "T2w")
@@ -150,7 +150,7 @@ class _RoleAssignment:
         self._leave_out(references, "It is an M0 scan, and its ASL scan is not filed.")
         # The repeat of a bad one takes its place.
         references, series = (
-            [row for row in rows if not refusal_of(without_class_doubt(row))]
+            [row for row in rows if not refusal_of(row, if_class_is_right=True)]
             for rows in (references, series)
         )
         pairs = _serving(references, series, leader_first=not m0_first)

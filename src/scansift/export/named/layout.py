@@ -18,6 +18,8 @@ from scansift.export.named.picks import Picks, visit_of
 from scansift.export.named.template import Template
 from scansift.export.outcome import Action, Exported, Refusal, outcome_of, sentences
 from scansift.export.plan import Plan
+from scansift.export.snapshot import Snapshot
+from scansift.export.user_files import warn_of_former_names
 from scansift.export.workers import Workers
 from scansift.migrations import exports_v2
 from scansift.outputs.check import Cell
@@ -62,27 +64,30 @@ class NamedLayout:
         """Turn a record of 0.2.0 into today's fields."""
         return exports_v2.upgrade_named_record(stored, history)
 
-    def fill(self, plan: Plan, rows: Sequence[Result], workers: Workers) -> None:
+    def fill(self, plan: Plan, results: Snapshot, workers: Workers) -> None:
         """Plan an outcome for each visit and class, and for each other scan that is withdrawn."""
         catalogue, ledger = workers.catalogue, plan.ledger
 
         def is_written(path: str) -> bool:
             return path in ledger.records or path.startswith(f"{self.state_dir}/")
 
-        rows = selection.inputs_among(rows, ledger.root, is_written)
-        exports_v2.clean_named_folder(plan, rows)
-        rows = selection.merge_decisions(plan, rows, catalogue)
+        rows = selection.inputs_among(results.rows, ledger.root, is_written)
+        exports_v2.clean_named_folder(plan, rows, results)
+        people = {record.person for record in plan.by_image.values()}
+        rows = selection.merge_decisions(plan, rows, results)
         protocol = Protocol.remembered(catalogue)
         picks = Picks(rows, self.template, self.required, protocol.limits if protocol else {})
         by_id = {row.id: row for row in sorted(rows, key=_is_usable) if row.id}
         selection.withdraw_removed(
-            plan, rows, catalogue, lambda record, row: record.family == visit_of(row.assignment)
+            plan, rows, results, lambda record, row: record.family == visit_of(row.assignment)
         )
+        selection.withdraw_removed_of_former_people(plan, rows, results, _filed_as)
         _withdraw_former_people(plan, by_id)
         visits = _VisitPlanner(plan, picks, by_id, whole_visits=bool(self.required))
         table = visits.plan_all(workers, self.template.ending)
         visits.withdraw_unpicked({each.destination for each in table})
         _plan_table(plan, table)
+        warn_of_former_names(plan, _former_names(plan, rows, people))
 
 
 @dataclass(frozen=True)
@@ -177,11 +182,13 @@ class _VisitPlanner:
 
     def _plan_cell(self, cell: Cell, answers: _Answers, lacking: str) -> _Planned:
         if (row := cell.best) is None:
-            scan_id = next((row.id for row in cell.scans if row.path == cell.path), None)
+            scan = next((row for row in cell.scans if row.path == cell.path), None)
+            scan_id = scan.id if scan else None
             names = (cell.site, cell.subject, cell.session)
-            outcome = Exported(
-                cell.path, Action.LEFT_OUT, cell.label, None, cell.reason, scan_id, *names
-            )
+            refusal = selection.refusal_of(scan) if scan else None
+            action = refusal.action if refusal else Action.LEFT_OUT
+            reason = refusal.reason if refusal and action is Action.HELD else cell.reason
+            outcome = Exported(cell.path, action, cell.label, None, reason, scan_id, *names)
             return outcome, cell.reason
         try:
             if refusal := self._refusal(row, answers):
@@ -242,6 +249,19 @@ def _held(answers: _Answers) -> dict[str | None, Refusal]:
     return {key: each for key, each in refusals if each.action is not Action.ERROR}
 
 
+def _filed_as(record: Record) -> tuple[str, str | None]:
+    return record.person or "", record.family.rpartition("/")[2]
+
+
+def _former_names(plan: Plan, rows: Sequence[Result], people: set[str | None]) -> set[str]:
+    """Return the names of the people who leave the folder, also as its paths spell them."""
+    listed = (row.assignment for row in rows if not selection.is_unlisted(row))
+    current = {each.person for each in listed if each} | {e.person for e in plan.by_image.values()}
+    former = set(filter(None, people - current))
+    parts = (part for image in plan.ledger.records if former for part in image.split("/"))
+    return former | {part for part in parts if selection.letters(part) in former}
+
+
 def _withdraw_former_people(plan: Plan, rows: Mapping[str, Result]) -> None:
     """Withdraw the scans without a row whose person the user has renamed or left out."""
     people = [(row, row.assignment) for row in rows.values() if row.assignment]
@@ -253,14 +273,18 @@ def _withdraw_former_people(plan: Plan, rows: Mapping[str, Result]) -> None:
     for record in list(plan.by_image.values()):
         if record.id not in rows and record.person in former:
             plan.withdraw(record)
-            plan.remarks[record.id] = "Its subject was renamed or left out."
+            plan.remarks[record.id] = selection.FORMER_NAME
 
 
 def _plan_table(plan: Plan, table: list[Exported]) -> None:
-    """List this export's cells, and what else the folder holds. An edited table is withdrawn."""
+    """List this export's cells, and what else the folder holds. An edited table is withdrawn.
+
+    It describes the folder and not the run, so a scan that is there is always `filed`.
+    """
+    table = [replace(each, action=Action.FILED) if each.destination else each for each in table]
     listed = {each.destination for each in table}
     earlier = [
-        Exported(None, Action.PRESENT, each.label, image, "An earlier export wrote it.", each.id)
+        Exported(None, Action.FILED, each.label, image, "An earlier export wrote it.", each.id)
         for image, each in plan.by_image.items()
         if image not in listed
     ]

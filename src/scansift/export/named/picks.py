@@ -5,7 +5,7 @@ from collections.abc import Container, Mapping, Sequence
 
 from scansift.errors import ScansiftError
 from scansift.export.named.template import Template
-from scansift.export.selection import grouped, is_unlisted
+from scansift.export.selection import grouped, is_unlisted, letters
 from scansift.outputs.check import best_scans, check_visits
 from scansift.outputs.protocol import Limits, Protocol
 from scansift.records import Result, SubjectAssignment
@@ -48,11 +48,13 @@ class Picks:
         return bool(seconds)
 
     def name(self, row: Result) -> str:
-        """Return the path of a scan. People of one name at two sites are kept apart."""
+        """Return the path of a scan. Unless it has their site, namesakes are named as in BIDS."""
         assert row.assignment is not None
         assignment = row.assignment
         by_site = assignment.site and "site" in self._template.fields
-        is_plain = by_site or self._people_per_name[assignment.subject] == 1
+        # A label that was made for a namesake outlasts the other's renaming.
+        has_own_label = letters(assignment.subject) in ("", assignment.person)
+        is_plain = by_site or (has_own_label and self._people_per_name[assignment.subject] == 1)
         subject = assignment.subject if is_plain else assignment.person
         values = {"site": assignment.site, "session": assignment.session, "label": row.label}
         return self._template.path({**values, "subject": subject, "id": (row.id or "")[:12]})

@@ -1,0 +1,31 @@
+"""What a planned folder holds that its sender may not expect. Every run says it again."""
+
+from collections.abc import Iterator
+
+from scansift.export.plan import Plan
+from scansift.export.snapshot import Snapshot
+from scansift.io.scrubbing import is_date
+
+
+def cautions(plan: Plan, results: Snapshot) -> Iterator[str]:
+    """Yield a warning for each kind of scan that is exported unchecked, or under a risky name."""
+    known = {row.id for row in results.rows}
+    if rowless := sorted(e.image for e in plan.by_image.values() if e.id not in known):
+        yield (
+            f"The results have no row for {len(rowless):,} of the scans in {plan.ledger.root}, "
+            f"such as {rowless[0]}. They came with other results, or their sources have left. "
+            "They stay, so check that they may be sent."
+        )
+    exported = plan.by_id.keys() | {each.id for each in plan.outcomes.values() if each.destination}
+    owners = {e.number: e.assignment for e in results.rows if e.id in exported and e.assignment}
+    if people := {owners[each].person for each in results.named_by_pattern & owners.keys()}:
+        yield (
+            f"The table of subjects lacks {len(people):,} of the exported people, such as "
+            f"{min(people)}. The pattern names them, so they go under the names in their paths. "
+            "Add their rows if those are private."
+        )
+    if dated := sorted(filter(is_date, {each.session or "" for each in owners.values()})):
+        yield (
+            f"The session {dated[0]} is named by a date, which could identify its patient. "
+            "Rename such sessions with --subjects."
+        )
