@@ -1,8 +1,13 @@
 """What an export says of each row."""
 
+import csv
+import io
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING
+
+from scansift.tables.cells import escape_cell
 
 if TYPE_CHECKING:  # `--help` imports this file, and must not wait for NumPy.
     from scansift.records import Result
@@ -59,3 +64,12 @@ def outcome_of(
     """Say what became of a row."""
     assignment = {"site": row.site, "subject": row.subject, "session": row.session}
     return Exported(row.path, action, row.label, destination, reason, row.id, **assignment)
+
+
+def csv_bytes(outcomes: Iterable[Exported], columns: Sequence[str]) -> bytes:
+    """Lay out some fields of each outcome as a table that a spreadsheet can open safely."""
+    writer = csv.writer(text := io.StringIO())
+    writer.writerow(columns)
+    for each in outcomes:
+        writer.writerow(escape_cell(getattr(each, name) or "") for name in columns)
+    return text.getvalue().encode("utf-8-sig", "backslashreplace")

@@ -1,11 +1,10 @@
 """One export of either layout: check that it may run, plan it, and apply the plan."""
 
-import csv
 import logging
 import os
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import astuple, fields
+from dataclasses import fields
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,14 +17,13 @@ from scansift.errors import ScansiftError
 from scansift.export import selection
 from scansift.export.cautions import cautions
 from scansift.export.ledger import History, Ledger, read_history
-from scansift.export.outcome import Exported
+from scansift.export.outcome import Exported, csv_bytes
 from scansift.export.plan import Plan
 from scansift.export.reconcile import locked_staging, reconcile
 from scansift.export.snapshot import Snapshot, has_table
 from scansift.export.workers import Workers
 from scansift.io.find.discover import absolute
 from scansift.records import Result
-from scansift.tables.cells import escape_cell
 
 _log = logging.getLogger(__name__)
 
@@ -156,10 +154,5 @@ def _write_sources(outcomes: Sequence[Exported], catalogue: Catalogue, out: Path
     same_name = [each for each in catalogue.settings.exports if Path(each).name == name]
     place = [*same_name, absolute(out)].index(absolute(out))
     table = _results(catalogue) / "exports" / f"{name}{f'-{place + 1}' if place else ''}.csv"
-    with (
-        atomic_write(table) as temporary,
-        temporary.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
-    ):
-        writer = csv.writer(file)
-        writer.writerow(each.name for each in fields(Exported))
-        writer.writerows([escape_cell(cell or "") for cell in astuple(each)] for each in outcomes)
+    with atomic_write(table) as temporary:
+        temporary.write_bytes(csv_bytes(outcomes, [each.name for each in fields(Exported)]))

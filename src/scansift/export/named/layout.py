@@ -1,7 +1,5 @@
 """Plan a folder of the best scans, with a table that says why each was picked."""
 
-import csv
-import io
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +14,7 @@ from scansift.export.convert import Converted, Order
 from scansift.export.ledger import History, Record, hashed
 from scansift.export.named.picks import Picks, visit_of
 from scansift.export.named.template import Template
-from scansift.export.outcome import Action, Exported, Refusal, outcome_of, sentences
+from scansift.export.outcome import Action, Exported, Refusal, csv_bytes, outcome_of, sentences
 from scansift.export.plan import Plan
 from scansift.export.snapshot import Snapshot
 from scansift.export.user_files import warn_of_former_names
@@ -25,7 +23,6 @@ from scansift.migrations import exports_v2
 from scansift.outputs.check import Cell
 from scansift.outputs.protocol import Protocol
 from scansift.records import Result
-from scansift.tables.cells import escape_cell
 
 TABLE = "export.csv"
 
@@ -288,12 +285,7 @@ def _plan_table(plan: Plan, table: list[Exported]) -> None:
         for image, each in plan.by_image.items()
         if image not in listed
     ]
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(_COLUMNS)
-    for each in (*table, *earlier):
-        writer.writerow(escape_cell(getattr(each, name) or "") for name in _COLUMNS)
-    content = text.getvalue().encode("utf-8-sig", "backslashreplace")
+    content = csv_bytes([*table, *earlier], _COLUMNS)
     if hashed(plan.read(TABLE)) != plan.history.table:
         plan.withdraw_files(TABLE)
     plan.write(TABLE, content)
