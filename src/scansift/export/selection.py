@@ -3,7 +3,6 @@
 import os
 import re
 import unicodedata
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
@@ -16,6 +15,7 @@ from scansift.export.plan import Plan
 from scansift.export.snapshot import Snapshot
 from scansift.findings import REJECTIONS, RULES, Code, obstacle
 from scansift.io import sidecars
+from scansift.io.grouping import grouped
 from scansift.records import Result, Status, SubjectAssignment
 
 _Item = TypeVar("_Item")
@@ -30,12 +30,9 @@ _BESIDES_CLASS_DOUBT = RULES.keys() - {Code.CLASS_IN_DOUBT}
 _REJECTED_ELSEWHERE = "Other results rejected it. Mark it good in these to export it."
 
 
-def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
-    """Group items by a key, in order of first appearance."""
-    groups: defaultdict[_Key, list[_Item]] = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)
+def by_key(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
+    """Index groups of items by their key, in order of first appearance."""
+    return {key(group[0]): group for group in grouped(items, key)}
 
 
 def refusal_of(row: Result, *, if_class_is_right: bool = False) -> Refusal | None:
@@ -60,7 +57,7 @@ def is_unlisted(row: Result) -> bool:
 
 def copies_among(rows: Iterable[Result]) -> list[list[Result]]:
     """Group the rows that are one scan, in the same format or in another."""
-    return list(grouped(rows, lambda row: row.copy_group or row.id or row.number).values())
+    return grouped(rows, lambda row: row.copy_group or row.id or row.number)
 
 
 def inputs_among(
@@ -176,7 +173,7 @@ def withdraw_removed(
     """
     known = {row.id for row in rows}
     rowless = [each for each in plan.by_image.values() if each.id and each.id not in known]
-    removed = grouped(results.removed, lambda each: each.id)
+    removed = by_key(results.removed, lambda each: each.id)
     scans = (row for row in rows if rowless and row.scan and row.id)
     successors = {place: row for row in scans for place in _places_of(row)}
     for record in rowless:

@@ -41,7 +41,7 @@ def admit(plan: Plan, rows: Sequence[Result], visits: Visits, sheet: Sheet) -> l
     known = {row.id for row in rows}
     wanted = [
         each._replace(record=visits.named(each.record, each.row))
-        for visit, own in selection.grouped(distinct, visits.of).items()
+        for visit, own in selection.by_key(distinct, visits.of).items()
         if isinstance(visit, Visit)
         for each in _with_roles(plan, visit, [row for row in own if row.scan], sheet, known)
     ]

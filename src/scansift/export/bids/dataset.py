@@ -10,7 +10,7 @@ from scansift import __version__
 from scansift.export.bids import schema
 from scansift.export.bids.entities import Visit, parse_name
 from scansift.export.plan import Plan
-from scansift.export.selection import grouped
+from scansift.export.selection import by_key
 
 HELD = "held"
 SHEET = f"{HELD}/fill-in.csv"
@@ -63,7 +63,7 @@ def describe(
     ignored = (plan.read(".bidsignore") or b"").splitlines()
     if new := [name.encode() for name in _IGNORED if name.encode() not in ignored]:
         plan.write(".bidsignore", b"\n".join([*ignored, *new, b""]))
-    filed = grouped({Visit.of(image) for image in plan.by_image}, lambda visit: visit.parts[0])
+    filed = by_key({Visit.of(image) for image in plan.by_image}, lambda visit: visit.parts[0])
     origins = _origins(moves)
     for subject in _folders(plan, "", "sub-*", filed):
         _list_sessions(plan, subject, filed.get(subject, ()), orders, origins)

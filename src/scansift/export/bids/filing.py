@@ -23,7 +23,7 @@ from scansift.export.convert import Converted, Order
 from scansift.export.ledger import Record
 from scansift.export.outcome import Action, Refusal, sentences
 from scansift.export.plan import Plan
-from scansift.export.selection import grouped
+from scansift.export.selection import by_key
 from scansift.export.workers import Workers
 from scansift.io.faults import reading
 from scansift.records import Result
@@ -39,7 +39,7 @@ def convert_and_file(
 ) -> None:
     """Convert ahead on the workers, and plan each visit once all its scans are ready."""
     by_id = {row.id: row for row in rows}
-    filed = grouped(plan.by_image, Visit.of)
+    filed = by_key(plan.by_image, Visit.of)
     rowless = {e.digest: e.image for e in plan.by_image.values() if not e.id or e.id not in by_id}
     done = 0
     for is_pet in (False, True):  # Whether PET can be filed depends on the MRI.

@@ -10,7 +10,7 @@ from scansift.export.bids.sheet import EVERY_MRI, Sheet, key_for, key_of
 from scansift.export.ledger import VERSION
 from scansift.export.outcome import Action
 from scansift.export.plan import Plan
-from scansift.export.selection import grouped
+from scansift.export.selection import by_key
 
 
 class Held:
@@ -24,7 +24,7 @@ class Held:
     def __init__(self, plan: Plan) -> None:
         earlier = (read_json(plan, ANSWERS) or {}).get("answers")
         self.sheet = Sheet(plan.ledger.root / SHEET, earlier)
-        self.copies = grouped(plan.ledger.files_under(HELD, "sub-*"), key_of)
+        self.copies = by_key(plan.ledger.files_under(HELD, "sub-*"), key_of)
         self.gradient_correction = self.sheet.answers(EVERY_MRI).get(GRADIENT_CORRECTION)
         self._plan = plan
 
@@ -46,13 +46,13 @@ class Held:
             visits: By id, for all scans that the results know. None leaves no trace of one.
             former: The subjects and sessions that were renamed or left out.
         """
-        by_key = {key_for(scan_id): visit for scan_id, visit in visits.items()}
+        by_scan = {key_for(scan_id): visit for scan_id, visit in visits.items()}
 
         def current_name(name: str) -> str | None:
             key = key_of(name)
-            if key not in by_key:
+            if key not in by_scan:
                 return None if key != name and Visit.of_name(name).lies_in(former) else name
-            visit = by_key[key]
+            visit = by_scan[key]
             return visit and "_".join([*visit.parts, name[name.index(key) :]])
 
         outcomes = [each for each in self._plan.outcomes.values() if each.id]
@@ -63,10 +63,10 @@ class Held:
             if place := places.get(key):
                 stem = place.partition(".")[0]
                 self._plan.discard(*(each for each in paths if each.partition(".")[0] != stem))
-            elif current_name(name) != name or (key in by_key and key not in unread):
+            elif current_name(name) != name or (key in by_scan and key not in unread):
                 self._plan.withdraw_files(*paths)
         self.sheet.rename(current_name)
-        self.sheet.forget(key for key, visit in by_key.items() if visit is None)
+        self.sheet.forget(key for key, visit in by_scan.items() if visit is None)
         self._plan_sheet()
 
     def _plan_sheet(self) -> None:

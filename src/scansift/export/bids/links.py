@@ -10,7 +10,7 @@ from scansift.export.bids.entities import Visit, parse_name
 from scansift.export.bids.names import NameCandidate
 from scansift.export.ledger import Record
 from scansift.export.plan import Plan
-from scansift.export.selection import grouped
+from scansift.export.selection import by_key
 from scansift.records import Result
 
 _LINKING = ("epi", "phasediff", "phase1", "phase2", "fieldmap", "m0scan")
@@ -22,7 +22,7 @@ def plan_links(plan: Plan, rows: Sequence[Result]) -> None:
     """Bring each `IntendedFor` up to date, in the visits that these results bear on."""
     by_id = {row.id: row for row in rows}
     changed = {Visit.of(each.image) for own in plan.withdrawn.values() for each in own}
-    for visit, images in grouped(sorted(plan.by_image), Visit.of).items():
+    for visit, images in by_key(sorted(plan.by_image), Visit.of).items():
         records = [plan.by_image[image] for image in images]
         is_ours = visit in changed or any(each.id in by_id for each in records)
         if is_ours and any(parse_name(image)[1] in _LINKING for image in images):

@@ -23,9 +23,9 @@ from scansift.export.bids.header_fields import header_of, words_of
 from scansift.export.bids.privacy import only_terms
 from scansift.export.ledger import Record
 from scansift.export.plan import Plan
-from scansift.export.selection import grouped
 from scansift.io.faults import reading
 from scansift.io.formats.nifti_header import Header
+from scansift.io.grouping import grouped
 from scansift.records import Result
 
 # These set apart the images of one acquisition, which therefore share the other entities.
@@ -104,11 +104,11 @@ def name_all(scans: Sequence[NameCandidate], is_free: Callable[[NameCandidate], 
         is_free: Tells whether a scan can have the name that it has just been given, and if so
             keeps it for that scan.
     """
-    for family in grouped(sorted(scans, key=lambda each: each.order), _family).values():
-        protocols = list(grouped(family, _protocol).values())
+    for family in grouped(sorted(scans, key=lambda each: each.order), _family):
+        protocols = grouped(family, _protocol)
         for protocol, acq in zip(protocols, _labels(protocols, "acq", _plane), strict=True):
             words = partial(_reconstruction, by_name=_any_simultaneous(protocol))
-            versions = list(grouped(protocol, words).values())
+            versions = grouped(protocol, words)
             shared = frozenset.intersection(*(words(each[0]) for each in versions))
             labels = _labels(versions, "rec", partial(_rec, words, shared))
             for repeats, rec in zip(versions, labels, strict=True):

@@ -5,7 +5,7 @@ from collections.abc import Container, Mapping, Sequence
 
 from scansift.errors import ScansiftError
 from scansift.export.named.template import Template
-from scansift.export.selection import grouped, is_unlisted, letters
+from scansift.export.selection import by_key, is_unlisted, letters
 from scansift.outputs.check import best_scans, check_visits
 from scansift.outputs.protocol import Limits, Protocol
 from scansift.records import Result, SubjectAssignment
@@ -28,8 +28,8 @@ class Picks:
     ) -> None:
         protocol = Protocol(tuple(required), limits=dict(limits))
         cells = check_visits(rows, protocol) if required else best_scans(rows, limits)
-        self.cells = grouped(cells, lambda cell: visit_of(cell.assignment))
-        self.rows = grouped(rows, lambda row: visit_of(row.assignment))
+        self.cells = by_key(cells, lambda cell: visit_of(cell.assignment))
+        self.rows = by_key(rows, lambda row: visit_of(row.assignment))
         listed = (row.assignment for row in rows if row.assignment and not is_unlisted(row))
         people = {(each.subject, each.person) for each in listed}
         self._people_per_name = Counter(subject for subject, _ in people)
