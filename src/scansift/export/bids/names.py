@@ -20,12 +20,12 @@ from scansift.export.bids.dataset import read_json
 from scansift.export.bids.draft import Draft, image_types
 from scansift.export.bids.entities import alphanumeric, parse_name
 from scansift.export.bids.header_fields import header_of, words_of
-from scansift.export.bids.privacy import is_term
+from scansift.export.bids.privacy import only_terms
 from scansift.export.ledger import Record
 from scansift.export.plan import Plan
-from scansift.export.selection import grouped
 from scansift.io.faults import reading
 from scansift.io.formats.nifti_header import Header
+from scansift.io.grouping import grouped
 from scansift.records import Result
 
 # These set apart the images of one acquisition, which therefore share the other entities.
@@ -104,11 +104,11 @@ def name_all(scans: Sequence[NameCandidate], is_free: Callable[[NameCandidate], 
         is_free: Tells whether a scan can have the name that it has just been given, and if so
             keeps it for that scan.
     """
-    for family in grouped(sorted(scans, key=lambda each: each.order), _family).values():
-        protocols = list(grouped(family, _protocol).values())
+    for family in grouped(sorted(scans, key=lambda each: each.order), _family):
+        protocols = grouped(family, _protocol)
         for protocol, acq in zip(protocols, _labels(protocols, "acq", _plane), strict=True):
             words = partial(_reconstruction, by_name=_any_simultaneous(protocol))
-            versions = list(grouped(protocol, words).values())
+            versions = grouped(protocol, words)
             shared = frozenset.intersection(*(words(each[0]) for each in versions))
             labels = _labels(versions, "rec", partial(_rec, words, shared))
             for repeats, rec in zip(versions, labels, strict=True):
@@ -156,8 +156,9 @@ def _rec(
 ) -> str:
     """Label a reconstruction by the words that set it apart, less any that could be a name."""
     scan = group[0]
-    typed = words_of(scan.row.description) if scan.row else []
-    unsure = {alphanumeric(word).lower() for word in typed if not is_term(word)}
+    name = (scan.row and scan.row.description) or ""
+    private = set(words_of(name)).difference(words_of(only_terms(name)))
+    unsure = {alphanumeric(word).lower() for word in private}
     return "".join(sorted(words(scan) - shared - unsure))[:30] or "plain"
 
 
