@@ -24,8 +24,9 @@ import numpy as np
 import pydicom
 from pydicom.uid import generate_uid
 
-from scansift.api.exporting import bids_with
+from scansift.api.exporting import export_with
 from scansift.catalogue import ScanOptions, record
+from scansift.export.bids.layout import BidsLayout
 from scansift.judge.model import Model
 from scansift.results_folder import open_results
 from scansift.runner import Runner
@@ -227,7 +228,7 @@ class Trial:
                 rows = catalogue.rows(embeddings=True)
                 sound = (row for row in rows if row.embedding and not row.embedding.doubts)
                 catalogue.decide(labels={row.number: SERIES[series] for row in sound})
-            bids_with(self._runner, results, out)
+            export_with(self._runner, results, out, BidsLayout())
             return [_load(each) for each in out.glob("sub-*/**/*.nii.gz")]
 
 

@@ -27,12 +27,12 @@ from hypothesis.stateful import (
 )
 
 import scansift
-from scansift.api.exporting import best_with, bids_with
 from scansift.api.reviewing import take_decisions
 from scansift.records import Seen
 from scansift.results_folder import open_results
 from scansift.serve.review.handler import Handler
 from tests.builders import phantom, write_nifti
+from tests.export.exports import best_with, bids_with
 from tests.sheets import read_rows, save_rows
 
 SHAPE = (40, 44, 12)

@@ -1,8 +1,7 @@
 import pytest
 
-from scansift.api.exporting import bids_with
 from scansift.results_folder import open_results
-from tests.export.exports import write_results
+from tests.export.exports import bids_with, write_results
 
 
 @pytest.fixture

@@ -15,11 +15,16 @@ from pathlib import Path
 import nibabel
 import numpy as np
 
+from scansift.api.exporting import export_with
 from scansift.catalogue import ScanOptions, record
 from scansift.catalogue.rows import store_prediction
 from scansift.catalogue.verdicts import Verdict
+from scansift.export.bids.layout import BidsLayout
+from scansift.export.named.layout import NamedLayout
+from scansift.export.named.template import DEFAULT, Template
 from scansift.findings import Code, Finding
 from scansift.judge.model import Model
+from scansift.outputs.protocol import Protocol
 from scansift.records import Status
 from scansift.results_folder import open_results
 from scansift.screening.rows import unjudged
@@ -27,6 +32,15 @@ from tests.builders import AXIAL, phantom, write_nifti
 
 _WRITTEN = itertools.count(100)
 _model = cache(Model.load)
+
+
+def bids_with(runner, results, out, **options):
+    return export_with(runner, results, out, BidsLayout(), **options)
+
+
+def best_with(runner, results, out, require=None, name=DEFAULT, **options):
+    required = () if require is None else Protocol.requiring(require).require
+    return export_with(runner, results, out, NamedLayout(Template(name), required), **options)
 
 
 def write_results(runner, source, folder, label_of, pattern=None):

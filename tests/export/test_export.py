@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from pydicom import uid
 
-from scansift.api.exporting import bids_with
 from scansift.errors import ScansiftError
 from tests.builders import (
     AXIAL,
@@ -19,6 +18,7 @@ from tests.builders import (
 )
 from tests.export.exports import (
     assert_same_image,
+    bids_with,
     contents,
     fill_in,
     sidecar_of,

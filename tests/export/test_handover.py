@@ -13,7 +13,6 @@ import openpyxl
 import pytest
 
 from scansift import results_folder
-from scansift.api.exporting import best_with, bids_with
 from scansift.catalogue.presence import mark_gone
 from scansift.errors import ScansiftError
 from scansift.export import reconcile
@@ -23,6 +22,8 @@ from scansift.results_folder import open_results
 from tests.builders import AXIAL, phantom, write_dicom_series, write_nifti
 from tests.export.exports import (
     assert_same_image,
+    best_with,
+    bids_with,
     by_name,
     contents,
     filed,

@@ -7,11 +7,17 @@ import nibabel
 import numpy as np
 import pytest
 
-from scansift.api.exporting import best_with
 from scansift.errors import ScansiftError
 from scansift.export.named.template import Template
 from tests.builders import AXIAL, phantom, write_dicom_series, write_nifti
-from tests.export.exports import assert_same_image, by_name, contents, write_results, write_scan
+from tests.export.exports import (
+    assert_same_image,
+    best_with,
+    by_name,
+    contents,
+    write_results,
+    write_scan,
+)
 
 LABELS = by_name(t1="T1w", t2="T2w", dwi="DWI", bold="BOLD", series="T1w")
 FINE = AXIAL @ np.diag([0.5, 0.5, 0.5, 1])

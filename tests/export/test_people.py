@@ -4,10 +4,9 @@ import shutil
 
 import pytest
 
-from scansift.api.exporting import best_with, bids_with
 from scansift.errors import ScansiftError
 from tests.builders import phantom, write_dicom_series, write_nifti
-from tests.export.exports import contents, leaks, validator_errors, write_scan
+from tests.export.exports import best_with, bids_with, contents, leaks, validator_errors, write_scan
 from tests.export.test_handover import Study
 
 PEOPLE = ("P01", "P02", "P03")

@@ -5,11 +5,11 @@ import json
 import nibabel
 import numpy as np
 
-from scansift.api.exporting import bids_with
 from scansift.classes import CORE
 from scansift.export.bids import schema
 from tests.builders import phantom, write_nifti
 from tests.export.exports import (
+    bids_with,
     by_name,
     fill_in,
     sidecar_of,

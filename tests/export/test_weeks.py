@@ -5,9 +5,9 @@ import shutil
 import nibabel
 import pytest
 
-from scansift.api.exporting import bids_with
 from tests.builders import phantom, write_dicom_series, write_nifti, write_zip
 from tests.export.exports import (
+    bids_with,
     by_name,
     contents,
     filed,

@@ -49,16 +49,10 @@ def export_bids(
     Example:
         >>> held = [row for row in export_bids("results/", "dataset/") if row.action == "held"]
     """
+    from scansift.export.bids.layout import BidsLayout  # needs the [bids] extra
+
     with Runner(jobs=jobs, cache=cache) as runner:
-        return bids_with(
-            runner,
-            results,
-            out,
-            labels=labels,
-            subjects=subjects,
-            dry_run=dry_run,
-            progress=progress,
-        )
+        return export_with(runner, results, out, BidsLayout(), labels, subjects, dry_run, progress)
 
 
 def export_best(
@@ -88,62 +82,24 @@ def export_best(
     Example:
         >>> export_best("results/", "handover/", require=["T1w", "FLAIR"])
     """
+    required = () if require is None else Protocol.requiring(require).require
+    layout = NamedLayout(Template(name), required)
     with Runner(jobs=jobs, cache=False) as runner:
-        return best_with(
-            runner,
-            results,
-            out,
-            require=require,
-            name=name,
-            subjects=subjects,
-            dry_run=dry_run,
-            progress=progress,
-        )
+        return export_with(runner, results, out, layout, None, subjects, dry_run, progress)
 
 
-def bids_with(
+def export_with(
     runner: Runner,
     results: StrPath,
     out: StrPath,
-    *,
+    layout: run.Layout,
     labels: Table | None = None,
     subjects: Table | None = None,
     dry_run: bool = False,
     progress: Progress | None = None,
 ) -> list[Exported]:
-    """Do what `export_bids` does, on workers that may be warm."""
-    from scansift.export.bids.layout import BidsLayout  # needs the [bids] extra
-
-    return _export(runner, results, Path(out), BidsLayout(), labels, subjects, dry_run, progress)
-
-
-def best_with(
-    runner: Runner,
-    results: StrPath,
-    out: StrPath,
-    *,
-    require: str | Iterable[str] | None = None,
-    name: str = DEFAULT,
-    subjects: Table | None = None,
-    dry_run: bool = False,
-    progress: Progress | None = None,
-) -> list[Exported]:
-    """Do what `export_best` does, on workers that may be warm."""
-    required = () if require is None else Protocol.requiring(require).require
-    layout = NamedLayout(Template(name), required)
-    return _export(runner, results, Path(out), layout, None, subjects, dry_run, progress)
-
-
-def _export(
-    runner: Runner,
-    results: StrPath,
-    out: Path,
-    layout: run.Layout,
-    labels: Table | None,
-    subjects: Table | None,
-    dry_run: bool,
-    progress: Progress | None,
-) -> list[Exported]:
+    """Export in either layout, on workers that may be warm."""
+    out = Path(out)
     with open_results(results, "preview" if dry_run else "read") as catalogue:
         run.require_exportable(catalogue, out, layout, brings_table=subjects is not None)
         workers = Workers(catalogue, runner, progress or (lambda *_: None), not dry_run)

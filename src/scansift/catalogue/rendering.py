@@ -76,8 +76,7 @@ def decided_since(db: Database, step: int) -> list[int] | None:
     later = "SELECT 1 FROM steps WHERE step > ? AND source IN ('scan', 'screen', 'teach') LIMIT 1"
     if db.value(later, [step]):
         return None
+    decided = "SELECT id FROM decisions WHERE step > ?"
     return db.column(
-        "SELECT DISTINCT copies.number FROM decisions JOIN copies ON scan = decisions.id"
-        " WHERE step > ? AND counts",
-        [step],
+        f"SELECT DISTINCT number FROM copies WHERE counts AND scan IN ({decided})", [step]
     )
