@@ -86,8 +86,8 @@ class Archive:
         return self
 
     def suggested(self):
-        """Return the first pattern that the last notices offered."""
-        return next(iter(re.findall(r"give --pattern '([^']+)'", self.said)), None)
+        """Return the first pattern that the last notices offered for a tree without sites."""
+        return next(iter(re.findall(r"stands, give --pattern '([^']+)'", self.said)), None)
 
     def all(self, field):
         return [getattr(each, field) for each in self.assignment.values()]

@@ -237,6 +237,99 @@ def test_a_later_file_that_makes_a_folder_unclear_renames_nobody(archive):
     assert archive.suggested() == "{subject}"
 
 
+@pytest.mark.parametrize(
+    ("first", "later", "people"),
+    [
+        ("ann/t1.nii", "ann/a.nii ann/b.nii", 1),
+        ("ann/t1.nii ann/t2.nii", "ann/0001.nii ann/0002.nii ann/a.nii", 3),
+        ("north/t1.nii", "north/bob/t1.nii north/cy/t1.nii", 3),
+        ("north/t1.nii", "north/bob_t1.nii north/cy_t1.nii", 3),
+        ("north/t1_smith.nii", "north/t1_jones.nii", 2),
+    ],
+)
+def test_a_persons_folder_takes_later_scans_with_no_name_or_number(archive, first, later, people):
+    subject = archive.scan("in", first).all("subject")[0]
+
+    added = [archive.scan("in", later)[f"in/{path}"] for path in later.split()]
+
+    assert archive.people() == people
+    assert all(("put in" in (each.note or "")) == (each.subject == subject) for each in added)
+
+
+def test_a_persons_folder_takes_no_later_scans_of_other_studies(archive):
+    archive.scan("in", {"x/t1.nii": {"study": "1"}}).scan("in", {"x/a.nii": {"study": "2"}})
+
+    assert archive.people() == 2
+
+
+@pytest.mark.parametrize("id", ["GLIOMA-TRIAL", "EORTC26101"])
+@pytest.mark.parametrize("place", ["{}/1", "{}/t1/1", "{}/baseline/1"])
+def test_a_trials_name_as_every_patients_id_merges_no_numbered_folders(archive, place, id):
+    archive.scan("in", {place.format(n): {"id": id, "study": str(n)} for n in (101, 102, 103)})
+
+    assert archive.people() == 3
+    assert all("another person's folder" in note for note in archive.all("note"))
+
+
+def test_a_short_id_that_alone_joins_unlike_folders_says_so(archive):
+    archive.scan("in", {f"{name}/t1/1": {"id": "TRIAL", "study": name} for name in ("ann", "bob")})
+
+    assert all("Only a short patient id" in note for note in archive.all("note"))
+
+
+@pytest.mark.parametrize("delivery", ["CD{}", "export{}", "week{}", "2024-03-0{}"])
+def test_a_scanners_count_of_patients_joins_no_two_exports(archive, delivery):
+    scans = {f"{delivery.format(n)}/DICOM/PAT00001/SE1/1": {"study": str(n)} for n in (1, 2, 3)}
+
+    assert archive.scan("in", scans).people() == 3
+    assert all("another folder" in note for note in archive.all("note"))
+
+
+@pytest.mark.parametrize("pattern", [None, PATTERN])
+@pytest.mark.parametrize(
+    ("path", "header", "note"),
+    [
+        ("P01/baseline/t2/1", {"study": "2", "date": "20200601"}, "more than a year apart"),
+        ("P01/baseline/t2/1", {"study": "2", "date": "20190401"}, None),
+        ("P01/month6/t2/1", {}, "under two visits"),
+    ],
+)
+def test_a_visit_that_its_studies_contradict_says_so(archive, path, header, note, pattern):
+    first = {"id": "P01", "study": "1", "date": "20190301"}
+
+    archive.scan("in", {"P01/baseline/t1/1": first, path: first | header}, pattern=pattern)
+
+    assert all(note in said if note else said is None for said in archive.all("note"))
+
+
+@pytest.mark.parametrize("source", ["MRN1", "P01", "P01/baseline/t1/1", "A", "sub-A"])
+def test_an_excluded_person_is_unlisted_under_their_name_and_stays_so(archive, source):
+    scans = trial(["P01", "P02"], ["MRN1", "MRN2"])
+    archive.scan("in", scans, table="source,subject MRN1,A MRN2,B P01/month12,A")
+
+    archive.scan("in", "", table=f"source,subject {source},Exclude *,keep")
+    assert "excludes 2 scans" in archive.said
+    assert "matched nobody" not in archive.said
+    archive.scan("week2", {"x/1": {"id": "MRN1", "study": "3"}})
+
+    assert archive.all("subject") == ["A", "A", "B", "B", "A"]
+    assert archive.all("unlisted") == [True, True, False, False, True]
+    assert not any(archive.scan("in", "", table=f"source,subject {source},A").all("unlisted"))
+
+
+@pytest.mark.parametrize("pattern", [None, "{subject}"])
+def test_a_table_that_only_excludes_unlists_nobody_else(archive, pattern):
+    archive.scan("in", "ann/t1.nii bob/t1.nii", pattern=pattern, table="source,subject ann,exclude")
+
+    assert archive.all("unlisted") == [True, False]
+
+
+def test_excluding_the_others_takes_back_keeping_them(archive):
+    archive.scan("in", "ann/t1.nii bob/t1.nii", table="source,subject ann,A *,keep")
+
+    assert archive.scan("in", "", table="source,subject *,exclude").all("unlisted") == [False, True]
+
+
 @pytest.mark.parametrize("row", ["MRN1,1.23457E+11", "1.23457E+11,A", '"1,23E+11",A', "a,1E+15"])
 def test_a_value_that_a_spreadsheet_has_rounded_is_refused(archive, row):
     with pytest.raises(ScansiftError, match=r"row 3: a spreadsheet has rounded.*as text"):

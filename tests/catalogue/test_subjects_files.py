@@ -5,6 +5,7 @@ import shutil
 import pytest
 from pandas import read_csv
 
+from scansift.api.exporting import best_with, bids_with
 from scansift.api.scanning import scan_with
 from scansift.catalogue import record
 from scansift.findings import Code
@@ -92,3 +93,86 @@ def test_a_misfiled_series_is_held_in_the_results_until_a_table_decides(study, t
     assert held(study.scan("in")) == ["in/P01/month12/IM0001.dcm"]
     assert not held(rows := study.scan("in", subjects="subjects.csv"))
     assert [row.subject for row in rows.values()] == ["A", "A", "B"]
+
+
+def write_anonymised(folder, seed, **tags):
+    blank = {"PatientID": "", "PatientName": "", "PatientBirthDate": None}
+    tags = blank | {"StudyInstanceUID": f"1.2.{seed}"} | tags
+    write_dicom_series(folder, phantom(SHAPE, seed), **tags)
+
+
+@pytest.mark.parametrize("runs", ["in", "in/leeds in/york"])
+@pytest.mark.parametrize(
+    "folders", ["leeds/001 york/001", "leeds/001/baseline york/001/month6", "leeds/a/t1 york/b/t2"]
+)
+def test_one_short_id_under_two_sites_folders_is_two_people(study, tmp_path, folders, runs):
+    for seed, folder in enumerate(folders.split()):
+        write_anonymised(tmp_path / "in" / folder, seed, PatientID="001", PatientName="001")
+
+    *_, rows = map(study.scan, runs.split())
+
+    assert len({row.subject for row in rows.values()}) == 2
+    assert all("kept apart" in row.reason for row in rows.values())
+
+
+@pytest.mark.parametrize(("folder", "id"), [("CD{}/DICOM/PAT00001", ""), ("10{}", "GLIOMA-TRIAL")])
+def test_anonymised_patients_are_kept_apart_and_say_why(study, tmp_path, folder, id):
+    for number in (1, 2, 3):
+        write_anonymised(tmp_path / "in" / folder.format(number), number, PatientID=id)
+
+    rows = study.scan("in").values()
+
+    assert len({row.subject for row in rows}) == 3
+    assert all("kept apart" in row.reason for row in rows)
+
+
+@pytest.mark.parametrize(
+    "paths",
+    [
+        "dataset1/sub-01/t1 dataset2/sub-01/t1",
+        "P1-1/t1 P1-2/t1",
+        "P01_twin1/t1 P01_twin2/t1",
+        "P01_Leeds_t1 P01_York_t1",
+        "TRIAL-01001-001/baseline/t1 TRIAL-01001-002/month6/t1",
+    ],
+)
+def test_names_that_are_partly_alike_are_two_people(study, tmp_path, paths):
+    for seed, path in enumerate(paths.split()):
+        write_nifti(tmp_path / f"in/{path}.nii", phantom(SHAPE, seed))
+
+    rows = study.scan("in").values()
+
+    assert len({row.subject for row in rows}) == 2
+    assert {row.session for row in rows} <= {None, "baseline", "month6"}
+
+
+@pytest.mark.parametrize(
+    ("folder", "tags", "note"),
+    [
+        ("baseline/t2", {"StudyDate": "20220101"}, "more than a year apart"),
+        ("month6/t2", {"StudyDate": "20200101", "StudyInstanceUID": "1.2.0"}, "under two visits"),
+    ],
+)
+def test_a_row_says_when_dates_or_studies_contradict_its_visit(study, tmp_path, folder, tags, note):
+    write_anonymised(tmp_path / "in/P01/baseline/t1", 0, PatientID="P01", StudyDate="20200101")
+    write_anonymised(tmp_path / "in/P01" / folder, 1, PatientID="P01", **tags)
+
+    assert [note in row.reason for row in study.scan("in").values()] == [True, True]
+
+
+@pytest.mark.parametrize("export", [bids_with, best_with])
+def test_an_excluded_person_leaves_an_export(study, runner, tmp_path, export):
+    for seed, person in enumerate(("ann", "bob")):
+        write_nifti(tmp_path / f"in/{person}/t1.nii", seed=seed)
+    (tmp_path / "names.csv").write_text("source,subject\nann,S1\nbob,S2\n")
+    (tmp_path / "exclude.csv").write_text("source,subject\nS1,exclude\n")
+    for path in study.scan("in", subjects="names.csv"):
+        study.decide(path, label="T1w", good=True)
+
+    def exported(**options):
+        export(runner, "r", "out", **options)
+        files = [str(each.relative_to(tmp_path)) for each in tmp_path.glob("out/**/*.nii.gz")]
+        return [name for name in ("S1", "S2") if any(name in file for file in files)]
+
+    assert exported() == ["S1", "S2"]
+    assert exported(subjects="exclude.csv") == ["S2"]

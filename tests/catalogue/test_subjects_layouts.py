@@ -1,6 +1,9 @@
 """Each layout lists paths, each with its person's letter and its visit's number, if any."""
 # ruff: noqa: E501
 
+import re
+from itertools import product
+
 import pytest
 
 from tests.catalogue.archives import Archive
@@ -147,6 +150,18 @@ UNCLEAR = {
     "numbered visits": "0001/0001_01/t1=a1 0001/0001_02/t1=a2 0002/0002_01/t1=b1",
     "padded series": "ann/01_t1=a ann/02_t2=a bob/01_t1=b bob/02_flair=b",
     "a site's surnames": "north/t1_smith=a north/t2_smith=a north/t1_jones=b north/t2_jones=b",
+    "a number with and without its series": "T1/001=a T1/002=b T2/001_t2=a T2/002_t2=b",
+    "a word after a person": "P01_fl2d_t1=a P01_t2=a P02_t2=b",
+    "ADNI's files": """
+        ADNI_002_S_0295_MR_MPR__GradWarp__B1_Correction__N3__Scaled_Br_20070319113435616_S13408_I45108=a
+        ADNI_002_S_0295_MR_MPR-R__GradWarp__N3_Br_20070319113435617_S21856_I40966=a
+        ADNI_002_S_0413_MR_MPR__GradWarp_Br_20070319113435616_S13893_I45117=b
+    """,
+    "ADNI's raw files": """
+        ADNI_002_S_0295_MR_MPRAGE_br_raw_S13408_I13722=a ADNI_002_S_0295_MR_MPRAGE_br_raw_S13409_I13724=a
+        ADNI_002_S_0413_MR_MPRAGE_br_raw_S1349_I13725=b
+    """,
+    "long ids": "t1_a_b_c_d_e_01=a t2_a_b_c_d_e_01=a t1_a_b_c_d_e_02=b t2_a_b_c_d_e_02=b",
     "deliveries with any name": "spring/P01/t1=a autumn/P01/t2=a autumn/P02/t1=b",
 }
 STRANGERS = {
@@ -172,6 +187,13 @@ STRANGERS = {
     "many series of one class": "x/series1 x/series2 x/series3 x/series4",
     "downloads": "x/t1 x/t1(1) x/t1(2) x/t1(3)",
     "dated files": "20210304_t1 20210305_t2",
+    "a trial's long ids": "TRIAL-01001-001/baseline/t1 TRIAL-01001-002/month6/t1",
+    "ids that end like channels": "TRIAL_01_0001/t1 TRIAL_01_0002/t2 UK_02_0001 UK_02_0002",
+    "data sets": "dataset1/sub-01/t1 dataset2/sub-01/t2 data_a/sub-01/flair",
+    "discs": "CD1/P01/t1 CD2/P01/t2 disc_3/P01/flair",
+    "a number after a person": "P1-1/t1 P1-2/t2 P2-1_t1 P2-2_t2",
+    "twins": "P01_twin1/t1 P01_twin2/t2",
+    "a site after a person": "P01_Leeds_t1 P01_York_t1",
     "a stray file beside people": "north/t1 north/ann/t2 north/bob/flair",
 }
 ROOTS = ["/data/glioma", "/data/in", "/tmp/run2024x7", "/tmp/try_case3", "/data/post", "/data/m2"]
@@ -204,6 +226,35 @@ def test_scans_that_may_be_strangers_are_not_joined(layout, root):
     paths = STRANGERS[layout].split()
 
     assert scan(paths, root).people() == len(paths)
+
+
+@pytest.mark.parametrize("layout", [*LAYOUTS.values(), *UNCLEAR.values(), *STRANGERS.values()])
+def test_every_printed_pattern_is_accepted_and_joins_somebody(layout):
+    paths = [each.partition("=")[0] for each in layout.split()]
+    first = scan(paths)
+
+    for pattern in re.findall(r"stands, give --pattern '([^']+)'", first.said):
+        assert scan(paths).scan("glioma", "", pattern=pattern).people() < first.people()
+
+
+@pytest.mark.parametrize("place", ["{0}/t1_{1} {0}/t2_{1}", "{0}/T1/{1} {0}/T2/{1}", "{0}/{1}/t1"])
+def test_a_pattern_that_would_merge_two_sites_comes_after_one_that_does_not(place):
+    people = list(product(("leeds", "york"), ("001", "002")))
+    archive = scan([path.format(*person) for person in people for path in place.split()])
+    assert "leeds and york are sites" in archive.said
+
+    archive.scan("glioma", "", pattern=re.findall(r"--pattern '([^']+)'", archive.said)[0])
+
+    assert {(each.site, each.subject) for each in archive.assignment.values()} == set(people)
+
+
+def test_sites_that_are_scanned_one_by_one_are_offered_a_pattern_from_above():
+    archive = Archive("/data").scan("leeds", "001/baseline/t1.nii 002/baseline/t1.nii")
+
+    archive.scan("york", "001/month6/t1.nii 002/month6/t1.nii")
+
+    assert archive.people() == 4
+    assert "scan the folder above with --pattern '{site}/{subject}/{session}'" in archive.said
 
 
 @pytest.mark.parametrize("roots", ["corpus/scans fresh/scans", "a b", "week1 week2", "case3 p2"])

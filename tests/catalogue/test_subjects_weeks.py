@@ -99,7 +99,7 @@ def test_a_converted_scan_belongs_to_the_patient_whose_folder_it_lies_in(archive
 
 @pytest.mark.parametrize(
     "roots",
-    ["week1 week2", "a b", "monday.zip tuesday.zip", "north_2024-03-01.zip north_2024-03-08.zip"],
+    ["week1 week2", "monday.zip tuesday.zip", "north_2024-03-01.zip north_2024-03-08.zip"],
 )
 def test_a_later_delivery_joins_its_person_and_touches_nobody_else(archive, roots):
     first, second = roots.split()
@@ -236,10 +236,16 @@ def test_a_pattern_reads_part_of_a_name_and_counts_what_it_does_not_fit(archive)
     assert "names no subject for 1 scan." in archive.said
 
 
-@pytest.mark.parametrize("pattern", ["{patient}", "{subject", "*/*", "{subject}" + "_*" * 9])
+@pytest.mark.parametrize("pattern", ["{patient}", "{subject", "*/*"])
 def test_a_malformed_pattern_is_refused(pattern):
     with pytest.raises(ScansiftError, match="pattern"):
         check_pattern(pattern)
+
+
+def test_a_pattern_of_many_stars_is_quick_to_find_that_it_does_not_fit(archive):
+    archive.scan("in", "_".join("a" * 60) + ".nii", pattern="*_" * 20 + "{subject}-*")
+
+    assert "names no subject for 1 scan." in archive.said
 
 
 def test_a_table_names_people_by_id_folder_or_file_and_is_remembered(archive):

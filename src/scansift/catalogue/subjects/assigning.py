@@ -77,7 +77,7 @@ def assign_subjects(
             described.update(subject := registry.describe(db, entry.visit))
             tally.add(subject, list(filter(new.__contains__, subject)))
     return [
-        *_remembered(db, roots, list(tally.readings(pattern))),
+        *_remembered(db, roots, list(tally.readings(db, pattern))),
         *tally.warnings(needs_listing=lists_everyone(db)),
         *unused_rows(db, sources, rows),
     ]

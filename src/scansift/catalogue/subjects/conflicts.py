@@ -11,6 +11,8 @@ from scansift.patient import Patient, hash_id, plain
 AGE_TOLERANCE_DAYS = 4 * 365
 """Ages are rounded, and anonymisers move dates."""
 
+LONGEST_VISIT_DAYS = 366
+
 _Name = tuple[str, str]
 
 
@@ -104,6 +106,20 @@ def mixed_patients(subject: Group) -> Remark | None:
     ):
         return Remark.TWO_PATIENTS
     return None
+
+
+def mark_odd_visits(subject: Group) -> None:
+    """Remark on a visit whose studies are over a year apart, and on a study in two visits."""
+    entries = [entry for entry in subject if not remarks.is_held(entry)]
+    # Days are comparable only under one patient id or name.
+    for visit in grouped(entries, lambda e: (e.visit, e.header.id or e.header.name)).values():
+        days = distinct(entry.header.day for entry in visit)
+        if days and max(days) - min(days) > LONGEST_VISIT_DAYS:
+            remarks.add(Remark.VISIT_OVER_A_YEAR, visit)
+    for study in grouped(entries, lambda entry: entry.header.study).values():
+        is_decided = any(entry.given.session and not entry.given.whole for entry in study)
+        if study[0].header.study and len({entry.visit for entry in study}) > 1 and not is_decided:
+            remarks.add(Remark.STUDY_IN_TWO_VISITS, study)
 
 
 def _bodies_differ(entries: Group) -> bool:

@@ -36,6 +36,7 @@ class Location(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
         is_plain: Whether that, or an id, or a visit below it, leaves no doubt of it.
         is_scanned: Whether the folder is the one that was scanned, and no more plainly a person.
         is_local: Whether the name means nothing outside `home`, as the number of a file.
+        is_added: Whether only an earlier reading of the folder says that it is one person's.
         site: The words in the path that name a site.
         home: All the names above the person, but for deliveries and visits.
         branch: Those of them that lie below the folder that was scanned.
@@ -53,6 +54,7 @@ class Location(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     is_plain: bool = False
     is_scanned: bool = False
     is_local: bool = False
+    is_added: bool = False
     bids_subject: str | None = None
     bids_session: str | None = None
     site: str = ""
@@ -64,6 +66,11 @@ class Location(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     patient_id: str | None = None
     reading: str = ""
     suggestion: str | None = None
+
+    @property
+    def is_unclear(self) -> bool:
+        """Tell whether `name` may be no person's."""
+        return bool(self.suggestion) and not self.named_as_person
 
 
 class Given(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -157,7 +164,7 @@ class Entry:
     def name_key(self) -> str:
         """Return what is equal for the paths that give one name, or else one folder."""
         location = self.location
-        if location.name and location.suggestion:  # `first` in `1001/first` links nobody else
+        if location.name and location.is_unclear:  # `first` in `1001/first` links nobody else
             return f"{location.branch}/{plain(location.name)}"
         return plain(location.name) if location.name else f"{location.folder}/"
 
@@ -165,7 +172,7 @@ class Entry:
     def is_loose(self) -> bool:
         """Tell whether it lies in no plain person's folder, so that a copy may say whose it is."""
         location = self.location
-        return location.name is None or location.is_scanned or bool(location.suggestion)
+        return location.name is None or location.is_scanned or location.is_unclear
 
 
 Group = list[Entry]

@@ -28,6 +28,7 @@ class Contents:
 
     Attributes:
         is_one_person: Whether it is one head's worth of scans, and nothing speaks against that.
+        was_one_person: Whether an earlier scan read it as one person's, and its headers agree.
         is_header_id: Whether its name is the patient id in most of its headers.
         has_no_repeats: Whether it holds several scans, and no anatomical class twice in a visit.
         is_crowded: Whether a visit holds more than `MAX_REPEATS` of one anatomical class.
@@ -35,6 +36,7 @@ class Contents:
     """
 
     is_one_person: bool
+    was_one_person: bool
     is_header_id: bool
     has_no_repeats: bool
     is_crowded: bool
@@ -59,7 +61,9 @@ class _Scan(NamedTuple):
     names_series: bool
 
 
-def examine(name: str, held: Iterable[tuple[Entry, Sequence[Part]]], *, is_root: bool) -> Contents:
+def examine(
+    folder: str, name: str, held: Iterable[tuple[Entry, Sequence[Part]]], *, is_root: bool
+) -> Contents:
     """Judge a folder by its name and its readable scans, each with the parts of its path below.
 
     Args:
@@ -72,16 +76,27 @@ def examine(name: str, held: Iterable[tuple[Entry, Sequence[Part]]], *, is_root:
     headless = [scan for scan in scans if not (_patient(scan) or scan.entry.header.study)]
     vague = distinct(scan.vague for scan in scans if not _patient(scan))
     most = 1 if is_root and not is_id(name) else MAX_VISITS
+    earlier = [scan for scan in scans if scan.entry.visit and scan.entry.location.folder == folder]
     return Contents(
         is_one_person=_holds_directly(scans, by_id)
         and (by_id or (len(vague) <= most and not any(map(_is_padded_code, vague))))
         and _headers_agree(scans)
         and (not headless or _is_one_head(headless, by_id)),
+        # A lone `t1_smith.nii` has not shown whether its folder or its own name is the person.
+        was_one_person=any(len(earlier) > 1 or not scan.words for scan in earlier)
+        and _headers_agree(scans),
         is_header_id=2 * ids.count(hash_id(name) or "") > len(ids),
         has_no_repeats=len(scans) > 1 and _repeats(scans) == 1,
         is_crowded=_repeats(scans) > MAX_REPEATS,
         words_recur=len(words) > 1 and max(words.values()) > 1,
     )
+
+
+def is_plain_addition(below: Sequence[Part]) -> bool:
+    """Tell whether a scan's path below a folder has no name, site or number of its own."""
+    words = " ".join(below[-1].texts(*NAMES))
+    is_numbered = re.search(_ID_IN_FILE if below[-1].names_series else r"\d", words)
+    return not (is_numbered or any(part.name or part.texts(Kind.SITE) for part in below))
 
 
 def _scan(name: str, entry: Entry, below: Sequence[Part], by_id: bool) -> _Scan:

@@ -7,11 +7,11 @@ from itertools import count
 
 from scansift.catalogue.subjects import remarks
 from scansift.catalogue.subjects.conflicts import differ, patients_differ, stated_name
-from scansift.catalogue.subjects.entries import Entry, Group, distinct, grouped
+from scansift.catalogue.subjects.entries import Entry, Group, Location, distinct, grouped
 from scansift.catalogue.subjects.remarks import Remark
-from scansift.catalogue.subjects.words import same_visit
+from scansift.catalogue.subjects.words import is_id, same_visit
 from scansift.io.subjects import pseudonym
-from scansift.patient import is_rare
+from scansift.patient import is_rare, plain
 
 _CANDIDATES = 50  # An id that thousands share must not take quadratic time.
 
@@ -22,6 +22,8 @@ def join_people(entries: Sequence[Entry]) -> list[Group]:
     people = _keep_earlier_joins(_by_study(_by_patient(folders)))
     people = [sorted(each, key=lambda entry: entry.number) for each in _follow_copies(people)]
     _name_folders(folders, people)
+    for person in people:
+        _remark_on_weak_joins(person)
     return people
 
 
@@ -79,11 +81,13 @@ def _by_folder(entries: Sequence[Entry]) -> Iterator[Group]:
         for folder, cause in _partition(homes.values(), _folders_differ):
             if cause:
                 is_labelled = folder[0].location.bids_subject
-                unknown = (
-                    e for e in folder if is_labelled or not (e.patient_key or e.header.study)
-                )
-                remarks.add(cause, unknown)
+                remarks.add(cause, (e for e in folder if is_labelled or _has_only_name(e)))
             yield folder
+
+
+def _has_only_name(entry: Entry) -> bool:
+    """Tell whether no header will say whose a scan is, as it does for a study's series `301`."""
+    return not entry.patient_key and (entry.location.is_plain or not entry.header.study)
 
 
 def _folders_differ(one: Group, other: Group) -> Remark | None:
@@ -97,7 +101,14 @@ def _folders_differ(one: Group, other: Group) -> Remark | None:
     # Two people under one protocol repeat each other's visits. A later delivery adds to them.
     is_dated = all(e.location.visit or e.location.root_visit for e in (one[0], other[0]))
     adds = is_dated and not is_local and not _visits_and_classes(one) & _visits_and_classes(other)
-    return None if adds and not differ(first.branch, second.branch) else Remark.NAME_IN_OTHER_FOLDER
+    is_one_tree = _is_one_tree(first, second) and not differ(first.branch, second.branch)
+    return None if adds and is_one_tree else Remark.NAME_IN_OTHER_FOLDER
+
+
+def _is_one_tree(one: Location, other: Location) -> bool:
+    """Tell whether one place lies within the other, unlike `leeds` and `york`."""
+    outer, inner = sorted((f"{one.home}/", f"{other.home}/"), key=len)
+    return inner.startswith(outer.lstrip("/"))
 
 
 def _visits_and_classes(entries: Group) -> set[tuple[Hashable, str | None]]:
@@ -131,9 +142,6 @@ def _by_patient(folders: Sequence[Group]) -> list[Group]:
             remarks.add(Remark.TWO_PATIENTS_IN_FOLDER, (e for e in present if e.location.is_plain))
     for each in units.values():
         people += _remarked(_partition(sorted(each, key=lambda unit: unit[0].number), _ids_differ))
-    remarks.add(
-        Remark.VISIT_IN_PATIENT_ID, (e for f in folders for e in f if e.location.patient_id)
-    )
     return people
 
 
@@ -165,17 +173,24 @@ def _ids_differ(one: Group, other: Group) -> Remark | None:
     is_one_folder = here.is_plain and (first.name_key, here.home) == (second.name_key, there.home)
     if is_one_folder or _share_a_study(one, other):
         return None
-    if first.name_key != second.name_key and here.is_plain and there.is_plain:
+    are_two_names = first.name_key != second.name_key
+    if are_two_names and here.is_plain and there.is_plain:
         repeats = any(visit for visit, _ in _visits_and_classes(one) & _visits_and_classes(other))
         if repeats or (here.named_as_person and there.named_as_person):
             return Remark.ID_IN_OTHER_FOLDER
-    if first.patient.rare_id or (first.patient.born and second.patient.born):
+    if (first.patient.born and second.patient.born) or scan_ids(one) & scan_ids(other):
         return None
-    if differ(first.patient.institution, second.patient.institution) or differ(
-        here.site, there.site
-    ):
+    if are_two_names and is_id(here.name or "") and is_id(there.name or ""):
+        return Remark.ID_IN_OTHER_FOLDER
+    if first.patient.rare_id:
+        return None
+    institutions = first.patient.institution, second.patient.institution
+    if differ(*institutions) or differ(here.site, there.site):
         return Remark.ID_AT_OTHER_SITE
-    return None
+    is_elsewhere = not _is_one_tree(here, there) or (
+        not are_two_names and here.home != there.home and _folders_differ(one, other)
+    )
+    return Remark.ID_IN_OTHER_FOLDER if is_elsewhere else None
 
 
 def _by_study(people: list[Group]) -> list[Group]:
@@ -245,6 +260,24 @@ def _keep_earlier_joins(people: list[Group]) -> list[Group]:
             first += person
             person.clear()
     return [person for person in people if person]
+
+
+def _remark_on_weak_joins(person: Group) -> None:
+    """Say where a person's scans were joined although their ids or folders speak against it."""
+    remarks.add(Remark.VISIT_IN_PATIENT_ID, (e for e in person if e.location.patient_id))
+    remarks.add(
+        Remark.ADDED_TO_FOLDER, (e for e in person if e.location.is_added and not e.patient_key)
+    )
+    by_id = [
+        entry
+        for entry in person
+        if entry.counts and entry.header.id and entry.location.name and not remarks.is_held(entry)
+        if not (entry.header.rare_id or entry.header.born or entry.header.name)
+    ]
+    studies = grouped(by_id, lambda entry: entry.header.study).values()
+    names = [{plain(entry.location.name or "") for entry in study} for study in studies]
+    if names and not set.intersection(*names):
+        remarks.add(Remark.ID_JOINS_FOLDERS, by_id)
 
 
 def _name_folders(folders: Sequence[Group], people: Sequence[Group]) -> None:

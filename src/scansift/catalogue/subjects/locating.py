@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from scansift.catalogue.database import Database
 from scansift.catalogue.subjects.entries import Entry, Group, Location, distinct, select
-from scansift.catalogue.subjects.folders import Contents, examine
+from scansift.catalogue.subjects.folders import Contents, examine, is_plain_addition
 from scansift.catalogue.subjects.paths import Part, bare_names, is_dicom, split_path
 from scansift.catalogue.subjects.pattern import spell_pattern
-from scansift.catalogue.subjects.words import NAMES, VISITS, Kind, Token, is_id, tokens
+from scansift.catalogue.subjects.words import NAMES, VISITS, Kind, Token, is_id, stem, tokens
 from scansift.classes import CLASSES, CORE
 from scansift.io.subjects import bids_labels
 from scansift.patient import Patient, hash_id, hash_name, is_rare, plain
@@ -26,6 +26,8 @@ FOLDER_ABOVE = ".."
 
 _WITHIN_A_PERSON = {Kind.FILLER, Kind.SERIES, *VISITS}
 _VAGUE = (Kind.SITE, Kind.DELIVERY, Kind.DATE, Kind.CODE)
+_DELIVERIES = (Kind.DELIVERY, Kind.WEEK, Kind.DATE)
+_COUNTED = re.compile(r"\D*000\d+")  # PAT00001, with which every export from a scanner begins
 
 
 class _Person(NamedTuple):
@@ -34,6 +36,7 @@ class _Person(NamedTuple):
     part: int
     name: str | None = None
     is_named: bool = False
+    is_added: bool = False
 
 
 class _Path(NamedTuple):
@@ -77,11 +80,14 @@ class Locator:
         is_named = bool(label) or person.is_named
         has_visits = bool(name) and is_sure and visit is not None and visit[0] >= person.part
         is_series = is_dicom(entry.origin, entry.format) and person.part == len(path.parts) - 2
-        is_local = not is_named and (
-            (part.is_file and not (is_rare(name or "") or _is_lettered_id(name or "")))
-            or bool(entry.header.study and not entry.header.id and not has_visits)
-        )
-        suggestion = None if is_named else self._suggestion(path, found)
+        is_anonymous = bool(entry.header.study and not entry.header.id and not has_visits)
+        if is_named:
+            is_local = is_anonymous and not label and bool(_COUNTED.fullmatch(name or ""))
+            suggestion = None if label else self._by_stem(path, person)
+        else:
+            is_short = not (is_rare(name or "") or _is_lettered_id(name or ""))
+            is_local = is_anonymous or (part.is_file and is_short)
+            suggestion = None if person.is_added else self._suggestion(path, found)
         above = path.parts[: person.part]
         roles = {"session": visit, "subject": (person.part, person.name) if person.name else None}
         return Location(
@@ -91,14 +97,15 @@ class Locator:
             is_plain=is_named or has_visits or (is_id(name or "") and not is_series),
             is_scanned=person.part <= path.root and not is_named and not is_id(name or ""),
             is_local=is_local,
+            is_added=person.is_added,
             bids_subject=label,
             bids_session=session,
             site=_spell(path.parts, Kind.SITE),
-            home=_spell(above, Kind.SITE, *NAMES, *[Kind.DELIVERY] * is_local, without=name),
+            home=_spell(above, Kind.SITE, *NAMES, *_DELIVERIES * is_local, without=name),
             branch=_spell(above[path.root + 1 :], Kind.SITE, *NAMES, without=name),
             visit=session or (visit[1] if visit else None),
             visit_is_sure=bool(session) or is_sure,
-            root_visit=None if name and suggestion else root_visit,
+            root_visit=None if name and suggestion and not is_named else root_visit,
             patient_id=_id_without_visit(path, person),
             reading=_pattern(path, roles),
             suggestion=suggestion,
@@ -128,7 +135,7 @@ class Locator:
         depth = len(PurePath(folder).parts)
         held = self._beginning(folder + os.sep)
         below = ((entry, self._path(entry, root).parts[depth:]) for entry in held)
-        return examine(name, below, is_root=depth <= root + 1)
+        return examine(folder, name, below, is_root=depth <= root + 1)
 
     def _holds(self, path: _Path, at: int) -> Contents:
         name = path.parts[at].name
@@ -146,7 +153,7 @@ class Locator:
         inwards = list(enumerate(path.parts))[path.root + 1 :]
         named = [(at, p.name.text) for at, p in inwards if p.name and p.name.kind is Kind.PERSON]
         in_folders = [each for each in named if not path.parts[each[0]].is_file] or named
-        same = (each for each in in_folders if plain(each[1]) == plain(in_folders[-1][1]))
+        same = (each for each in in_folders if _is_within(in_folders[-1][1], each[1]))
         return next((_Person(at, name, is_named=True) for at, name in same), None)
 
     def _holder(self, path: _Path) -> _Person | None:
@@ -160,6 +167,8 @@ class Locator:
             contents = self._holds(path, person.part)
             if contents.is_one_person or contents.is_header_id:
                 return person._replace(is_named=person.is_named or contents.is_header_id)
+            if contents.was_one_person and is_plain_addition(path.parts[person.part + 1 :]):
+                return person._replace(is_added=True)
         scanned = (each for each in candidates if each.is_named)
         return next((p for p in scanned if not self._holds(path, p.part).is_crowded), None)
 
@@ -186,7 +195,7 @@ class Locator:
         """Tell whether the files that begin with a name, as `smith_t1` does, are one head's."""
         files = ((entry, self._path(entry, root).parts[-1]) for entry in self._beginning(start))
         held = [(entry, [file]) for entry, file in files if file.name and file.name.text == name]
-        return examine(name, held, is_root=False).is_one_person
+        return examine(start, name, held, is_root=False).is_one_person
 
     def _visit(
         self, path: _Path, person: _Person
@@ -228,6 +237,18 @@ class Locator:
             return None
         return None if self._holds(path, person.part).is_one_person else at
 
+    def _by_stem(self, path: _Path, person: _Person) -> str | None:
+        """Return the pattern that would join `P01_Leeds` with another `P01` beside it."""
+        name = person.name or ""
+        if (short := stem(name)) == name:
+            return None
+        before = path.parts[person.part].text.partition(name)[0]
+        start = os.path.join(path.folder(person.part - 1), before)
+        beside = (e.origin.removeprefix(start) for e in self._beginning(start + short))
+        if any(stem(each) == short and not each.startswith(name) for each in beside):
+            return _pattern(path, {"subject": (person.part, short)})
+        return None
+
     def _suggestion(self, path: _Path, person: _Person | None) -> str | None:
         """Return the pattern that would join more scans, where the path leaves that open."""
         last = len(path.parts) - 1
@@ -253,10 +274,15 @@ class Locator:
         names_series = any(part.names_series for part in path.parts[path.root + 1 :])
         if named and not (contents.words_recur and names_series):
             return _pattern(path, {"subject": named[-1]})
-        if file.names_series and not contents.words_recur and not contents.is_crowded:
+        if file.names_series and not (file.name or contents.words_recur or contents.is_crowded):
             return FOLDER_ABOVE
         word = next(iter(file.texts(*NAMES)), file.text) if names_series else file.text
-        return _pattern(path, {"subject": (last, word)})
+        return _pattern(path, {"subject": (last, word.partition("_MR_")[0])})  # as in ADNI
+
+
+def _is_within(name: str, outer: str) -> bool:
+    """Tell whether a name repeats a folder's above it, with words but no number added."""
+    return plain(name) == plain(outer) or bool(re.match(rf"{re.escape(outer)}[-_ ][^\W\d]", name))
 
 
 def _outer_person(

@@ -3,13 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from pathlib import PurePath
 
 from scansift.catalogue.database import Database
 from scansift.catalogue.subjects import remarks
+from scansift.catalogue.subjects.advice import advise
 from scansift.catalogue.subjects.entries import Entry, Group
-from scansift.catalogue.subjects.locating import FOLDER_ABOVE
-from scansift.catalogue.subjects.pattern import Pattern
 from scansift.catalogue.subjects.remarks import Remark
 from scansift.catalogue.subjects.table import OTHERS, Source, SubjectTable
 from scansift.patient import hash_id, plain
@@ -26,8 +24,8 @@ class Tally:
 
     def __init__(self) -> None:
         self._ways: Counter[str] = Counter()
-        self._suggestions: Counter[str] = Counter()
-        self._examples: dict[str, Entry] = {}
+        self._suggestions: Counter[tuple[str, ...]] = Counter()
+        self._examples: dict[tuple[str, ...], Entry] = {}
         self._counts: Counter[str] = Counter()
 
     def add(self, entries: Group, new: Group) -> None:
@@ -37,10 +35,13 @@ class Tally:
         for entry in new:
             self._ways[_way(entry)] += 1
             is_joined = is_kept or copies[entry.id] > 1
-            if not is_joined and (pattern := _suggestion(entry)):
-                self._suggestions[pattern] += 1
-                self._examples.setdefault(pattern, entry)
+            if not is_joined and (patterns := _suggestions(entry)):
+                self._suggestions[patterns] += 1
+                self._examples.setdefault(patterns, entry)
         for entry in filter(lambda entry: entry.counts, entries):
+            if Remark.EXCLUDED in entry.evidence.remarks:
+                self._counts["excluded"] += 1
+                continue
             self._counts["held" if remarks.is_held(entry) else "noted"] += bool(
                 entry.evidence.remarks
             )
@@ -48,7 +49,7 @@ class Tally:
             self._counts["unlisted"] += not entry.given.subject
             self._counts["patterned"] += bool(entry.given.subject and not entry.given.source)
 
-    def readings(self, pattern: str | None) -> Iterator[str]:
+    def readings(self, db: Database, pattern: str | None) -> Iterator[str]:
         """Say how the new rows were read, and which patterns would join those that are apart."""
         if not self._ways:
             return
@@ -60,11 +61,13 @@ class Tally:
             advice = f"The pattern names no subject for {_scans(misfits)}." if misfits else ""
         yield f"People were read {said}. {advice}".strip()
         for suggestion, scans in self._suggestions.most_common(_SHOWN * (self._ways.total() > 1)):
-            advice = _advice(suggestion, self._examples[suggestion])
+            advice = advise(db, suggestion, self._examples[suggestion])
             yield f"Kept {_scans(scans)} apart, as no path plainly says whose they are. {advice}"
 
     def warnings(self, *, needs_listing: bool) -> Iterator[str]:
         """Say how many rows are held, have remarks, or lack a row in the table."""
+        if excluded := self._counts["excluded"]:
+            yield f"The table of subjects excludes {_scans(excluded)}, which exports leave out."
         if held := self._counts["held"]:
             yield f"Exports hold back {_scans(held)} that may be another person's. See the reasons."
         if joined := self._counts["joined"]:
@@ -139,30 +142,17 @@ def _way(entry: Entry) -> str:
     return "as one person to a scan"
 
 
-def _suggestion(entry: Entry) -> str | None:
-    """Return the pattern that would join a row that only its path has kept apart."""
+def _suggestions(entry: Entry) -> tuple[str, ...]:
+    """Return the patterns that may join a row that only its path has kept apart."""
     location = entry.location
     if entry.given.subject or entry.patient_key or entry.id is None:
-        return None
+        return ()
+    patterns = [None if entry.header.study else location.suggestion]
     if Remark.NAME_IN_OTHER_FOLDER in entry.evidence.remarks:
+        patterns = [location.suggestion or location.reading]
         if location.branch and not any(map(str.isdigit, location.name or "")):  # ann/spring
-            return location.reading.replace("*/{subject}", "{subject}/{session}")
-        return location.suggestion or location.reading or None
-    return None if entry.header.study else location.suggestion
-
-
-def _advice(pattern: str, example: Entry) -> str:
-    path = PurePath(example.origin).relative_to(PurePath(example.root).parent)
-    given = pattern != FOLDER_ABOVE and Pattern(pattern).read(example.origin, example.root)
-    if not given:
-        return (
-            f"If {PurePath(example.root).name} holds only one person, scan the folder above with "
-            "--pattern '{subject}'."
-        )
-    return (
-        f"If {given.subject} in {path} names a person, and the same one wherever it stands, "
-        f"give --pattern '{pattern}'."
-    )
+            patterns.insert(0, location.reading.replace("*/{subject}", "{subject}/{session}"))
+    return tuple(filter(None, dict.fromkeys(patterns)))
 
 
 def _scans(count: int) -> str:

@@ -1,7 +1,7 @@
 """Split a scan's path into parts, and say what each part may be."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import PurePath
 
@@ -11,6 +11,8 @@ from scansift.io.names import DICOMS, split_suffix, without_stack_number
 ARCHIVE = re.compile(r"\.(zip|t[gx]z|tbz2|tar(\.(gz|bz2|xz))?)$", re.IGNORECASE)
 
 _UID = re.compile(r"\d+(\.\d+){3,}|[0-9a-f]{32}")
+# nnU-Net's imagesTr/case_001_0002 is the third contrast of case 1.
+_CHANNEL = re.compile(r"(?<=\d\d)_000\d$")
 _SERIES_NUMBER = re.compile(r"[1-9]\d?(\.0+)?|[^\W\d]")
 
 
@@ -64,7 +66,9 @@ def split_path(origin: str, start: int, *, dicom: bool) -> list[Part]:
         if is_pipeline or is_ended or (dicom and (is_file or _UID.fullmatch(text))):
             parts.append(Part(text, is_file))
             continue
-        parts.append(part := parse(text, is_file=is_file))
+        is_channel = is_file and names[at - 1] in ("imagesTr", "imagesTs")
+        part = parse(_CHANNEL.sub("_t1", text) if is_channel else text, is_file=is_file)
+        parts.append(replace(part, text=text) if is_channel else part)
         if at > start and (part.name or "name" in seen):
             seen |= {"name", *(token.kind for token in part.tokens if not part.name)}
     return parts

@@ -11,7 +11,7 @@ from scansift.catalogue.subjects.words import Kind, tokens
 from scansift.errors import ScansiftError
 
 _FIELDS = ("site", "subject", "session")
-_MAX_WILDCARDS = 5  # in one name; each more multiplies the time that a mismatch takes
+_END_OF_WORD = r"(?![^\W_])"
 _EXAMPLE = "For example: '{site}/{subject}/{session}' or '{subject}_*'."
 _DELIVERY = (Kind.DELIVERY, Kind.WEEK, Kind.DATE)
 
@@ -98,16 +98,15 @@ def _is_delivery(name: str) -> bool:
 
 
 def _compile(part: str) -> re.Pattern[str]:
-    pieces = re.split(r"(\{[^{}]*\}|\*+)", part)
-    if len(pieces) // 2 > _MAX_WILDCARDS:
-        raise ScansiftError(f"A name in a pattern may have {_MAX_WILDCARDS} fields and stars.")
-    expression = ""
-    for at, piece in enumerate(pieces):
-        field = piece.strip("{} ").lower()
-        if at % 2 == 0:
-            expression += re.escape(piece)
-        elif piece[0] == "*":
-            expression += ".*?"
+    start, *pieces = re.split(r"(\{[^{}]*\}|\*+)", part)
+    wildcards, texts = pieces[::2], map(re.escape, pieces[1::2])
+    expression = re.escape(start)
+    for wildcard, text, following in zip(wildcards, texts, [*wildcards[1:], ""], strict=False):
+        field, is_before_star = wildcard.strip("{} ").lower(), following.startswith("*")
+        if wildcard[0] == "*":
+            # The next star can take the rest, so a mismatch need not try this one again.
+            expression += f"(?>.*?{text})" if is_before_star else f".*?{text}"
         else:
             expression += f"(?P={field})" if f"<{field}>" in expression else f"(?P<{field}>.+?)"
+            expression += text or _END_OF_WORD * is_before_star
     return re.compile(expression, re.IGNORECASE | re.DOTALL)

@@ -7,7 +7,7 @@ from itertools import chain, count
 
 from scansift.catalogue.database import Database, marks
 from scansift.catalogue.subjects import remarks
-from scansift.catalogue.subjects.conflicts import mixed_patients, stated_name
+from scansift.catalogue.subjects.conflicts import mark_odd_visits, mixed_patients, stated_name
 from scansift.catalogue.subjects.entries import HAS_SUBJECT, Entry, Group, distinct, grouped, select
 from scansift.catalogue.subjects.remarks import Remark
 from scansift.catalogue.subjects.table import lists_everyone
@@ -50,7 +50,7 @@ def assignments(db: Database, numbers: Sequence[int]) -> dict[int, SubjectAssign
             given_session=bool(given_session),
             note=note,
             doubt=doubt,
-            unlisted=needs_listing and not is_listed,
+            unlisted=(needs_listing and not is_listed) or Remark.EXCLUDED in (codes or "").split(),
         )
     return found
 
@@ -95,6 +95,7 @@ def describe(db: Database, visit: int) -> Group:
     entries = [entry for entry in every if entry.counts] or every
     _describe_subject(db, subject, entries)
     _settle_remarks(entries)
+    mark_odd_visits(entries)
     _describe_visits(db, entries)
     for entry in entries:
         codes = " ".join(entry.evidence.remarks) or None
@@ -136,7 +137,9 @@ def _settle_remarks(entries: Group) -> None:
     ids = grouped(entries, lambda entry: entry.patient.id or entry.header.study)
     is_joined = {id: len(distinct(map(stated_name, each))) > 1 for id, each in ids.items()}
     for entry in entries:
-        settled: list[Remark] = [*remarks.KEPT_APART] if entry.given.subject else []
+        settled: list[Remark] = []
+        if entry.given.subject:
+            settled += [*remarks.KEPT_APART, Remark.ADDED_TO_FOLDER, Remark.ID_JOINS_FOLDERS]
         if entry.given.source:  # It has a row of its own, or both people have one subject.
             is_decided = not entry.given.whole or is_joined[entry.patient.id or entry.header.study]
             settled += [*remarks.HOLDING, Remark.STUDY_UNDER_TWO_NAMES] * is_decided
@@ -145,6 +148,8 @@ def _settle_remarks(entries: Group) -> None:
         entry.evidence.remarks = tuple(r for r in entry.evidence.remarks if r not in settled)
     if remark := mixed_patients(entries):
         remarks.add(remark, entries)
+    if any(Remark.EXCLUDED in entry.evidence.remarks for entry in entries):
+        remarks.add(Remark.EXCLUDED, entries)
 
 
 def _describe_visits(db: Database, entries: Group) -> None:

@@ -29,6 +29,12 @@ class Remark(StrEnum):
     ONE_VISIT_AS_TWO_STUDIES = auto()
     TWO_VISITS_IN_A_DAY = auto()
     VISITS_OUT_OF_ORDER = auto()
+    ADDED_TO_FOLDER = auto()
+    ID_JOINS_FOLDERS = auto()
+    VISIT_OVER_A_YEAR = auto()
+    STUDY_IN_TWO_VISITS = auto()
+    # It has no sentence, since it makes the row unlisted.
+    EXCLUDED = auto()
 
 
 HOLDING = (Remark.ID_OF_ANOTHER_PERSON, Remark.STUDY_OF_ANOTHER_PERSON)
@@ -68,6 +74,13 @@ _SENTENCES = {
     "another visit. If they are one, give both the same session with --subjects.",
     Remark.VISITS_OUT_OF_ORDER: "The names of this person's visits are in another order than their "
     "dates. Check which folder is which visit.",
+    Remark.ADDED_TO_FOLDER: "It was joined with the person whose folder it was put in, though its "
+    "name does not say whose it is. If it is another's, give its file a row in --subjects.",
+    Remark.ID_JOINS_FOLDERS: "Only a short patient id joins this person's studies, which lie in "
+    "folders with different names. If those are people, give --pattern or --subjects.",
+    Remark.VISIT_OVER_A_YEAR: "Its visit holds studies that are more than a year apart. Check "
+    "which visit each belongs to.",
+    Remark.STUDY_IN_TWO_VISITS: "Its study lies under two visits. Check which one it belongs to.",
 }
 
 
@@ -85,6 +98,6 @@ def is_held(entry: Entry) -> bool:
 
 def sentences(stored: str | None) -> tuple[str | None, str | None]:
     """Word the codes of a row: why it is held, and what else is to be said."""
-    remarks = [Remark(code) for code in (stored or "").split()]
+    remarks = [Remark(code) for code in (stored or "").split() if code != Remark.EXCLUDED]
     doubt = next((_SENTENCES[each] for each in remarks if each in HOLDING), None)
     return doubt, " ".join(_SENTENCES[each] for each in remarks if each not in HOLDING) or None

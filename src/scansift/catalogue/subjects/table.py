@@ -24,6 +24,9 @@ from scansift.tables.cells import Row, Table, read_table
 OTHERS = "*"
 """As a source, with any subject: those whom the table lacks keep their names, and are exported."""
 
+EXCLUDE = "exclude"
+"""As a subject: the source's person is unlisted. With the source `*`, those whom the table lacks."""
+
 _ALIASES = {
     **dict.fromkeys(("from", "path", "folder", "patient_id", "patientid", "pseudonym"), "source"),
     **dict.fromkeys(("sub", "participant", "participant_id", "subject_id"), "subject"),
@@ -42,6 +45,7 @@ class Source(msgspec.Struct, omit_defaults=True):
         folders: The paths that ended in it when it first fitted any. None until then.
         subjects: The inferred subjects there, whose later deliveries it fits too.
         is_used: Whether it has fitted any scan.
+        excludes: Whether it unlists those whom it fits. They keep what it called them before.
     """
 
     given: Given
@@ -50,6 +54,7 @@ class Source(msgspec.Struct, omit_defaults=True):
     folders: list[str] | None = None
     subjects: list[str] = []
     is_used: bool = False
+    excludes: bool = False
 
 
 def read_subjects(table: Table) -> dict[str, tuple[Row, Source]]:
@@ -66,12 +71,15 @@ def read_subjects(table: Table) -> dict[str, tuple[Row, Source]]:
                 )
         text = re.sub(r"\s*/\s*", "/", row["source"].replace("\\", "/")).rstrip("/")
         text = text.removeprefix("./")
-        given = Given()
-        if text != OTHERS:
+        excludes = row["subject"].casefold() == EXCLUDE
+        given = Given(source=_key(text))
+        if text != OTHERS and not excludes:
             site = own_name("site", row["site"])
             given = Given(site, _name(row, "subject"), _name(row, "session"), source=_key(text))
         beside = absolute(row.table.parent / text)
-        source = Source(given, hash_id(text), beside if outermost(beside) else None)
+        source = Source(
+            given, hash_id(text), beside if outermost(beside) else None, excludes=excludes
+        )
         if sources.setdefault(_key(text), (row, source))[1].given != given:
             raise row.error("an earlier row gives this source another subject, session or site.")
     if not sources:
@@ -80,9 +88,11 @@ def read_subjects(table: Table) -> dict[str, tuple[Row, Source]]:
 
 
 def lists_everyone(db: Database) -> bool:
-    """Tell whether there is a table, and it has no row `*` for those whom it lacks."""
-    exists = "EXISTS (SELECT 1 FROM subject_sources"
-    return bool(db.value(f"SELECT {exists}) AND NOT {exists} WHERE key = ?)", [_key(OTHERS)]))
+    """Tell whether a table names people, and has no row `*` to keep those whom it lacks."""
+    if others := db.value("SELECT source FROM subject_sources WHERE key = ?", [_key(OTHERS)]):
+        return bool(json.loads(others).get("excludes"))
+    names_somebody = "json_extract(source, '$.given.subject') IS NOT NULL"
+    return bool(db.value(f"SELECT 1 FROM subject_sources WHERE {names_somebody} LIMIT 1"))
 
 
 class SubjectTable:
@@ -98,8 +108,11 @@ class SubjectTable:
 
     def add(self, key: str, source: Source) -> bool:
         """Remember a row, in place of any of the same source. Tell whether it is new."""
-        if key in self.sources and self.sources[key].given == source.given:
-            return False
+        if earlier := self.sources.get(key):
+            if source.excludes:
+                source = replace(earlier, excludes=True)
+            if (earlier.given, earlier.excludes) == (source.given, source.excludes):
+                return False
         self._index(key, source)
         self._db.run("REPLACE INTO subject_sources VALUES (?, ?)", [key, to_json(source)])
         return True
@@ -138,8 +151,12 @@ class SubjectTable:
         A scan that neither the table nor the pattern fits, as after a move or in a new delivery,
         takes the names that it had before, or else those of the rest of its person.
         """
+        is_excluded = False
         for entry in person:
-            listed, patterned = self._names(entry), entry.evidence.patterned or Given()
+            fitting = list(self._fitting(entry)) if self.sources else []
+            is_excluded |= self._use([source for source, _ in fitting])
+            names = (replace(s.given, whole=whole) for s, whole in fitting if s.given.subject)
+            listed, patterned = next(names, None), entry.evidence.patterned or Given()
             entry.evidence.given = entry.evidence.patterned
             if listed:
                 site, session = listed.site or patterned.site, listed.session or patterned.session
@@ -159,6 +176,11 @@ class SubjectTable:
                 entry.evidence.given = replace(
                     whole[0].given, session=entry.given.session or beside
                 )
+        # A person may be excluded by the subject that a table gave them.
+        keys = {_key(f"{start}{e.given.subject}") for e in named for start in ("", "sub-")}
+        by_subject = [self.sources[key] for key in keys if key in self.sources]
+        if self._use([source for source in by_subject if source.excludes]) or is_excluded:
+            remarks.add(remarks.Remark.EXCLUDED, person)
 
     def _index(self, key: str, source: Source) -> None:
         self.sources[key] = source
@@ -171,14 +193,13 @@ class SubjectTable:
         update = "UPDATE subject_sources SET source = ? WHERE key = ?"
         self._db.run(update, [to_json(source), source.given.source])
 
-    def _names(self, entry: Entry) -> Given | None:
-        """Return what the narrowest row that fits a scan calls it, and note all that fit."""
-        fitting = list(self._fitting(entry)) if self.sources else []
-        for source, _ in fitting:
+    def _use(self, sources: list[Source]) -> bool:
+        """Note that these rows fit a scan, and tell whether any of them excludes it."""
+        for source in sources:
             if not source.is_used:
                 source.is_used = True
                 self._save(source)
-        return next((replace(source.given, whole=whole) for source, whole in fitting), None)
+        return any(source.excludes for source in sources)
 
     def _fitting(self, entry: Entry) -> Iterator[tuple[Source, bool]]:
         """Yield the rows that fit, the narrowest first, and whether each is for a whole person."""

@@ -55,10 +55,11 @@ _PATTERNS = {
     r"|unscheduled\d*|progression|recurrence|mr\d|d\d{4}(?<=mr_d....)",
     Kind.CODE: r"[vmwdy]\d{1,3}|t0|\d{1,2}[mwy]",
     Kind.DELIVERY: rf"(?:deliver(?:y|ies)|batch|upload|download|transfer|shipment|drop|export|part"
-    rf"|disc|disk|cd|dvd|in|inbox|incoming|input|received|archive|backup|copy|sent|resent|resend"
-    rf"|again|late|later|new|old|moved|renamed|extra|more|data|dataset"
+    rf"|in|inbox|incoming|input|received|archive|backup|copy|sent|resent|resend"
+    rf"|again|late|later|new|old|moved|renamed|extra|more"
     rf"|(?:mon|tues|wednes|thurs|fri)day)s?(?:{_GAP}\d{{1,2}}|[-_ ][a-z])?"
-    r"|study|trial|project|cohort|exam",
+    # With a number these are names, since each study or disc counts its people from 1.
+    r"|study|trial|project|cohort|exam|data|datasets?|dis[ck]s?|cds?|dvds?",
     Kind.SERIES: r"(?:ax|sag|cor|tra|[23]d|[cder])?t[12](?:[a-z]{1,2}|flair|star|post|pre|gad)?"
     r"|(?:me)?mp-?2?rage|(?:ir)?f?spgr|bravo|tirm|ep2d|epi|rest(?:ing)?|rsfmri|swan|trace"
     r"|(?!(?:pd|ct)[-_]\d{3})(?:" + "|".join(each.spellings for each in CLASSES.values()) + ")",
@@ -74,10 +75,8 @@ _PATTERNS = {
 _IN_A_NAME = (Kind.NAME, Kind.PERSON, Kind.FILLER, Kind.DELIVERY)
 _STAGED = re.compile(r"(?:(.*\d)[-_ ])?(pre|post|before|after)", re.IGNORECASE)
 _COPY_NUMBER = re.compile(r" ?\(\d+\)$")
-# nnU-Net's case_001_0002 is the third contrast of case 1.
-_CHANNEL = re.compile(r"(?<=\d\d)_000\d$")
 # BraTS-GLI-00002-001 and UPENN-GBM-00002_21 are later visits of patient 2.
-_TIME_POINT = re.compile(r"([a-z].*[-_]0\d{4})[-_](\d{2,3})", re.IGNORECASE)
+_TIME_POINT = re.compile(r"((?:brats-[a-z]+|upenn-gbm)-\d{5})[-_](\d{2,3})", re.IGNORECASE)
 _YEAR = re.compile(r"(^|[a-z]{3}[-_ ]?)(19|20)\d\d(?![-_]?\d)", re.IGNORECASE)
 _STAGES = (
     "screening",
@@ -98,7 +97,7 @@ def tokens(name: str) -> tuple[Token, ...]:
         before = tokens(staged[1] or "")
         if all(each.kind in NAMES for each in before):  # after a series, it speaks of contrast
             return (*before, Token(staged[2], Kind.VISIT))
-    name = _CHANNEL.sub("_t1", _COPY_NUMBER.sub("", name))
+    name = _COPY_NUMBER.sub("", name)
     found: list[Token] = []
     for joined, words in groupby(_word().finditer(name), lambda word: _kind(word) in _IN_A_NAME):
         if joined:
@@ -106,6 +105,12 @@ def tokens(name: str) -> tuple[Token, ...]:
         else:
             found += (Token(word["day"] or word[0], _kind(word)) for word in words)
     return tuple(found)
+
+
+def stem(name: str) -> str:
+    """Return `P01` of `P01_Leeds`, or the whole of a name that has no word for a person."""
+    ends = (word.end() for word in _word().finditer(name) if _kind(word) is Kind.PERSON)
+    return name[: next(ends, None)]
 
 
 def is_id(name: str) -> bool:
@@ -155,15 +160,11 @@ def _name(words: list[re.Match[str]], *, after_series: bool) -> list[Token]:
     if not named:
         return [Token(word[0], kind) for word, kind in zip(words, kinds, strict=True)]
     first, last = named[0], named[-1]
-    if Kind.PERSON in kinds:
-        last = kinds.index(Kind.PERSON)
-        while last + 1 < len(words) and re.fullmatch(r"\d{2,}", words[last + 1][0]):
-            last += 1
-    elif kinds[0] is Kind.DELIVERY and not after_series and words[first][0].isdigit():
+    if kinds[0] is Kind.DELIVERY and not after_series and words[first][0].isdigit():
         first = 0  # study_104 is not 104
     text = words[0].string[words[first].start() : words[last].end()]
     if timed := _TIME_POINT.fullmatch(text):
         return [Token(timed[1], Kind.NAME), Token(timed[2], Kind.VISIT)]
     # glioma_p2 may be a phase of a trial, but MS_patient01 is a person.
-    is_person = kinds[first] is Kind.PERSON or (Kind.PERSON in kinds and is_id(text))
+    is_person = kinds[first] is Kind.PERSON or (Kind.PERSON in kinds and is_id(stem(text)))
     return [Token(text, Kind.PERSON if is_person else Kind.NAME)]
