@@ -271,6 +271,12 @@ def test_a_trials_name_as_every_patients_id_merges_no_numbered_folders(archive, 
     assert all("another person's folder" in note for note in archive.all("note"))
 
 
+def test_series_numbers_under_two_dates_are_not_taken_for_people(archive):
+    paths = ("20200101/301/1", "20210101/401/1")
+
+    assert archive.scan("in", {p: {"id": "MRN48213", "study": p} for p in paths}).people() == 1
+
+
 def test_a_short_id_that_alone_joins_unlike_folders_says_so(archive):
     archive.scan("in", {f"{name}/t1/1": {"id": "TRIAL", "study": name} for name in ("ann", "bob")})
 

@@ -6,15 +6,10 @@ from typing import Any
 
 import msgspec
 
+from scansift.catalogue.codec import to_json
 from scansift.catalogue.database import Database
 from scansift.catalogue.subjects import registry, trees
-from scansift.catalogue.subjects.entries import (
-    Given,
-    dirty_entries,
-    save,
-    select,
-    to_json,
-)
+from scansift.catalogue.subjects.entries import Given, dirty_entries, save, select
 from scansift.catalogue.subjects.remarks import KEPT_APART, Remark
 from scansift.catalogue.subjects.table import Source, SubjectTable
 

@@ -11,6 +11,7 @@ from scansift.catalogue.subjects.entries import Entry, Given
 from scansift.catalogue.subjects.locating import FOLDER_ABOVE
 from scansift.catalogue.subjects.pattern import Pattern
 from scansift.catalogue.subjects.words import NAMES, Kind, tokens
+from scansift.io.grouping import grouped
 from scansift.patient import plain
 
 _NEAR = """
@@ -58,10 +59,9 @@ def _read(pattern: str, scans: Sequence[_Scan]) -> Iterator[tuple[Given, _Scan]]
 
 def _people(pattern: str, scans: Sequence[_Scan]) -> list[list[_Scan]]:
     """Sort the scans that a pattern fits into the people that it would make of them."""
-    people: dict[tuple[str, str], list[_Scan]] = {}
-    for given, scan in _read(pattern, scans):
-        people.setdefault((plain(given.site or ""), plain(given.subject or "")), []).append(scan)
-    return list(people.values())
+    read = _read(pattern, scans)
+    people = grouped(read, lambda each: (plain(each[0].site or ""), plain(each[0].subject or "")))
+    return [[scan for _, scan in person] for person in people]
 
 
 def _joins(people: Sequence[Sequence[_Scan]]) -> int:
@@ -80,7 +80,7 @@ def _widened(pattern: str, scans: Sequence[_Scan]) -> str:
 def _with_site(pattern: str, scans: Sequence[_Scan]) -> Iterator[str]:
     """Offer `{site}` for each name in the paths that parts scans which the pattern would join."""
     stars = re.finditer(r"\*", pattern.partition("{subject}")[0])
-    above = [scan._replace(root=os.path.dirname(scan.root)) for scan in scans]
+    above = [scan._replace(root=str(PurePath(scan.root).parent)) for scan in scans]
     ways = [(f"{pattern[: s.start()]}{{site}}{pattern[s.end() :]}", scans, "give") for s in stars]
     ways.append((f"{{site}}/{pattern}", above, "scan the folder above with"))
     for each, tried, how in ways:

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from scansift.catalogue.database import Database
@@ -13,9 +13,9 @@ from scansift.catalogue.subjects.entries import (
     Entry,
     Given,
     Group,
+    by_key,
     dirty_entries,
     entries_below,
-    grouped,
     relatives,
     save,
     select,
@@ -26,20 +26,6 @@ from scansift.catalogue.subjects.paths import split_path
 from scansift.catalogue.subjects.table import SubjectTable, lists_everyone, read_subjects
 from scansift.catalogue.subjects.visits import name_visits
 from scansift.tables.cells import Table
-
-
-class _Numbers:
-    """A set of rows' numbers, which takes one byte a row."""
-
-    def __init__(self, db: Database) -> None:
-        self._held = bytearray(1 + (db.value("SELECT max(number) FROM rows") or 0))
-
-    def __contains__(self, entry: Entry) -> bool:
-        return bool(self._held[entry.number])
-
-    def update(self, entries: Iterable[Entry]) -> None:
-        for entry in entries:
-            self._held[entry.number] = 1
 
 
 def assign_subjects(
@@ -57,25 +43,26 @@ def assign_subjects(
         roots: The absolute paths that were just scanned, to which the pattern applies.
     """
     rows = read_subjects(table) if table is not None else {}
-    sources, new, tally = SubjectTable(db), _Numbers(db), Tally()
+    sources, tally = SubjectTable(db), Tally()
     if [key for key, (_, source) in rows.items() if sources.add(key, source)]:
         db.run("UPDATE rows SET dirty = 1 WHERE counts OR visit > 0")
-    new.update(_release_guesses(db, roots))
+    new = {entry.number for entry in _release_guesses(db, roots)}
     if pattern is not None:
-        new.update(trees.use_pattern(db, roots, pattern))
+        new.update(entry.number for entry in trees.use_pattern(db, roots, pattern))
     for entry, tree in trees.read_paths(db):
-        new.update([entry])
+        new.add(entry.number)
         pattern = pattern or tree.pattern
     left = _join_dirty_rows(db, sources)
     if sources.bind(dirty_entries(db)):  # A source can be tied to its folder only now.
         left |= _join_dirty_rows(db, sources)
     for visit in left:
         registry.vacate(db, visit)
-    described = _Numbers(db)
+    described: set[int | None] = set()
     for entry in dirty_entries(db):
-        if entry.visit and entry not in described:
-            described.update(subject := registry.describe(db, entry.visit))
-            tally.add(subject, list(filter(new.__contains__, subject)))
+        if entry.visit and entry.visit not in described:
+            subject = registry.describe(db, entry.visit)
+            described.update(each.visit for each in subject)
+            tally.add(subject, [each for each in subject if each.number in new])
     return [
         *_remembered(db, roots, list(tally.readings(db, pattern))),
         *tally.warnings(needs_listing=lists_everyone(db)),
@@ -108,12 +95,13 @@ def keep_names(
 
 def _join_dirty_rows(db: Database, sources: SubjectTable) -> set[int]:
     """Put each dirty row and its relatives in their visits. Return the visits that rows left."""
-    done, left = _Numbers(db), set()
+    done: set[int] = set()
+    left: set[int] = set()
     for dirty in dirty_entries(db):
-        if dirty in done:
+        if dirty.number in done:
             continue
         entries = relatives(db, dirty)
-        done.update(entries)
+        done.update(entry.number for entry in entries)
         for entry in entries:
             entry.evidence.remarks = ()
         mark_strays(entries)
@@ -133,7 +121,7 @@ def _is_taken(db: Database, own: set[str | None], subject: str) -> bool:
 
 def _register(db: Database, person: Group) -> set[int]:
     left = set()
-    for names, entries in grouped(person, registry.final_names).items():
+    for names, entries in by_key(person, registry.final_names).items():
         visit = registry.register(db, *names)
         for entry in entries:
             if entry.visit and entry.visit != visit:

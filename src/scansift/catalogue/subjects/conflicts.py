@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 
 from scansift.catalogue.subjects import remarks
-from scansift.catalogue.subjects.entries import Entry, Group, distinct, grouped
+from scansift.catalogue.subjects.entries import Entry, Group, by_key, distinct
 from scansift.catalogue.subjects.remarks import Remark
+from scansift.io.grouping import grouped
 from scansift.patient import Patient, hash_id, plain
 
 AGE_TOLERANCE_DAYS = 4 * 365
@@ -47,7 +48,7 @@ def stated_name(entry: Entry) -> _Name | None:
 
 def mark_strays(entries: Sequence[Entry]) -> None:
     """Hold the rows that lie under one person's name, with the id or the study of another."""
-    people = grouped((each for each in entries if each.counts), stated_name)
+    people = by_key((each for each in entries if each.counts), stated_name)
     people.pop(None, None)
     named = [entry for person in people.values() for entry in person]
 
@@ -55,15 +56,15 @@ def mark_strays(entries: Sequence[Entry]) -> None:
         return {name for name, each in people.items() if len(distinct(map(value, each))) > 1}
 
     mixed = has_several(lambda entry: entry.patient.id)
-    for id, rows in grouped(named, lambda entry: entry.patient.id).items():
-        holders = grouped(rows, stated_name)
+    for id, rows in by_key(named, lambda entry: entry.patient.id).items():
+        holders = by_key(rows, stated_name)
         owners = {name for name in holders if name and hash_id(name[1]) == id}
         if id and len(distinct(name and name[1] for name in holders)) > 1:
             for name in holders.keys() - owners if owners else holders.keys() & mixed:
                 remarks.add(Remark.ID_OF_ANOTHER_PERSON, holders[name])
     mixed = has_several(lambda entry: entry.header.study)
-    for study, rows in grouped(named, lambda entry: entry.header.study).items():
-        holders = grouped(_without_copies(rows), stated_name)
+    for study, rows in by_key(named, lambda entry: entry.header.study).items():
+        holders = by_key(_without_copies(rows), stated_name)
         if study and len(distinct(name and name[1] for name in holders)) > 1:
             _mark_shared_study(holders, mixed)
 
@@ -90,13 +91,13 @@ def _mark_shared_study(holders: dict[_Name | None, Group], mixed: set[_Name | No
 def mixed_patients(subject: Group) -> Remark | None:
     """Say whether the rows that have one subject in the end describe several patients."""
     entries = [entry for entry in subject if not remarks.is_held(entry)]
-    patients = grouped(entries, lambda entry: entry.patient.id)
+    patients = by_key(entries, lambda entry: entry.patient.id)
     if any(entry.given.source for entry in entries):
         # Two rows of a table that join namesakes were written knowingly. One row for both was not.
-        by_row = grouped(entries, lambda entry: entry.given.source).values()
+        by_row = grouped(entries, lambda entry: entry.given.source)
         checked = [entries] if len(distinct(patients)) > 1 else by_row
         return Remark.TABLE_JOINS_PATIENTS if any(map(_bodies_differ, checked)) else None
-    visits = grouped(entries, lambda entry: entry.visit).values()
+    visits = grouped(entries, lambda entry: entry.visit)
     if (
         _bodies_differ(entries)
         or any(len(distinct(entry.patient.id for entry in visit)) > 1 for visit in visits)
@@ -112,11 +113,11 @@ def mark_odd_visits(subject: Group) -> None:
     """Remark on a visit whose studies are over a year apart, and on a study in two visits."""
     entries = [entry for entry in subject if not remarks.is_held(entry)]
     # Days are comparable only under one patient id or name.
-    for visit in grouped(entries, lambda e: (e.visit, e.header.id or e.header.name)).values():
+    for visit in grouped(entries, lambda e: (e.visit, e.header.id or e.header.name)):
         days = distinct(entry.header.day for entry in visit)
         if days and max(days) - min(days) > LONGEST_VISIT_DAYS:
             remarks.add(Remark.VISIT_OVER_A_YEAR, visit)
-    for study in grouped(entries, lambda entry: entry.header.study).values():
+    for study in grouped(entries, lambda entry: entry.header.study):
         is_decided = any(entry.given.session and not entry.given.whole for entry in study)
         if study[0].header.study and len({entry.visit for entry in study}) > 1 and not is_decided:
             remarks.add(Remark.STUDY_IN_TWO_VISITS, study)

@@ -2,7 +2,6 @@
 
 import json
 import os
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -10,8 +9,10 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from scansift.catalogue.codec import to_json
 from scansift.catalogue.database import Database
 from scansift.catalogue.rows import numbers_below
+from scansift.io.grouping import grouped
 from scansift.patient import Patient, plain
 
 Key = TypeVar("Key", bound=Hashable)
@@ -223,21 +224,13 @@ def save(db: Database, entry: Entry) -> None:
     links = ", ".join(f"{column} = ?" for column in _LINKS)
     db.run(
         f"UPDATE rows SET {links}, evidence = ?, visit = ?, dirty = 1 WHERE number = ?",
-        [*_links(entry), to_json(entry.evidence), entry.visit, entry.number],
+        [*_links(entry), to_json(msgspec.to_builtins(entry.evidence)), entry.visit, entry.number],
     )
 
 
-def to_json(value: object) -> str:
-    """Encode a record. The standard library's JSON keeps a path that is not valid Unicode."""
-    return json.dumps(msgspec.to_builtins(value), separators=(",", ":"))
-
-
-def grouped(entries: Iterable[Entry], key: Callable[[Entry], Key]) -> dict[Key, Group]:
-    """Group rows, keeping their order."""
-    groups: defaultdict[Key, Group] = defaultdict(list)
-    for entry in entries:
-        groups[key(entry)].append(entry)
-    return dict(groups)
+def by_key(entries: Iterable[Entry], key: Callable[[Entry], Key]) -> dict[Key, Group]:
+    """Group rows as `grouped` does, where the keys are needed too."""
+    return {key(group[0]): group for group in grouped(entries, key)}
 
 
 def distinct(values: Iterable[Key | None]) -> set[Key]:
@@ -255,12 +248,10 @@ def _links(entry: Entry) -> tuple[str | None, ...]:
 
 
 def _entry(number: int, origin: bytes, root: bytes, *columns: Any) -> Entry:
-    id, label, format, patient, counts, moved_from, visit, subject, evidence = columns
-    return Entry(
-        number, os.fsdecode(origin), os.fsdecode(root), id, label, format, _patient(patient),
-        bool(counts), moved_from, visit, subject,
-        msgspec.convert(json.loads(evidence or "{}"), Evidence),
-    )  # fmt: skip
+    id, label, format, patient, counts, moved_from, visit, subject, stored = columns
+    scan = (number, os.fsdecode(origin), os.fsdecode(root), id, label, format, _patient(patient))
+    evidence = msgspec.convert(json.loads(stored or "{}"), Evidence)
+    return Entry(*scan, bool(counts), moved_from, visit, subject, evidence)
 
 
 @lru_cache(maxsize=64)

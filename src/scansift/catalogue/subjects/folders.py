@@ -1,7 +1,7 @@
 """Judge whether a folder holds one person's scans, by what lies in it."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from scansift.catalogue.subjects.entries import Entry, distinct
 from scansift.catalogue.subjects.paths import Part, is_dicom
 from scansift.catalogue.subjects.words import NAMES, Kind, is_id, same_visit
 from scansift.classes import CLASSES
+from scansift.io.grouping import grouped
 from scansift.patient import hash_id, plain
 
 MAX_REPEATS = 3
@@ -127,10 +128,7 @@ def _scan(name: str, entry: Entry, below: Sequence[Part], by_id: bool) -> _Scan:
 def _by_class(scans: Sequence[_Scan]) -> list[list[_Scan]]:
     """Group by visit and class, counting the serial classes only if there is no other."""
     anatomical = [scan for scan in scans if scan.entry.label not in _SERIAL]
-    classes: defaultdict[Hashable, list[_Scan]] = defaultdict(list)
-    for scan in anatomical or scans:
-        classes[scan.visit, scan.entry.label].append(scan)
-    return list(classes.values())
+    return grouped(anatomical or scans, lambda scan: (scan.visit, scan.entry.label))
 
 
 def _repeats(scans: Sequence[_Scan]) -> int:
@@ -161,10 +159,10 @@ def _headers_agree(scans: Sequence[_Scan]) -> bool:
     patients = Counter(filter(None, map(_patient, scans)))
     if 2 * max(patients.values(), default=0) > patients.total():
         return True
-    visits: defaultdict[Hashable, set[str]] = defaultdict(set)
-    for scan in scans:
-        visits[scan.visit].update(filter(None, [_patient(scan) or scan.entry.header.study]))
-    return all(len(each) <= 1 for each in visits.values())
+    return all(
+        len(distinct(_patient(scan) or scan.entry.header.study for scan in visit)) <= 1
+        for visit in grouped(scans, lambda scan: scan.visit)
+    )
 
 
 def _is_one_head(scans: Sequence[_Scan], by_id: bool) -> bool:

@@ -4,12 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import count
+from pathlib import PurePath
 
 from scansift.catalogue.subjects import remarks
 from scansift.catalogue.subjects.conflicts import differ, patients_differ, stated_name
-from scansift.catalogue.subjects.entries import Entry, Group, Location, distinct, grouped
+from scansift.catalogue.subjects.entries import Entry, Group, Location, by_key, distinct
 from scansift.catalogue.subjects.remarks import Remark
 from scansift.catalogue.subjects.words import is_id, same_visit
+from scansift.io.grouping import grouped
 from scansift.io.subjects import pseudonym
 from scansift.patient import is_rare, plain
 
@@ -72,13 +74,13 @@ def scan_ids(entries: Iterable[Entry]) -> set[str]:
 
 def _by_folder(entries: Sequence[Entry]) -> Iterator[Group]:
     """Group by the name in the path. Where one name occurs in several places, weigh them."""
-    for namesakes in grouped(entries, lambda entry: entry.name_key).values():
+    for namesakes in grouped(entries, lambda entry: entry.name_key):
         if namesakes[0].location.name is None:  # The same path may hold another study later.
-            studies = grouped(namesakes, lambda entry: entry.header.study)
+            studies = by_key(namesakes, lambda entry: entry.header.study)
             yield from studies.values() if len(distinct(studies)) > 1 else [namesakes]
             continue
         homes = grouped(namesakes, lambda entry: (entry.location.site, entry.location.home))
-        for folder, cause in _partition(homes.values(), _folders_differ):
+        for folder, cause in _partition(homes, _folders_differ):
             if cause:
                 is_labelled = folder[0].location.bids_subject
                 remarks.add(cause, (e for e in folder if is_labelled or _has_only_name(e)))
@@ -129,7 +131,7 @@ def _by_patient(folders: Sequence[Group]) -> list[Group]:
         if folder[0].location.bids_subject:
             people.append(folder)
             continue
-        patients = grouped(folder, lambda e: None if remarks.is_held(e) else e.patient_key)
+        patients = by_key(folder, lambda e: None if remarks.is_held(e) else e.patient_key)
         followers = patients.pop(None, [])
         for patient, entries in patients.items():
             units[patient or ""] += _alike(entries)
@@ -151,7 +153,7 @@ def _alike(entries: Group) -> list[Group]:
     def said(entry: Entry) -> Hashable:
         return entry.location.site, replace(entry.patient, study=None, day=None, spelling=None)
 
-    return list(grouped(entries, said).values())
+    return grouped(entries, said)
 
 
 def _headers_differ(one: Group, other: Group) -> Remark | None:
@@ -180,7 +182,10 @@ def _ids_differ(one: Group, other: Group) -> Remark | None:
             return Remark.ID_IN_OTHER_FOLDER
     if (first.patient.born and second.patient.born) or scan_ids(one) & scan_ids(other):
         return None
-    if are_two_names and is_id(here.name or "") and is_id(there.name or ""):
+    # 101 and 201 under two dates are the numbers of series. Side by side, they are people's.
+    are_beside = PurePath(here.folder).parent == PurePath(there.folder).parent
+    are_ids = is_id(here.name or "") and is_id(there.name or "")
+    if are_two_names and are_ids and (are_beside or (here.is_plain and there.is_plain)):
         return Remark.ID_IN_OTHER_FOLDER
     if first.patient.rare_id:
         return None
@@ -201,7 +206,7 @@ def _by_study(people: list[Group]) -> list[Group]:
 
     person_of = {entry: at for at, person in enumerate(people) for entry in person}
     present = (entry for entry in person_of if entry.counts)
-    for study, entries in grouped(present, lambda entry: entry.header.study).items():
+    for study, entries in by_key(present, lambda entry: entry.header.study).items():
         sizes = Counter(person_of[entry] for entry in entries if not remarks.is_held(entry))
         if not study or len(sizes) < 2:
             continue
@@ -220,7 +225,7 @@ def _by_study(people: list[Group]) -> list[Group]:
             if has_others and any(map(stated_name, own)):
                 continue  # The same scan under two people, which the catalogue holds.
             person_of |= dict.fromkeys(filter(is_free, own if has_others else people[at]), home)
-    return list(grouped(person_of, person_of.__getitem__).values())
+    return grouped(person_of, person_of.__getitem__)
 
 
 def _follow_copies(people: list[Group]) -> list[Group]:
@@ -274,7 +279,7 @@ def _remark_on_weak_joins(person: Group) -> None:
         if entry.counts and entry.header.id and entry.location.name and not remarks.is_held(entry)
         if not (entry.header.rare_id or entry.header.born or entry.header.name)
     ]
-    studies = grouped(by_id, lambda entry: entry.header.study).values()
+    studies = grouped(by_id, lambda entry: entry.header.study)
     names = [{plain(entry.location.name or "") for entry in study} for study in studies]
     if names and not set.intersection(*names):
         remarks.add(Remark.ID_JOINS_FOLDERS, by_id)

@@ -13,7 +13,16 @@ from scansift.catalogue.subjects.entries import Entry, Group, Location, distinct
 from scansift.catalogue.subjects.folders import Contents, examine, is_plain_addition
 from scansift.catalogue.subjects.paths import Part, bare_names, is_dicom, split_path
 from scansift.catalogue.subjects.pattern import spell_pattern
-from scansift.catalogue.subjects.words import NAMES, VISITS, Kind, Token, is_id, stem, tokens
+from scansift.catalogue.subjects.words import (
+    DELIVERIES,
+    NAMES,
+    VISITS,
+    Kind,
+    Token,
+    is_id,
+    stem,
+    tokens,
+)
 from scansift.classes import CLASSES, CORE
 from scansift.io.subjects import bids_labels
 from scansift.patient import Patient, hash_id, hash_name, is_rare, plain
@@ -26,7 +35,6 @@ FOLDER_ABOVE = ".."
 
 _WITHIN_A_PERSON = {Kind.FILLER, Kind.SERIES, *VISITS}
 _VAGUE = (Kind.SITE, Kind.DELIVERY, Kind.DATE, Kind.CODE)
-_DELIVERIES = (Kind.DELIVERY, Kind.WEEK, Kind.DATE)
 _COUNTED = re.compile(r"\D*000\d+")  # PAT00001, with which every export from a scanner begins
 
 
@@ -101,7 +109,7 @@ class Locator:
             bids_subject=label,
             bids_session=session,
             site=_spell(path.parts, Kind.SITE),
-            home=_spell(above, Kind.SITE, *NAMES, *_DELIVERIES * is_local, without=name),
+            home=_spell(above, Kind.SITE, *NAMES, *DELIVERIES * is_local, without=name),
             branch=_spell(above[path.root + 1 :], Kind.SITE, *NAMES, without=name),
             visit=session or (visit[1] if visit else None),
             visit_is_sure=bool(session) or is_sure,
@@ -243,7 +251,7 @@ class Locator:
         if (short := stem(name)) == name:
             return None
         before = path.parts[person.part].text.partition(name)[0]
-        start = os.path.join(path.folder(person.part - 1), before)
+        start = f"{path.folder(person.part - 1)}{os.sep}{before}"
         beside = (e.origin.removeprefix(start) for e in self._beginning(start + short))
         if any(stem(each) == short and not each.startswith(name) for each in beside):
             return _pattern(path, {"subject": (person.part, short)})

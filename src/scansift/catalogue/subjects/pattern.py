@@ -7,13 +7,12 @@ from pathlib import PurePath
 
 from scansift.catalogue.subjects.entries import Given
 from scansift.catalogue.subjects.paths import ARCHIVE, bare_names
-from scansift.catalogue.subjects.words import Kind, tokens
+from scansift.catalogue.subjects.words import DELIVERIES, tokens
 from scansift.errors import ScansiftError
 
 _FIELDS = ("site", "subject", "session")
 _END_OF_WORD = r"(?![^\W_])"
 _EXAMPLE = "For example: '{site}/{subject}/{session}' or '{subject}_*'."
-_DELIVERY = (Kind.DELIVERY, Kind.WEEK, Kind.DATE)
 
 
 class Pattern:
@@ -94,7 +93,7 @@ def spell_pattern(name: str, fields: Mapping[str, str]) -> str:
 
 def _is_delivery(name: str) -> bool:
     found = tokens(name)
-    return bool(found) and all(token.kind in _DELIVERY for token in found)
+    return bool(found) and all(token.kind in DELIVERIES for token in found)
 
 
 def _compile(part: str) -> re.Pattern[str]:

@@ -8,7 +8,7 @@ from itertools import chain, count
 from scansift.catalogue.database import Database, marks
 from scansift.catalogue.subjects import remarks
 from scansift.catalogue.subjects.conflicts import mark_odd_visits, mixed_patients, stated_name
-from scansift.catalogue.subjects.entries import HAS_SUBJECT, Entry, Group, distinct, grouped, select
+from scansift.catalogue.subjects.entries import HAS_SUBJECT, Entry, Group, by_key, distinct, select
 from scansift.catalogue.subjects.remarks import Remark
 from scansift.catalogue.subjects.table import lists_everyone
 from scansift.catalogue.subjects.visits import order
@@ -109,7 +109,7 @@ def _describe_subject(db: Database, subject: int, entries: Group) -> None:
     is_listed = any(entry.given.subject for entry in entries)
     is_given = is_listed or any(entry.location.bids_subject for entry in entries)
     named = [entry for entry in entries if entry.location.named_as_person] or entries
-    own_names = grouped((each for each in named if each.evidence.own_subject), lambda e: e.name_key)
+    own_names = by_key((each for each in named if each.evidence.own_subject), lambda e: e.name_key)
     own_name = own_names.popitem()[1][0].evidence.own_subject if len(own_names) == 1 else None
     if any(entry.evidence.is_kept for entry in entries):
         own_name = had or own_name
@@ -134,7 +134,7 @@ def _letters(name: str) -> str:
 
 def _settle_remarks(entries: Group) -> None:
     """Drop the remarks that the user's names have settled, and add what those names got wrong."""
-    ids = grouped(entries, lambda entry: entry.patient.id or entry.header.study)
+    ids = by_key(entries, lambda entry: entry.patient.id or entry.header.study)
     is_joined = {id: len(distinct(map(stated_name, each))) > 1 for id, each in ids.items()}
     for entry in entries:
         settled: list[Remark] = []
@@ -153,7 +153,7 @@ def _settle_remarks(entries: Group) -> None:
 
 
 def _describe_visits(db: Database, entries: Group) -> None:
-    visits = grouped(entries, lambda entry: entry.visit)
+    visits = by_key(entries, lambda entry: entry.visit)
     known = {
         number: (_own_session(visit), visit)
         for number, visit in visits.items()

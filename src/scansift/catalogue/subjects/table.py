@@ -12,9 +12,10 @@ from pathlib import PurePath
 import msgspec
 from msgspec.structs import replace
 
+from scansift.catalogue.codec import to_json
 from scansift.catalogue.database import Database
 from scansift.catalogue.subjects import remarks
-from scansift.catalogue.subjects.entries import Entry, Given, Group, to_json
+from scansift.catalogue.subjects.entries import Entry, Given, Group
 from scansift.catalogue.subjects.pattern import own_name
 from scansift.errors import ScansiftError
 from scansift.io.find.discover import absolute, outermost
@@ -25,7 +26,7 @@ OTHERS = "*"
 """As a source, with any subject: those whom the table lacks keep their names, and are exported."""
 
 EXCLUDE = "exclude"
-"""As a subject: the source's person is unlisted. With the source `*`, those whom the table lacks."""
+"""As a subject: the source's person is unlisted, or with `*` all whom the table lacks."""
 
 _ALIASES = {
     **dict.fromkeys(("from", "path", "folder", "patient_id", "patientid", "pseudonym"), "source"),
@@ -114,7 +115,7 @@ class SubjectTable:
             if (earlier.given, earlier.excludes) == (source.given, source.excludes):
                 return False
         self._index(key, source)
-        self._db.run("REPLACE INTO subject_sources VALUES (?, ?)", [key, to_json(source)])
+        self._db.run("REPLACE INTO subject_sources VALUES (?, ?)", [key, _stored(source)])
         return True
 
     def bind(self, entries: Iterable[Entry]) -> bool:
@@ -191,7 +192,7 @@ class SubjectTable:
 
     def _save(self, source: Source) -> None:
         update = "UPDATE subject_sources SET source = ? WHERE key = ?"
-        self._db.run(update, [to_json(source), source.given.source])
+        self._db.run(update, [_stored(source), source.given.source])
 
     def _use(self, sources: list[Source]) -> bool:
         """Note that these rows fit a scan, and tell whether any of them excludes it."""
@@ -225,6 +226,10 @@ class SubjectTable:
         bound = (s for s in ended if path in (s.folders or ()) or entry.subject in s.subjects)
         if source := self._by_path.get(path) or next(bound, None):
             yield source, PurePath(entry.location.folder).is_relative_to(path)
+
+
+def _stored(source: Source) -> str:
+    return to_json(msgspec.to_builtins(source))
 
 
 def _name(row: Row, column: str) -> str | None:

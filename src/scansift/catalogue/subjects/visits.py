@@ -6,7 +6,7 @@ from itertools import combinations, count
 from typing import Any
 
 from scansift.catalogue.subjects import remarks
-from scansift.catalogue.subjects.entries import Entry, Group, Key, distinct, grouped
+from scansift.catalogue.subjects.entries import Entry, Group, Key, by_key, distinct
 from scansift.catalogue.subjects.joining import inherit, scan_ids
 from scansift.catalogue.subjects.remarks import Remark
 from scansift.catalogue.subjects.words import Kind, place_in_time, same_visit, tokens
@@ -105,12 +105,12 @@ def _visits(person: Group) -> dict[Hashable, Group]:
     sure = [entry for entry in person if entry.location.visit_is_sure]
     named = {
         study: _folder(entries[0])
-        for study, entries in grouped(sure, lambda entry: entry.header.study).items()
+        for study, entries in by_key(sure, lambda entry: entry.header.study).items()
         if study and len(set(map(_folder, entries))) == 1
     }
     studies = {
         name: distinct(entry.header.study for entry in entries)
-        for name, entries in grouped(person, _folder).items()
+        for name, entries in by_key(person, _folder).items()
     }
 
     def visit(entry: Entry) -> Hashable:
@@ -123,7 +123,7 @@ def _visits(person: Group) -> dict[Hashable, Group]:
     visits: dict[Hashable, Group] = {}
     first_seen: dict[str, Hashable] = {}
     for key, entries in sorted(
-        grouped(person, visit).items(), key=lambda item: not item[1][0].location.visit_is_sure
+        by_key(person, visit).items(), key=lambda item: not item[1][0].location.visit_is_sure
     ):
         ids = scan_ids(entries)
         if not (entries[0].location.visit_is_sure or entries[0].header.study):  # sent again

@@ -34,6 +34,7 @@ class Token(NamedTuple):
 
 
 NAMES = (Kind.PERSON, Kind.NAME)
+DELIVERIES = (Kind.DELIVERY, Kind.WEEK, Kind.DATE)
 VISITS = (Kind.VISIT, Kind.WEEK, Kind.DATE, Kind.CODE)
 
 _GAP = r"[-_ .]?"
