@@ -2,7 +2,6 @@
 
 import json
 import os
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -10,8 +9,10 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from scansift.catalogue.codec import to_json
 from scansift.catalogue.database import Database
 from scansift.catalogue.rows import numbers_below
+from scansift.io.grouping import grouped
 from scansift.patient import Patient, plain
 
 Key = TypeVar("Key", bound=Hashable)
@@ -36,6 +37,7 @@ class Location(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
         is_plain: Whether that, or an id, or a visit below it, leaves no doubt of it.
         is_scanned: Whether the folder is the one that was scanned, and no more plainly a person.
         is_local: Whether the name means nothing outside `home`, as the number of a file.
+        is_added: Whether only an earlier reading of the folder says that it is one person's.
         site: The words in the path that name a site.
         home: All the names above the person, but for deliveries and visits.
         branch: Those of them that lie below the folder that was scanned.
@@ -53,6 +55,7 @@ class Location(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     is_plain: bool = False
     is_scanned: bool = False
     is_local: bool = False
+    is_added: bool = False
     bids_subject: str | None = None
     bids_session: str | None = None
     site: str = ""
@@ -64,6 +67,11 @@ class Location(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     patient_id: str | None = None
     reading: str = ""
     suggestion: str | None = None
+
+    @property
+    def is_unclear(self) -> bool:
+        """Tell whether `name` may be no person's."""
+        return bool(self.suggestion) and not self.named_as_person
 
 
 class Given(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -157,7 +165,7 @@ class Entry:
     def name_key(self) -> str:
         """Return what is equal for the paths that give one name, or else one folder."""
         location = self.location
-        if location.name and location.suggestion:  # `first` in `1001/first` links nobody else
+        if location.name and location.is_unclear:  # `first` in `1001/first` links nobody else
             return f"{location.branch}/{plain(location.name)}"
         return plain(location.name) if location.name else f"{location.folder}/"
 
@@ -165,7 +173,7 @@ class Entry:
     def is_loose(self) -> bool:
         """Tell whether it lies in no plain person's folder, so that a copy may say whose it is."""
         location = self.location
-        return location.name is None or location.is_scanned or bool(location.suggestion)
+        return location.name is None or location.is_scanned or location.is_unclear
 
 
 Group = list[Entry]
@@ -216,21 +224,13 @@ def save(db: Database, entry: Entry) -> None:
     links = ", ".join(f"{column} = ?" for column in _LINKS)
     db.run(
         f"UPDATE rows SET {links}, evidence = ?, visit = ?, dirty = 1 WHERE number = ?",
-        [*_links(entry), to_json(entry.evidence), entry.visit, entry.number],
+        [*_links(entry), to_json(msgspec.to_builtins(entry.evidence)), entry.visit, entry.number],
     )
 
 
-def to_json(value: object) -> str:
-    """Encode a record. The standard library's JSON keeps a path that is not valid Unicode."""
-    return json.dumps(msgspec.to_builtins(value), separators=(",", ":"))
-
-
-def grouped(entries: Iterable[Entry], key: Callable[[Entry], Key]) -> dict[Key, Group]:
-    """Group rows, keeping their order."""
-    groups: defaultdict[Key, Group] = defaultdict(list)
-    for entry in entries:
-        groups[key(entry)].append(entry)
-    return dict(groups)
+def by_key(entries: Iterable[Entry], key: Callable[[Entry], Key]) -> dict[Key, Group]:
+    """Group rows as `grouped` does, where the keys are needed too."""
+    return {key(group[0]): group for group in grouped(entries, key)}
 
 
 def distinct(values: Iterable[Key | None]) -> set[Key]:
@@ -248,12 +248,10 @@ def _links(entry: Entry) -> tuple[str | None, ...]:
 
 
 def _entry(number: int, origin: bytes, root: bytes, *columns: Any) -> Entry:
-    id, label, format, patient, counts, moved_from, visit, subject, evidence = columns
-    return Entry(
-        number, os.fsdecode(origin), os.fsdecode(root), id, label, format, _patient(patient),
-        bool(counts), moved_from, visit, subject,
-        msgspec.convert(json.loads(evidence or "{}"), Evidence),
-    )  # fmt: skip
+    id, label, format, patient, counts, moved_from, visit, subject, stored = columns
+    scan = (number, os.fsdecode(origin), os.fsdecode(root), id, label, format, _patient(patient))
+    evidence = msgspec.convert(json.loads(stored or "{}"), Evidence)
+    return Entry(*scan, bool(counts), moved_from, visit, subject, evidence)
 
 
 @lru_cache(maxsize=64)

@@ -1,7 +1,7 @@
 """Judge whether a folder holds one person's scans, by what lies in it."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from scansift.catalogue.subjects.entries import Entry, distinct
 from scansift.catalogue.subjects.paths import Part, is_dicom
 from scansift.catalogue.subjects.words import NAMES, Kind, is_id, same_visit
 from scansift.classes import CLASSES
+from scansift.io.grouping import grouped
 from scansift.patient import hash_id, plain
 
 MAX_REPEATS = 3
@@ -28,6 +29,7 @@ class Contents:
 
     Attributes:
         is_one_person: Whether it is one head's worth of scans, and nothing speaks against that.
+        was_one_person: Whether an earlier scan read it as one person's, and its headers agree.
         is_header_id: Whether its name is the patient id in most of its headers.
         has_no_repeats: Whether it holds several scans, and no anatomical class twice in a visit.
         is_crowded: Whether a visit holds more than `MAX_REPEATS` of one anatomical class.
@@ -35,6 +37,7 @@ class Contents:
     """
 
     is_one_person: bool
+    was_one_person: bool
     is_header_id: bool
     has_no_repeats: bool
     is_crowded: bool
@@ -59,7 +62,9 @@ class _Scan(NamedTuple):
     names_series: bool
 
 
-def examine(name: str, held: Iterable[tuple[Entry, Sequence[Part]]], *, is_root: bool) -> Contents:
+def examine(
+    folder: str, name: str, held: Iterable[tuple[Entry, Sequence[Part]]], *, is_root: bool
+) -> Contents:
     """Judge a folder by its name and its readable scans, each with the parts of its path below.
 
     Args:
@@ -72,16 +77,27 @@ def examine(name: str, held: Iterable[tuple[Entry, Sequence[Part]]], *, is_root:
     headless = [scan for scan in scans if not (_patient(scan) or scan.entry.header.study)]
     vague = distinct(scan.vague for scan in scans if not _patient(scan))
     most = 1 if is_root and not is_id(name) else MAX_VISITS
+    earlier = [scan for scan in scans if scan.entry.visit and scan.entry.location.folder == folder]
     return Contents(
         is_one_person=_holds_directly(scans, by_id)
         and (by_id or (len(vague) <= most and not any(map(_is_padded_code, vague))))
         and _headers_agree(scans)
         and (not headless or _is_one_head(headless, by_id)),
+        # A lone `t1_smith.nii` has not shown whether its folder or its own name is the person.
+        was_one_person=any(len(earlier) > 1 or not scan.words for scan in earlier)
+        and _headers_agree(scans),
         is_header_id=2 * ids.count(hash_id(name) or "") > len(ids),
         has_no_repeats=len(scans) > 1 and _repeats(scans) == 1,
         is_crowded=_repeats(scans) > MAX_REPEATS,
         words_recur=len(words) > 1 and max(words.values()) > 1,
     )
+
+
+def is_plain_addition(below: Sequence[Part]) -> bool:
+    """Tell whether a scan's path below a folder has no name, site or number of its own."""
+    words = " ".join(below[-1].texts(*NAMES))
+    is_numbered = re.search(_ID_IN_FILE if below[-1].names_series else r"\d", words)
+    return not (is_numbered or any(part.name or part.texts(Kind.SITE) for part in below))
 
 
 def _scan(name: str, entry: Entry, below: Sequence[Part], by_id: bool) -> _Scan:
@@ -112,10 +128,7 @@ def _scan(name: str, entry: Entry, below: Sequence[Part], by_id: bool) -> _Scan:
 def _by_class(scans: Sequence[_Scan]) -> list[list[_Scan]]:
     """Group by visit and class, counting the serial classes only if there is no other."""
     anatomical = [scan for scan in scans if scan.entry.label not in _SERIAL]
-    classes: defaultdict[Hashable, list[_Scan]] = defaultdict(list)
-    for scan in anatomical or scans:
-        classes[scan.visit, scan.entry.label].append(scan)
-    return list(classes.values())
+    return grouped(anatomical or scans, lambda scan: (scan.visit, scan.entry.label))
 
 
 def _repeats(scans: Sequence[_Scan]) -> int:
@@ -146,10 +159,10 @@ def _headers_agree(scans: Sequence[_Scan]) -> bool:
     patients = Counter(filter(None, map(_patient, scans)))
     if 2 * max(patients.values(), default=0) > patients.total():
         return True
-    visits: defaultdict[Hashable, set[str]] = defaultdict(set)
-    for scan in scans:
-        visits[scan.visit].update(filter(None, [_patient(scan) or scan.entry.header.study]))
-    return all(len(each) <= 1 for each in visits.values())
+    return all(
+        len(distinct(_patient(scan) or scan.entry.header.study for scan in visit)) <= 1
+        for visit in grouped(scans, lambda scan: scan.visit)
+    )
 
 
 def _is_one_head(scans: Sequence[_Scan], by_id: bool) -> bool:
