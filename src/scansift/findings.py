@@ -53,7 +53,7 @@ class Rule(NamedTuple):
 
 RULES: Mapping[Code, Rule] = {
     Code.MARKED_BAD: Rule("It is marked bad.", raised_by="bad"),
-    Code.UNLISTED: Rule("The table of subjects has no row for it."),
+    Code.UNLISTED: Rule("The table of subjects leaves this person out."),
     Code.FLAGGED: Rule("Screening flagged it.", lifted_by=("good",)),
     Code.LIKE_REJECTED: Rule(
         "It may be a rejected scan in another form. Mark it good if it is sound.",

@@ -163,7 +163,7 @@ class SubjectAssignment:
         given_session: The same for `session`.
         note: Why it was kept apart from another of that name, and how to decide. It holds no row.
         doubt: Why it cannot be trusted to be this person's. It holds the row until it is mended.
-        unlisted: Whether there is a table of subjects that has no row for it.
+        unlisted: Whether a table of subjects lacks or excludes its person.
     """
 
     site: str | None = None

@@ -335,7 +335,7 @@ def test_a_table_gives_subjects_their_own_labels(export, tmp_path):
         None,
         "sub-001/ses-A/anat/sub-001_ses-A_T1w.nii.gz",
     ]
-    assert "no row for it" in found["Cy/x.nii"].reason
+    assert "leaves this person out" in found["Cy/x.nii"].reason
 
 
 def test_records_of_another_version_are_refused(export, tmp_path):

@@ -3,11 +3,10 @@
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
 
 from scansift.export.ledger import VERSION, Record, hashed, keyed
 from scansift.export.outcome import Action, Refusal, sentences
@@ -15,11 +14,8 @@ from scansift.export.plan import Plan
 from scansift.export.snapshot import Snapshot
 from scansift.findings import REJECTIONS, RULES, Code, obstacle
 from scansift.io import sidecars
-from scansift.io.grouping import grouped
+from scansift.io.grouping import by_key, grouped
 from scansift.records import Result, Status, SubjectAssignment
-
-_Item = TypeVar("_Item")
-_Key = TypeVar("_Key", bound=Hashable)
 
 FORMER_NAME = "Its subject or session was renamed or left out."
 
@@ -28,11 +24,6 @@ _COPY_ELSEWHERE = (Code.OTHER_SUBJECT, Code.OTHER_VISIT)
 _HOLDING = (Code.LIKE_REJECTED, Code.SUBJECT_CONFLICT, *_COPY_ELSEWHERE)
 _BESIDES_CLASS_DOUBT = RULES.keys() - {Code.CLASS_IN_DOUBT}
 _REJECTED_ELSEWHERE = "Other results rejected it. Mark it good in these to export it."
-
-
-def by_key(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
-    """Index groups of items by their key, in order of first appearance."""
-    return {key(group[0]): group for group in grouped(items, key)}
 
 
 def refusal_of(row: Result, *, if_class_is_right: bool = False) -> Refusal | None:

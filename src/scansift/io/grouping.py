@@ -5,15 +5,21 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
 Member = TypeVar("Member", bound=Hashable)
 
 
-def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
-    """Gather the items that have equal keys, keeping their order."""
+def by_key(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    """Gather the items that have equal keys under those keys, keeping their order."""
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)
-    return list(groups.values())
+    return dict(groups)
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
+    """Return the groups of `by_key`, without their keys."""
+    return list(by_key(items, key).values())
 
 
 class UnionFind(Generic[Member]):

@@ -12,7 +12,7 @@ from typing import Any
 from scansift.catalogue.store import Catalogue
 from scansift.catalogue.subjects import same_visit
 from scansift.classes import CLASSES, proper_label
-from scansift.findings import Code, obstacle
+from scansift.findings import RULES, Code, obstacle
 from scansift.judge.words import labels_in, split_words
 from scansift.outputs.best import choose
 from scansift.outputs.protocol import TIMINGS, Limits, Protocol
@@ -39,7 +39,7 @@ _STATES = {
     Code.MARKED_BAD: (State.BAD, "The {label} was marked bad."),
     Code.FLAGGED: (State.BAD, "Screening flagged the {label}{fault}."),
     Code.LIKE_REJECTED: (State.DOUBTFUL, "The {label} may be one that was rejected before."),
-    Code.UNLISTED: (State.DOUBTFUL, "The table of subjects has no row for this person."),
+    Code.UNLISTED: (State.DOUBTFUL, RULES[Code.UNLISTED].summary),
     Code.SUBJECT_CONFLICT: (State.DOUBTFUL, "The {label} may be another person's."),
     Code.OTHER_SUBJECT: _SENT_TWICE,
     Code.OTHER_VISIT: _SENT_TWICE,

@@ -13,7 +13,6 @@ from scansift.catalogue.subjects.entries import (
     Entry,
     Given,
     Group,
-    by_key,
     dirty_entries,
     entries_below,
     relatives,
@@ -25,6 +24,7 @@ from scansift.catalogue.subjects.notices import Tally, unused_rows
 from scansift.catalogue.subjects.paths import split_path
 from scansift.catalogue.subjects.table import SubjectTable, lists_everyone, read_subjects
 from scansift.catalogue.subjects.visits import name_visits
+from scansift.io.grouping import by_key
 from scansift.tables.cells import Table
 
 

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 
 from scansift.catalogue.subjects import remarks
-from scansift.catalogue.subjects.entries import Entry, Group, by_key, distinct
+from scansift.catalogue.subjects.entries import Entry, Group, distinct
 from scansift.catalogue.subjects.remarks import Remark
-from scansift.io.grouping import grouped
+from scansift.io.grouping import by_key, grouped
 from scansift.patient import Patient, hash_id, plain
 
 AGE_TOLERANCE_DAYS = 4 * 365

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -12,7 +12,6 @@ import msgspec
 from scansift.catalogue.codec import to_json
 from scansift.catalogue.database import Database
 from scansift.catalogue.rows import numbers_below
-from scansift.io.grouping import grouped
 from scansift.patient import Patient, plain
 
 Key = TypeVar("Key", bound=Hashable)
@@ -226,11 +225,6 @@ def save(db: Database, entry: Entry) -> None:
         f"UPDATE rows SET {links}, evidence = ?, visit = ?, dirty = 1 WHERE number = ?",
         [*_links(entry), to_json(msgspec.to_builtins(entry.evidence)), entry.visit, entry.number],
     )
-
-
-def by_key(entries: Iterable[Entry], key: Callable[[Entry], Key]) -> dict[Key, Group]:
-    """Group rows as `grouped` does, where the keys are needed too."""
-    return {key(group[0]): group for group in grouped(entries, key)}
 
 
 def distinct(values: Iterable[Key | None]) -> set[Key]:

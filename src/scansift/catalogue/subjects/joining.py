@@ -8,10 +8,10 @@ from pathlib import PurePath
 
 from scansift.catalogue.subjects import remarks
 from scansift.catalogue.subjects.conflicts import differ, patients_differ, stated_name
-from scansift.catalogue.subjects.entries import Entry, Group, Location, by_key, distinct
+from scansift.catalogue.subjects.entries import Entry, Group, Location, distinct
 from scansift.catalogue.subjects.remarks import Remark
 from scansift.catalogue.subjects.words import is_id, same_visit
-from scansift.io.grouping import grouped
+from scansift.io.grouping import by_key, grouped
 from scansift.io.subjects import pseudonym
 from scansift.patient import is_rare, plain
 

@@ -8,10 +8,11 @@ from itertools import chain, count
 from scansift.catalogue.database import Database, marks
 from scansift.catalogue.subjects import remarks
 from scansift.catalogue.subjects.conflicts import mark_odd_visits, mixed_patients, stated_name
-from scansift.catalogue.subjects.entries import HAS_SUBJECT, Entry, Group, by_key, distinct, select
+from scansift.catalogue.subjects.entries import HAS_SUBJECT, Entry, Group, distinct, select
 from scansift.catalogue.subjects.remarks import Remark
 from scansift.catalogue.subjects.table import lists_everyone
 from scansift.catalogue.subjects.visits import order
+from scansift.io.grouping import by_key
 from scansift.io.subjects import pseudonym
 from scansift.patient import hash_fields, plain
 from scansift.records import SubjectAssignment

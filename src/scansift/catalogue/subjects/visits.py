@@ -6,11 +6,12 @@ from itertools import combinations, count
 from typing import Any
 
 from scansift.catalogue.subjects import remarks
-from scansift.catalogue.subjects.entries import Entry, Group, Key, by_key, distinct
+from scansift.catalogue.subjects.entries import Entry, Group, Key, distinct
 from scansift.catalogue.subjects.joining import inherit, scan_ids
 from scansift.catalogue.subjects.remarks import Remark
 from scansift.catalogue.subjects.words import Kind, place_in_time, same_visit, tokens
 from scansift.classes import CLASSES
+from scansift.io.grouping import by_key
 from scansift.io.subjects import pseudonym
 
 _HARMLESS = (Kind.VISIT, Kind.WEEK, Kind.CODE)

@@ -15,6 +15,7 @@ from scansift.export.ledger import Record, hashed
 from scansift.export.outcome import Action, Refusal
 from scansift.export.plan import Plan
 from scansift.export.selection import refusal_of
+from scansift.io.grouping import by_key
 from scansift.records import Result, Status
 
 _LONGEST_CHAIN = 2  # as from a phase image to its reference, and on to their run
@@ -41,7 +42,7 @@ def admit(plan: Plan, rows: Sequence[Result], visits: Visits, sheet: Sheet) -> l
     known = {row.id for row in rows}
     wanted = [
         each._replace(record=visits.named(each.record, each.row))
-        for visit, own in selection.by_key(distinct, visits.of).items()
+        for visit, own in by_key(distinct, visits.of).items()
         if isinstance(visit, Visit)
         for each in _with_roles(plan, visit, [row for row in own if row.scan], sheet, known)
     ]

@@ -10,7 +10,7 @@ from scansift import __version__
 from scansift.export.bids import schema
 from scansift.export.bids.entities import Visit, parse_name
 from scansift.export.plan import Plan
-from scansift.export.selection import by_key
+from scansift.io.grouping import by_key
 
 HELD = "held"
 SHEET = f"{HELD}/fill-in.csv"

@@ -23,9 +23,9 @@ from scansift.export.convert import Converted, Order
 from scansift.export.ledger import Record
 from scansift.export.outcome import Action, Refusal, sentences
 from scansift.export.plan import Plan
-from scansift.export.selection import by_key
 from scansift.export.workers import Workers
 from scansift.io.faults import reading
+from scansift.io.grouping import by_key
 from scansift.records import Result
 
 NO_PARTNER = "A scan that it belongs with is not filed."

@@ -10,7 +10,7 @@ from scansift.export.bids.sheet import EVERY_MRI, Sheet, key_for, key_of
 from scansift.export.ledger import VERSION
 from scansift.export.outcome import Action
 from scansift.export.plan import Plan
-from scansift.export.selection import by_key
+from scansift.io.grouping import by_key
 
 
 class Held:

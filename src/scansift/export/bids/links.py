@@ -10,7 +10,7 @@ from scansift.export.bids.entities import Visit, parse_name
 from scansift.export.bids.names import NameCandidate
 from scansift.export.ledger import Record
 from scansift.export.plan import Plan
-from scansift.export.selection import by_key
+from scansift.io.grouping import by_key
 from scansift.records import Result
 
 _LINKING = ("epi", "phasediff", "phase1", "phase2", "fieldmap", "m0scan")

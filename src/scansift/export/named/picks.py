@@ -5,7 +5,8 @@ from collections.abc import Container, Mapping, Sequence
 
 from scansift.errors import ScansiftError
 from scansift.export.named.template import Template
-from scansift.export.selection import by_key, is_unlisted, letters
+from scansift.export.selection import is_unlisted, letters
+from scansift.io.grouping import by_key
 from scansift.outputs.check import best_scans, check_visits
 from scansift.outputs.protocol import Limits, Protocol
 from scansift.records import Result, SubjectAssignment
