@@ -5,7 +5,6 @@ import shutil
 import pytest
 from pandas import read_csv
 
-from scansift.api.exporting import best_with, bids_with
 from scansift.api.scanning import scan_with
 from scansift.catalogue import record
 from scansift.findings import Code
@@ -13,6 +12,7 @@ from scansift.io.subjects import KEY_VARIABLE
 from scansift.judge.model import Model
 from scansift.results_folder import open_results
 from tests.builders import phantom, write_dicom_series, write_nifti, write_zip
+from tests.export.exports import best_with, bids_with
 
 SHAPE = (16, 16, 3)
 

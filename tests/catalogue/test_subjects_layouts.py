@@ -190,6 +190,7 @@ STRANGERS = {
     "a trial's long ids": "TRIAL-01001-001/baseline/t1 TRIAL-01001-002/month6/t1",
     "ids that end like channels": "TRIAL_01_0001/t1 TRIAL_01_0002/t2 UK_02_0001 UK_02_0002",
     "data sets": "dataset1/sub-01/t1 dataset2/sub-01/t2 data_a/sub-01/flair",
+    "studies": "trial/sub-01/t1 cohort/sub-01/t2 project/sub-01/flair",
     "discs": "CD1/P01/t1 CD2/P01/t2 disc_3/P01/flair",
     "a number after a person": "P1-1/t1 P1-2/t2 P2-1_t1 P2-2_t2",
     "twins": "P01_twin1/t1 P01_twin2/t2",

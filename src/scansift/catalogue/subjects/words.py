@@ -60,7 +60,7 @@ _PATTERNS = {
     rf"|again|late|later|new|old|moved|renamed|extra|more"
     rf"|(?:mon|tues|wednes|thurs|fri)day)s?(?:{_GAP}\d{{1,2}}|[-_ ][a-z])?"
     # With a number these are names, since each study or disc counts its people from 1.
-    r"|study|trial|project|cohort|exam|data|datasets?|dis[ck]s?|cds?|dvds?",
+    r"|exam|data|datasets?|dis[ck]s?|cds?|dvds?",
     Kind.SERIES: r"(?:ax|sag|cor|tra|[23]d|[cder])?t[12](?:[a-z]{1,2}|flair|star|post|pre|gad)?"
     r"|(?:me)?mp-?2?rage|(?:ir)?f?spgr|bravo|tirm|ep2d|epi|rest(?:ing)?|rsfmri|swan|trace"
     r"|(?!(?:pd|ct)[-_]\d{3})(?:" + "|".join(each.spellings for each in CLASSES.values()) + ")",
