@@ -16,7 +16,8 @@ from scansift.errors import ScansiftError
 from scansift.io.find.discover import absolute, outermost
 from scansift.records import Scan
 
-_ARRIVED = "dirty AND arrived AND id IS NOT NULL"
+# The plus keeps SQLite from walking the index of all ids, in place of that of the dirty rows.
+_ARRIVED = "dirty AND arrived AND +id IS NOT NULL"
 # A scan that has left the results, and not by moving, may still lie in an export.
 _MAY_BE_GONE = (
     "(counts OR state = 'removed' AND NOT gone AND number IN (SELECT number FROM readings))"
@@ -58,7 +59,7 @@ def follow_moves(db: Database) -> None:
                 _note_absent(db, number)
     has_left = "FROM rows JOIN readings USING (number) WHERE state IN ('missing', 'removed')"
     for scan_id in db.column(
-        f"SELECT DISTINCT id FROM rows AS new WHERE {_ARRIVED}"
+        f"SELECT DISTINCT +id FROM rows AS new WHERE {_ARRIVED}"
         f" AND EXISTS (SELECT * {has_left} AND id = new.id)"
     ):
         left = db.run(f"SELECT number, origin {has_left} AND id = ? ORDER BY state, 1", [scan_id])
