@@ -9,7 +9,8 @@ from scansift.records import Result
 
 # Had the earlier scan's files still been there, the two would have been compared voxel by voxel.
 _SAME_SAMPLES = """
-SELECT DISTINCT new.id, old.number FROM rows AS new INDEXED BY dirty_rows CROSS JOIN scans AS own USING (id)
+SELECT DISTINCT new.id, old.number FROM rows AS new INDEXED BY dirty_rows
+CROSS JOIN scans AS own USING (id)
 CROSS JOIN scans AS other ON other.fingerprint = own.fingerprint AND other.copy_group = other.id
 CROSS JOIN rows AS old ON old.id = other.id
 WHERE new.dirty AND new.arrived AND other.id != own.id AND NOT old.rejected
