@@ -273,7 +273,8 @@ def test_real_vendor_series_give_the_rows_of_their_files(shared, runner, tmp_pat
             for name in names:
                 files = send_folder(receiver, shared / "dicom" / name)
                 # A named file would bring in its series' copies from the folders beside it.
-                (sent := tmp_path / "sent" / name).mkdir(parents=True)
+                # The folder's name is not sent, so it must say nothing of people here either.
+                (sent := tmp_path / "sent" / f"series{folders.index(name)}").mkdir(parents=True)
                 for file in files:
                     shutil.copy(file, sent)
                 rows = catalogue.numbered(record(runner, catalogue, [sent], model).numbers)
