@@ -1,4 +1,4 @@
-"""Join the corpus and the fresh scans into one label table, under today's labels.
+"""Join the corpus, the fresh scans and the pictures into one label table, under today's labels.
 
     python -m benchmarks.naming.table ../shared labels.csv
 
@@ -33,11 +33,11 @@ _BY_DESCRIPTION = {
 
 
 def rows(shared: Path) -> list[dict[str, str]]:
-    """Return every row of both sets. A study lies in one fold.
+    """Return every row of the three sets. A study, or a group of pictures, lies in one fold.
 
     `usual` is no for the corpus's rows that it does not count in accuracy, such as an M0 image.
     """
-    corpus, fresh = (_read(shared, name) for name in ("corpus", "fresh"))
+    corpus, fresh, pictures = (_read(shared, name) for name in ("corpus", "fresh", "pictures"))
     for row in corpus:
         row["usual"] = "yes" if row["expect"] == "label" else "no"
         if row["usual"] == "no":
@@ -48,7 +48,11 @@ def rows(shared: Path) -> list[dict[str, str]]:
         row["fold"] = folds.get(row["study"], str(zlib.crc32(row["study"].encode()) % 3))
         row["usual"] = "yes"
         row["subject"] = f"{row['study']} {row['subject']}"
-    return corpus + fresh
+    for row in pictures:
+        row |= {"usual": "yes", "what": "picture", "subject": f"picture {row['group']}"}
+        # A tenth is kept from all training and tuning, to measure the finished model.
+        row["use"] = "train" if zlib.crc32(row["group"].encode()) % 10 else "measure"
+    return corpus + fresh + pictures
 
 
 def write(rows: list[dict[str, str]], file: Path) -> Path:
@@ -61,7 +65,7 @@ def write(rows: list[dict[str, str]], file: Path) -> Path:
 
 
 def for_training(rows: list[dict[str, str]]) -> list[dict[str, str]]:
-    """Leave out the rows whose licence allows only measuring."""
+    """Leave out the rows that are only for measuring."""
     return [row for row in rows if row["use"] == "train"]
 
 

@@ -10,6 +10,7 @@ from scansift.judge.pixels import embed
 from scansift.judge.rows import judge
 from scansift.records import Scan
 from scansift.screening.assessment import assess, assess_archive
+from scansift.screening.encoder import QcEncoder
 from scansift.screening.features import compute_features
 from scansift.screening.groups import find_groups, given_groups
 from scansift.screening.qc_scan import QcScan
@@ -21,9 +22,9 @@ RATE = RECIPE.false_alarm_rate
 
 def qc_scan_of(volume, model, name):
     """Describe a scan as `screen` does, with nothing but its pixels and geometry to go by."""
-    row = judge(Scan("", (), ""), embedding := embed(volume, model, all_vectors=True), model)
+    row = judge(Scan("", (), ""), embed(volume, model), model)
     row = replace(row, id=hashlib.sha256(name.encode()).hexdigest())
-    return QcScan.of(row, compute_features(volume, embedding, model, RECIPE))
+    return QcScan.of(row, compute_features(volume, QcEncoder.shipped(), RECIPE))
 
 
 def measure(cohort, seed, count):

@@ -14,8 +14,8 @@ from scipy import ndimage
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.screening import cohorts, faults
-from scansift.judge.model import Model
 from scansift.screening.checks import feature_deviations
+from scansift.screening.encoder import QcEncoder
 from scansift.screening.features import texture_of
 from scansift.screening.images import QcImages
 from scansift.screening.motion import SHIPPED, MotionGauge
@@ -94,9 +94,9 @@ def fit(textures, moved, encoder_digest):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shared", type=Path, help="the folder that holds cohorts/ and corpus/")
-    model, rows = Model.load(), training_rows(parser.parse_args().shared)
-    textures, moved = zip(*examples(rows, model.encoder, np.random.default_rng(0)), strict=True)
-    gauge = fit(np.array(textures), moved, model.encoder_digest)
+    encoder, rows = QcEncoder.shipped(), training_rows(parser.parse_args().shared)
+    textures, moved = zip(*examples(rows, encoder, np.random.default_rng(0)), strict=True)
+    gauge = fit(np.array(textures), moved, encoder.digest)
     SHIPPED.write_bytes(msgspec.json.encode(gauge) + b"\n")
 
 

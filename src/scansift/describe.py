@@ -19,7 +19,7 @@ class QcExtractor(NamedTuple):
     """
 
     key: str
-    extract: Callable[[Volume, Embedding], bytes]
+    extract: Callable[[Volume], bytes]
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +35,6 @@ def describe(
     volume: Volume, model: Model, *, thumbnails: bool, extractor: QcExtractor | None = None
 ) -> Described:
     """Read a scan."""
-    embedding = embed(volume, model, thumbnails=thumbnails, all_vectors=extractor is not None)
-    features = extractor.extract(volume, embedding) if extractor else None
+    embedding = embed(volume, model, thumbnails=thumbnails)
+    features = extractor.extract(volume) if extractor else None
     return Described(scan_id(volume), embedding, features)

@@ -42,13 +42,14 @@ class Architecture(Settings, frozen=True, kw_only=True):
 
     backbone: str
     pretrained: bool
+    # Whose weights those are. Those of scansift's own networks need their architecture.
+    weights: Literal["imagenet", "screening", "shipped"] = "imagenet"
     stages: Annotated[int, Meta(ge=1, le=4)]
     local_contrast: bool = False  # A further input, on which shading and gain have no effect.
     max_pooling: bool  # Beside the mean, so that one bright vessel can count.
     dimensions: PositiveInt
     int8: bool
-    from_shipped: bool = False  # Start from the shipped encoder, whose architecture this must be.
-    generalist: str = ""  # A second timm network, whose ImageNet features the head also sees.
+    frozen_stages: NonNegativeInt = 0  # Left as they are, with the stem. Steps are then quicker.
 
 
 class Loss(Settings, frozen=True):
@@ -65,7 +66,7 @@ class Loss(Settings, frozen=True):
 
 
 class Training(Settings, frozen=True):
-    """How the network is fitted to real scans."""
+    """How the network is fitted to real scans. A calibrated one takes these steps for each fold."""
 
     steps: NonNegativeInt
     batch: Annotated[int, Meta(ge=4)]
@@ -79,6 +80,8 @@ class Training(Settings, frozen=True):
     seed: NonNegativeInt = 0
     rare: tuple[str, ...] = ()  # Classes that together fill `rare_share` of each batch.
     rare_share: Annotated[float, Meta(gt=0, lt=1)] = 0.5
+    # The share of real slices that come from scans of a single slice. Zero leaves it to `sampling`.
+    single_share: Annotated[float, Meta(ge=0, lt=1)] = 0.0
 
 
 class Simulation(Settings, frozen=True):
@@ -89,11 +92,6 @@ class Simulation(Settings, frozen=True):
     learning_rate: PositiveFloat = 1e-3
     reuse: PositiveInt = 1  # How often each slice is shown, augmented afresh, to save time.
     share: Annotated[float, Meta(ge=0, lt=1)] = 0.0  # Of each later batch.
-    # Real scans then only adjust the network, so `training`'s steps and rate are scaled by these.
-    later_steps: NonNegativeFloat = 1.0
-    later_rate: PositiveFloat = 1.0
-    # The share of these weights that is averaged into the final ones.
-    kept: Annotated[float, Meta(ge=0, le=1)] = 0.0
     all_labels: bool = False  # Whether to simulate built-in labels that the table lacks, too.
 
 
@@ -101,12 +99,8 @@ class ClassifierSettings(Settings, frozen=True):
     """How embeddings become a label."""
 
     kind: Literal["head", "mixture", "softmax", "gaussians"]  # The last only in old model files.
-    components: PositiveInt = 9  # Kept by the PCA before the head or the mixture.
-    precision: Annotated[float, Meta(gt=0, le=1)] = 0.99  # What the head's `ok` aims at.
-    units: PositiveInt = 160  # Of the hidden layer of each of the head's fits.
-    steps: PositiveInt = 1000
-    simulated: NonNegativeInt = 12288  # Slices for the head, when tissue maps are given.
-    real_share: Annotated[float, Meta(gt=0, le=1)] = 0.4  # Of its batches, beside those.
+    components: PositiveInt = 9  # Kept by the PCA before the mixture.
+    precision: Annotated[float, Meta(gt=0, le=1)] = 0.99  # What `ok` aims at, with a head.
 
 
 class Recipe(Settings, frozen=True, kw_only=True):
@@ -153,8 +147,5 @@ class Recipe(Settings, frozen=True, kw_only=True):
         except msgspec.ValidationError as error:
             raise ScansiftError(f"The recipe is not valid. {error}.") from error
         if recipe.classes.kind == "gaussians":
-            raise ScansiftError(
-                'classes.kind "gaussians" can no longer be trained. '
-                'Set classes.kind to "head" and classes.components to 384.'
-            )
+            raise ScansiftError('classes.kind "gaussians" can no longer be trained. Use "head".')
         return recipe

@@ -146,6 +146,7 @@ class Embedding:
     colour: bool = False
     is_mask: bool = False
     is_excerpt: bool = False
+    bolus: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -11,7 +11,7 @@ from scansift.judge.rows import judge
 from scansift.records import Embedding, Scan
 
 SHIPPED = Model.load()
-LABELS = SHIPPED.classifier.head.labels.tolist()
+LABELS = SHIPPED.classifier.trained.tolist()
 DIMS = 256
 T1W, T2W, BODY, NEW, OTHER, SITE = 10 * np.eye(DIMS)[:6]
 

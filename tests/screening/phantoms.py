@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from benchmarks.screening.faults import Voxels, rician
 from scansift.judge.model import Model
-from scansift.judge.pixels import embed
+from scansift.screening.encoder import QcEncoder
 from scansift.screening.features import compute_features
 from scansift.screening.protocol import ScanProtocol
 from scansift.screening.qc_scan import QcScan
@@ -51,7 +51,7 @@ def spoiled(fault, person=99, seed=0):
 def qc_scan(scan, label="unknown", **facts):
     """Describe a scan. Its label is given, so no test hinges on what a phantom is taken for."""
     volume = getattr(scan, "volume", scan)
-    features = compute_features(volume, embed(volume, model(), all_vectors=True), model(), RECIPE)
+    features = compute_features(volume, QcEncoder.shipped(), RECIPE)
     name = hashlib.sha256(features.texture.tobytes() + features.measures.tobytes()).hexdigest()
     return QcScan(name, features, ScanProtocol(features.plane), label, label != "unknown", **facts)
 

@@ -7,6 +7,7 @@ import pytest
 from benchmarks.screening import faults
 from scansift.errors import ScansiftError
 from scansift.screening.assessment import assess
+from scansift.screening.encoder import QcEncoder
 from scansift.screening.groups import given_groups
 from scansift.screening.profile import Profile
 from scansift.screening.references import References
@@ -15,7 +16,7 @@ from tests.screening.phantoms import RECIPE, copies, heads, model, qc_scan, spoi
 
 @pytest.fixture(scope="module")
 def profile():
-    return Profile(model().encoder_digest, RECIPE, tuple(given_groups(heads(), 0.01).groups))
+    return Profile(QcEncoder.shipped().digest, RECIPE, tuple(given_groups(heads(), 0.01).groups))
 
 
 @pytest.fixture

@@ -13,12 +13,13 @@ from scansift.catalogue.verdicts import store_features, stored_features
 from scansift.describe import QcExtractor
 from scansift.errors import ScanError, ScansiftError
 from scansift.judge.model import Model
-from scansift.judge.pixels import embed
 from scansift.papers.detector import Slices
-from scansift.records import READER_VERSION, Embedding, Result, Scan, Volume
+from scansift.records import READER_VERSION, Result, Scan, Volume
 from scansift.runner import Runner
 from scansift.screening.baselines import read_slices
+from scansift.screening.encoder import QcEncoder
 from scansift.screening.features import VERSION, Pictures, QcFeatures, compute_features
+from scansift.screening.profile import Profile
 from scansift.screening.qc_scan import QcScan
 from scansift.screening.recipe import ScreenRecipe
 
@@ -32,6 +33,7 @@ class FeatureStore:
     """Takes QC features, keeps them in a catalogue, and gives them by the numbers of its rows.
 
     Attributes:
+        profile: The references that the features will be compared with, if they are saved ones.
         unreadable: Why a row's scan has no features.
     """
 
@@ -40,15 +42,17 @@ class FeatureStore:
     model: Model
     recipe: ScreenRecipe
     with_pictures: bool
+    profile: Profile | None = None
     unreadable: dict[int, ScanError] = field(default_factory=dict, init=False)
     _images: dict[int, Scan] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         # Another method reads for itself. The checks then only group scans and name faults.
         self.checks = self.recipe if self.recipe.method == "checks" else ScreenRecipe.load()
-        settings = (self.model.encoder_digest, self.checks.size_px, self.checks.slices)
+        self.encoder = self.profile.made_with(self.model) if self.profile else QcEncoder.shipped()
+        settings = (self.encoder.digest, self.checks.size_px, self.checks.slices)
         self._key = f"{VERSION} {settings} {self.with_pictures} {READER_VERSION}"
-        self._extract = partial(_packed_features, self.model, self.checks, self.with_pictures)
+        self._extract = partial(_packed_features, self.encoder, self.checks, self.with_pictures)
 
     def record(self, paths: Sequence[Input], options: ScanOptions | None = None) -> Delivery:
         """Give scans their rows, and take their features in the same read."""
@@ -120,11 +124,6 @@ class FeatureStore:
 
 
 def _packed_features(
-    model: Model,
-    recipe: ScreenRecipe,
-    pictures: bool,
-    volume: Volume,
-    embedding: Embedding | None = None,
+    encoder: QcEncoder, recipe: ScreenRecipe, pictures: bool, volume: Volume
 ) -> bytes:
-    embedding = embedding or embed(volume, model, all_vectors=True)
-    return pack(compute_features(volume, embedding, model, recipe, pictures=pictures))
+    return pack(compute_features(volume, encoder, recipe, pictures=pictures))

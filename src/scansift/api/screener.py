@@ -54,7 +54,6 @@ class Screener:
         self._numbers: dict[str, int] = {}  # a row of each scan that was met, by its id
         self._given: QcScans = ()
         if isinstance(self.references, Profile):
-            self.references.check_made_with(self.store.model)
             self._given = [each for g in self.references.groups for each in g.references.scans]
         elif self.references is not None:
             self._given = self._read_references(self.references)

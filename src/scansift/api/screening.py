@@ -153,7 +153,9 @@ def screen_with(
         catalogue: Where to record the scans and their verdicts. Its tables are not rewritten.
     """
     with nullcontext(catalogue) if catalogue else Catalogue() as record:
-        store = FeatureStore(runner, record, model, profile.recipe, thumbnails or bool(catalogue))
+        store = FeatureStore(
+            runner, record, model, profile.recipe, thumbnails or bool(catalogue), profile
+        )
         screener = Screener(store, profile)
         delivery = store.record(list(paths))
         screener.judge(delivery.numbers, strict=True)
@@ -221,7 +223,9 @@ class _Call:
         earlier = catalogue.settings.screening
         profile = self.profile if self.is_told else remembered_profile(catalogue)
         recipe = self._recipe(profile, earlier)
-        store = FeatureStore(runner, catalogue, self._model(catalogue), recipe, options.thumbnails)
+        store = FeatureStore(
+            runner, catalogue, self._model(catalogue), recipe, options.thumbnails, profile
+        )
         given = None if self.is_told else earlier.references or None
         if self.references is not None:
             given = tuple(store.record_references(self.references))
@@ -269,7 +273,7 @@ class _Call:
             raise ScansiftError(
                 f"Nothing was saved to {self.save}: too few scans to find references."
             )
-        Profile(screener.store.model.encoder_digest, recipe, tuple(screener.groups)).save(self.save)
+        Profile(screener.store.encoder.digest, recipe, tuple(screener.groups)).save(self.save)
 
 
 def _every_row(catalogue: Catalogue) -> Delivery:

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from scansift.judge.head import log_softmax
+from scansift.judge.arrays import log_softmax
 from scansift.records import Floats
 
 

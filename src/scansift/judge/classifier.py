@@ -1,7 +1,7 @@
 """The interface of a model's classifier, and its form for models that have no head."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, NoReturn, Protocol
 
 import numpy as np
@@ -11,7 +11,7 @@ from scansift.errors import ScansiftError
 from scansift.judge.acquisition_kind import AcquisitionKind
 from scansift.judge.arrays import Arrays, to_arrays
 from scansift.judge.combine import with_objections
-from scansift.judge.encoder import FeatureExtractor, Images
+from scansift.judge.encoder import Encoder, Images
 from scansift.judge.geometry import why_sparse
 from scansift.judge.header import HeaderEvidence
 from scansift.prediction import Prediction
@@ -28,7 +28,7 @@ class Example(NamedTuple):
 
 
 class Classifier(Protocol):
-    """Turns the networks' features into a prediction."""
+    """Turns the network's features into a prediction."""
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -42,10 +42,9 @@ class Classifier(Protocol):
     def why_unteachable(self) -> str | None:
         """Why it cannot be taught and what to do instead, or None if it can be."""
 
-    def embed(
-        self, extractor: FeatureExtractor, images: Images, context: Floats, all_vectors: bool
-    ) -> Embedding:
-        """Run the networks on prepared slices, and keep what `predict` needs."""
+    @staticmethod
+    def embed(encoder: Encoder, images: Images, context: Floats, blank: Embedding) -> Embedding:
+        """Run the network on prepared slices, and add what `predict` needs to their embedding."""
 
     def predict(self, embedding: Embedding) -> Prediction:
         """Classify a scan from its pixels and geometry."""
@@ -60,9 +59,6 @@ class Classifier(Protocol):
 
     def arrays(self) -> Arrays:
         """Return the arrays that a model file stores."""
-
-    def digest(self, extractor: FeatureExtractor, encoder_digest: str) -> str:
-        """Return a hash of all that `embed` depends on."""
 
 
 class VectorModel(Protocol):
@@ -92,11 +88,10 @@ class VectorClassifier:
         """The labels that it can give, in order of name."""
         return tuple(self.model.labels.tolist())
 
-    def embed(
-        self, extractor: FeatureExtractor, images: Images, context: Floats, all_vectors: bool
-    ) -> Embedding:
+    @staticmethod
+    def embed(encoder: Encoder, images: Images, context: Floats, blank: Embedding) -> Embedding:
         """Keep the encoder's vector of every slice."""
-        return embedding_of(images, extractor.encoder.embed(images, context))
+        return replace(blank, vectors=encoder.embed(images, context))
 
     def predict(self, embedding: Embedding) -> Prediction:
         """Classify a scan by its vectors. One in colour, or of a few thick slices, is not `ok`."""
@@ -118,16 +113,6 @@ class VectorClassifier:
     def arrays(self) -> Arrays:
         """Return the arrays that a model file stores."""
         return to_arrays(self.model)
-
-    def digest(self, extractor: FeatureExtractor, encoder_digest: str) -> str:
-        """Return the encoder's digest, since the vectors depend on nothing else."""
-        return encoder_digest
-
-
-def embedding_of(images: Images, vectors: Floats) -> Embedding:
-    """Make the embedding of prepared slices, as of a scan with no geometry."""
-    shape = images.shape[3], images.shape[2], len(images)
-    return Embedding(vectors, shape, voxel_mm=None, plane=None, volumes=1, fingerprint="")
 
 
 def unknown_if_unfit(prediction: Prediction, embedding: Embedding) -> Prediction:

@@ -1,19 +1,30 @@
-"""The networks that turn slices into features, run on ONNX Runtime."""
+"""The network that turns slices into features and scores, run on ONNX Runtime."""
 
+import hashlib
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from scansift.errors import ScansiftError
+from scansift.recipe import Slicing
 from scansift.records import Floats
 
 Images = NDArray[np.uint8]
 """Prepared slices, shaped (n, 2, size, size)."""
+
+
+class Outputs(NamedTuple):
+    """Each slice's embedding, the features that it is classified by, and each label's logit."""
+
+    embedding: Floats
+    features: Floats
+    scores: Floats
 
 
 def runtime() -> Any:
@@ -31,20 +42,43 @@ def centre(levels: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class OnnxNetwork:
-    """An ONNX file. Its session starts on first use, on one thread."""
+class Encoder:
+    """A network in an ONNX file. Its session starts on first use, on one thread."""
 
     onnx: bytes
 
-    def __reduce__(self) -> tuple[type, tuple[bytes]]:
-        return type(self), (self.onnx,)
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return type(self), tuple(getattr(self, each.name) for each in fields(self))
 
-    def run(self, names: Sequence[str] | None, inputs: Mapping[str, Floats]) -> list[Floats]:
-        """Return the outputs of those names, or all."""
+    def embed(self, images: Images, context: Floats) -> Floats:
+        """Map slices and their context, shared or each one's, to vectors (n, dims)."""
+        return self.run(["embedding"], images, context)[0]
+
+    def classify(self, images: Images, context: Floats) -> Outputs:
+        """Run a network that has a head, as the papers' have not."""
+        return Outputs(*self.run(Outputs._fields, images, context))
+
+    def run(self, names: Sequence[str], images: Images, context: Floats) -> list[Floats]:
+        """Return the outputs of those names."""
+        each_context = np.broadcast_to(context, (len(images), context.shape[-1]))
+        inputs = {"images": centre(images.astype("f4")), "context": each_context.astype("f4")}
         options = runtime().RunOptions()
         options.only_execute_path_to_fetches = True
         outputs: list[Floats] = self.session.run(names, inputs, options)
         return outputs
+
+    def digest(self, slicing: Slicing) -> str:
+        """Hash all that its outputs for a scan depend on."""
+        return hashlib.sha256(self.onnx + msgspec.json.encode(slicing)).hexdigest()[:32]
+
+    def members(self) -> Mapping[str, bytes]:
+        """Return the files that a model keeps of it."""
+        return {"encoder.onnx": self.onnx}
+
+    @property
+    def stage_names(self) -> list[str]:
+        """The outputs that are maps. Only screening's network and earlier releases' have any."""
+        return [each.name for each in self.session.get_outputs() if each.name.startswith("stage")]
 
     @cached_property
     def session(self) -> Any:
@@ -59,66 +93,3 @@ class OnnxNetwork:
             return ort.InferenceSession(self.onnx, options, providers=providers)
         except Exception as error:  # ONNX Runtime's errors share no base class.
             raise ScansiftError(f"The model's network cannot be loaded: {error}") from error
-
-
-class Encoder(OnnxNetwork):
-    """The network that was trained on scans."""
-
-    def embed(self, images: Images, context: Floats) -> Floats:
-        """Map slices and their context, shared or each one's, to vectors (n, dims)."""
-        return self.run(["embedding"], _inputs(images, context))[0]
-
-    def extract(self, images: Images, context: Floats) -> tuple[Floats, Floats]:
-        """Return the vectors, and the mean and peak of every stage's channels (n, features)."""
-        vectors, *stages = self.run(None, _inputs(images, context))
-        channels = [maps.reshape(*maps.shape[:2], -1) for maps in stages]
-        pooled = [pool(each, axis=2) for pool in (np.mean, np.max) for each in channels]
-        return vectors, np.hstack(pooled)
-
-    def stages(self, images: Floats) -> list[Floats]:
-        """Return each stage's maps (n, channels, h, w) for pictures (n, rows, columns) in 0..1."""
-        pixels = np.full((len(images), 2, *images.shape[1:]), 128, np.uint8)
-        pixels[:, 0] = images.clip(0, 1) * 255 + 0.5
-        names = [each.name for each in self.session.get_outputs() if each.name != "embedding"]
-        return self.run(names, _inputs(pixels, np.zeros(self.session.get_inputs()[1].shape[1])))
-
-
-class ImageNetEncoder(OnnxNetwork):
-    """A network with ImageNet's weights. It keeps features that training on heads loses."""
-
-    @property
-    def width(self) -> int:
-        """How many features it gives."""
-        return self.extract(np.zeros((1, 1, 32, 32), np.uint8)).size
-
-    def extract(self, images: Images) -> Floats:
-        """Return its stages' pooled channels (n, features)."""
-        return self.run(None, {"images": centre(images[:, :1].astype("f4"))})[0]
-
-
-@dataclass(frozen=True)
-class FeatureExtractor:
-    """The two networks that give a slice's wide features. The papers' recipes have only one."""
-
-    encoder: Encoder
-    imagenet: ImageNetEncoder | None = None
-
-    @property
-    def imagenet_onnx(self) -> bytes:
-        """The ImageNet network's file, which is empty if there is none."""
-        return self.imagenet.onnx if self.imagenet else b""
-
-    def extract(self, images: Images, context: Floats) -> tuple[Floats, Floats]:
-        """Return the encoder's vectors (n, dims), and the wide features (n, features)."""
-        vectors, pooled = self.encoder.extract(images, context)
-        imagenet = [self.imagenet.extract(images)] if self.imagenet else []
-        channels = np.hstack([pooled, *imagenet])
-        each_context = np.broadcast_to(context, (len(images), context.shape[-1]))
-        # Channels have long tails, which the root draws in.
-        rooted = np.sign(channels) * np.sqrt(np.abs(channels))
-        return vectors, np.hstack([vectors, each_context, rooted], dtype=np.float32)
-
-
-def _inputs(images: Images, context: Floats) -> dict[str, Floats]:
-    each_context = np.broadcast_to(context, (len(images), context.shape[-1]))
-    return {"images": centre(images.astype("f4")), "context": each_context.astype("f4")}

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scansift.judge.acquisition_kind import AcquisitionKind
+from scansift.judge.arrays import linear
 from scansift.judge.bank import FeatureBank
-from scansift.judge.head import linear
 from scansift.prediction import Probabilities
 from scansift.records import Floats
 

@@ -6,28 +6,31 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scansift.classes import CLASSES, LOCALIZER, MASK, PICTURE
 from scansift.judge.acquisition_kind import AcquisitionKind
-from scansift.judge.arrays import Arrays, content_hash, from_arrays, to_arrays
+from scansift.judge.arrays import Arrays, from_arrays, log_softmax, to_arrays
 from scansift.judge.bank import FeatureBank
 from scansift.judge.calibration import Calibration
-from scansift.judge.classifier import Example, embedding_of, unknown_if_unfit
+from scansift.judge.classifier import Example, unknown_if_unfit
 from scansift.judge.combine import combine, decide
-from scansift.judge.encoder import FeatureExtractor, Images
+from scansift.judge.encoder import Encoder, Images
 from scansift.judge.few_shot import Descriptor, FewShotClassifier, FewShotExamples
 from scansift.judge.geometry import could_be_localizer, log_sizes, with_geometry
-from scansift.judge.head import Head
 from scansift.judge.header import HeaderEvidence
 from scansift.prediction import Prediction, Probabilities
 from scansift.records import UNKNOWN, Embedding, Floats
+
+# The other slices are used only if every second one leaves the best label under this probability.
+EARLY_EXIT = 0.9
 
 
 @dataclass(frozen=True)
 class HeadClassifier:
     """A `Classifier` that gives a probability for every label, and can be taught."""
 
-    head: Head
+    trained: NDArray[np.str_]  # The labels of the network's scores.
     calibration: Calibration
     bank: FeatureBank
     examples: FewShotExamples | None = None
@@ -42,7 +45,7 @@ class HeadClassifier:
     @cached_property
     def labels(self) -> tuple[str, ...]:
         """The labels that it can give, with those that only a header tells from its own."""
-        own = {*self.head.labels.tolist(), *self.taught_labels}
+        own = {*self.trained.tolist(), *self.taught_labels}
         alike = {label: each.looks_like for label, each in CLASSES.items() if each.looks_like}
         by_header = {label for label in alike if own.issuperset(alike[label])}
         return tuple(sorted((own | by_header) - {UNKNOWN}))
@@ -55,23 +58,23 @@ class HeadClassifier:
     @cached_property
     def few_shot(self) -> FewShotClassifier | None:
         """The classifier of the taught labels, if there are any."""
-        trained = self.head.labels.tolist()
+        trained = self.trained.tolist()
         return FewShotClassifier(self.examples, self.bank, trained) if self.examples else None
 
-    def embed(
-        self, extractor: FeatureExtractor, images: Images, context: Floats, all_vectors: bool
-    ) -> Embedding:
-        """Run the networks and the head on as few slices as make the label clear."""
-        used = self.head.predict(lambda at: extractor.extract(images[at], context), len(images))
-        indices, vectors = used.indices, used.vectors
-        if all_vectors and len(rest := np.setdiff1d(np.arange(len(images)), indices)):
-            indices = np.hstack([indices, rest])
-            vectors = np.vstack([vectors, extractor.encoder.embed(images[rest], context)])
+    @staticmethod
+    def embed(encoder: Encoder, images: Images, context: Floats, blank: Embedding) -> Embedding:
+        """Run the network on every second slice, and on the rest only if the label is in doubt."""
+        first = images[1::2] if len(images) > 4 else images
+        vectors, features, scores = outputs = encoder.classify(first, context)
+        if len(first) < len(images) and log_softmax(scores.mean(axis=0)).max() < np.log(EARLY_EXIT):
+            rest = encoder.classify(images[::2], context)
+            vectors, features, scores = map(np.vstack, zip(outputs, rest, strict=True))
         return replace(
-            embedding_of(images, vectors[indices.argsort()]),
-            features=used.features.astype(np.float16),
-            scores=used.scores,
-            slices=len(used.indices),
+            blank,
+            vectors=vectors,
+            features=features.mean(axis=0).astype(np.float16),
+            scores=log_softmax(scores).mean(axis=0),
+            slices=len(scores),
         )
 
     def predict(self, embedding: Embedding) -> Prediction:
@@ -121,7 +124,7 @@ class HeadClassifier:
     def arrays(self) -> Arrays:
         """Return the arrays that a model file stores."""
         return (
-            to_arrays(self.head, "head.")
+            {"trained": self.trained}
             | to_arrays(self.calibration, "calibration.")
             | to_arrays(self.bank, "bank.")
             | (to_arrays(self.examples, "lessons.") if self.examples else {})
@@ -132,21 +135,16 @@ class HeadClassifier:
         """Build the classifier from a model file's arrays."""
         is_taught = any(name.startswith("lessons.") for name in arrays)
         return cls(
-            from_arrays(Head, arrays, "head."),
+            arrays["trained"],
             from_arrays(Calibration, arrays, "calibration."),
             from_arrays(FeatureBank, arrays, "bank."),
             from_arrays(FewShotExamples, arrays, "lessons.") if is_taught else None,
         )
 
-    def digest(self, extractor: FeatureExtractor, encoder_digest: str) -> str:
-        """Return a hash of both networks and the head."""
-        encoder = f"{encoder_digest} {self.bank.points.shape[1]}".encode()
-        return content_hash(encoder, extractor.imagenet_onnx, *to_arrays(self.head).values())
-
     def _probabilities(self, embedding: Embedding, acquisition: AcquisitionKind) -> Probabilities:
         """Return every label's probability. The acquisition counts only for taught labels."""
         calibrated = self.calibration.probabilities(embedding.scores, embedding.slices)
-        by_label = dict(zip(self.head.labels.tolist(), calibrated.tolist(), strict=True))
+        by_label = dict(zip(self.trained.tolist(), calibrated.tolist(), strict=True))
         probabilities = with_geometry(by_label, embedding)
         if self.few_shot is None:
             return probabilities

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from scansift.classes import CLASSES, CORE
 from scansift.judge.classifier import Example
@@ -53,7 +53,7 @@ class ClassReport:
 
 def learn(model: Model, examples: Sequence[Example], forget: Sequence[Example] = ()) -> Model:
     """Return a model that also knows these scans. One that it knew takes its new label."""
-    return replace(model, classifier=model.classifier.taught(examples, forget))
+    return Model(model.recipe, model.encoder, model.classifier.taught(examples, forget))
 
 
 def supersedes(model: Model, earlier: Model) -> bool:

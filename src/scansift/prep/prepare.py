@@ -1,5 +1,6 @@
 """Turn a volume into an encoder's input, in the same way in training and in use."""
 
+import hashlib
 import io
 from dataclasses import dataclass
 from typing import Any
@@ -10,12 +11,12 @@ from PIL import Image
 
 from scansift.prep.impulses import without_impulses
 from scansift.prep.intensity import Window, coarsen
-from scansift.prep.orient import View, acquired_plane, sharpest_plane
-from scansift.prep.series import change, comparison_volume
+from scansift.prep.orient import View, acquired_plane, sharpest_plane, voxel_mm
+from scansift.prep.series import change, comparison_volume, has_bolus
 from scansift.prep.slices import CropBox, choose_slices, has_anatomy
 from scansift.prep.unfit import Unfit, why_unfit
 from scansift.recipe import Slicing
-from scansift.records import Floats, Plane, Volume
+from scansift.records import Embedding, Floats, Plane, Volume
 
 NO_CHANGE = 128
 CONTEXT = ("coarseness", "series", "hounsfield")
@@ -99,4 +100,24 @@ def prepare(volume: Volume, settings: Slicing, plane: Plane | None = None) -> Pr
         unfit=why_unfit(voxels),
         window=window,
         box=box,
+    )
+
+
+def blank_embedding(volume: Volume, prepared: Prepared) -> Embedding:
+    """Return all of a scan's embedding that needs no network."""
+    spacing = voxel_mm(volume)
+    return Embedding(
+        vectors=np.empty((0, 0), np.float32),
+        shape=volume.shape,
+        voxel_mm=spacing and (round(spacing[0], 4), round(spacing[1], 4), round(spacing[2], 4)),
+        plane=acquired_plane(volume),
+        volumes=volume.volumes,
+        fingerprint=hashlib.sha256(prepared.voxels.data).hexdigest()[:32],
+        unfit=prepared.unfit.reason if prepared.unfit else None,
+        is_mask=bool(prepared.unfit and prepared.unfit.is_mask),
+        colour=volume.colour,
+        is_excerpt=volume.is_excerpt,
+        doubts=volume.doubts,
+        notes=volume.notes,
+        bolus=has_bolus(View.of(volume, acquired_plane(volume))),
     )

@@ -7,9 +7,9 @@ from msgspec import structs
 from numpy.typing import NDArray
 
 from scansift.prep.orient import View
-from scansift.prep.prepare import prepare
+from scansift.prep.prepare import blank_embedding, prepare
 from scansift.recipe import Slicing
-from scansift.records import PLANES, Floats, Plane, Volume
+from scansift.records import PLANES, Embedding, Floats, Plane, Volume
 
 # A plane is worth reformatting into only if the stack gives it this many rows.
 MIN_ROWS = 24
@@ -22,14 +22,14 @@ class Sample:
     Attributes:
         training, training_context: Shaped (slices, 2, size, size) and (slices, 3).
         in_use, context: What the model will see of this scan, as in `Prepared`.
-        unfit: Whether `why_unfit` refuses it, so that the network never judges it.
+        blank: Its embedding, but for what the network adds.
     """
 
     training: NDArray[np.uint8]
     training_context: Floats
     in_use: NDArray[np.uint8]
     context: Floats
-    unfit: bool
+    blank: Embedding
 
 
 def sample(volume: Volume, settings: Slicing) -> Sample:
@@ -45,5 +45,5 @@ def sample(volume: Volume, settings: Slicing) -> Sample:
         training_context=np.array([view.context for view in views for _ in view.images]),
         in_use=in_use.images,
         context=in_use.context,
-        unfit=in_use.unfit is not None,
+        blank=blank_embedding(volume, in_use),
     )

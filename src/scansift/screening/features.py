@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from scansift.judge.model import Model
 from scansift.prep.orient import View, acquired_plane
 from scansift.prep.prepare import jpeg
-from scansift.records import Embedding, Floats, Plane, Volume
+from scansift.records import Floats, Plane, Volume
 from scansift.screening.defect import Defect
+from scansift.screening.encoder import QcEncoder
 from scansift.screening.images import QcImages, resized
 from scansift.screening.measures import MEASURES, blank_slice
 from scansift.screening.motion import motion_log_odds
@@ -53,7 +53,7 @@ class QcFeatures:
         motion_direction: How the middle slice's texture would change if the person had moved.
         layout: The middle stage, averaged over the slices: (channels, GRID, GRID).
         sketch: The anatomy as a tiny cube, of zero mean and unit length.
-        contrast: The recognition network's embedding, which ignores site and scanner.
+        contrast: The encoder's embedding, which ignores site and scanner.
         levels: Quantiles of the anatomy's brightness.
         motion: The log odds that it moved, if the encoder has a gauge for that.
         indices: The slice behind each row of `texture`.
@@ -82,21 +82,16 @@ class QcFeatures:
 
 
 def compute_features(
-    volume: Volume,
-    embedding: Embedding,
-    model: Model,
-    recipe: ScreenRecipe,
-    *,
-    pictures: bool = False,
+    volume: Volume, encoder: QcEncoder, recipe: ScreenRecipe, *, pictures: bool = False
 ) -> QcFeatures:
     """Compute a scan's features from its first volume, and look for defects in all volumes."""
     images = QcImages.of(volume, recipe.slices or SLICES, recipe.size_px)
-    stages = model.encoder.stages(images.cropped)
+    stages = encoder.stages(images.cropped)
     texture, middle = texture_of(stages), len(images.cropped) // 2
-    moved = texture_of(model.encoder.stages(_with_motion(images.cropped[middle], images.zoom)))
+    moved = texture_of(encoder.stages(_with_motion(images.cropped[middle], images.zoom)))
     inside = np.sort(images.overview[images.anatomy > 0])  # Quantiles are far quicker so.
     measures = {name: np.float32(each.compute(images)) for name, each in MEASURES.items()}
-    motion = motion_log_odds(texture, model.encoder_digest, recipe.size_px)
+    motion = motion_log_odds(texture, encoder.digest, recipe.size_px)
     blank = blank_slice(images)
     series = View.of(volume, acquired_plane(volume))
     in_series = series_defects(series)
@@ -107,7 +102,7 @@ def compute_features(
         motion_direction=moved.mean(axis=0) - texture[middle],
         layout=resized(stages[len(stages) // 2].mean(axis=0), GRID, GRID),
         sketch=_sketch(images),
-        contrast=embedding.vectors.mean(axis=0),
+        contrast=encoder.contrast(volume),
         levels=np.quantile(inside if inside.size else [0], np.linspace(0.05, 0.95, LEVELS)),
         motion=motion,
         indices=images.indices,

@@ -16,9 +16,11 @@ import numpy as np
 
 from scansift.atomic import atomic_write
 from scansift.errors import ScansiftError
+from scansift.judge.encoder import Encoder
 from scansift.judge.model import Model
 from scansift.migrations import profiles_v1
 from scansift.records import Floats, Plane
+from scansift.screening.encoder import QcEncoder
 from scansift.screening.features import QcFeatures
 from scansift.screening.groups import ReferenceGroup
 from scansift.screening.motion import motion_log_odds
@@ -81,13 +83,17 @@ class Profile:
     recipe: ScreenRecipe
     groups: tuple[ReferenceGroup, ...]
 
-    def check_made_with(self, model: Model) -> None:
-        """Refuse a model with another encoder, whose features would mean something else."""
-        if self.encoder != model.encoder_digest:
+    def made_with(self, model: Model) -> QcEncoder:
+        """Return its encoder: screening's own, or that of a model trained by an earlier release."""
+        if self.encoder == QcEncoder.shipped().digest:
+            return QcEncoder.shipped()
+        own = QcEncoder(Encoder(model.encoder.onnx), model.recipe.slices)
+        if self.encoder != own.digest:
             raise ScansiftError(
-                f"The profile was made with another encoder ({self.encoder[:8]}; this model's is "
-                f"{model.encoder_digest[:8]}). Give that model with --model, or else: {_REMAKE}"
+                f"The profile was made with another encoder ({self.encoder[:8]}). Give the model "
+                f"that has it with --model, or else: {_REMAKE}"
             )
+        return own
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the profile, whole or not at all."""
@@ -118,7 +124,7 @@ class Profile:
         except _DAMAGE_ERRORS as error:
             raise ScansiftError(f"{path} is damaged or is no profile. {_REMAKE}") from error
         if model:
-            profile.check_made_with(model)
+            profile.made_with(model)
         return profile
 
 

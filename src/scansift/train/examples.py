@@ -2,10 +2,12 @@
 
 import hashlib
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold
 
 from scansift.api.labelled import LabelledScan
@@ -13,6 +15,7 @@ from scansift.classes import NON_HEAD, proper_label
 from scansift.errors import ScanError, ScansiftError
 from scansift.prep.sampling import Sample, sample
 from scansift.recipe import Slicing
+from scansift.records import Floats
 from scansift.runner import Runner
 
 FOLDS = 3
@@ -84,6 +87,12 @@ def split_groups(labels: list[str], groups: list[str], count: int) -> list[str]:
         held_out = [part for _, part in splitter.split(labels, labels, groups)]
     folds = {index: str(fold) for fold, part in enumerate(held_out) for index in part}
     return [folds[index] for index in range(len(labels))]
+
+
+def study_weights(examples: Sequence[TrainingExample]) -> Floats:
+    """Weight examples so that a study's scans of one label count for the root of their number."""
+    sizes = Counter((each.label, each.study) for each in examples)
+    return np.array([sizes[each.label, each.study] ** -0.5 for each in examples])
 
 
 def digest(examples: Sequence[TrainingExample]) -> str:

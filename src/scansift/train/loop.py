@@ -18,11 +18,12 @@ from scansift.papers.triplet import class_gap
 from scansift.recipe import DECAY, DECAY_STEPS, Loss, Training
 from scansift.train.batch import Batch
 from scansift.train.losses import total_loss
-from scansift.train.networks import Network
+from scansift.train.networks import Network, Outputs
 
 CHECKPOINT_EVERY_S = 30
 WARM_UP = 0.08
 WEIGHT_DECAY = 0.03
+LAST_LAYER_FACTOR = 2  # On their rate under Muon, since they start from nothing.
 # An embedding has collapsed once its classes have lain within this share of the margin so long.
 COLLAPSED_GAP, COLLAPSED_STEPS = 0.25, 25
 
@@ -94,14 +95,17 @@ def _collapse(step: int, loss: Loss) -> TrainingError:
 
 
 def _optimizer(network: Network, settings: Training) -> torch.optim.Optimizer:
-    weights = list(network.parameters())
+    weights = [each for each in network.parameters() if each.requires_grad]
     if settings.optimizer == "sgd":
         return torch.optim.SGD(weights, momentum=0.9, nesterov=True)
     if settings.optimizer == "adam":
         return torch.optim.Adam(weights)
     kernels = {"params": [each for each in weights if each.ndim == 4], "nesterov": True}
-    others = {"params": [each for each in weights if each.ndim < 4], "use_fallback": True}
-    return Muon([kernels, others], weight_decay=WEIGHT_DECAY, momentum=0.9, betas=(0.9, 0.999))
+    last = [*network.classifier.parameters(), *network.tissues.parameters()]
+    rest = [each for each in weights if each.ndim < 4 and all(each is not own for own in last)]
+    others = {"params": rest, "use_fallback": True}
+    new = {"params": last, "use_fallback": True, "factor": LAST_LAYER_FACTOR}
+    return Muon([kernels, others, new], weight_decay=WEIGHT_DECAY, momentum=0.9, betas=(0.9, 0.999))
 
 
 def _step(
@@ -112,13 +116,13 @@ def _step(
     bfloat16 = _has_bfloat16(images.device)
     network.zero_grad()
     with torch.autocast(images.device.type, torch.bfloat16, enabled=bfloat16):
-        embeddings: Tensor = network(images, batch.context)[0].float()
-    torch.autograd.backward(total_loss(network, embeddings, batch, loss))
+        outputs: Outputs = network(images, batch.context)
+    torch.autograd.backward(total_loss(network, outputs, batch, loss))
     for group in optimizer.param_groups:
-        group["lr"] = rate
+        group["lr"] = rate * group.get("factor", 1)
     with nullcontext() if bfloat16 else _WithoutBfloat16():
         optimizer.step()
-    return embeddings
+    return outputs.embedding.float()
 
 
 def _has_bfloat16(device: torch.device) -> bool:

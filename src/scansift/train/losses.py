@@ -6,14 +6,14 @@ from torch import Tensor
 from scansift.papers.triplet import triplet_loss
 from scansift.recipe import Loss
 from scansift.train.batch import NO_CLASS, Batch
-from scansift.train.networks import Network
+from scansift.train.networks import Network, Outputs
 
 
-def total_loss(network: Network, embeddings: Tensor, batch: Batch, weights: Loss) -> Tensor:
+def total_loss(network: Network, outputs: Outputs, batch: Batch, weights: Loss) -> Tensor:
     """Add up the terms that the recipe gives a weight."""
+    embeddings, logits = outputs.embedding.float(), outputs.scores.float()
     total = embeddings.new_zeros(())
     if weights.cross_entropy:
-        logits = network.classifier(embeddings)
         total += (
             weights.cross_entropy
             * F.cross_entropy(logits, batch.targets, ignore_index=NO_CLASS, reduction="sum")

@@ -1,4 +1,6 @@
-"""The networks as torch modules, for training and export."""
+"""The network as a torch module, for training and export."""
+
+from typing import NamedTuple
 
 import timm
 import torch
@@ -9,54 +11,90 @@ from scansift.prep.prepare import CONTEXT
 from scansift.recipe import Architecture
 from scansift.train.batch import TISSUE_TARGETS
 
+DROPOUT = 0.1
+SPREAD_FLOOR = 0.1  # Of the median, for features that hardly vary.
+
+
+class Outputs(NamedTuple):
+    """Each slice's embedding, the features that it is classified by, and each class's logit."""
+
+    embedding: Tensor
+    features: Tensor
+    scores: Tensor
+
 
 class Network(nn.Module):
-    """An ImageNet ResNet, cut short and pooled to an embedding, with two heads for training."""
+    """A ResNet, cut short and pooled to an embedding, and a linear classifier.
 
-    def __init__(self, settings: Architecture, classes: int, *, pretrained: bool) -> None:
+    Args:
+        wide: Whether the classifier sees every stage's pooled channels beside the embedding.
+        from_imagenet: Whether to download ImageNet's weights.
+    """
+
+    centre: Tensor
+    spread: Tensor
+
+    def __init__(
+        self, settings: Architecture, classes: int, *, wide: bool, from_imagenet: bool = False
+    ) -> None:
         super().__init__()
-        resnet = timm.create_model(settings.backbone, pretrained=pretrained, in_chans=1)
+        resnet = timm.create_model(settings.backbone, pretrained=from_imagenet, in_chans=1)
         parts = dict(resnet.named_children())
-        self.local_contrast = settings.local_contrast
-        strengths = [0.7, 0.25, 0.35] if self.local_contrast else [1, 0.25]
-        self.stem = nn.Sequential(_widened(parts["conv1"], strengths), parts["bn1"], nn.ReLU())
+        self.settings, self.wide = settings, wide
+        strengths = [0.7, 0.25, 0.35] if settings.local_contrast else [1, 0.25]
+        self.stem = nn.Sequential(_widened(parts["conv1"], strengths), parts["bn1"], parts["act1"])
         self.pool = parts["maxpool"]
         self.stages = nn.ModuleList(parts[f"layer{n + 1}"] for n in range(settings.stages))
-        self.max_pooling = settings.max_pooling
-        convolutions = [each for each in self.stages.modules() if isinstance(each, nn.Conv2d)]
-        channels = convolutions[-1].out_channels
-        features = channels * (1 + self.max_pooling)
-        self.embedding = nn.Linear(features + len(CONTEXT), settings.dimensions)
-        self.classifier = nn.Linear(settings.dimensions, classes)
+        pooled = [_channels(stage) * (1 + settings.max_pooling) for stage in self.stages]
+        self.embedding = nn.Linear(pooled[-1] + len(CONTEXT), settings.dimensions)
+        width = settings.dimensions + wide * (len(CONTEXT) + sum(pooled))
+        self.classifier = nn.Linear(width, classes)
         self.tissues = nn.Linear(settings.dimensions, TISSUE_TARGETS)
-        if settings.from_shipped:
+        self.register_buffer("centre", torch.zeros(width))
+        self.register_buffer("spread", torch.ones(width))
+        if wide:  # Random layers would at first pull a pretrained network anywhere.
+            nn.init.zeros_(self.classifier.weight)
+            nn.init.zeros_(self.tissues.weight)
+        if settings.pretrained and settings.weights != "imagenet":
             _without_batch_norm(self)
+        if settings.pretrained and settings.frozen_stages:
+            for part in (self.stem, self.stages[: settings.frozen_stages]):
+                part.requires_grad_(False)
 
-    def forward(self, images: Tensor, context: Tensor) -> tuple[Tensor, ...]:
-        """Map images (n, 2, h, w) and context (n, 3) to the embedding, then each stage's maps."""
-        if self.local_contrast:
+    def forward(self, images: Tensor, context: Tensor) -> Outputs:
+        """Classify images (n, 2, h, w) with their context (n, 3)."""
+        if self.settings.local_contrast:
             images = torch.cat([images, local_contrast(images)], dim=1)
-        maps = [self.pool(self.stem(images))]
+        maps, pooled = self.pool(self.stem(images)), []
         for stage in self.stages:
-            maps.append(stage(maps[-1]))
-        pooled = [maps[-1].mean(dim=(2, 3))]
-        if self.max_pooling:
-            pooled.append(maps[-1].amax(dim=(2, 3)))
+            maps = stage(maps)
+            peaks = [maps.amax(dim=(2, 3))] if self.settings.max_pooling else []
+            pooled.append(torch.cat([maps.mean(dim=(2, 3)), *peaks], dim=1))
         # Context is scaled up to learn as fast as the hundreds of features beside it.
-        return self.embedding(torch.cat([*pooled, 4 * context], dim=1)), *maps[1:]
+        features = embedding = self.embedding(torch.cat([pooled[-1], 4 * context], dim=1))
+        if self.wide:  # Channels have long tails, which the root draws in.
+            features = torch.cat([embedding, context, (torch.cat(pooled, 1) + 0.01).sqrt()], dim=1)
+        standard = (features - self.centre) / self.spread
+        scores = self.classifier(F.dropout(standard, DROPOUT * self.wide, self.training))
+        return Outputs(embedding, features, scores)
 
+    @torch.no_grad()
+    def standardise(self, features: Tensor | None) -> None:
+        """Give the classifier standardised features, which it learns from faster, or raw ones.
 
-class PooledStages(nn.Module):
-    """An ImageNet network that gives the mean of each channel after its first stage."""
+        Its scores stay the same.
 
-    def __init__(self, backbone: str) -> None:
-        super().__init__()
-        self.stages = timm.create_model(backbone, pretrained=True, in_chans=1, features_only=True)
-
-    def forward(self, images: Tensor) -> Tensor:
-        """Map grey images (n, 1, h, w) to (n, features)."""
-        means = [F.adaptive_avg_pool2d(maps, 1) for maps in self.stages(images)[1:]]
-        return torch.cat([each.flatten(1) for each in means], dim=1)
+        Args:
+            features: Typical ones (n, features), or None for raw features.
+        """
+        centre, spread = torch.zeros_like(self.centre), torch.ones_like(self.spread)
+        if features is not None:
+            centre, spread = features.mean(dim=0), features.std(dim=0)
+            spread += SPREAD_FLOOR * spread.median() + 1e-6
+        raw = self.classifier.weight.div_(self.spread)
+        self.classifier.bias.add_(raw @ (centre - self.centre))
+        raw.mul_(spread)
+        self.centre, self.spread = centre, spread
 
 
 def local_contrast(images: Tensor) -> Tensor:
@@ -71,6 +109,10 @@ def local_contrast(images: Tensor) -> Tensor:
     sums = F.avg_pool2d(sums, 5, stride=1, padding=2)
     around = F.interpolate(sums[:, :1] / (sums[:, 1:] + 1e-3), grey.shape[2:], mode="bilinear")
     return 2 * torch.tanh(4 * (grey - around) / (around + 0.05))
+
+
+def _channels(stage: nn.Module) -> int:
+    return [each for each in stage.modules() if isinstance(each, nn.Conv2d)][-1].out_channels
 
 
 def _without_batch_norm(module: nn.Module) -> None:

@@ -22,6 +22,7 @@ from scansift.records import UNKNOWN
 from scansift.train.augment import augment
 from scansift.train.batch import Batch
 from scansift.train.examples import TrainingExample
+from scansift.train.models import train_model
 from scansift.train.trainer import Trainer
 from scansift.train.training import Setup, open_training
 from scansift.train.tune import Split, figures_of
@@ -99,7 +100,7 @@ class Experiment:
             recipe=run.recipe(self.rare, self.settings),
             progress=lambda _, done, total: self.trainer.progress(f"Training {name}", done, total),
         )
-        return trainer.model(self.training(limited=run.limited))
+        return train_model(trainer, self.training(limited=run.limited))
 
     def outcomes(self, run: Run) -> Iterator[Outcome]:
         """Test under the run's own noise. One that met none is tested under every kind too."""

@@ -1,23 +1,30 @@
 """Load an exported encoder into a torch network, so that training can go on from it."""
 
-import numpy as np
 import onnx
 import torch
 from onnx import numpy_helper
-from torch import nn
 
+from scansift.errors import ScansiftError
 from scansift.judge.encoder import Encoder
-from scansift.records import Floats
 from scansift.train.networks import Network
 
 
-def restore(network: Network, encoder: Encoder, classifier: Floats) -> None:
-    """Give a network without batch normalisation the encoder's weights and a last layer.
+def restore(network: Network, encoder: Encoder, rows: list[int] | None = None) -> None:
+    """Give a network without batch normalisation the weights of an exported one.
 
     Args:
-        classifier: Shape (dims + 1, classes), with the bias last.
+        rows: For each of the network's classes, the one in the encoder's classifier to start from.
     """
-    graph = onnx.load_from_string(encoder.onnx).graph
+    try:
+        _copy_weights(network, onnx.load_from_string(encoder.onnx).graph, rows)
+    except (AttributeError, RuntimeError) as error:
+        raise ScansiftError(
+            "To start from scansift's own weights, leave the architecture in [network] as the "
+            "recipe has it. Or else set network.weights=imagenet."
+        ) from error
+
+
+def _copy_weights(network: Network, graph: onnx.GraphProto, rows: list[int] | None) -> None:
     values = {each.name: numpy_helper.to_array(each) for each in graph.initializer}
     for node in graph.node:
         if node.op_type == "DequantizeLinear" and node.input[0] in values:
@@ -25,8 +32,10 @@ def restore(network: Network, encoder: Encoder, classifier: Floats) -> None:
             values[node.output[0]] = (levels.T * scales).T  # Weights are stored symmetrically.
     for node in graph.node:
         if node.op_type in ("Conv", "Gemm"):
-            _fill(network.get_submodule(_module_name(node.name)), *map(values.get, node.input[1:]))
-    _fill(network.classifier, classifier[:-1].T, classifier[-1])
+            layer = network.get_submodule(_module_name(node.name))
+            kept = rows if layer is network.classifier else slice(None)
+            weight, bias = (torch.tensor(values[name][kept]) for name in node.input[1:])
+            layer.load_state_dict({"weight": weight, "bias": bias})
 
 
 def _module_name(node_name: str) -> str:
@@ -34,8 +43,3 @@ def _module_name(node_name: str) -> str:
     names = node_name.split("/")[1:-1]
     pairs = zip(names, [*names[1:], ""], strict=True)
     return ".".join(name for name, inner in pairs if not inner.startswith(f"{name}."))
-
-
-def _fill(layer: nn.Module, weight: Floats | None, bias: Floats | None) -> None:
-    tensors = (torch.from_numpy(np.array(each, np.float32)) for each in (weight, bias))
-    layer.load_state_dict(dict(zip(("weight", "bias"), tensors, strict=True)))

@@ -1,16 +1,17 @@
 """Draw batches for training: real slices, simulated ones, or a mix."""
 
 import zlib
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from scansift.recipe import Recipe
+from scansift.records import Floats
 from scansift.train.augment import augment
 from scansift.train.batch import Batch
-from scansift.train.examples import TrainingExample
+from scansift.train.examples import TrainingExample, study_weights
 from scansift.train.simulate.simulator import Simulator
 
 POOL_BATCHES = 16
@@ -41,9 +42,8 @@ class BatchSampler:
             counts = [len(each.sample.training) for each in examples]
             weights = np.repeat(self._scan_weights(examples), counts)
             rare = np.repeat([each.label in recipe.training.rare for each in examples], counts)
-            if rare.any() and not rare.all():
-                odds = recipe.training.rare_share / (1 - recipe.training.rare_share)
-                weights[rare] *= odds * weights[~rare].sum() / weights[rare].sum()
+            _give_share(weights, np.repeat(counts, counts) == 1, recipe.training.single_share)
+            _give_share(weights, rare, recipe.training.rare_share)
             self._weights = torch.tensor(weights)
             self._columns = [
                 torch.from_numpy(np.concatenate([each.sample.training for each in examples])),
@@ -78,18 +78,19 @@ class BatchSampler:
         name = f"{self._recipe.training.seed} {self._real} {purpose} {number}"
         torch.manual_seed(zlib.crc32(name.encode()))
 
-    def _scan_weights(self, examples: Sequence[TrainingExample]) -> list[float]:
+    def _scan_weights(self, examples: Sequence[TrainingExample]) -> Floats:
         """Weigh slices alike, or each study by the root of its size, and then classes alike."""
         sampling = self._recipe.training.sampling
         if sampling == "slices":
-            return [1.0] * len(examples)
-        sizes = Counter((each.label, each.study) for each in examples)
-        totals: defaultdict[str, float] = defaultdict(float)
-        for (label, _), size in sizes.items():
-            totals[label] += size**0.5
-        return [
-            1
-            / (totals[each.label] if sampling == "balanced" else 1)
-            / (sizes[each.label, each.study] ** 0.5 * len(each.sample.training))
-            for each in examples
-        ]
+            return np.ones(len(examples))
+        weights = study_weights(examples)
+        if sampling == "balanced":
+            classes = np.unique([each.label for each in examples], return_inverse=True)[1]
+            weights /= np.bincount(classes, weights)[classes]
+        return weights / [len(each.sample.training) for each in examples]
+
+
+def _give_share(weights: Floats, chosen: NDArray[np.bool_], share: float) -> None:
+    """Scale some of the weights in place, so that they make up that share of all."""
+    if share and chosen.any() and not chosen.all():
+        weights[chosen] *= share / (1 - share) * weights[~chosen].sum() / weights[chosen].sum()

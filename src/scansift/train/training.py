@@ -20,6 +20,7 @@ from scansift.recipe import Noise, Recipe
 from scansift.runner import Progress, Runner
 from scansift.tables.cells import Table
 from scansift.train.examples import TrainingExample, load_examples
+from scansift.train.models import train_model
 from scansift.train.trainer import Trainer
 
 
@@ -92,7 +93,7 @@ def train(labels: Table, out: StrPath, setup: Setup | None = None) -> Model:
     table = labels if isinstance(labels, str | os.PathLike) else None
     claim(out, inputs=[table], ours=_is_untaught)
     with open_training(labels, setup or Setup(), Path(f"{out}.scansift.work")) as data:
-        model = data.trainer.model(data.examples)
+        model = train_model(data.trainer, data.examples)
         model.save(out)
     return model
 
@@ -108,7 +109,7 @@ def cross_validate(
     cases: dict[Noise | None, list[Case]] = {noise: [] for noise in noises}
     with open_training(labels, setup or Setup(), Path("evaluate.scansift.work")) as data:
         for others, held_out in data.splits():
-            model = data.trainer.model(others)
+            model = train_model(data.trainer, others)
             for noise, found in cases.items():
                 found += score(data.runner, held_out, model, noise)
     return {noise: Figures.of(found) for noise, found in cases.items()}

@@ -16,6 +16,7 @@ from scansift.papers.experiments import TUNED, component_grid, training_grid
 from scansift.recipe import Recipe
 from scansift.train.examples import TrainingExample, split_groups
 from scansift.train.loop import TrainingError
+from scansift.train.models import train_model
 from scansift.train.trainer import Trainer
 from scansift.train.training import Setup, open_training
 
@@ -90,7 +91,7 @@ def tune(labels: StrPath, setup: Setup | None = None) -> Tuning:
     ) as data:
         split = Split.by_subject(data.scans, data.examples)
         trials = search(data.trainer, split)
-        best = replace(data.trainer, recipe=trials[0].recipe).model(split.training)
+        best = train_model(replace(data.trainer, recipe=trials[0].recipe), split.training)
     return Tuning(trials, figures_of(best, split.test))
 
 
@@ -101,7 +102,7 @@ def search(trainer: Trainer, split: Split) -> list[Trial]:
         failures = []
         for recipe in recipes:
             try:
-                model = replace(trainer, recipe=recipe).model(split.training)
+                model = train_model(replace(trainer, recipe=recipe), split.training)
             except TrainingError as error:
                 failures.append(error)
                 tried = (f"{name}={getattr(recipe.training, name)}" for name in TUNED)
@@ -117,10 +118,12 @@ def search(trainer: Trainer, split: Split) -> list[Trial]:
 
 
 def figures_of(model: Model, examples: Sequence[TrainingExample]) -> Figures:
-    """Measure a model on prepared scans, from their slices alone."""
+    """Measure a model on prepared scans."""
     cases = []
     for each in examples:
-        images, context = each.sample.in_use, each.sample.context
-        embedding = model.classifier.embed(model.extractor, images, context, all_vectors=False)
+        sample = each.sample
+        embedding = model.classifier.embed(
+            model.encoder, sample.in_use, sample.context, sample.blank
+        )
         cases.append(Case(each.label, predict(embedding, model)))
     return Figures.of(cases)

@@ -86,7 +86,7 @@ def listen(
     ):
         first = choose_model(catalogue, given)
         if references:
-            references.check_made_with(first)
+            references.made_with(first)
             remember_references(catalogue, Screening(has_profile=True, strict=True), references)
         elif catalogue.settings.screening.references:
             log.warning("Series are not screened as they come. Give --profile, or run screen.")
