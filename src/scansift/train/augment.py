@@ -1,21 +1,28 @@
 """Augment prepared slices, real or simulated, in ways that leave their class alone."""
 
+import io
+import random
 from dataclasses import replace
 
+import numpy as np
 import torch
+from PIL import Image, ImageDraw, ImageFont
 from torch import Tensor
 
 from scansift.prep.prepare import CONTEXT
 from scansift.recipe import Training
 from scansift.train.batch import Batch
-from scansift.train.rng import BatchRng, blur, resample
+from scansift.train.rng import BatchRng, apply_to, blur, quantiles, resample
 
-_COARSENESS, _SERIES = CONTEXT.index("coarseness"), CONTEXT.index("series")
+_COARSENESS, _SERIES, _HOUNSFIELD = map(CONTEXT.index, ("coarseness", "series", "hounsfield"))
+_CAPTIONS = ("MedPix", "120 mm", "Contrast", "W 1486 : L 812", "AX 5.0 thk", "Source: 10-15", "R")
 
 
 def augment(batch: Batch, settings: Training) -> Batch:
     """Apply the recipe's augmentation and noise."""
     draw = BatchRng.like(batch.images)
+    if settings.augment == "all":
+        batch = _reframe(batch, draw)
     images = batch.images
     # The paper flips both ways alike. A scan is seldom upside down, and a small network has better
     # things to learn.
@@ -23,7 +30,7 @@ def augment(batch: Batch, settings: Training) -> Batch:
         images = torch.where(draw.bernoulli(probability), images.flip(axis), images)
     batch = replace(batch, images=images)
     if settings.augment == "all":
-        varied = _vary_intensity(_warp(images, draw), draw)
+        varied = _vary_intensity(apply_to(draw.bernoulli(0.75), _warp, images), draw)
         batch = _drop_context(replace(batch, images=varied), draw)
     is_noisy = draw.bernoulli(settings.noise_share)
     choice = draw.uniform(0, len(settings.noise)).floor()
@@ -34,6 +41,55 @@ def augment(batch: Batch, settings: Training) -> Batch:
     return batch
 
 
+def _reframe(batch: Batch, draw: BatchRng) -> Batch:
+    """Crop a few slices tightly, and show some as a viewer's saved picture would."""
+    is_cropped, is_picture = draw.bernoulli(0.05), draw.bernoulli(0.16)
+    images = apply_to(is_picture, _as_picture, apply_to(is_cropped, _crop, batch.images))
+    context = batch.context.clone()
+    context[:, _HOUNSFIELD] *= ~(is_cropped | is_picture).flatten()
+    coarse = (draw.uniform(-0.3, 0.4) * is_cropped).flatten()
+    context[:, _COARSENESS] = context[:, _COARSENESS].maximum(coarse)
+    return replace(batch, images=images, context=context)
+
+
+def _crop(images: Tensor, draw: BatchRng) -> Tensor:
+    """Keep a box near the middle. With no air around it, `prep` pads it with grey."""
+    zoom, (down, across) = draw.uniform(0.3, 0.7), draw.coordinates()
+    images = resample(images, down * zoom + draw.normal(0.1), across * zoom + draw.normal(0.06))
+    black, padding, white = quantiles(images, 0.01, 0.3, 0.995)
+    margin = torch.where(draw.bernoulli(0.5), down, across).abs() > draw.uniform(0.6, 1)
+    margin = margin | (down.abs().maximum(across.abs()) > draw.uniform(0.88, 1))
+    grey = (torch.where(margin, padding, images[:, :1]) - black) / (white - black).clamp(min=0.2)
+    return torch.cat([grey.clamp(0, 1), images[:, 1:] * ~margin], dim=1)
+
+
+def _as_picture(images: Tensor, draw: BatchRng) -> Tensor:
+    """Apply a viewer's zoom and window, then its captions and JPEG compression."""
+    zoom = 1 + draw.uniform() ** 3 * 0.6
+    images = resample(images, *(line * zoom for line in draw.coordinates()))
+    lift = draw.uniform(-0.12, 0.25) * draw.bernoulli(0.6)
+    grey = (images[:, :1] * draw.uniform(0.6, 1.45) * (1 - lift) + lift).clamp(0, 1)
+    rng = random.Random(int(torch.randint(1 << 31, ())))
+    saved = np.stack([_captioned(each, rng) for each in (255 * grey[:, 0]).byte().cpu().numpy()])
+    return torch.cat([torch.from_numpy(saved)[:, None].to(images) / 255, images[:, 1:]], dim=1)
+
+
+def _captioned(levels: np.ndarray, rng: random.Random) -> np.ndarray:
+    side = round(len(levels) * rng.uniform(1.2, 2))
+    picture = Image.fromarray(levels).resize((side, side), Image.Resampling.BICUBIC)
+    pen, file = ImageDraw.Draw(picture), io.BytesIO()
+    for _ in range(rng.randrange(5)):
+        font = ImageFont.load_default(side * (0.03 + 0.08 * rng.random() ** 3))
+        corner = side * rng.uniform(0, 0.8), side * (rng.uniform(0, 0.08) + rng.choice((0, 0.89)))
+        pen.text(corner, rng.choice(_CAPTIONS), rng.randint(110, 255), font)
+    if rng.random() < 0.15:  # An arrow.
+        x, y, dx, dy = (side * rng.gauss(mean, 0.1) for mean in (0.5, 0.5, 0, 0))
+        pen.line((x, y, x + dx, y + dy), 255, 2)
+        pen.regular_polygon((x, y, side / 40), 3, rng.uniform(0, 120), 255)
+    picture.save(file, "JPEG", quality=rng.randint(35, 90))
+    return np.asarray(Image.open(file).resize(levels.shape, Image.Resampling.BILINEAR))
+
+
 def _warp(images: Tensor, draw: BatchRng) -> Tensor:
     """Rotate, zoom, stretch, shift and bend. A quarter turn stands for a wrong header."""
     down, across = draw.coordinates()
@@ -42,17 +98,22 @@ def _warp(images: Tensor, draw: BatchRng) -> Tensor:
     bend = draw.field(5, channels=2) * draw.uniform(0, 0.02)
     rows = (down * angle.cos() + across * angle.sin()) * zoom * stretch + draw.normal(0.04)
     columns = (across * angle.cos() - down * angle.sin()) * zoom / stretch + draw.normal(0.04)
-    moved = resample(images, rows + bend[:, :1], columns + bend[:, 1:], "bicubic")
-    return torch.where(draw.bernoulli(0.8), moved, images)
+    return resample(images, rows + bend[:, :1], columns + bend[:, 1:], "bicubic")
 
 
 def _vary_intensity(images: Tensor, draw: BatchRng) -> Tensor:
     """Vary shading, sharpness, gain and gamma."""
     grey = images[:, :1] * (draw.field(3) * draw.uniform(0, 0.1) + draw.normal(0.1)).exp()
-    sigma = draw.uniform(0.5, 0.9)
-    grey = torch.lerp(grey, blur(grey, sigma, sigma), draw.uniform(-0.8, 1) * draw.bernoulli(0.4))
+    grey = apply_to(draw.bernoulli(0.4), _filter, grey)
     grey = grey.clamp(0, 1) ** draw.normal(0.12).exp()
     return torch.cat([grey, images[:, 1:]], dim=1)
+
+
+def _filter(grey: Tensor, draw: BatchRng) -> Tensor:
+    """Sharpen or soften, or smear downwards as in a slice cut across a thick stack."""
+    sigma, is_thick = draw.uniform(0.5, 1.1), draw.bernoulli(0.1)
+    soft = blur(grey, sigma + is_thick * draw.uniform(0.3, 1.2), sigma * ~is_thick)
+    return torch.lerp(grey, soft, torch.where(is_thick, 1, draw.uniform(-1.1, 0.9)))
 
 
 def _drop_context(batch: Batch, draw: BatchRng) -> Batch:

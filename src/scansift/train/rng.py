@@ -1,5 +1,7 @@
 """Random numbers and fields, one per slice of a batch, and the filters that use them."""
 
+from collections.abc import Callable, Sequence
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -32,6 +34,11 @@ class BatchRng:
         """Draw -1 or 1."""
         return self.bernoulli(0.5) * 2.0 - 1
 
+    def choice(self, values: Sequence[int]) -> Tensor:
+        """Draw one of some small whole numbers."""
+        table = torch.tensor(values, dtype=torch.uint8, device=self.device)
+        return table[self.uniform(0, len(values) - 1e-3).long()]
+
     def field(self, cells: int, channels: int = 1) -> Tensor:
         """Draw smooth images of about unit variance, with `cells` features along a side."""
         coarse = torch.randn(self.count, channels, cells, cells, device=self.device)
@@ -47,6 +54,17 @@ class BatchRng:
         return line.view(1, 1, -1, 1), line.view(1, 1, 1, -1)
 
 
+def apply_to(
+    chosen: Tensor, effect: Callable[..., Tensor], images: Tensor, *more: Tensor
+) -> Tensor:
+    """Replace the chosen images by `effect(images, *more, draw)`, computing it for them alone."""
+    rows = chosen.flatten().nonzero().flatten()
+    if not len(rows):
+        return images
+    draw = BatchRng(len(rows), images.shape[-1], images.device)
+    return images.index_copy(0, rows, effect(*(each[rows] for each in (images, *more)), draw))
+
+
 def blur(images: Tensor, down_px: Tensor, across_px: Tensor) -> Tensor:
     """Smooth each image with its own Gaussian sigmas."""
     line = torch.arange(images.shape[-1], device=images.device)
@@ -56,7 +74,8 @@ def blur(images: Tensor, down_px: Tensor, across_px: Tensor) -> Tensor:
         # The clamp keeps out subnormal numbers, which are very slow on a CPU.
         return torch.softmax((-gaps / (2 * sigma**2 + 1e-6)).clamp(min=-30), dim=-1)
 
-    return kernel(down_px) @ images @ kernel(across_px).transpose(-1, -2)
+    down = kernel(down_px)
+    return down @ images @ (down if across_px is down_px else kernel(across_px)).mT
 
 
 def resample(images: Tensor, down: Tensor, across: Tensor, mode: str = "bilinear") -> Tensor:
@@ -64,3 +83,9 @@ def resample(images: Tensor, down: Tensor, across: Tensor, mode: str = "bilinear
     shape = images[:, :1].shape
     grid = torch.stack([across.expand(shape), down.expand(shape)], dim=-1)[:, 0]
     return F.grid_sample(images, grid, mode, padding_mode="border", align_corners=False)
+
+
+def quantiles(images: Tensor, *shares: float) -> list[Tensor]:
+    """Estimate quantiles of each image's first channel."""
+    values = images[:, 0, ::3, ::3].flatten(1).sort().values
+    return [values[:, int(share * values.shape[1])].view(-1, 1, 1, 1) for share in shares]

@@ -12,9 +12,15 @@ from scansift.train.simulate.tissue_maps import Proximity, TissueMaps
 from scansift.train.simulate.tissues import T
 
 # Samples across a slice's thickness, whose mean gives partial volumes.
-LAYERS = 4
+LAYERS = 3
 # Each also lies a little aside within the pixel, which smooths edges.
-_JITTER = ((-0.25, -0.25), (0.25, 0.25), (0.25, -0.25), (-0.25, 0.25))
+_JITTER = ((-0.29, -0.17), (0.0, 0.33), (0.29, -0.17))
+_LESIONS = (*[T.TUMOUR] * 7, *[T.OEDEMA] * 3, T.INFARCT, T.BLEED, T.CLOT, T.CSF)
+_TUMOUR_CORES = (
+    *[T.NECROSIS] * 4,
+    T.INFARCT,
+    T.CLOT,
+)  # Pus restricts diffusion as an infarct does.
 
 
 @dataclass(frozen=True)
@@ -47,7 +53,7 @@ class _Canvas:
     def is_(self, *kinds: T) -> Tensor:
         return reduce(torch.logical_or, (self.tissue == kind for kind in kinds))
 
-    def paint(self, kind: T, where: Tensor) -> None:
+    def paint(self, kind: T | Tensor, where: Tensor) -> None:
         # Wrapping 8-bit sums do what masked_fill does, many times faster on a CPU.
         self.tissue += (kind - self.tissue) * where.view(torch.uint8)
 
@@ -63,15 +69,17 @@ def cut(heads: TissueMaps, protocol: ScanProtocol, draw: BatchRng) -> Section:
     _age(canvas, draw)
     _add_fat(canvas, draw)
     _add_vessels(canvas, points[0], protocol.vessels, draw)
-    _add_disease(canvas, side_mm, draw)
-    _deface(canvas, points, draw)
+    _add_disease(canvas, side_mm, protocol.lesion, draw)
+    face = points[1][:, :1] - points[2][:, :1] * draw.uniform(0.5, 1.2) > draw.uniform(95, 125)
+    canvas.paint(T.AIR, face & draw.bernoulli(0.2) & (canvas.near[Proximity.CAVITY][:, :1] < 0.1))
+    depth = canvas.near[Proximity.WHITE].mean(1, keepdim=True) - 0.8  # Tracts align in the deep.
     texture = 0.6 * canvas.fine.mean(1, keepdim=True) + 0.6 * canvas.wavy.mean(1, keepdim=True)
     return Section(
         tissue=canvas.tissue,
         cavity=canvas.near[Proximity.CAVITY].mean(1, keepdim=True).float(),
         sinus=canvas.near[Proximity.SINUS][:, :1].float(),
         texture=(texture + 0.5 * canvas.coarse[:, :1]).float(),
-        fibres=(0.8 * canvas.winding[:, :1] + 0.6 * canvas.coarse[:, :1]).float(),
+        fibres=(0.7 * canvas.winding + 0.4 * canvas.coarse)[:, :1].tanh() * 1.3 + 2.5 * depth,
         side_mm=side_mm,
     )
 
@@ -79,15 +87,15 @@ def cut(heads: TissueMaps, protocol: ScanProtocol, draw: BatchRng) -> Section:
 def _field_of_view(protocol: ScanProtocol, draw: BatchRng) -> Tensor:
     """Draw the side that `prep` would frame: the brain alone, the whole head, or more."""
     brain_only = protocol.stripped.bool() | (protocol.first[:, T.SKIN].view(-1, 1, 1, 1) < 0.15)
-    side_mm = torch.where(brain_only, draw.uniform(150, 195), draw.uniform(175, 225))
-    side_mm = torch.where(draw.bernoulli(0.15), draw.uniform(135, 300), side_mm)
-    return torch.where(draw.bernoulli(0.04), draw.uniform(70, 135), side_mm)
+    side_mm = torch.where(brain_only, draw.uniform(150, 190), draw.uniform(175, 220))
+    side_mm = torch.where(draw.bernoulli(0.12), draw.uniform(135, 280), side_mm)
+    return torch.where(draw.bernoulli(0.03), draw.uniform(55, 135), side_mm)
 
 
 def _slice_points(side_mm: Tensor, protocol: ScanProtocol, draw: BatchRng) -> list[Tensor]:
     """Return R, A and S of every sample, in a tilted, stretched and bent plane."""
     jitter = torch.tensor(_JITTER, device=draw.device).T.reshape(2, 1, LAYERS, 1, 1)
-    layers = torch.linspace(-0.375, 0.375, LAYERS, device=draw.device).view(1, LAYERS, 1, 1)
+    layers = torch.linspace(-0.35, 0.35, LAYERS, device=draw.device).view(1, LAYERS, 1, 1)
     down, across = (
         (line / 2 + shift / draw.size_px) * side_mm
         for line, shift in zip(draw.coordinates(), jitter, strict=True)
@@ -95,8 +103,8 @@ def _slice_points(side_mm: Tensor, protocol: ScanProtocol, draw: BatchRng) -> li
     leeway_mm = (135 - side_mm).clamp(min=0) / 2  # A small crop may lie off the centre.
     down, across = (line + leeway_mm * draw.uniform(-1, 1) for line in (down, across))
     plane = draw.uniform()
-    axial, sagittal = plane < 0.68, plane > 0.82
-    depth = (draw.normal(27) * torch.where(sagittal & draw.bernoulli(0.25), 0.1, 1)).clamp(-56, 54)
+    axial, sagittal = plane < protocol.axial_share, plane > (1 + protocol.axial_share) / 2
+    depth = (draw.normal(24) * torch.where(sagittal & draw.bernoulli(0.25), 0.1, 1)).clamp(-56, 54)
     linear = depth + layers * protocol.thickness_mm
     lowered = down + draw.uniform(0, 32)  # Frames take in the face and neck too.
     upright = [
@@ -117,13 +125,13 @@ def _age(canvas: _Canvas, draw: BatchRng) -> None:
     """Narrow the maps' wide sulci, and resize the ventricles."""
     youth, near = draw.uniform(), canvas.near
     canvas.paint(T.WHITE, canvas.is_(T.CORTEX) & (near[Proximity.WHITE] > 0.55 - 0.3 * youth))
-    sulcus = near[Proximity.BRAIN] + 0.06 * canvas.wavy > 0.75 - 0.68 * youth**0.7
+    sulcus = near[Proximity.BRAIN] + 0.06 * canvas.wavy > 0.75 - 0.62 * youth
     canvas.paint(T.CORTEX, canvas.is_(T.CSF) & sulcus & (near[Proximity.BRAIN] > 0.05))
     swollen = near[Proximity.VENTRICLE] > torch.where(
         draw.bernoulli(0.2), draw.uniform(0.04, 0.4), 1
     )
     canvas.paint(T.VENTRICLE, canvas.is_(T.WHITE, T.LESION, T.STRIATUM) & swollen)
-    shrunk = near[Proximity.VENTRICLE] < draw.uniform(0.2, 0.55) * draw.bernoulli(0.25)
+    shrunk = near[Proximity.VENTRICLE] < draw.uniform(0.2, 0.5) * draw.bernoulli(0.15)
     canvas.paint(T.WHITE, canvas.is_(T.VENTRICLE) & shrunk)
     canvas.paint(T.WHITE, canvas.is_(T.LESION) & draw.bernoulli(0.5))
     folia = canvas.fine.abs() < draw.uniform(0, 0.12)
@@ -161,8 +169,13 @@ def _add_vessels(canvas: _Canvas, right_mm: Tensor, width: Tensor, draw: BatchRn
         return _length(canvas.wavy.abs() - wavy_level, canvas.winding.abs() - winding_level)
 
     canvas.paint(T.SMALL_ARTERY, pial & (lines(0.9, 0.4) < calibre) & fissure)
-    canvas.paint(T.SMALL_VEIN, pial & (lines(0.3, 1.0) < calibre * 1.1))
-    deep = lines(0.6, 0) < calibre * 0.7
+    # A thick slice, or a projection, also shows veins along their length.
+    wavy, winding, coarse = canvas.wavy[:, 1:2], canvas.winding[:, 1:2], canvas.coarse[:, 1:2]
+    long = ((coarse + 0.3 * winding).abs() < calibre * 0.3) & (wavy > 1.9 - width)
+    sulcal = (near[Proximity.BRAIN] > 0.25) & (wavy + coarse > draw.uniform(2.2, 4) - width)
+    veins = (lines(0.3, 1.0) < calibre * 1.1) | long | (sulcal & canvas.is_(T.CSF))
+    canvas.paint(T.SMALL_VEIN, pial & veins & (width > 0))
+    deep = (lines(0.6, 0) < calibre * 0.6) | long
     canvas.paint(T.DEEP_VEIN, canvas.is_(T.WHITE, T.THALAMUS, T.STRIATUM) & deep)
     tufts = (near[Proximity.VENTRICLE] > 0.2) & (
         canvas.coarse + 0.6 * canvas.fine > draw.uniform(1.2, 3)
@@ -170,36 +183,41 @@ def _add_vessels(canvas: _Canvas, right_mm: Tensor, width: Tensor, draw: BatchRn
     canvas.paint(T.PLEXUS, canvas.is_(T.VENTRICLE) & tufts)
 
 
-def _add_disease(canvas: _Canvas, side_mm: Tensor, draw: BatchRng) -> None:
-    """Add white-matter lesions, and one tumour, cavity, stroke or bleed with its oedema."""
+def _add_disease(canvas: _Canvas, side_mm: Tensor, expected: Tensor, draw: BatchRng) -> None:
+    """Add white-matter lesions, and one disease: as a mass, a territory, foci or a coating."""
     near = canvas.near
     burden = canvas.wavy + 3 * near[Proximity.VENTRICLE] > draw.uniform(1.6, 3.5)
-    caps = near[Proximity.VENTRICLE] + 0.04 * canvas.coarse > draw.uniform(0.17, 0.65)
+    caps = near[Proximity.VENTRICLE] + 0.04 * canvas.coarse[:, :1] > draw.uniform(0.17, 0.65)
     canvas.paint(T.LESION, canvas.is_(T.WHITE) & ((burden & draw.bernoulli(0.3)) | caps))
-    down, across = (line * side_mm / 2 - draw.normal(28) for line in draw.coordinates())
-    radius_mm = torch.where(draw.bernoulli(0.35), draw.uniform(2, 6) ** 2, 1e-3)
-    reach = _length(down * draw.uniform(0.7, 1.3), across) / radius_mm
-    reach = reach + (0.15 * canvas.coarse + 0.08 * canvas.winding) * draw.uniform(0.2, 1.5)
-    inside, kind = near[Proximity.CAVITY] > 0.7, draw.uniform()
-    spread = draw.uniform(0.8, 2.2)
-    canvas.paint(T.OEDEMA, canvas.is_(T.WHITE, T.DEEP_VEIN) & (reach < spread))
-    squeezed = (reach < spread * draw.uniform(0.5, 1.5)) & (near[Proximity.BRAIN] > 0.1)
-    canvas.paint(T.CORTEX, canvas.is_(T.CSF) & squeezed)
-    mass = inside & (reach < 1)
-    canvas.paint(T.TUMOUR, mass & (kind < 0.6))
-    canvas.paint(
-        T.NECROSIS, mass & (kind < 0.6) & (reach + 0.12 * canvas.wavy < draw.uniform(-0.4, 0.9))
+    is_expected = (expected > 0) & draw.bernoulli(0.5)
+    lesion = torch.where(is_expected, expected.byte(), draw.choice(_LESIONS))
+    inside = (near[Proximity.CAVITY] > 0.55) & (is_expected | draw.bernoulli(0.4))
+    shape = draw.uniform() - 0.25 * (lesion == T.TUMOUR) + 0.25 * (lesion == T.INFARCT)
+    is_mass, is_scattered = shape < 0.5, (shape >= 0.5) & (shape < 0.66)
+    is_coating = (shape >= 0.66) & (lesion != T.INFARCT) & (lesion != T.OEDEMA)
+    radius_mm = torch.where(is_mass, draw.uniform(2.2, 6) ** 2, draw.uniform(18, 55))
+    down, across = (line * side_mm / 2 for line in draw.coordinates())
+    aside_mm = torch.where(
+        is_mass, draw.normal(26), draw.sign() * (radius_mm + draw.uniform(0, 20))
     )
-    solid = mass & ~canvas.is_(T.CSF, T.VENTRICLE)
-    for low, high, tissue in ((0.6, 0.7, T.OEDEMA), (0.7, 0.85, T.INFARCT), (0.85, 0.92, T.BLEED)):
-        canvas.paint(tissue, solid & (kind >= low) & (kind < high))
-    canvas.paint(T.CSF, mass & (kind >= 0.92))
-
-
-def _deface(canvas: _Canvas, points: list[Tensor], draw: BatchRng) -> None:
-    _, front, top = points
-    face = front - top * draw.uniform(0.5, 1.2) > draw.uniform(95, 125)
-    canvas.paint(T.AIR, face & draw.bernoulli(0.2) & (canvas.near[Proximity.CAVITY] < 0.1))
+    reach = _length((down - draw.normal(26)) * draw.uniform(0.6, 1.2), across - aside_mm)
+    rough = (canvas.coarse + 0.6 * canvas.winding) * draw.uniform(0.03, 0.25)
+    reach = reach / radius_mm + rough
+    spread = draw.uniform(0.8, 2.2) * is_mass * (lesion != T.INFARCT) - 9 * ~is_mass
+    swollen = inside & (reach < spread)
+    canvas.paint(T.OEDEMA, canvas.is_(T.WHITE, T.DEEP_VEIN) & swollen)
+    canvas.paint(T.CORTEX, canvas.is_(T.CSF) & swollen & (near[Proximity.BRAIN] > 0.1))
+    # A stroke may be patchy, or spare the white matter.
+    patchy = canvas.wavy + draw.uniform(0, 3) * draw.bernoulli(0.4) * -near[Proximity.WHITE]
+    level = torch.where(is_scattered, draw.uniform(1.3, 2.3), draw.uniform(-3, 0.3))
+    patches = (patchy > level) & (near[Proximity.BRAIN] > 0.4) & ~is_coating
+    coating = canvas.is_(T.CSF, T.DURA) & is_coating
+    extent = reach < 1 + is_scattered * draw.uniform(0, 3) + is_coating * draw.uniform()
+    canvas.paint(lesion, inside & extent & (is_mass | patches | coating))
+    core = torch.where(lesion == T.TUMOUR, draw.choice(_TUMOUR_CORES), lesion)
+    core = torch.where(lesion >= T.BLEED, draw.choice((T.CLOT, T.BLEED)), core)
+    hollow = reach + canvas.wavy * draw.uniform(0, 0.25) < draw.uniform(-0.2, 0.9)
+    canvas.paint(core, inside & is_mass & hollow)
 
 
 def _length(down: Tensor, across: Tensor) -> Tensor:

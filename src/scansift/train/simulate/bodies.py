@@ -5,7 +5,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from scansift.train.rng import BatchRng
+from scansift.train.rng import BatchRng, apply_to
 from scansift.train.simulate.anatomy import Section
 from scansift.train.simulate.protocol import Content
 from scansift.train.simulate.tissues import T
@@ -13,13 +13,22 @@ from scansift.train.simulate.tissues import T
 ORGANS, SHELLS = 9, 4
 _LAYERS = (T.CORTEX, T.WHITE, T.CSF, T.FAT, T.MUSCLE, T.MARROW, T.BONE, T.ARTERY)
 _FILLINGS = (T.AIR, T.MUSCLE, T.MUSCLE, T.FAT, T.MARROW, T.MUCOSA, T.CSF, T.ARTERY, T.TUMOUR)
-_PAIRED = (T.AIR, T.AIR, T.MUCOSA)
 _WALLS = (T.BONE, T.FAT, T.FAT, T.MUSCLE, T.MUCOSA)
 
 
-def with_bodies(section: Section, content: Tensor, draw: BatchRng) -> Section:
+def with_bodies(section: Section, content: Tensor) -> Section:
     """Put a body or a phantom in the place of each head that the protocol does not want."""
     is_body, is_head = content == Content.BODY, content == Content.HEAD
+    return replace(
+        section,
+        tissue=apply_to(~is_head, _body, section.tissue, is_body),
+        cavity=section.cavity.maximum(~is_head),
+        sinus=section.sinus * is_head,
+        texture=section.texture * (3 * is_body + is_head),
+    )
+
+
+def _body(head: Tensor, is_body: Tensor, draw: BatchRng) -> Tensor:
     down, across = draw.coordinates()
     bend = (draw.field(4, 2) * 0.08 + draw.field(10, 2) * 0.02) * is_body
     # A view of the spine or of an organ is filled by the body, which need not be in its middle.
@@ -30,7 +39,7 @@ def with_bodies(section: Section, content: Tensor, draw: BatchRng) -> Section:
     power = torch.where(draw.bernoulli(0.6), 2, draw.uniform(2, 6))
     width = torch.where(is_body, draw.uniform(0.6, 1.3), draw.uniform(0.75, 1))
     reach = ((down / height).abs() ** power + (across / width).abs() ** power) ** (1 / power)
-    tissue = torch.where(is_body, T.MUSCLE, _one_of((T.CORTEX, T.CSF, T.WHITE), draw))
+    tissue = torch.where(is_body, T.MUSCLE, draw.choice((T.CORTEX, T.CSF, T.WHITE)))
     streaks = (draw.field(12) + 0.4 * draw.field(36)).abs() < draw.uniform(0, 0.45)
     tissue = torch.where(streaks & is_body, T.FAT, tissue)
     # Fat between muscles, and vessels in organs, are finer than any shape below.
@@ -41,41 +50,13 @@ def with_bodies(section: Section, content: Tensor, draw: BatchRng) -> Section:
     is_layered = ~is_body & draw.bernoulli(0.3)
     for _ in range(SHELLS):
         inside = is_layered & (reach < draw.uniform(0.15, 0.95))
-        tissue = torch.where(inside, _one_of(_LAYERS, draw), tissue)
-    tissue = torch.where(is_body & draw.bernoulli(0.4), _trunk(tissue, down, across, draw), tissue)
-    tissue = torch.where(grain & is_body & (tissue != T.AIR), _one_of(_WALLS, draw), tissue)
+        tissue = torch.where(inside, draw.choice(_LAYERS), tissue)
+    tissue = torch.where(grain & is_body & (tissue != T.AIR), draw.choice(_WALLS), tissue)
     rind = torch.where(
-        is_body, T.FAT, torch.where(draw.bernoulli(0.45), _one_of(_LAYERS[3:], draw), tissue)
+        is_body, T.FAT, torch.where(draw.bernoulli(0.45), draw.choice(_LAYERS[3:]), tissue)
     )
-    tissue = torch.where(reach > draw.uniform(0.72, 0.98), rind, tissue).masked_fill(
-        reach > 1, T.AIR
-    )
-    return replace(
-        section,
-        tissue=torch.where(is_head, section.tissue, tissue.to(torch.uint8)),
-        cavity=torch.where(is_head, section.cavity, (reach < 1).float()),
-        sinus=section.sinus * is_head,
-        texture=section.texture * torch.where(is_body, 3, is_head.float()),
-    )
-
-
-def _trunk(tissue: Tensor, down: Tensor, across: Tensor, draw: BatchRng) -> Tensor:
-    """Add what makes a chest or a belly: two lungs or kidneys, a ring of ribs and a vertebra."""
-    paired = torch.hypot(
-        (across.abs() - draw.uniform(0.3, 0.45)) / draw.uniform(0.12, 0.32),
-        (down - draw.normal(0.08)) / draw.uniform(0.15, 0.5),
-    )
-    filling = torch.where(draw.field(30) > 1.6, T.ARTERY, _one_of(_PAIRED, draw))
-    tissue = torch.where(paired + 0.12 * draw.field(6) < 1, filling, tissue)
-    ring = (torch.hypot(down / 0.55, across / 0.75) - 1).abs() < 0.035
-    ribs = ring & ((torch.atan2(down, across.abs()) * draw.uniform(7, 13)).sin() > 0.3)
-    vertebra = torch.hypot(down - draw.uniform(0.2, 0.4), across) / draw.uniform(0.08, 0.14)
-    tissue = torch.where(ribs | (vertebra < 1), T.BONE, tissue)
-    return torch.where(vertebra < 0.8, T.MARROW, tissue)
-
-
-def _one_of(kinds: tuple[T, ...], draw: BatchRng) -> Tensor:
-    return torch.tensor(kinds, device=draw.device)[draw.uniform(0, len(kinds) - 1e-3).long()]
+    tissue = torch.where(reach > draw.uniform(0.72, 0.98), rind, tissue)
+    return tissue.masked_fill(reach > 1, T.AIR).expand_as(head)
 
 
 def _organ(tissue: Tensor, down: Tensor, across: Tensor, draw: BatchRng) -> Tensor:
@@ -87,5 +68,5 @@ def _organ(tissue: Tensor, down: Tensor, across: Tensor, draw: BatchRng) -> Tens
     radius = torch.where(repeated, pitch * 0.45, draw.uniform(0.05, 0.4))
     length = torch.where(draw.bernoulli(0.15) & ~repeated, 5, draw.uniform(0.6, 1.3))
     reach = torch.hypot(rows / length, across - draw.normal(0.35)) / radius
-    tissue = torch.where(reach < 1, _one_of(_WALLS, draw), tissue)
-    return torch.where(reach < draw.uniform(0.75, 1), _one_of(_FILLINGS, draw), tissue)
+    tissue = torch.where(reach < 1, draw.choice(_WALLS), tissue)
+    return torch.where(reach < draw.uniform(0.75, 1), draw.choice(_FILLINGS), tissue)

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from scansift.train.simulate.functional import echo_planar
+from scansift.train.simulate.functional import fitted
 from scansift.train.simulate.protocol import Rng, ScanProtocol
-from scansift.train.simulate.signals import Spins
-from scansift.train.simulate.structural import structural, t1w
+from scansift.train.simulate.signals import Spins, relative
 from scansift.train.simulate.tissues import (
     ARTERIES,
     BRAIN,
     DISEASE,
+    FATTY,
     FLUID,
     GREY,
     OUTSIDE,
@@ -23,9 +23,8 @@ _INSIDE = [*BRAIN, *DISEASE, *VEINS[1:], T.SMALL_ARTERY, T.PLEXUS, T.VENTRICLE, 
 
 def tissue_map(rng: Rng) -> ScanProtocol:
     """Simulate a map of one tissue's probability or thickness."""
-    choices = [GREY, GREY, [T.CORTEX], [T.WHITE, T.DEEP_VEIN], [T.WHITE], FLUID[:2]]
-    signal = np.zeros(len(T))
-    signal[choices[int(rng(0, len(choices)))]] = 1
+    shown = [GREY, GREY, [T.CORTEX], [T.WHITE, T.DEEP_VEIN], [T.WHITE], FLUID[:2]]
+    signal = rng.among(*(np.isin(list(T), each).astype(float) for each in shown))
     signal[[T.THALAMUS, T.PALLIDUM]] *= rng(0.2, 1)
     return ScanProtocol(
         signal,
@@ -72,38 +71,72 @@ def statistical_map(rng: Rng) -> ScanProtocol:
     )
 
 
-def relaxation_map(rng: Rng) -> ScanProtocol:
-    """Simulate a map of a relaxation time or its inverse, as fitted voxel by voxel."""
+def quantitative_map(rng: Rng) -> ScanProtocol:
+    """Simulate a map of a relaxation time or rate, magnetisation transfer, or exponential ADC."""
     spins = Spins.draw(rng)
-    times = (spins.t1, spins.t1, spins.t2.clip(0, rng(150, 500)), spins.t2_star.clip(0, 150))
-    values = times[int(rng(0, len(times)))] ** (1 if rng.bernoulli(0.65) else -1)
-    protocol = structural(rng, values * (spins.density > 0.2), thin=True, fat_suppressed=0)
-    protocol.bias, protocol.static = 0.02, rng(0.3, 1.5) * rng.bernoulli(0.6)
+    transfer = (1 - spins.density.clip(max=0.98)) ** 0.5
+    transfer[FATTY] *= 0.1
+    times = spins.t1, spins.t1, spins.t2.clip(0, rng(150, 500)), 1 / spins.t2_star, 1 / spins.t1
+    values = rng.among(*times, transfer, np.exp(-spins.diffusivity), np.exp(-spins.diffusivity))
+    protocol = fitted(rng, relative(values * (spins.density > 0.2)).clip(0, 4), rng(0.9, 2))
+    protocol.thickness_mm, protocol.lesion = rng(1, 5), T.INFARCT * rng.bernoulli(0.3)
+    # Without their noisy surroundings, most would pass for a weighted scan.
+    protocol.stripped, protocol.static = rng.bernoulli(0.1), rng(0.4, 1.5)
+    protocol.fitted_above *= 0.6
+    return protocol
+
+
+def susceptibility_map(rng: Rng) -> ScanProtocol:
+    """Simulate QSM: iron and veins are bright, in a brain as grey as its surroundings."""
+    signal = np.zeros(len(T))
+    signal[[T.PALLIDUM, T.STRIATUM, T.CORTEX, T.WHITE, T.BLEED]] = 1, 0.45, 0.08, -0.15, 1.5
+    signal[VEINS] = 1, 0.7, 0.3
+    protocol = ScanProtocol(rng.vary(signal, 0.3), signed=True, stripped=True, texture=0.1)
+    protocol.first_fibres, protocol.pattern, protocol.noise = 0.5, rng(0.03, 0.12), rng(0.03, 0.1)
     return protocol
 
 
 def subtraction(rng: Rng) -> ScanProtocol:
-    """Simulate after contrast agent minus before: vessels and tumours on noise."""
+    """Simulate after contrast agent minus before: vessels, tumours and the edges that moved."""
     spins, tr, flip = Spins.draw(rng), rng(7, 25), rng(12, 35)
     before, after = (each.gradient_echo(tr, 3, flip) for each in (spins, spins.enhanced(rng)))
     return ScanProtocol(
-        (after - before) / before[T.WHITE],
+        (after / before[T.WHITE]).clip(0, 3.5),
+        second=before / before[T.WHITE] * rng(0.92, 1.03),
+        subtracted=True,
+        lesion=T.TUMOUR,
         pixel_mm=rng(0.6, 1.4),
-        thickness_mm=rng(1, 5),
-        noise=rng.scale(0.02, 0.15),
-        signed=True,
-        threshold=-1 if rng.bernoulli(0.5) else 0,
+        thickness_mm=rng(1, 6),
+        blur_mm=rng(0, 0.9),
+        motion_mm=rng.scale(0.1, 1.5),
+        noise=rng.scale(0.015, 0.08),
+        threshold=-1 if rng.bernoulli(0.65) else 0,
     )
 
 
-def vascular_map(rng: Rng) -> ScanProtocol:
-    """Simulate blood volume from a bolus, or a series' variance: vessels outshine the cortex."""
-    signal = rng.vary(UPTAKE, 0.15) ** rng(0.4, 1)
-    signal[[*ARTERIES, *VEINS[:2], T.PLEXUS]] = rng.vary(np.full(5, rng(2, 6)), 0.3)
-    signal[FLUID] = rng(0, 0.4) if rng.bernoulli(0.6) else rng(1.5, 4)
-    protocol = echo_planar(rng, signal, rng(1.6, 3.5))
-    protocol.noise, protocol.texture = rng.scale(0.05, 0.3), rng(0.1, 0.35)
-    protocol.vessels, protocol.stripped = rng(1.5, 3), rng.bernoulli(0.6)
+def perfusion_map(rng: Rng) -> ScanProtocol:
+    """Simulate a map of a bolus in MR or CT: volume or flow, a time, or leakage."""
+    signal, kind = rng.vary(UPTAKE, 0.15), rng(0, 1)
+    vessels = [*ARTERIES, *VEINS[:2], T.PLEXUS]
+    if kind < 0.5:  # Vessels outshine the cortex, as they do in a series' variance.
+        signal **= rng(0.5, 1)
+        signal[vessels] = rng.vary(np.full(5, rng(2, 5)), 0.3)
+        signal[FLUID] = rng(0, 0.3), rng(0.2, 2), 0
+        signal[T.TUMOUR] = rng(0.6, 3)
+    elif kind < 0.82:  # Blood is late in white matter and later in a stroke; fluid gives noise.
+        signal = (signal + 0.05) ** -rng(0.05, 0.45) * (signal > 0)
+        signal[FLUID] *= rng(0, 1.3)
+        signal[T.INFARCT] *= rng(1.2, 2.5)
+    else:  # Agent leaks everywhere but into the healthy brain.
+        signal = rng.vary(np.full(len(T), 0.08), 0.3) * (signal > 0)
+        signal[[T.MUSCLE, T.SKIN, T.DURA]] = rng(0.3, 1)
+        signal[[*vessels, T.MUCOSA, T.TUMOUR]] = rng.vary(np.full(7, 1.5), 0.4)
+    protocol = fitted(rng, signal, rng(0.9, 2.6))
+    protocol.lesion = T.INFARCT if 0.3 < kind < 0.82 else T.TUMOUR
+    protocol.thickness_mm, protocol.blur_mm = rng(4, 9), rng(0.4, 1.8) * rng.bernoulli(0.7)
+    protocol.noise, protocol.texture = rng.scale(0.03, 0.2), rng(0.06, 0.25)
+    protocol.vessels, protocol.rainbow = rng(1, 2.2), rng.bernoulli(0.22)
+    protocol.stripped = kind < 0.82 and rng.bernoulli(0.55)
     return protocol
 
 
@@ -143,25 +176,11 @@ def off_resonance(rng: Rng) -> ScanProtocol:
 
 def anisotropy(rng: Rng) -> ScanProtocol:
     """Simulate fractional anisotropy: uneven bright tracts, and noise around the brain."""
-    signal = np.full(len(T), rng(0.15, 0.35))
+    signal = np.full(len(T), rng(0.18, 0.38))
     signal[[T.WHITE, T.DEEP_VEIN, T.PALLIDUM, T.THALAMUS]] = 1, 1, 0.6, 0.6
     signal[FLUID] *= 0.6
-    signal[OUTSIDE], signal[T.AIR] = rng(0, 1), 0
-    return ScanProtocol(
-        signal,
-        pixel_mm=rng(1.2, 3),
-        thickness_mm=rng(2, 4),
-        texture=rng(0.05, 0.2),
-        first_fibres=rng(0.25, 0.55),
-        noise=rng(0.03, 0.14),
-        static=rng(0, 1),
-        stripped=rng.bernoulli(0.6),
-        masked=rng.bernoulli(0.7),
-    )
-
-
-def filtered(rng: Rng) -> ScanProtocol:
-    """Simulate an edge-filtered scan, perhaps thresholded."""
-    protocol = t1w(rng)
-    protocol.edges, protocol.threshold = True, rng(0, 0.15) * rng.bernoulli(0.5)
+    signal[OUTSIDE], signal[T.AIR] = rng(0.2, 1.2), 0
+    protocol = fitted(rng, signal, rng(1.2, 2.6))
+    protocol.thickness_mm, protocol.texture = rng(2, 4), rng(0.05, 0.2)
+    protocol.first_fibres, protocol.stripped = rng(0.25, 0.5), rng.bernoulli(0.55)
     return protocol

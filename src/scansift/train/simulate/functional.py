@@ -5,15 +5,7 @@ import numpy as np
 from scansift.records import Floats
 from scansift.train.simulate.protocol import Rng, ScanProtocol
 from scansift.train.simulate.signals import Spins, relative
-from scansift.train.simulate.tissues import (
-    ARTERIES,
-    FATTY,
-    FLUID,
-    OUTSIDE,
-    UPTAKE,
-    VEINS,
-    T,
-)
+from scansift.train.simulate.tissues import ARTERIES, FATTY, FLUID, OUTSIDE, UPTAKE, VEINS, T
 
 
 def echo_planar(rng: Rng, signal: Floats, pixel_mm: float) -> ScanProtocol:
@@ -25,6 +17,7 @@ def echo_planar(rng: Rng, signal: Floats, pixel_mm: float) -> ScanProtocol:
     signal[T.DEEP_VEIN] = signal[T.WHITE]
     return ScanProtocol(
         signal,
+        axial_share=0.88,
         pixel_mm=pixel_mm,
         thickness_mm=max(pixel_mm, rng(1.5, 6)),
         blur_mm=rng(0, 0.45) * pixel_mm * rng.bernoulli(0.35),
@@ -40,46 +33,78 @@ def echo_planar(rng: Rng, signal: Floats, pixel_mm: float) -> ScanProtocol:
     )
 
 
+def _clinical(rng: Rng, protocol: ScanProtocol) -> ScanProtocol:
+    """Give a diffusion scan thick slices, strokes, and often the scanner's interpolation."""
+    protocol.lesion, protocol.thickness_mm = T.INFARCT, rng(4, 7)
+    protocol.stripped = rng.bernoulli(0.12)
+    if rng.bernoulli(0.7):
+        protocol.pixel_mm, protocol.blur_mm = rng(0.8, 1.6), rng(0.5, 1.25)
+    return protocol
+
+
 def diffusion(rng: Rng) -> ScanProtocol:
-    """Simulate DWI: a trace image, one direction, or b=0; alone or in a series."""
+    """Simulate research DWI: one direction or b=0, alone or in a series."""
     spins = Spins.draw(rng)
     unweighted = spins.spin_echo(rng(3000, 10000), rng(60, 120))
     protocol = echo_planar(rng, unweighted, rng(1.2, 2.2) if rng.bernoulli(0.6) else rng(2, 3.6))
     left = spins.diffusion(rng(700, 1200) if rng.bernoulli(0.75) else rng(400, 3000))
     weighted, fibres, kind = protocol.first * left, rng(0.15, 0.45), rng(0, 1)
     protocol.noise = rng.scale(0.01, 0.08)
-    if kind < 0.3:
-        protocol.series, protocol.second, protocol.second_fibres = True, weighted, fibres
-        protocol.second_fibres *= rng.bernoulli(0.8)
-    elif kind < 0.4:  # Only b=0, as is taken to undo distortion.
-        protocol.series, protocol.second = rng.bernoulli(0.25), protocol.first
+    if kind < 0.55:
+        protocol.series, protocol.second = True, weighted
+        protocol.second_fibres = fibres * rng.bernoulli(0.75)
+    elif kind < 0.7:  # Only b=0, as is taken to undo distortion.
+        protocol.series = rng.bernoulli(0.25)
     else:
         scale = max(weighted[T.WHITE], weighted[T.CORTEX])
-        protocol.second = (weighted if rng.bernoulli(0.5) else protocol.first) / scale
-        protocol.first, protocol.series = weighted / scale, kind < 0.5
-        protocol.first[FLUID] += rng(0, 0.22)  # The noise floor, which averaging keeps.
-        protocol.noise = rng.scale(0.01, 0.06)
-        protocol.first[[T.WHITE, T.DEEP_VEIN]] *= rng(0.72, 1)
-        protocol.first[T.CEREBELLUM] *= rng(0.95, 1.2)
-        protocol.first_fibres = fibres if rng.bernoulli(0.18) else rng(0, 0.1)
-        protocol.second_fibres = protocol.first_fibres
-        protocol.stripped = rng.bernoulli(0.45)
+        protocol.second = rng.among(weighted, protocol.first) / scale
+        protocol.first, protocol.series = weighted / scale, rng.bernoulli(0.5)
+        protocol.first_fibres = protocol.second_fibres = fibres
+    return protocol
+
+
+def trace(rng: Rng) -> ScanProtocol:
+    """Simulate the clinic's DWI, the mean of several directions: all but the brain is faint."""
+    spins = Spins.draw(rng)
+    unweighted, left = spins.spin_echo(rng(3000, 10000), rng(70, 120)), spins.diffusion(1000)
+    protocol = _clinical(rng, echo_planar(rng, unweighted * left, rng(1.3, 2.4)))
+    signal = protocol.first
+    signal[[T.WHITE, T.DEEP_VEIN]] = signal[T.CORTEX] * rng(0.66, 0.97)
+    signal[[T.STRIATUM, T.THALAMUS, T.PALLIDUM]] *= rng(0.8, 1)
+    signal[FLUID] = rng(0.08, 0.55) * np.array([1, rng(0.9, 1.2), rng(0.6, 1)])
+    signal[T.INFARCT] = rng(1.5, 2.8)
+    signal[[T.LESION, T.OEDEMA, T.TUMOUR]] *= rng(1, 1.3)
+    signal[FATTY] = rng.scale(0.03, 0.3)
+    signal[OUTSIDE] *= rng.scale(0.4, 1.4)
+    protocol.first = np.hypot(signal, rng(0, 0.22))  # The noise floor, which averaging keeps.
+    protocol.first_fibres, protocol.noise = -rng(0, 0.09), rng.scale(0.015, 0.07)
+    protocol.series, protocol.second = rng.bernoulli(0.06), signal / left * left[T.CORTEX] * 2.3
+    return protocol
+
+
+def fitted(rng: Rng, values: Floats, pixel_mm: float) -> ScanProtocol:
+    """Make a map that is fitted voxel by voxel: thresholded, stripped or left noisy in air."""
+    protocol = echo_planar(rng, Spins.draw(rng).spin_echo(5000, rng(50, 100)), pixel_mm)
+    protocol.first, protocol.second = values, protocol.first
+    protocol.bias, protocol.dropout, protocol.ghost = 0.02, 0, 0
+    protocol.distortion_mm *= 0.4
+    protocol.fitted_above = rng(0.04, 0.35) * rng.bernoulli(0.8)
+    protocol.noise, protocol.static = rng.scale(0.03, 0.14), rng(0.2, 1.2) * rng.bernoulli(0.7)
+    protocol.stripped, protocol.masked = rng.bernoulli(0.35), rng.bernoulli(0.4)
     return protocol
 
 
 def diffusivity(rng: Rng) -> ScanProtocol:
-    """Simulate an ADC map: thresholded, stripped or left noisy in air."""
+    """Simulate an ADC map, in which grey and white matter are much alike."""
     signal = relative(Spins.draw(rng).diffusivity)
-    protocol = echo_planar(rng, signal, rng(1.2, 2.2) if rng.bernoulli(0.6) else rng(2, 3.4))
-    signal[T.WHITE] = signal[T.CORTEX] * rng(0.78, 1)
-    signal[T.DEEP_VEIN] = signal[T.WHITE]
-    signal[OUTSIDE] *= rng(0.2, 1) * rng.bernoulli(0.6)
-    signal[T.BONE] *= rng.bernoulli(0.4)
-    protocol.first, protocol.bias, protocol.dropout, protocol.ghost = signal, 0.02, 0, 0
-    protocol.noise, protocol.stripped = rng.scale(0.02, 0.16), rng.bernoulli(0.45)
-    protocol.masked = rng.bernoulli(0.8)
-    protocol.static = rng(0.1, 0.9) * rng.bernoulli(0.5)
-    return protocol
+    signal[[T.WHITE, T.DEEP_VEIN]] = signal[T.CORTEX] * rng(0.85, 1)
+    signal[OUTSIDE] = rng.vary(np.full(len(OUTSIDE), rng(0.4, 1.3)), 0.25)
+    signal[T.BONE] *= rng(0, 1)
+    signal[T.CORTEX] *= rng(1, 1.2)  # Sulci too fine for the maps mix fluid into it.
+    protocol = fitted(rng, signal, rng(1.2, 2.2) if rng.bernoulli(0.75) else rng(2, 3.4))
+    if rng.bernoulli(0.3):  # A viewer shows the brain as mid-grey, and clips the fluid.
+        protocol.white = rng(1.7, 3)
+    return _clinical(rng, protocol) if rng.bernoulli(0.65) else protocol
 
 
 def bold(rng: Rng) -> ScanProtocol:
@@ -121,8 +146,9 @@ def spin_labelling(rng: Rng) -> ScanProtocol:
         protocol.signed, protocol.stripped = rng.bernoulli(0.6), rng.bernoulli(0.5)
         protocol.masked, protocol.ghost, protocol.bias = rng.bernoulli(0.4), 0, rng(0.03, 0.2)
         protocol.threshold = -1 if protocol.signed and rng.bernoulli(0.5) else 0
+        protocol.rainbow = not protocol.signed and rng.bernoulli(0.1)
         protocol.first[[T.SKIN, T.FAT]] = rng.generator.normal(0, 0.4) * rng.bernoulli(0.3)
-        if rng.bernoulli(0.25):  # Smoothed or averaged, it is all but FDG, and must stay in doubt.
+        if rng.bernoulli(0.12):  # Smoothed or averaged, it is all but FDG, and must stay in doubt.
             protocol.noise, protocol.texture = rng.scale(0.005, 0.06), rng(0.02, 0.1)
             protocol.pixel_mm, protocol.blur_mm = rng(1, 3), rng(1.2, 3.5)
         return protocol

@@ -16,10 +16,8 @@ class Content(IntEnum):
     BODY = 1
     PHANTOM = 2
     # These are drawn whole, not scanned.
-    RADIOGRAPH = 3
-    SONOGRAM = 4
-    PROJECTION = 5
-    PICTURE = 6
+    PROJECTION = 3
+    PICTURE = 4
 
 
 @dataclass
@@ -33,6 +31,8 @@ class ScanProtocol:
     second: Any = None  # The same in another volume of a series.
     series: Any = False
     content: Any = Content.HEAD
+    lesion: Any = 0  # The tissue of the disease that such a scan is often taken for.
+    axial_share: Any = 0.68
     pixel_mm: Any = 1.0
     thickness_mm: Any = 1.0
     blur_mm: Any = 0.0
@@ -53,7 +53,9 @@ class ScanProtocol:
     pattern: Any = 0.0  # A smooth random field, added.
     wrapped: Any = False
     threshold: Any = 0.0  # Fainter values become zero.
-    edges: Any = False  # Whether an edge filter is applied.
+    fitted_above: Any = 0.0  # A map is zero where `second`, the scan that it is from, is fainter.
+    subtracted: Any = False  # Whether the second volume is taken from the first.
+    rainbow: Any = False  # Whether it is the brightness of a colour map.
     stripped: Any = False
     masked: Any = False  # Whether air is set to zero.
     black: Any = 0.0
@@ -78,6 +80,10 @@ class Rng:
     def bernoulli(self, probability: float) -> bool:
         """Draw True with that probability."""
         return self.generator.random() < probability
+
+    def among(self, *tables: Floats) -> Floats:
+        """Draw one of some arrays."""
+        return tables[self.generator.integers(len(tables))]
 
     def vary(self, values: Floats, sigma: float | Floats) -> Floats:
         """Multiply each value by its own log-normal factor."""

@@ -30,6 +30,7 @@ def computed_tomography(rng: Rng) -> ScanProtocol:
     units[T.PLEXUS] += rng(0, 120) * rng.bernoulli(0.3)
     protocol = ScanProtocol(
         1 + units / 1000,
+        lesion=T.BLEED * rng.bernoulli(0.4),
         pixel_mm=rng(0.5, 1.5) if rng.bernoulli(0.65) else rng(1.5, 5),
         thickness_mm=rng(0.6, 6),
         blur_mm=rng(0, 0.8) if rng.bernoulli(0.93) else rng(1, 3),
@@ -46,7 +47,7 @@ def computed_tomography(rng: Rng) -> ScanProtocol:
     elif kind < 0.66:
         protocol.black, protocol.white = _signal(rng(-30, 8)), _signal(rng.scale(60, 170))
         protocol.stripped = rng.bernoulli(0.25)
-    elif kind < 0.7:
+    elif kind < 0.76:
         protocol.black, protocol.white = _signal(rng(-700, -150)), _signal(rng(400, 1500))
     return protocol
 
@@ -64,6 +65,7 @@ def emission(rng: Rng, uptake: Floats) -> ScanProtocol:
         counting_noise=rng.bernoulli(0.85),
         signed=rng.bernoulli(0.25),
         stripped=rng.bernoulli(0.12),
+        rainbow=rng.bernoulli(0.03),
         series=rng.bernoulli(0.08),
         second=uptake * rng(0.8, 1.4),
     )

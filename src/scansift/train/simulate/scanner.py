@@ -5,7 +5,7 @@ from torch import Tensor
 
 from scansift.prep.intensity import BLACK_QUANTILE, WHITE_QUANTILE
 from scansift.prep.series import change
-from scansift.train.rng import BatchRng, blur, resample
+from scansift.train.rng import BatchRng, apply_to, blur, quantiles, resample
 from scansift.train.simulate.anatomy import Section
 from scansift.train.simulate.protocol import ScanProtocol
 from scansift.train.simulate.tissues import DISEASE, OUTSIDE, T
@@ -14,18 +14,28 @@ from scansift.train.simulate.tissues import DISEASE, OUTSIDE, T
 def scan(section: Section, protocol: ScanProtocol, draw: BatchRng) -> tuple[Tensor, Tensor]:
     """Return images (n, 2, size, size) as a `Batch` holds them, and tissues' brightness in them."""
     px_mm = section.side_mm / draw.size_px
+    ringing_px = protocol.ringing_motion_mm / px_mm
     volumes, void, air = _excite(section, protocol, draw)
-    volumes = _shake(volumes, protocol.ringing_motion_mm / px_mm, draw)
+    volumes = apply_to(ringing_px > 0, _shake, volumes, ringing_px)
     volumes = _disturb(volumes, section, protocol, px_mm, draw)
     volumes = _acquire(volumes, void, protocol, px_mm, draw)
     volumes = _process(volumes, air, section, protocol, draw)
-    black, white = _window(volumes[:, :1], protocol, draw)
+    black, white = _window(volumes, protocol, draw)
     first, second = ((volumes - black) / (white - black)).chunk(2, dim=1)
     # Some scans are kept in 8 bits and others are not, whatever their class.
     levels = torch.where(draw.bernoulli(0.4), draw.uniform(70, 255), 4096)
     first, second = ((each * levels).round() / levels for each in (first, second))
-    images = torch.cat([first.clamp(0, 1), change(first, second) * protocol.series], dim=1)
-    return images, (protocol.first - black.view(-1, 1)) / (white - black).view(-1, 1)
+    grey = apply_to(protocol.rainbow, _rainbow, first.clamp(0, 1))
+    images = torch.cat([grey, change(first, second) * protocol.series], dim=1)
+    signal = protocol.first - protocol.second * protocol.subtracted.view(-1, 1)
+    return images, (signal - black.view(-1, 1)) / (white - black).view(-1, 1)
+
+
+def _rainbow(grey: Tensor, draw: BatchRng) -> Tensor:
+    """Return the brightness of a colour map that runs from blue through green to red."""
+    hue = 4 * (grey * draw.uniform(0.7, 1.5)).clamp(max=draw.uniform(0.85, 1))
+    blue, green, red = ((1.5 - (hue - peak).abs()).clamp(0, 1) for peak in (1, 2, 3))
+    return (0.299 * red + 0.587 * green + 0.114 * blue) / 0.89 * (grey > 0.02)
 
 
 def _excite(
@@ -41,16 +51,13 @@ def _excite(
         return render(table.expand(draw.count, -1))
 
     index = section.tissue.flatten(1).long()
-    first, second, white = (
-        render(protocol.first),
-        render(protocol.second),
-        share(T.WHITE, T.DEEP_VEIN),
-    )
+    first, second = render(protocol.first), render(protocol.second)
+    white = share(T.WHITE, T.DEEP_VEIN)
     first = first * (white * protocol.first_fibres * section.fibres).exp()
     other_fibres = section.fibres.flip(-1, -2) * 0.7 + draw.field(20) * 0.7
     second = second * (white * protocol.second_fibres * other_fibres).exp()
     # The maps draw as one flat tissue what in life is uneven, or a mix of several.
-    unevenness = 1 + share(*OUTSIDE, *DISEASE) * draw.uniform(0, 4)
+    unevenness = 1 + share(*OUTSIDE, *DISEASE) * draw.uniform(1, 5)
     mottle = protocol.texture * (section.texture * unevenness + white * draw.field(6))
     volumes = torch.cat([first, second], dim=1) * mottle.clamp(max=1).exp()
     pattern = draw.field(4) * draw.uniform(0.3, 1) + draw.field(18) * draw.uniform() ** 2
@@ -67,7 +74,7 @@ def _shake(volumes: Tensor, motion_px: Tensor, draw: BatchRng) -> Tensor:
     shaken: Tensor = torch.fft.irfft(
         spectrum * torch.polar(torch.ones_like(angles), angles), draw.size_px
     )
-    return torch.where(motion_px > 0, torch.where(sideways, shaken.mT, shaken), volumes)
+    return torch.where(sideways, shaken.mT, shaken)
 
 
 def _disturb(
@@ -99,7 +106,7 @@ def _acquire(
 ) -> Tensor:
     """Sample on the scanner's own grid, add noise there, and enlarge again as `prep` does."""
     # A slice cut across a stack is coarse in one direction only.
-    reformatted = draw.bernoulli(0.08) * protocol.thickness_mm.maximum(2 * protocol.pixel_mm)
+    reformatted = draw.bernoulli(0.04) * protocol.thickness_mm.maximum(2 * protocol.pixel_mm)
     down_px = (protocol.pixel_mm.maximum(reformatted) / px_mm).clamp(min=1)
     across_px = (protocol.pixel_mm / px_mm).clamp(min=1)
     smooth_px, softness = protocol.blur_mm / px_mm, draw.uniform(0.2, 0.45)
@@ -112,11 +119,15 @@ def _acquire(
     grain = smooth_px / across_px * draw.uniform(0.2, 0.8) + draw.uniform(0, 0.5)
     noise = blur(volumes.repeat(1, 2, 1, 1).normal_(), grain, grain)
     level = torch.where(protocol.counting_noise.bool(), (volumes.abs() + 0.02).sqrt(), 1)
-    noise = noise / noise.std(dim=(2, 3), keepdim=True) * protocol.noise
-    real = volumes + level * noise[:, :2] + protocol.static * void * torch.randn_like(volumes)
+    noise = noise / noise[:, :1, ::3, ::3].std(dim=(2, 3), keepdim=True)
+    # A fit is noisy where its scan is faint, and is not made where that is fainter still.
+    source, is_fitted = volumes[:, 1:], protocol.fitted_above > 0
+    kept = (source + 0.07 * noise[:, 1:2] > protocol.fitted_above) | ~is_fitted
+    level = level * protocol.noise / source.clamp(0.25, 1) ** is_fitted.float()
+    real = volumes + level * noise[:, :2] + protocol.static * void * noise[:, 2:]
     magnitude = torch.hypot(real, level * noise[:, 2:] * draw.uniform(0, 1.6))
-    volumes = torch.where(protocol.signed.bool(), real, magnitude)
-    volumes = torch.where(protocol.wrapped.bool(), (volumes + 1) % 2 - 1, volumes)
+    volumes = torch.lerp(magnitude, real, protocol.signed) * kept
+    volumes = apply_to(protocol.wrapped, lambda phase, _: (phase + 1) % 2 - 1, volumes)
     return resample(volumes, (down + 1) / down_px - 1, (across + 1) / across_px - 1)
 
 
@@ -124,8 +135,7 @@ def _process(
     volumes: Tensor, air: Tensor, section: Section, protocol: ScanProtocol, draw: BatchRng
 ) -> Tensor:
     """What is done to a scan afterwards: filters, masks and a cropped field of view."""
-    slopes = torch.hypot(*torch.gradient(volumes, dim=(2, 3)))
-    volumes = torch.where(protocol.edges.bool(), slopes, volumes)
+    volumes = volumes - protocol.subtracted * volumes[:, 1:]
     volumes = volumes * (volumes.abs() >= protocol.threshold)
     volumes = torch.where(protocol.threshold < 0, volumes.clamp(min=0), volumes)
     edge = section.cavity + draw.field(12) * draw.uniform(0, 0.05) - draw.uniform(0.25, 0.95)
@@ -138,16 +148,14 @@ def _process(
     down, across = draw.coordinates()
     for line in (down, across):
         kept = kept * (
-            (line - draw.normal(0.1)).abs() < draw.uniform(0.55, 1) + draw.bernoulli(0.75)
+            (line - draw.normal(0.1)).abs() < draw.uniform(0.55, 1) + draw.bernoulli(0.88)
         )
     return volumes * kept
 
 
-def _window(first: Tensor, protocol: ScanProtocol, draw: BatchRng) -> tuple[Tensor, Tensor]:
+def _window(volumes: Tensor, protocol: ScanProtocol, draw: BatchRng) -> tuple[Tensor, Tensor]:
     """Return black and white. A slice's quantiles only approach its volume's, so they vary."""
-    values = first[..., ::3, ::3].flatten(1).sort().values
-    black = values[:, int(BLACK_QUANTILE * values.shape[1])].view(-1, 1, 1, 1)
-    white = values[:, int((1 + WHITE_QUANTILE) / 2 * values.shape[1])].view(-1, 1, 1, 1)
+    black, white = quantiles(volumes, BLACK_QUANTILE, (1 + WHITE_QUANTILE) / 2)
     span = (white - black).clamp(min=1e-3) * torch.where(
         draw.bernoulli(0.85), draw.uniform(0.9, 1.25), draw.uniform(0.65, 1.7)
     )

@@ -34,20 +34,20 @@ def _drawn(content: Content) -> Maker:
     return lambda rng: ScanProtocol(np.ones(len(T)), content=content)
 
 
-# Each with its weight: the labels that are commoner or harder are drawn more often.
+# Each with its weight: what is harder, or rarer among real scans, is drawn more often.
 MAKERS: dict[str, dict[Maker, float]] = {
-    "T1w": {structural.t1w: 2.2},
-    "T1w-post": {structural.t1w_post: 1.9},
-    "T2w": {structural.t2w: 1.1},
-    "FLAIR": {structural.flair: 1.7},
-    "PD": {structural.proton_density: 0.8},
+    "T1w": {structural.t1w: 1.7},
+    "T1w-post": {structural.t1w_post: 1.2},
+    "T2w": {structural.t2w: 0.7},
+    "FLAIR": {structural.flair: 1.1},
+    "PD": {structural.proton_density: 0.6},
     "MRA": {structural.angiogram: 0.6},
-    "SWI": {structural.susceptibility: 0.8},
-    "DWI": {functional.diffusion: 1.3},
-    "ADC": {functional.diffusivity: 0.6},
-    "BOLD": {functional.bold: 1},
-    "ASL": {functional.spin_labelling: 1},
-    "CT": {radiation.computed_tomography: 0.6},
+    "SWI": {structural.susceptibility: 1.3},
+    "DWI": {functional.diffusion: 0.7, functional.trace: 1.3},
+    "ADC": {functional.diffusivity: 1.2},
+    "BOLD": {functional.bold: 0.8},
+    "ASL": {functional.spin_labelling: 0.9},
+    "CT": {radiation.computed_tomography: 0.35},
     "FDG-PET": {radiation.glucose: 0.5},
     "PET": {radiation.other_tracer: 0.35},
     "SPECT": {radiation.single_photon: 0.2},
@@ -57,21 +57,19 @@ MAKERS: dict[str, dict[Maker, float]] = {
     "FA": {derived.anisotropy: 0.3},
     "mask": {derived.label_map: 0.12, derived.binary_mask: 0.08},
     "map": {
-        derived.tissue_map: 0.3,
+        derived.tissue_map: 0.25,
         derived.statistical_map: 0.35,
-        derived.relaxation_map: 0.12,
-        derived.subtraction: 0.08,
-        derived.vascular_map: 0.15,
-        derived.filtered: 0.04,
+        derived.quantitative_map: 0.3,
+        derived.subtraction: 0.4,
+        derived.perfusion_map: 0.7,
+        derived.susceptibility_map: 0.08,
     },
     "MIP": {_drawn(Content.PROJECTION): 0.12},
-    "X-ray": {_drawn(Content.RADIOGRAPH): 0.15},
-    "ultrasound": {_drawn(Content.SONOGRAM): 0.12},
     "picture": {_drawn(Content.PICTURE): 0.15},
-    UNKNOWN: {variants.invented: 0.45, variants.noise: 0.05},
+    UNKNOWN: {variants.inversion: 0.25, variants.invented: 0.08, variants.noise: 0.05},
 }
 # The share of each head class's protocols that meets a body or a phantom instead.
-NON_HEAD_SHARE = 0.12
+NON_HEAD_SHARE = 0.05
 _TARGET_TISSUES = [
     *(T.VENTRICLE, T.CSF, T.STRIATUM, T.PALLIDUM, T.PLEXUS, T.ARTERY, T.VEIN),
     *(T.SMALL_ARTERY, T.SMALL_VEIN, T.OEDEMA, T.MUCOSA, T.MUSCLE, T.FAT, T.BONE),
@@ -113,7 +111,7 @@ class Simulator:
         chosen = torch.randint(len(self._targets), (count,), device=self.device)
         protocol = ScanProtocol(**{name: values[chosen] for name, values in self._fields.items()})
         draw = BatchRng(count, size_px, self.device)
-        section = with_bodies(anatomy.cut(self.heads, protocol, draw), protocol.content, draw)
+        section = with_bodies(anatomy.cut(self.heads, protocol, draw), protocol.content)
         images, brightness = scanner.scan(section, protocol, draw)
         context = [coarseness(protocol.pixel_mm), protocol.series, protocol.hounsfield]
         return Batch(

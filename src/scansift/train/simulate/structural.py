@@ -13,21 +13,21 @@ def structural(
 ) -> ScanProtocol:
     """Make a protocol with what all structural scans share, so that it gives no class away."""
     signal = relative(signal)
-    signal[[*BRAIN, T.DEEP_VEIN]] **= rng.scale(0.6, 1.25)  # Real contrast often falls short.
+    signal[[*BRAIN, T.DEEP_VEIN]] **= rng.scale(0.65, 1.3)  # Real contrast often falls short.
     signal[OUTSIDE] *= rng.scale(0.65, 1.5)  # The scalp lies nearest to the coil.
     if rng.bernoulli(fat_suppressed):
         signal[FATTY] *= rng(0.1, 0.45)
         signal[T.SKIN] *= rng(0.5, 1)
     protocol = ScanProtocol(
         signal,
-        pixel_mm=rng(1.5, 2.2) if rng.bernoulli(0.1) else rng(0.6, 1.4),
+        pixel_mm=rng(1.5, 2.6) if rng.bernoulli(0.1) else rng(0.6, 1.4),
         thickness_mm=rng(0.8, 2.2) if thin else rng(2.5, 6.5),
         blur_mm=rng(0.4, 1.1) * rng.bernoulli(0.35),
         texture=rng(0.01, 0.05),
         bias=rng.scale(0.02, 0.25),
         ghost=rng(0, 0.08) * rng.bernoulli(0.2),
-        ringing_motion_mm=rng.scale(0.25, 2.5) * rng.bernoulli(0.2),
-        noise=rng.scale(0.008, 0.09),
+        ringing_motion_mm=rng.scale(0.25, 2) * rng.bernoulli(0.15),
+        noise=rng.scale(0.01, 0.08),
         stripped=rng.bernoulli(0.25),
         masked=rng.bernoulli(0.2),
     )
@@ -48,21 +48,22 @@ def _flow_voids(rng: Rng, signal: Floats) -> Floats:
 
 def _t1_weighted(rng: Rng, spins: Spins) -> ScanProtocol:
     kind = rng(0, 1)
-    if kind < 0.36:
+    if kind < 0.42:
         signal = _flow_voids(rng, spins.spin_echo(rng(380, 800), rng(7, 20)))
-        signal[FLUID] *= rng(0.7, 1.6)
-        signal[FATTY] *= rng(0.9, 1.5)
+        signal[FLUID] *= rng(0.7, 1.35)
+        signal[FATTY] *= rng(0.75, 1.3) * np.array([1, rng(0.6, 1.3)])
         signal[[T.MUCOSA, T.PLEXUS, T.DURA]] *= rng(0.9, 1.3)
-        if rng.bernoulli(0.25):  # Slow blood that enters a slice is bright with no contrast agent.
-            signal[T.VEIN] = max(signal[T.VEIN], signal[T.WHITE] * rng(0.7, 1.3))
+        for vessel in (T.ARTERY, T.VEIN):
+            if rng.bernoulli(0.18):  # Blood that enters a slice is bright with no contrast agent.
+                signal[vessel] = max(signal[vessel], signal[T.WHITE] * rng(0.7, 1.4))
         return structural(rng, signal, thin=rng.bernoulli(0.15))
-    if kind < 0.44:
+    if kind < 0.49:
         tr = rng(1800, 2800)
         ti = spins.nulling_time(tr, T.VENTRICLE) * rng(0.95, 1.25)
         signal = _flow_voids(rng, spins.inversion_recovery(tr, rng(8, 25), ti))
         return structural(rng, signal, thin=False)
     signal = spins.gradient_echo(rng(7, 25), rng(2, 5), rng(12, 35))
-    if kind > 0.58:  # An inversion before the readout (MPRAGE) deepens the contrast.
+    if kind > 0.62:  # An inversion before the readout (MPRAGE) deepens the contrast.
         tr = rng(1800, 2600)
         prepared = spins.inversion_recovery(tr, 0, spins.nulling_time(tr, T.CSF) * rng(1, 1.3))
         mix = rng(0.3, 1)
@@ -108,7 +109,7 @@ def flair(rng: Rng) -> ScanProtocol:
     spins, tr = Spins.draw(rng), rng(6000, 11000)
     ti = spins.nulling_time(tr, T.VENTRICLE) * rng(0.95, 1.05)
     signal = relative(spins.inversion_recovery(tr, rng(85, 150), ti))
-    signal[T.WHITE] = min(signal[T.WHITE], signal[T.CORTEX]) * rng(0.75, 1)
+    signal[T.WHITE] = min(signal[T.WHITE], signal[T.CORTEX]) * rng(0.78, 1)
     signal[T.PALLIDUM] = min(signal[T.PALLIDUM], signal[T.WHITE] * rng(0.75, 1.05))
     signal[T.DEEP_VEIN] = signal[T.WHITE]
     signal[FLUID] = rng.scale(0.03, 0.33) * np.array([1, rng(1, 1.6), 1])
@@ -118,8 +119,8 @@ def flair(rng: Rng) -> ScanProtocol:
     signal[T.MUCOSA] *= rng(0.8, 1.6)
     signal[FATTY] *= rng(0.6, 1.3)
     if rng.bernoulli(0.4):  # On older scanners the scalp outshines a brain of one grey.
-        signal[[T.WHITE, T.DEEP_VEIN]] = signal[T.CORTEX] * rng(0.84, 1.02)
-        signal[FATTY] = rng(1.6, 3.2) * np.array([1, rng(0.4, 0.9)])
+        signal[[T.WHITE, T.DEEP_VEIN]] = signal[T.CORTEX] * rng(0.78, 0.98)
+        signal[FATTY] = rng(1.2, 2.8) * np.array([1, rng(0.4, 0.9)])
         signal[FLUID] = rng(0.12, 0.5) * np.array([1, rng(1, 1.5), 1])
         signal[[T.NECROSIS, T.TUMOUR]] *= rng(0.5, 1)
         signal[[T.MUSCLE, T.SKIN]] *= rng(0.8, 1.5)
@@ -159,20 +160,25 @@ def angiogram(rng: Rng) -> ScanProtocol:
 
 def susceptibility(rng: Rng) -> ScanProtocol:
     """Simulate a T2*-weighted gradient echo, SWI, or its minimum-intensity projection."""
-    spins, thin = Spins.draw(rng), rng.bernoulli(0.75)
-    te = rng(14, 38)
-    tr, flip = (te + rng(7, 25), rng(9, 18)) if thin else (rng(450, 900), rng(15, 25))
-    signal = relative(spins.gradient_echo(tr, te if thin else rng(15, 26), flip))
-    signal[T.WHITE] = signal[T.CORTEX] * rng(0.84, 1.06)
-    signal[FLUID] *= rng(0.9, 1.4)
-    signal[VEINS] *= rng(0.15, 0.7) if thin else rng(0.6, 1.1)
-    signal[[T.PALLIDUM, T.PLEXUS]] *= rng(0.6, 1)
+    spins, is_swi, te = Spins.draw(rng), rng.bernoulli(0.55), rng(15, 30)
+    tr, flip = (te + rng(7, 25), rng(9, 18)) if is_swi else (rng(450, 900), rng(15, 25))
+    signal = relative(spins.gradient_echo(tr, te, flip))
+    signal[T.WHITE] = signal[T.CORTEX] * (rng(0.85, 1.05) if is_swi else rng(0.76, 0.95))
+    signal[FLUID] = signal[T.CORTEX] * (rng(0.6, 1.25) if is_swi else rng(1, 1.5))
+    signal[VEINS] *= rng(0.1, 0.6) if is_swi else rng(0.6, 1.2)
+    signal[T.DEEP_VEIN] = signal[T.WHITE] * (rng(0.35, 0.8) if is_swi else rng(0.85, 1))
+    signal[[T.PALLIDUM, T.PLEXUS, T.BLEED]] *= rng(0.55, 1)
     signal[FATTY] *= rng(0.3, 0.9)
-    signal[OUTSIDE] *= rng(0.4, 1)
-    signal[T.ARTERY] *= rng(0.5, 1.7)
-    protocol = structural(rng, signal, thin=thin)
-    protocol.vessels = rng(0.8, 2) if thin else 1
-    protocol.dropout, protocol.stripped = rng(0.2, 2), rng.bernoulli(0.3)
+    signal[[T.SKIN, T.MUSCLE]] *= rng(0.4, 1.1)
+    signal[T.ARTERY] *= rng(0.5, 1.7) if is_swi else rng(0.2, 1)
+    protocol = structural(rng, signal, thin=is_swi and rng.bernoulli(0.7))
+    protocol.lesion, protocol.axial_share = T.BLEED, 0.85
+    protocol.vessels = rng(1, 2.4) if is_swi else 1
+    protocol.dropout, protocol.stripped = (
+        rng.scale(0.08, 1.3),
+        rng.bernoulli(0.3 if is_swi else 0.08),
+    )
+    protocol.noise, protocol.texture = rng.scale(0.02, 0.07), rng(0.02, 0.06)
     if rng.bernoulli(0.08):  # A later echo.
         protocol.series = True
         protocol.second = protocol.first * np.exp(-rng(4, 20) / spins.t2_star)
@@ -183,7 +189,7 @@ def inversion_image(rng: Rng) -> ScanProtocol:
     """Simulate an image of MP2RAGE: the first nulls the brain, the second has little contrast."""
     spins = Spins.draw(rng)
     if rng.bernoulli(0.6):
-        ti = spins.nulling_time(5000, T.WHITE) * rng(0.9, 1.7)
+        ti = spins.nulling_time(5000, T.WHITE) * rng(1.05, 1.7)
         signal = spins.inversion_recovery(5000, 0, ti) + 0.02 * spins.density
     else:
         signal = spins.inversion_recovery(5000, 0, rng(2200, 3000))

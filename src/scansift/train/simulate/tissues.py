@@ -36,7 +36,8 @@ class Tissue(IntEnum):
     NECROSIS = 25
     OEDEMA = 26
     INFARCT = 27
-    BLEED = 28
+    BLEED = 28  # Fresh blood, or the iron that it leaves.
+    CLOT = 29  # Subacute blood.
 
 
 T = Tissue
@@ -47,7 +48,7 @@ ARTERIES = [T.ARTERY, T.SMALL_ARTERY]
 VEINS = [T.VEIN, T.SMALL_VEIN, T.DEEP_VEIN]
 FATTY = [T.FAT, T.MARROW]
 OUTSIDE = [T.MUSCLE, T.MUCOSA, T.SKIN, T.BONE, *FATTY]
-DISEASE = [T.LESION, T.TUMOUR, T.NECROSIS, T.OEDEMA, T.INFARCT, T.BLEED]
+DISEASE = [T.LESION, T.TUMOUR, T.NECROSIS, T.OEDEMA, T.INFARCT, T.BLEED, T.CLOT]
 
 # Round typical values: proton density, T1 at 1.5 T, T2 and T2* in ms, diffusivity in um^2/ms,
 # Hounsfield units, and glucose uptake or blood flow relative to cortex.
@@ -79,8 +80,9 @@ _PROPERTIES = {
     T.TUMOUR: (0.87, 1200, 120, 68, 1.0, 38, 0.9),
     T.NECROSIS: (0.94, 1900, 320, 130, 2.2, 16, 0.08),
     T.OEDEMA: (0.87, 1150, 170, 95, 1.5, 19, 0.2),
-    T.INFARCT: (0.84, 1000, 115, 70, 0.4, 21, 0.15),
-    T.BLEED: (0.80, 650, 45, 10, 0.6, 68, 0.08),
+    T.INFARCT: (0.86, 1000, 120, 70, 0.38, 21, 0.15),
+    T.BLEED: (0.80, 850, 42, 8, 0.6, 68, 0.08),
+    T.CLOT: (0.92, 330, 140, 60, 0.7, 52, 0.08),
 }
 DENSITY, T1_MS, T2_MS, T2_STAR_MS, DIFFUSIVITY, HOUNSFIELD, UPTAKE = np.array(
     [_PROPERTIES[tissue] for tissue in Tissue]

@@ -4,8 +4,9 @@ import numpy as np
 
 from scansift.train.simulate.functional import echo_planar
 from scansift.train.simulate.protocol import Rng, ScanProtocol
-from scansift.train.simulate.structural import structural
-from scansift.train.simulate.tissues import DISEASE, FATTY, FLUID, GREY, T
+from scansift.train.simulate.signals import Spins
+from scansift.train.simulate.structural import flair, structural
+from scansift.train.simulate.tissues import DENSITY, DISEASE, FATTY, FLUID, GREY, T
 
 
 def variant(rng: Rng) -> ScanProtocol:
@@ -34,16 +35,32 @@ def variant(rng: Rng) -> ScanProtocol:
 
 
 def invented(rng: Rng) -> ScanProtocol:
-    """Simulate a contrast that no sequence gives."""
+    """Simulate a contrast that no class has: fluid lies between white matter and a dark cortex."""
     signal = rng.vary(np.full(len(T), 0.7), 0.75)
-    signal[[T.WHITE, T.CORTEX]] = rng.vary(np.ones(2), 0.4)
-    signal[GREY[1:]] = rng.vary(np.full(4, signal[T.CORTEX]), rng(0.05, 0.5))
-    signal[FLUID] = rng.vary(np.full(3, rng.scale(0.08, 3)), rng(0, 0.5))
-    signal[T.DEEP_VEIN] = signal[T.WHITE] * rng.scale(0.6, 1.5)
+    signal[GREY] = rng.vary(np.full(len(GREY), rng(0.1, 0.4)), rng(0.05, 0.4))
+    signal[[T.WHITE, T.DEEP_VEIN]], signal[FLUID] = 1, rng(0.6, 0.95)
     signal[T.AIR], signal[T.BONE] = 0, signal[T.BONE] * rng.scale(0.05, 1.5)
-    if rng.bernoulli(0.3):
-        return echo_planar(rng, signal, rng(1.5, 3.5))
     return structural(rng, signal, thin=rng.bernoulli(0.5))
+
+
+def inversion(rng: Rng) -> ScanProtocol:
+    """Simulate double inversion recovery, white-matter-nulled MPRAGE, or real-valued PSIR."""
+    spins, kind = Spins.draw(rng), rng(0, 1)
+    if kind < 0.4:
+        protocol = flair(rng)
+        protocol.first[[T.WHITE, T.DEEP_VEIN, T.PALLIDUM]] = rng(0.05, 0.25)
+        protocol.first[[T.THALAMUS, *FLUID, *FATTY]] *= rng(0.3, 0.6)
+        protocol.noise = rng(0.04, 0.14)
+    elif kind < 0.7:
+        signal = spins.inversion_recovery(4000, 0, spins.nulling_time(4000, T.WHITE) * rng(0.9, 1))
+        signal[FLUID] *= rng(0.4, 0.8)
+        protocol = structural(rng, signal, thin=True)
+    else:  # The sign is kept, so air is grey and fluid is darker.
+        protocol = structural(rng, spins.spin_echo(400, 10), thin=rng.bernoulli(0.5))
+        protocol.first = (protocol.first - rng(0.6, 0.9) * (DENSITY > 0.2)).clip(max=0.6) * 2
+        protocol.signed, protocol.masked = True, False
+    protocol.stripped = protocol.series = False  # Stripped, they would pass for a class or a map.
+    return protocol
 
 
 def noise(rng: Rng) -> ScanProtocol:
