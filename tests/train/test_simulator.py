@@ -4,6 +4,8 @@ import torch
 
 from scansift import ScansiftError
 from scansift.classes import CORE
+from scansift.recipe import Recipe
+from scansift.train.augment import augment
 from scansift.train.batch import NO_CLASS
 from scansift.train.simulate.protocol import Rng
 from scansift.train.simulate.simulator import MAKERS, Simulator
@@ -42,6 +44,14 @@ def test_only_the_classes_asked_for_are_simulated(heads):
     assert set(batch(heads, 0, ["CT", "my tracer", "T2w"], 40).targets.tolist()) == {NO_CLASS, 0, 2}
 
 
+def test_augmentation_is_seeded_and_within_range(heads):
+    first, again = (augment(batch(heads, 3, count=200), Recipe.load().training) for _ in range(2))
+
+    assert torch.equal(first.images, again.images)
+    assert first.images[:, 0].min() >= 0
+    assert first.images.abs().max() <= 1
+
+
 def protocols(label):
     rng = Rng(0)
     return [make(rng) for make in MAKERS[label] for _ in range(200)]
@@ -59,6 +69,8 @@ def protocols(label):
         ("PD", T.CORTEX, T.WHITE),
         ("MRA", T.ARTERY, T.FAT),
         ("SWI", T.WHITE, T.SMALL_VEIN),
+        ("SWI", T.WHITE, T.BLEED),
+        ("DWI", T.INFARCT, T.WHITE),
         ("ADC", T.WHITE, T.INFARCT),
         ("CT", T.BONE, T.CORTEX),
         ("FDG-PET", T.CORTEX, T.WHITE),

@@ -3,6 +3,7 @@
 import io
 import random
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import torch
@@ -16,6 +17,7 @@ from scansift.train.rng import BatchRng, apply_to, blur, quantiles, resample
 
 _COARSENESS, _SERIES, _HOUNSFIELD = map(CONTEXT.index, ("coarseness", "series", "hounsfield"))
 _CAPTIONS = ("MedPix", "120 mm", "Contrast", "W 1486 : L 812", "AX 5.0 thk", "Source: 10-15", "R")
+_font = cache(ImageFont.load_default)
 
 
 def augment(batch: Batch, settings: Training) -> Batch:
@@ -34,11 +36,14 @@ def augment(batch: Batch, settings: Training) -> Batch:
         batch = _drop_context(replace(batch, images=varied), draw)
     is_noisy = draw.bernoulli(settings.noise_share)
     choice = draw.uniform(0, len(settings.noise)).floor()
+    images, in_series = batch.images, batch.context[:, _SERIES].view(-1, 1, 1, 1)
     for index, kind in enumerate(settings.noise):
         corrupt = {"gaussian": _gaussian, "salt-pepper": _salt_pepper, "impulses": _impulses}[kind]
-        images = torch.where(is_noisy & (choice == index), corrupt(batch, draw), batch.images)
-        batch = replace(batch, images=images)
-    return batch
+        is_hit = is_noisy & (choice == index)
+        # The paper's recipes draw noise for every slice, so that their seeded runs repeat.
+        noisy = apply_to(is_hit | (settings.augment == "flips"), corrupt, images, in_series)
+        images = torch.where(is_hit, noisy, images)
+    return replace(batch, images=images)
 
 
 def _reframe(batch: Batch, draw: BatchRng) -> Batch:
@@ -54,7 +59,7 @@ def _reframe(batch: Batch, draw: BatchRng) -> Batch:
 
 def _crop(images: Tensor, draw: BatchRng) -> Tensor:
     """Keep a box near the middle. With no air around it, `prep` pads it with grey."""
-    zoom, (down, across) = draw.uniform(0.3, 0.7), draw.coordinates()
+    zoom, (down, across) = draw.uniform(0.32, 0.75), draw.coordinates()
     images = resample(images, down * zoom + draw.normal(0.1), across * zoom + draw.normal(0.06))
     black, padding, white = quantiles(images, 0.01, 0.3, 0.995)
     margin = torch.where(draw.bernoulli(0.5), down, across).abs() > draw.uniform(0.6, 1)
@@ -65,10 +70,12 @@ def _crop(images: Tensor, draw: BatchRng) -> Tensor:
 
 def _as_picture(images: Tensor, draw: BatchRng) -> Tensor:
     """Apply a viewer's zoom and window, then its captions and JPEG compression."""
-    zoom = 1 + draw.uniform() ** 3 * 0.6
-    images = resample(images, *(line * zoom for line in draw.coordinates()))
-    lift = draw.uniform(-0.12, 0.25) * draw.bernoulli(0.6)
-    grey = (images[:, :1] * draw.uniform(0.6, 1.45) * (1 - lift) + lift).clamp(0, 1)
+    zoom = 1 + draw.uniform() ** 3 * 0.5
+    down, across = (line * zoom for line in draw.coordinates())
+    images = resample(images, down, across) * (down.abs().maximum(across.abs()) < 1)
+    gain = draw.uniform(0.6, 1.5).minimum(0.85 / quantiles(images, 0.75)[0])  # Only peaks clip.
+    lift = draw.uniform(-0.1, 0.25) * draw.bernoulli(0.6)
+    grey = (images[:, :1] * gain * (1 - lift) + lift).clamp(0, 1)
     rng = random.Random(int(torch.randint(1 << 31, ())))
     saved = np.stack([_captioned(each, rng) for each in (255 * grey[:, 0]).byte().cpu().numpy()])
     return torch.cat([torch.from_numpy(saved)[:, None].to(images) / 255, images[:, 1:]], dim=1)
@@ -79,7 +86,7 @@ def _captioned(levels: np.ndarray, rng: random.Random) -> np.ndarray:
     picture = Image.fromarray(levels).resize((side, side), Image.Resampling.BICUBIC)
     pen, file = ImageDraw.Draw(picture), io.BytesIO()
     for _ in range(rng.randrange(5)):
-        font = ImageFont.load_default(side * (0.03 + 0.08 * rng.random() ** 3))
+        font = _font(round(side * (0.035 + 0.07 * rng.random() ** 3)))
         corner = side * rng.uniform(0, 0.8), side * (rng.uniform(0, 0.08) + rng.choice((0, 0.89)))
         pen.text(corner, rng.choice(_CAPTIONS), rng.randint(110, 255), font)
     if rng.random() < 0.15:  # An arrow.
@@ -126,31 +133,29 @@ def _drop_context(batch: Batch, draw: BatchRng) -> Batch:
     return replace(batch, images=images, context=context)
 
 
-def _gaussian(batch: Batch, draw: BatchRng) -> Tensor:
+def _gaussian(images: Tensor, in_series: Tensor, draw: BatchRng) -> Tensor:
     """Add noise, and widen the window as `prep` does when it meets noise."""
-    grey, change = batch.images.chunk(2, dim=1)
+    grey, change = images.chunk(2, dim=1)
     sigma, grain = draw.uniform(0.01, 0.13), draw.uniform(0.2, 0.9)
-    noise = blur(torch.randn_like(batch.images), grain, grain)
+    noise = blur(torch.randn_like(images), grain, grain)
     noise = sigma * noise / noise.std(dim=(2, 3), keepdim=True)
     lift = draw.bernoulli(0.6) * sigma * draw.uniform(2, 4.5)
     noisy = ((grey + noise[:, :1] + lift) / (1 + 1.3 * lift)).clamp(0, 1)
     relative = change * change.abs() + 1.4 * noise[:, 1:] / (2 * noisy + 0.1)
-    in_series = batch.context[:, _SERIES].view(-1, 1, 1, 1)
     change = (relative.sign() * relative.abs().sqrt()).clamp(-1, 1) * in_series
     return torch.cat([noisy, change], dim=1)
 
 
-def _salt_pepper(batch: Batch, draw: BatchRng) -> Tensor:
+def _salt_pepper(images: Tensor, _: Tensor, draw: BatchRng) -> Tensor:
     """Turn some pixels black and as many white."""
-    grey, change = batch.images.chunk(2, dim=1)
+    grey, change = images.chunk(2, dim=1)
     draws, share = torch.rand_like(grey), draw.uniform(0, 0.015)
-    return torch.cat(
-        [grey.masked_fill(draws < share, 0).masked_fill(draws > 1 - share, 1), change], 1
-    )
+    grey = grey.masked_fill(draws < share, 0).masked_fill(draws > 1 - share, 1)
+    return torch.cat([grey, change], dim=1)
 
 
-def _impulses(batch: Batch, draw: BatchRng) -> Tensor:
+def _impulses(images: Tensor, _: Tensor, draw: BatchRng) -> Tensor:
     """Give some pixels a random height, as the few that `prep` does not mend have."""
-    grey, change = batch.images.chunk(2, dim=1)
+    grey, change = images.chunk(2, dim=1)
     is_hit = torch.rand_like(grey) < draw.uniform(0, 0.01)
     return torch.cat([grey + is_hit * (torch.rand_like(grey) - grey) * draw.uniform(), change], 1)

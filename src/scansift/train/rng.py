@@ -54,15 +54,13 @@ class BatchRng:
         return line.view(1, 1, -1, 1), line.view(1, 1, 1, -1)
 
 
-def apply_to(
-    chosen: Tensor, effect: Callable[..., Tensor], images: Tensor, *more: Tensor
-) -> Tensor:
-    """Replace the chosen images by `effect(images, *more, draw)`, computing it for them alone."""
-    rows = chosen.flatten().nonzero().flatten()
+def apply_to(chosen: Tensor, effect: Callable[..., Tensor], *tensors: Tensor) -> Tensor:
+    """Return the first tensor, with `effect(*tensors, draw)` computed for the chosen rows alone."""
+    images, rows = tensors[0], chosen.flatten().nonzero().flatten()
     if not len(rows):
         return images
     draw = BatchRng(len(rows), images.shape[-1], images.device)
-    return images.index_copy(0, rows, effect(*(each[rows] for each in (images, *more)), draw))
+    return images.index_copy(0, rows, effect(*(each[rows] for each in tensors), draw))
 
 
 def blur(images: Tensor, down_px: Tensor, across_px: Tensor) -> Tensor:

@@ -16,11 +16,7 @@ LAYERS = 3
 # Each also lies a little aside within the pixel, which smooths edges.
 _JITTER = ((-0.29, -0.17), (0.0, 0.33), (0.29, -0.17))
 _LESIONS = (*[T.TUMOUR] * 7, *[T.OEDEMA] * 3, T.INFARCT, T.BLEED, T.CLOT, T.CSF)
-_TUMOUR_CORES = (
-    *[T.NECROSIS] * 4,
-    T.INFARCT,
-    T.CLOT,
-)  # Pus restricts diffusion as an infarct does.
+_TUMOUR_CORES = (*[T.NECROSIS] * 6, T.INFARCT, T.CLOT)  # Pus looks like an infarct.
 
 
 @dataclass(frozen=True)
@@ -76,9 +72,9 @@ def cut(heads: TissueMaps, protocol: ScanProtocol, draw: BatchRng) -> Section:
     texture = 0.6 * canvas.fine.mean(1, keepdim=True) + 0.6 * canvas.wavy.mean(1, keepdim=True)
     return Section(
         tissue=canvas.tissue,
-        cavity=canvas.near[Proximity.CAVITY].mean(1, keepdim=True).float(),
-        sinus=canvas.near[Proximity.SINUS][:, :1].float(),
-        texture=(texture + 0.5 * canvas.coarse[:, :1]).float(),
+        cavity=canvas.near[Proximity.CAVITY].mean(1, keepdim=True),
+        sinus=canvas.near[Proximity.SINUS][:, :1],
+        texture=texture + 0.5 * canvas.coarse[:, :1],
         fibres=(0.7 * canvas.winding + 0.4 * canvas.coarse)[:, :1].tanh() * 1.3 + 2.5 * depth,
         side_mm=side_mm,
     )
@@ -127,9 +123,7 @@ def _age(canvas: _Canvas, draw: BatchRng) -> None:
     canvas.paint(T.WHITE, canvas.is_(T.CORTEX) & (near[Proximity.WHITE] > 0.55 - 0.3 * youth))
     sulcus = near[Proximity.BRAIN] + 0.06 * canvas.wavy > 0.75 - 0.62 * youth
     canvas.paint(T.CORTEX, canvas.is_(T.CSF) & sulcus & (near[Proximity.BRAIN] > 0.05))
-    swollen = near[Proximity.VENTRICLE] > torch.where(
-        draw.bernoulli(0.2), draw.uniform(0.04, 0.4), 1
-    )
+    swollen = near[Proximity.VENTRICLE] > draw.uniform(0.04, 0.4) + draw.bernoulli(0.8)
     canvas.paint(T.VENTRICLE, canvas.is_(T.WHITE, T.LESION, T.STRIATUM) & swollen)
     shrunk = near[Proximity.VENTRICLE] < draw.uniform(0.2, 0.5) * draw.bernoulli(0.15)
     canvas.paint(T.WHITE, canvas.is_(T.VENTRICLE) & shrunk)
@@ -141,13 +135,11 @@ def _age(canvas: _Canvas, draw: BatchRng) -> None:
 def _add_fat(canvas: _Canvas, draw: BatchRng) -> None:
     """Add fat under the skin, between muscles and behind the eyes, and vary the marrow."""
     near = canvas.near
-    shallow = near[Proximity.HEAD] + 0.02 * canvas.wavy < draw.uniform(0.72, 0.95)
-    streaks = (canvas.winding.abs() < draw.uniform(0.05, 0.35)) | (
-        canvas.coarse + canvas.wavy > 1.7
-    )
+    shallow = near[Proximity.HEAD] + 0.02 * canvas.wavy < draw.uniform(0.65, 0.9)
+    streaks = (canvas.coarse + 0.5 * canvas.winding).abs() < draw.uniform(0.05, 0.3)
     orbit = near[Proximity.SINUS] + 0.1 * canvas.wavy > draw.uniform(0.3, 0.9)
     canvas.paint(T.FAT, canvas.is_(T.MUSCLE) & (shallow | streaks | orbit))
-    canvas.paint(T.FAT, canvas.is_(T.SKIN) & (near[Proximity.HEAD] > draw.uniform(0.52, 0.75)))
+    canvas.paint(T.FAT, canvas.is_(T.SKIN) & (near[Proximity.HEAD] > draw.uniform(0.55, 0.8)))
     diploe = near[Proximity.BONE] + 0.06 * canvas.wavy > draw.uniform(0.78, 1.15)
     canvas.paint(T.MARROW, canvas.is_(T.BONE) & diploe & (near[Proximity.CAVITY] < 0.2))
 
@@ -155,32 +147,29 @@ def _add_fat(canvas: _Canvas, draw: BatchRng) -> None:
 def _add_vessels(canvas: _Canvas, right_mm: Tensor, width: Tensor, draw: BatchRng) -> None:
     """Add vessels: the winding lines where two random surfaces meet."""
     near = canvas.near
-    lining = (near[Proximity.BONE] > draw.uniform(0.25, 0.5)) & canvas.is_(T.CSF)
-    falx = (
-        (right_mm.abs() < draw.uniform(0, 0.9)) & (near[Proximity.BRAIN] < 0.25) & canvas.is_(T.CSF)
-    )
-    canvas.paint(T.DURA, (lining | falx) & (width > 0))
+    is_fluid = canvas.is_(T.CSF)
+    lining = near[Proximity.BONE] > draw.uniform(0.25, 0.5)
+    falx = (right_mm.abs() < draw.uniform(0, 0.9)) & (near[Proximity.BRAIN] < 0.25)
+    canvas.paint(T.DURA, (lining | falx) & is_fluid & (width > 0))
     pial = canvas.is_(T.CSF) | (canvas.is_(T.CORTEX) & (near[Proximity.WHITE] < 0.04))
     calibre = width * draw.uniform(0.11, 0.2)
-
     fissure = near[Proximity.CAVITY] + 0.04 * canvas.coarse > draw.uniform(0.88, 1)
 
-    def lines(wavy_level: float, winding_level: float) -> Tensor:
-        return _length(canvas.wavy.abs() - wavy_level, canvas.winding.abs() - winding_level)
+    def lines(wavy_level: float, winding_level: float, scale: float) -> Tensor:
+        aside, along = canvas.wavy.abs() - wavy_level, canvas.winding.abs() - winding_level
+        return aside * aside + along * along < (scale * calibre) ** 2
 
-    canvas.paint(T.SMALL_ARTERY, pial & (lines(0.9, 0.4) < calibre) & fissure)
+    canvas.paint(T.SMALL_ARTERY, pial & lines(0.9, 0.4, 1) & fissure)
     # A thick slice, or a projection, also shows veins along their length.
     wavy, winding, coarse = canvas.wavy[:, 1:2], canvas.winding[:, 1:2], canvas.coarse[:, 1:2]
     long = ((coarse + 0.3 * winding).abs() < calibre * 0.3) & (wavy > 1.9 - width)
     sulcal = (near[Proximity.BRAIN] > 0.25) & (wavy + coarse > draw.uniform(2.2, 4) - width)
-    veins = (lines(0.3, 1.0) < calibre * 1.1) | long | (sulcal & canvas.is_(T.CSF))
+    veins = lines(0.3, 1.0, 1.1) | long | (sulcal & is_fluid)
     canvas.paint(T.SMALL_VEIN, pial & veins & (width > 0))
-    deep = (lines(0.6, 0) < calibre * 0.6) | long
+    deep = lines(0.6, 0, 0.6) | long
     canvas.paint(T.DEEP_VEIN, canvas.is_(T.WHITE, T.THALAMUS, T.STRIATUM) & deep)
-    tufts = (near[Proximity.VENTRICLE] > 0.2) & (
-        canvas.coarse + 0.6 * canvas.fine > draw.uniform(1.2, 3)
-    )
-    canvas.paint(T.PLEXUS, canvas.is_(T.VENTRICLE) & tufts)
+    tufts = canvas.coarse + 0.6 * canvas.fine > draw.uniform(1, 2.8)
+    canvas.paint(T.PLEXUS, canvas.is_(T.VENTRICLE) & (near[Proximity.VENTRICLE] > 0.2) & tufts)
 
 
 def _add_disease(canvas: _Canvas, side_mm: Tensor, expected: Tensor, draw: BatchRng) -> None:
@@ -197,10 +186,8 @@ def _add_disease(canvas: _Canvas, side_mm: Tensor, expected: Tensor, draw: Batch
     is_coating = (shape >= 0.66) & (lesion != T.INFARCT) & (lesion != T.OEDEMA)
     radius_mm = torch.where(is_mass, draw.uniform(2.2, 6) ** 2, draw.uniform(18, 55))
     down, across = (line * side_mm / 2 for line in draw.coordinates())
-    aside_mm = torch.where(
-        is_mass, draw.normal(26), draw.sign() * (radius_mm + draw.uniform(0, 20))
-    )
-    reach = _length((down - draw.normal(26)) * draw.uniform(0.6, 1.2), across - aside_mm)
+    aside_mm = torch.where(is_mass, draw.normal(26), draw.sign() * (radius_mm + 10))
+    reach = torch.hypot((down - draw.normal(26)) * draw.uniform(0.6, 1.2), across - aside_mm)
     rough = (canvas.coarse + 0.6 * canvas.winding) * draw.uniform(0.03, 0.25)
     reach = reach / radius_mm + rough
     spread = draw.uniform(0.8, 2.2) * is_mass * (lesion != T.INFARCT) - 9 * ~is_mass
@@ -218,7 +205,3 @@ def _add_disease(canvas: _Canvas, side_mm: Tensor, expected: Tensor, draw: Batch
     core = torch.where(lesion >= T.BLEED, draw.choice((T.CLOT, T.BLEED)), core)
     hollow = reach + canvas.wavy * draw.uniform(0, 0.25) < draw.uniform(-0.2, 0.9)
     canvas.paint(core, inside & is_mass & hollow)
-
-
-def _length(down: Tensor, across: Tensor) -> Tensor:
-    return (down * down + across * across).sqrt()

@@ -5,26 +5,13 @@ import numpy as np
 from scansift.train.simulate.functional import fitted
 from scansift.train.simulate.protocol import Rng, ScanProtocol
 from scansift.train.simulate.signals import Spins, relative
-from scansift.train.simulate.tissues import (
-    ARTERIES,
-    BRAIN,
-    DISEASE,
-    FATTY,
-    FLUID,
-    GREY,
-    OUTSIDE,
-    UPTAKE,
-    VEINS,
-    T,
-)
-
-_INSIDE = [*BRAIN, *DISEASE, *VEINS[1:], T.SMALL_ARTERY, T.PLEXUS, T.VENTRICLE, T.CSF]
+from scansift.train.simulate.tissues import DISEASE, FLUID, GREY, OUTSIDE, UPTAKE, VEINS, VESSELS, T
 
 
 def tissue_map(rng: Rng) -> ScanProtocol:
     """Simulate a map of one tissue's probability or thickness."""
     shown = [GREY, GREY, [T.CORTEX], [T.WHITE, T.DEEP_VEIN], [T.WHITE], FLUID[:2]]
-    signal = rng.among(*(np.isin(list(T), each).astype(float) for each in shown))
+    signal = rng.generator.choice([np.isin(list(T), each) * 1.0 for each in shown])
     signal[[T.THALAMUS, T.PALLIDUM]] *= rng(0.2, 1)
     return ScanProtocol(
         signal,
@@ -39,10 +26,10 @@ def tissue_map(rng: Rng) -> ScanProtocol:
 
 def binary_mask(rng: Rng) -> ScanProtocol:
     """Simulate a mask of the brain, head or a lesion, perhaps resampled to a soft edge."""
-    signal = np.zeros(len(T))
-    signal[_INSIDE + (OUTSIDE + FLUID + [T.DURA] if rng.bernoulli(0.3) else []) + [T.ARTERY]] = 1
+    left_out = [T.AIR] if rng.bernoulli(0.3) else [T.AIR, T.EYE, T.DURA, T.VEIN, *OUTSIDE]
+    signal = np.isin(list(T), left_out, invert=True).astype(float)
     if rng.bernoulli(0.25):
-        signal = np.isin(np.arange(len(T)), DISEASE).astype(float)
+        signal = np.isin(list(T), DISEASE).astype(float)
     return ScanProtocol(signal, pixel_mm=rng(0.8, 3.5), thickness_mm=0, texture=0, vessels=0)
 
 
@@ -75,9 +62,9 @@ def quantitative_map(rng: Rng) -> ScanProtocol:
     """Simulate a map of a relaxation time or rate, magnetisation transfer, or exponential ADC."""
     spins = Spins.draw(rng)
     transfer = (1 - spins.density.clip(max=0.98)) ** 0.5
-    transfer[FATTY] *= 0.1
+    transfer[[T.FAT, T.MARROW]] *= 0.1
     times = spins.t1, spins.t1, spins.t2.clip(0, rng(150, 500)), 1 / spins.t2_star, 1 / spins.t1
-    values = rng.among(*times, transfer, np.exp(-spins.diffusivity), np.exp(-spins.diffusivity))
+    values = rng.generator.choice([*times, transfer, *[np.exp(-spins.diffusivity)] * 2])
     protocol = fitted(rng, relative(values * (spins.density > 0.2)).clip(0, 4), rng(0.9, 2))
     protocol.thickness_mm, protocol.lesion = rng(1, 5), T.INFARCT * rng.bernoulli(0.3)
     # Without their noisy surroundings, most would pass for a weighted scan.
@@ -117,7 +104,7 @@ def subtraction(rng: Rng) -> ScanProtocol:
 def perfusion_map(rng: Rng) -> ScanProtocol:
     """Simulate a map of a bolus in MR or CT: volume or flow, a time, or leakage."""
     signal, kind = rng.vary(UPTAKE, 0.15), rng(0, 1)
-    vessels = [*ARTERIES, *VEINS[:2], T.PLEXUS]
+    vessels = [*VESSELS, T.PLEXUS]
     if kind < 0.5:  # Vessels outshine the cortex, as they do in a series' variance.
         signal **= rng(0.5, 1)
         signal[vessels] = rng.vary(np.full(5, rng(2, 5)), 0.3)
@@ -162,16 +149,10 @@ def phase(rng: Rng) -> ScanProtocol:
 
 def off_resonance(rng: Rng) -> ScanProtocol:
     """Simulate a field map in hertz: a smooth signed field."""
-    return ScanProtocol(
-        np.zeros(len(T)),
-        pixel_mm=rng(2, 4),
-        blur_mm=rng(4, 14),
-        pattern=1,
-        noise=rng.scale(0.001, 0.03),
-        signed=True,
-        stripped=rng.bernoulli(0.4),
-        masked=rng.bernoulli(0.5),
-    )
+    protocol = ScanProtocol(np.zeros(len(T)), pixel_mm=rng(2, 4), pattern=1, signed=True)
+    protocol.blur_mm, protocol.noise = rng(4, 14), rng.scale(0.001, 0.03)
+    protocol.stripped, protocol.masked = rng.bernoulli(0.4), rng.bernoulli(0.5)
+    return protocol
 
 
 def anisotropy(rng: Rng) -> ScanProtocol:

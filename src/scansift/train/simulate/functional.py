@@ -57,7 +57,7 @@ def diffusion(rng: Rng) -> ScanProtocol:
         protocol.series = rng.bernoulli(0.25)
     else:
         scale = max(weighted[T.WHITE], weighted[T.CORTEX])
-        protocol.second = rng.among(weighted, protocol.first) / scale
+        protocol.second = rng.generator.choice([weighted, protocol.first]) / scale
         protocol.first, protocol.series = weighted / scale, rng.bernoulli(0.5)
         protocol.first_fibres = protocol.second_fibres = fibres
     return protocol

@@ -44,9 +44,7 @@ def _picture(draw: BatchRng) -> Tensor:
     for rank in range(1, 25):
         rows, columns = down - draw.uniform(-1, 1), across - draw.uniform(-1, 1)
         rows, columns = rows / draw.uniform(0.2, 1), columns / draw.uniform(0.2, 1)
-        reach = torch.where(
-            draw.bernoulli(0.5), rows.hypot(columns), rows.abs().maximum(columns.abs())
-        )
+        reach = rows.hypot(columns).where(draw.bernoulli(0.5), rows.abs().maximum(columns.abs()))
         scene = torch.where(reach < 1.6 / rank**0.6, draw.uniform() + 0.1 * rows, scene)
     scene = scene + draw.field(40) * draw.uniform(0, 0.12) * draw.bernoulli(0.6)
     lines = (down * draw.uniform(25, 90)).sin() > draw.uniform(0, 0.5)

@@ -81,10 +81,6 @@ class Rng:
         """Draw True with that probability."""
         return self.generator.random() < probability
 
-    def among(self, *tables: Floats) -> Floats:
-        """Draw one of some arrays."""
-        return tables[self.generator.integers(len(tables))]
-
     def vary(self, values: Floats, sigma: float | Floats) -> Floats:
         """Multiply each value by its own log-normal factor."""
         return values * np.exp(sigma * self.generator.standard_normal(len(values)))

@@ -5,16 +5,7 @@ import numpy as np
 from scansift.prep.intensity import CT_WINDOW_HU
 from scansift.records import Floats
 from scansift.train.simulate.protocol import Rng, ScanProtocol
-from scansift.train.simulate.tissues import (
-    ARTERIES,
-    BRAIN,
-    GREY,
-    HOUNSFIELD,
-    OUTSIDE,
-    UPTAKE,
-    VEINS,
-    T,
-)
+from scansift.train.simulate.tissues import BRAIN, GREY, HOUNSFIELD, OUTSIDE, UPTAKE, VESSELS, T
 
 
 def _signal(hounsfield: float) -> float:
@@ -26,7 +17,7 @@ def computed_tomography(rng: Rng) -> ScanProtocol:
     units = rng.vary(HOUNSFIELD, 0.08)
     units[T.AIR], units[T.MARROW] = -1000, rng(250, 1000)
     if rng.bernoulli(0.2):
-        units[ARTERIES + VEINS[:2] + [T.TUMOUR]] += rng.scale(30, 300)
+        units[[*VESSELS, T.TUMOUR]] += rng.scale(30, 300)
     units[T.PLEXUS] += rng(0, 120) * rng.bernoulli(0.3)
     protocol = ScanProtocol(
         1 + units / 1000,
@@ -84,7 +75,7 @@ def glucose(rng: Rng) -> ScanProtocol:
 def other_tracer(rng: Rng) -> ScanProtocol:
     """Simulate PET that binds in the striatum, in white matter, or hardly in the brain at all."""
     uptake, kind = rng.vary(UPTAKE, 0.15), rng(0, 1)
-    uptake[BRAIN + VEINS[1:] + [T.SMALL_ARTERY]] = 1
+    uptake[[*BRAIN, T.SMALL_VEIN, T.DEEP_VEIN, T.SMALL_ARTERY]] = 1
     uptake[OUTSIDE] = rng.vary(np.full(len(OUTSIDE), rng(0.15, 0.8)), 0.3)
     if kind < 0.3:
         uptake[[T.STRIATUM, T.PALLIDUM]] = rng(2.5, 7), rng(1.5, 3)

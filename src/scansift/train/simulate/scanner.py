@@ -38,9 +38,7 @@ def _rainbow(grey: Tensor, draw: BatchRng) -> Tensor:
     return (0.299 * red + 0.587 * green + 0.114 * blue) / 0.89 * (grey > 0.02)
 
 
-def _excite(
-    section: Section, protocol: ScanProtocol, draw: BatchRng
-) -> tuple[Tensor, Tensor, Tensor]:
+def _excite(section: Section, protocol: ScanProtocol, draw: BatchRng) -> tuple[Tensor, ...]:
     """Return both volumes' signal, and each pixel's share of signal void and of air."""
 
     def render(table: Tensor) -> Tensor:
@@ -71,9 +69,7 @@ def _shake(volumes: Tensor, motion_px: Tensor, draw: BatchRng) -> Tensor:
     runs = draw.field(40)[:, :, :1, : len(cycles)].round() * (cycles > draw.uniform(0.03, 0.15))
     spectrum = torch.fft.rfft(torch.where(sideways, volumes.mT, volumes))
     angles = 2 * torch.pi * cycles * runs * motion_px
-    shaken: Tensor = torch.fft.irfft(
-        spectrum * torch.polar(torch.ones_like(angles), angles), draw.size_px
-    )
+    shaken: Tensor = torch.fft.irfft(spectrum * (1j * angles).exp(), draw.size_px)
     return torch.where(sideways, shaken.mT, shaken)
 
 
@@ -94,10 +90,8 @@ def _disturb(
     first, second = (volumes + protocol.ghost * ghost).chunk(2, dim=1)
     shift = protocol.motion_mm / px_mm * 2 / draw.size_px
     turn = shift * draw.normal()
-    rows, columns = (
-        down + shift * draw.normal() + turn * across,
-        across + shift * draw.normal(0.5) - turn * down,
-    )
+    rows = down + shift * draw.normal() + turn * across
+    columns = across + shift * draw.normal(0.5) - turn * down
     return torch.cat([first, resample(second, rows, columns)], dim=1)
 
 
@@ -112,10 +106,8 @@ def _acquire(
     smooth_px, softness = protocol.blur_mm / px_mm, draw.uniform(0.2, 0.45)
     volumes = blur(volumes, *(torch.hypot(softness * px, smooth_px) for px in (down_px, across_px)))
     down, across = draw.coordinates()
-    sampled = resample(
-        torch.cat([volumes, void], dim=1), (down + 1) * down_px - 1, (across + 1) * across_px - 1
-    )
-    volumes, void = sampled[:, :2], sampled[:, 2:]
+    grid = (down + 1) * down_px - 1, (across + 1) * across_px - 1
+    volumes, void = resample(torch.cat([volumes, void], dim=1), *grid).tensor_split([2], dim=1)
     grain = smooth_px / across_px * draw.uniform(0.2, 0.8) + draw.uniform(0, 0.5)
     noise = blur(volumes.repeat(1, 2, 1, 1).normal_(), grain, grain)
     level = torch.where(protocol.counting_noise.bool(), (volumes.abs() + 0.02).sqrt(), 1)
@@ -142,25 +134,18 @@ def _process(
     brain = (edge * 12 + 0.5).clamp(0, 1) * (section.cavity > 0.05)
     margin_px = draw.uniform(0.4, 2.5)
     head = (blur(1 - air, margin_px, margin_px) > 0.1).float()
-    kept = torch.where(
-        protocol.stripped.bool(), brain, torch.where(protocol.masked.bool(), head, 1)
-    )
-    down, across = draw.coordinates()
-    for line in (down, across):
-        kept = kept * (
-            (line - draw.normal(0.1)).abs() < draw.uniform(0.55, 1) + draw.bernoulli(0.88)
-        )
+    kept = torch.where(protocol.stripped > 0, brain, head.maximum(1 - protocol.masked))
+    for line in draw.coordinates():
+        reach = draw.uniform(0.55, 1) + draw.bernoulli(0.88)
+        kept = kept * ((line - draw.normal(0.1)).abs() < reach)
     return volumes * kept
 
 
 def _window(volumes: Tensor, protocol: ScanProtocol, draw: BatchRng) -> tuple[Tensor, Tensor]:
     """Return black and white. A slice's quantiles only approach its volume's, so they vary."""
     black, white = quantiles(volumes, BLACK_QUANTILE, (1 + WHITE_QUANTILE) / 2)
-    span = (white - black).clamp(min=1e-3) * torch.where(
-        draw.bernoulli(0.85), draw.uniform(0.9, 1.25), draw.uniform(0.65, 1.7)
-    )
-    black = black + span * draw.uniform(-0.12, 0.2) * draw.bernoulli(0.12)
-    fixed = protocol.white > 0
-    return torch.where(fixed, protocol.black, black), torch.where(
-        fixed, protocol.white, black + span
-    )
+    spread = torch.where(draw.bernoulli(0.88), draw.uniform(0.9, 1.2), draw.uniform(0.8, 1.6))
+    span = (white - black).clamp(min=1e-3) * spread
+    black = black + span * draw.uniform(-0.12, 0.15) * draw.bernoulli(0.12)
+    is_free = protocol.white == 0
+    return black.where(is_free, protocol.black), (black + span).where(is_free, protocol.white)

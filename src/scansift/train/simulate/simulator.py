@@ -12,18 +12,12 @@ from scansift.prep.prepare import coarseness
 from scansift.records import UNKNOWN
 from scansift.train.batch import NO_CLASS, Batch
 from scansift.train.rng import BatchRng
-from scansift.train.simulate import (
-    anatomy,
-    derived,
-    functional,
-    radiation,
-    scanner,
-    structural,
-    variants,
-)
+from scansift.train.simulate import derived, functional, radiation, structural, variants
+from scansift.train.simulate.anatomy import cut
 from scansift.train.simulate.bodies import with_bodies
 from scansift.train.simulate.pictures import with_pictures
 from scansift.train.simulate.protocol import Content, Rng, ScanProtocol
+from scansift.train.simulate.scanner import scan
 from scansift.train.simulate.tissue_maps import TissueMaps
 from scansift.train.simulate.tissues import T
 
@@ -66,10 +60,11 @@ MAKERS: dict[str, dict[Maker, float]] = {
     },
     "MIP": {_drawn(Content.PROJECTION): 0.12},
     "picture": {_drawn(Content.PICTURE): 0.15},
-    UNKNOWN: {variants.inversion: 0.25, variants.invented: 0.08, variants.noise: 0.05},
+    UNKNOWN: {variants.inversion: 0.3, variants.noise: 0.05},
 }
 # The share of each head class's protocols that meets a body or a phantom instead.
 NON_HEAD_SHARE = 0.05
+_CPU_BATCH = 12  # Larger ones outgrow the processor's cache.
 _TARGET_TISSUES = [
     *(T.VENTRICLE, T.CSF, T.STRIATUM, T.PALLIDUM, T.PLEXUS, T.ARTERY, T.VEIN),
     *(T.SMALL_ARTERY, T.SMALL_VEIN, T.OEDEMA, T.MUCOSA, T.MUSCLE, T.FAT, T.BONE),
@@ -96,9 +91,8 @@ class Simulator:
         unlabelled: float = 0,
     ) -> None:
         self.heads, self.device = heads, heads.voxels.device
-        drawn, targets = zip(
-            *_draw_protocols(labels, protocols, unlabelled, Rng(seed)), strict=True
-        )
+        pairs = _draw_protocols(labels, protocols, unlabelled, Rng(seed))
+        drawn, targets = zip(*pairs, strict=True)
         self._targets = torch.tensor(targets, device=self.device)
         self._fields = {
             field.name: self._stack([getattr(each, field.name) for each in drawn])
@@ -108,11 +102,13 @@ class Simulator:
     @torch.no_grad()
     def batch(self, count: int, size_px: int) -> Batch:
         """Simulate `count` slices."""
+        if self.device.type == "cpu" and count > _CPU_BATCH:
+            return Batch.join([self.batch(n, size_px) for n in (count // 2, count - count // 2)])
         chosen = torch.randint(len(self._targets), (count,), device=self.device)
         protocol = ScanProtocol(**{name: values[chosen] for name, values in self._fields.items()})
         draw = BatchRng(count, size_px, self.device)
-        section = with_bodies(anatomy.cut(self.heads, protocol, draw), protocol.content)
-        images, brightness = scanner.scan(section, protocol, draw)
+        section = with_bodies(cut(self.heads, protocol, draw), protocol.content)
+        images, brightness = scan(section, protocol, draw)
         context = [coarseness(protocol.pixel_mm), protocol.series, protocol.hounsfield]
         return Batch(
             images=with_pictures(images, protocol.content),

@@ -14,7 +14,8 @@ def structural(
     """Make a protocol with what all structural scans share, so that it gives no class away."""
     signal = relative(signal)
     signal[[*BRAIN, T.DEEP_VEIN]] **= rng.scale(0.65, 1.3)  # Real contrast often falls short.
-    signal[OUTSIDE] *= rng.scale(0.65, 1.5)  # The scalp lies nearest to the coil.
+    # The scalp lies nearest to the coil.
+    signal[OUTSIDE] = (signal[OUTSIDE] * rng.scale(0.65, 1.4)).clip(max=rng(2, 3.4))
     if rng.bernoulli(fat_suppressed):
         signal[FATTY] *= rng(0.1, 0.45)
         signal[T.SKIN] *= rng(0.5, 1)
@@ -26,7 +27,7 @@ def structural(
         texture=rng(0.01, 0.05),
         bias=rng.scale(0.02, 0.25),
         ghost=rng(0, 0.08) * rng.bernoulli(0.2),
-        ringing_motion_mm=rng.scale(0.25, 2) * rng.bernoulli(0.15),
+        ringing_motion_mm=rng.scale(0.2, 1.6) * rng.bernoulli(0.15),
         noise=rng.scale(0.01, 0.08),
         stripped=rng.bernoulli(0.25),
         masked=rng.bernoulli(0.2),
@@ -174,10 +175,7 @@ def susceptibility(rng: Rng) -> ScanProtocol:
     protocol = structural(rng, signal, thin=is_swi and rng.bernoulli(0.7))
     protocol.lesion, protocol.axial_share = T.BLEED, 0.85
     protocol.vessels = rng(1, 2.4) if is_swi else 1
-    protocol.dropout, protocol.stripped = (
-        rng.scale(0.08, 1.3),
-        rng.bernoulli(0.3 if is_swi else 0.08),
-    )
+    protocol.dropout, protocol.stripped = rng.scale(0.08, 1.3), rng.bernoulli(0.08 + 0.2 * is_swi)
     protocol.noise, protocol.texture = rng.scale(0.02, 0.07), rng(0.02, 0.06)
     if rng.bernoulli(0.08):  # A later echo.
         protocol.series = True

@@ -131,8 +131,7 @@ def _noise() -> Tensor:
     line = torch.fft.fftfreq(NOISE_SIDE) ** 2
     squared = line[:, None, None] + line[:, None] + line
     sigmas = torch.tensor(NOISE_SIGMAS_MM).view(4, 1, 1, 1)
-    spectrum = torch.fft.fftn(white, dim=(1, 2, 3)) * torch.exp(
-        -2 * (torch.pi * sigmas) ** 2 * squared
-    )
+    gain = torch.exp(-2 * (torch.pi * sigmas) ** 2 * squared)
+    spectrum = torch.fft.fftn(white, dim=(1, 2, 3)) * gain
     fields: Tensor = torch.fft.ifftn(spectrum, dim=(1, 2, 3)).real.flatten(1)
     return (fields / fields.std(dim=1, keepdim=True)).T.half().contiguous()

@@ -34,15 +34,6 @@ def variant(rng: Rng) -> ScanProtocol:
     return protocol
 
 
-def invented(rng: Rng) -> ScanProtocol:
-    """Simulate a contrast that no class has: fluid lies between white matter and a dark cortex."""
-    signal = rng.vary(np.full(len(T), 0.7), 0.75)
-    signal[GREY] = rng.vary(np.full(len(GREY), rng(0.1, 0.4)), rng(0.05, 0.4))
-    signal[[T.WHITE, T.DEEP_VEIN]], signal[FLUID] = 1, rng(0.6, 0.95)
-    signal[T.AIR], signal[T.BONE] = 0, signal[T.BONE] * rng.scale(0.05, 1.5)
-    return structural(rng, signal, thin=rng.bernoulli(0.5))
-
-
 def inversion(rng: Rng) -> ScanProtocol:
     """Simulate double inversion recovery, white-matter-nulled MPRAGE, or real-valued PSIR."""
     spins, kind = Spins.draw(rng), rng(0, 1)
@@ -65,11 +56,7 @@ def inversion(rng: Rng) -> ScanProtocol:
 
 def noise(rng: Rng) -> ScanProtocol:
     """Simulate an empty scanner."""
-    return ScanProtocol(
-        np.zeros(len(T)),
-        pixel_mm=rng(0.8, 5),
-        blur_mm=rng(0, 3) * rng.bernoulli(0.4),
-        noise=1,
-        signed=rng.bernoulli(0.5),
-        series=rng.bernoulli(0.1),
-    )
+    protocol = ScanProtocol(np.zeros(len(T)), noise=1, signed=rng.bernoulli(0.5))
+    protocol.pixel_mm, protocol.blur_mm = rng(0.8, 5), rng(0, 3) * rng.bernoulli(0.4)
+    protocol.series = rng.bernoulli(0.1)
+    return protocol
