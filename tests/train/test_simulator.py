@@ -35,21 +35,17 @@ def test_every_class_is_simulated_within_range(heads):
     assert not made.images[made.context[:, 1] == 0, 1].any()
 
 
-def test_a_seed_fixes_the_batch(heads):
-    assert torch.equal(batch(heads, 1, count=8).images, batch(heads, 1, count=8).images)
-    assert not torch.equal(batch(heads, 1, count=8).images, batch(heads, 2, count=8).images)
+def test_a_seed_fixes_the_batch_and_its_augmentation(heads):
+    settings = Recipe.load().training
+    first, again, other = (augment(batch(heads, n, count=200), settings).images for n in (1, 1, 2))
+
+    assert torch.equal(first, again)
+    assert not torch.equal(first, other)
+    assert 0 <= first[:, 0].min() < first.abs().max() <= 1
 
 
 def test_only_the_classes_asked_for_are_simulated(heads):
     assert set(batch(heads, 0, ["CT", "my tracer", "T2w"], 40).targets.tolist()) == {NO_CLASS, 0, 2}
-
-
-def test_augmentation_is_seeded_and_within_range(heads):
-    first, again = (augment(batch(heads, 3, count=200), Recipe.load().training) for _ in range(2))
-
-    assert torch.equal(first.images, again.images)
-    assert first.images[:, 0].min() >= 0
-    assert first.images.abs().max() <= 1
 
 
 def protocols(label):
@@ -57,27 +53,26 @@ def protocols(label):
     return [make(rng) for make in MAKERS[label] for _ in range(200)]
 
 
-@pytest.mark.parametrize(
-    ("label", "brighter", "darker"),
-    [
-        ("T1w", T.WHITE, T.CORTEX),
-        ("T1w", T.WHITE, T.VEIN),
-        ("T1w-post", T.PLEXUS, T.CORTEX),
-        ("T2w", T.VENTRICLE, T.CORTEX),
-        ("FLAIR", T.LESION, T.WHITE),
-        ("FLAIR", T.WHITE, T.VENTRICLE),
-        ("PD", T.CORTEX, T.WHITE),
-        ("MRA", T.ARTERY, T.FAT),
-        ("SWI", T.WHITE, T.SMALL_VEIN),
-        ("SWI", T.WHITE, T.BLEED),
-        ("DWI", T.INFARCT, T.WHITE),
-        ("ADC", T.WHITE, T.INFARCT),
-        ("CT", T.BONE, T.CORTEX),
-        ("FDG-PET", T.CORTEX, T.WHITE),
-    ],
-)
-def test_contrasts_are_as_in_life(label, brighter, darker):
-    assert np.mean([each.first[brighter] > each.first[darker] for each in protocols(label)]) > 0.9
+BRIGHTER_THAN = {
+    "T1w": [(T.WHITE, T.CORTEX), (T.WHITE, T.VEIN), (T.CLOT, T.CORTEX)],
+    "T1w-post": [(T.PLEXUS, T.CORTEX)],
+    "T2w": [(T.VENTRICLE, T.CORTEX)],
+    "FLAIR": [(T.LESION, T.WHITE), (T.WHITE, T.VENTRICLE)],
+    "PD": [(T.CORTEX, T.WHITE)],
+    "MRA": [(T.ARTERY, T.FAT)],
+    "SWI": [(T.WHITE, T.SMALL_VEIN), (T.WHITE, T.BLEED)],
+    "DWI": [(T.INFARCT, T.WHITE)],
+    "ADC": [(T.WHITE, T.INFARCT)],
+    "CT": [(T.BONE, T.CORTEX)],
+    "FDG-PET": [(T.CORTEX, T.WHITE)],
+}
+
+
+@pytest.mark.parametrize("label", BRIGHTER_THAN)
+def test_contrasts_are_as_in_life(label):
+    signals = np.array([each.first for each in protocols(label)])
+    for brighter, darker in BRIGHTER_THAN[label]:
+        assert np.mean(signals[:, brighter] > signals[:, darker]) > 0.9, (brighter, darker)
 
 
 @pytest.mark.parametrize("label", CORE)

@@ -22,21 +22,20 @@ _font = cache(ImageFont.load_default)
 
 def augment(batch: Batch, settings: Training) -> Batch:
     """Apply the recipe's augmentation and noise."""
-    draw = BatchRng.like(batch.images)
-    if settings.augment == "all":
-        batch = _reframe(batch, draw)
+    draw = BatchRng(len(batch.images), batch.images.shape[-1], batch.images.device)
+    batch = _reframe(batch, draw) if settings.augment == "all" else batch
     images = batch.images
     # The paper flips both ways alike. A scan is seldom upside down, and a small network has better
     # things to learn.
     for axis, probability in ((-1, 0.5), (-2, 0.5 if settings.augment == "flips" else 0.06)):
         images = torch.where(draw.bernoulli(probability), images.flip(axis), images)
-    batch = replace(batch, images=images)
     if settings.augment == "all":
         varied = _vary_intensity(apply_to(draw.bernoulli(0.75), _warp, images), draw)
         batch = _drop_context(replace(batch, images=varied), draw)
+        images = batch.images
     is_noisy = draw.bernoulli(settings.noise_share)
     choice = draw.uniform(0, len(settings.noise)).floor()
-    images, in_series = batch.images, batch.context[:, _SERIES].view(-1, 1, 1, 1)
+    in_series = batch.context[:, _SERIES].view(-1, 1, 1, 1)
     for index, kind in enumerate(settings.noise):
         corrupt = {"gaussian": _gaussian, "salt-pepper": _salt_pepper, "impulses": _impulses}[kind]
         is_hit = is_noisy & (choice == index)
@@ -105,7 +104,7 @@ def _warp(images: Tensor, draw: BatchRng) -> Tensor:
     bend = draw.field(5, channels=2) * draw.uniform(0, 0.02)
     rows = (down * angle.cos() + across * angle.sin()) * zoom * stretch + draw.normal(0.04)
     columns = (across * angle.cos() - down * angle.sin()) * zoom / stretch + draw.normal(0.04)
-    return resample(images, rows + bend[:, :1], columns + bend[:, 1:], "bicubic")
+    return resample(images, rows + bend[:, :1], columns + bend[:, 1:], "bicubic").clamp(-1, 1)
 
 
 def _vary_intensity(images: Tensor, draw: BatchRng) -> Tensor:
@@ -119,7 +118,7 @@ def _vary_intensity(images: Tensor, draw: BatchRng) -> Tensor:
 def _filter(grey: Tensor, draw: BatchRng) -> Tensor:
     """Sharpen or soften, or smear downwards as in a slice cut across a thick stack."""
     sigma, is_thick = draw.uniform(0.5, 1.1), draw.bernoulli(0.1)
-    soft = blur(grey, sigma + is_thick * draw.uniform(0.3, 1.2), sigma * ~is_thick)
+    soft = blur(grey, sigma + is_thick * draw.uniform(0.3, 1.5), sigma * ~is_thick)
     return torch.lerp(grey, soft, torch.where(is_thick, 1, draw.uniform(-1.1, 0.9)))
 
 

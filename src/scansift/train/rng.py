@@ -13,11 +13,6 @@ class BatchRng:
     def __init__(self, count: int, size_px: int, device: torch.device) -> None:
         self.count, self.size_px, self.device = count, size_px, device
 
-    @classmethod
-    def like(cls, images: Tensor) -> "BatchRng":
-        """Make one for the count, size and device of a batch of square images."""
-        return cls(len(images), images.shape[-1], images.device)
-
     def uniform(self, low: float = 0, high: float = 1) -> Tensor:
         """Draw evenly between two values."""
         return torch.empty(self.count, 1, 1, 1, device=self.device).uniform_(low, high)

@@ -85,7 +85,7 @@ def _field_of_view(protocol: ScanProtocol, draw: BatchRng) -> Tensor:
     brain_only = protocol.stripped.bool() | (protocol.first[:, T.SKIN].view(-1, 1, 1, 1) < 0.15)
     side_mm = torch.where(brain_only, draw.uniform(150, 190), draw.uniform(175, 220))
     side_mm = torch.where(draw.bernoulli(0.12), draw.uniform(135, 280), side_mm)
-    return torch.where(draw.bernoulli(0.03), draw.uniform(55, 135), side_mm)
+    return torch.where(draw.bernoulli(0.02), draw.uniform(55, 135), side_mm)
 
 
 def _slice_points(side_mm: Tensor, protocol: ScanProtocol, draw: BatchRng) -> list[Tensor]:
@@ -96,8 +96,6 @@ def _slice_points(side_mm: Tensor, protocol: ScanProtocol, draw: BatchRng) -> li
         (line / 2 + shift / draw.size_px) * side_mm
         for line, shift in zip(draw.coordinates(), jitter, strict=True)
     )
-    leeway_mm = (135 - side_mm).clamp(min=0) / 2  # A small crop may lie off the centre.
-    down, across = (line + leeway_mm * draw.uniform(-1, 1) for line in (down, across))
     plane = draw.uniform()
     axial, sagittal = plane < protocol.axial_share, plane > (1 + protocol.axial_share) / 2
     depth = (draw.normal(24) * torch.where(sagittal & draw.bernoulli(0.25), 0.1, 1)).clamp(-56, 54)
@@ -162,7 +160,7 @@ def _add_vessels(canvas: _Canvas, right_mm: Tensor, width: Tensor, draw: BatchRn
     canvas.paint(T.SMALL_ARTERY, pial & lines(0.9, 0.4, 1) & fissure)
     # A thick slice, or a projection, also shows veins along their length.
     wavy, winding, coarse = canvas.wavy[:, 1:2], canvas.winding[:, 1:2], canvas.coarse[:, 1:2]
-    long = ((coarse + 0.3 * winding).abs() < calibre * 0.3) & (wavy > 1.9 - width)
+    long = ((coarse + 0.3 * winding).abs() < calibre * 0.3) & (coarse.mT > 2.4 - 1.3 * width)
     sulcal = (near[Proximity.BRAIN] > 0.25) & (wavy + coarse > draw.uniform(2.2, 4) - width)
     veins = lines(0.3, 1.0, 1.1) | long | (sulcal & is_fluid)
     canvas.paint(T.SMALL_VEIN, pial & veins & (width > 0))
@@ -184,12 +182,12 @@ def _add_disease(canvas: _Canvas, side_mm: Tensor, expected: Tensor, draw: Batch
     shape = draw.uniform() - 0.25 * (lesion == T.TUMOUR) + 0.25 * (lesion == T.INFARCT)
     is_mass, is_scattered = shape < 0.5, (shape >= 0.5) & (shape < 0.66)
     is_coating = (shape >= 0.66) & (lesion != T.INFARCT) & (lesion != T.OEDEMA)
-    radius_mm = torch.where(is_mass, draw.uniform(2.2, 6) ** 2, draw.uniform(18, 55))
+    radius_mm = torch.where(is_mass, draw.uniform(2.2, 5.5) ** 2, draw.uniform(18, 55))
     down, across = (line * side_mm / 2 for line in draw.coordinates())
     aside_mm = torch.where(is_mass, draw.normal(26), draw.sign() * (radius_mm + 10))
     reach = torch.hypot((down - draw.normal(26)) * draw.uniform(0.6, 1.2), across - aside_mm)
     rough = (canvas.coarse + 0.6 * canvas.winding) * draw.uniform(0.03, 0.25)
-    reach = reach / radius_mm + rough
+    reach = reach / radius_mm * (1 + 0.5 * (lesion >= T.BLEED)) + rough
     spread = draw.uniform(0.8, 2.2) * is_mass * (lesion != T.INFARCT) - 9 * ~is_mass
     swollen = inside & (reach < spread)
     canvas.paint(T.OEDEMA, canvas.is_(T.WHITE, T.DEEP_VEIN) & swollen)

@@ -5,6 +5,7 @@ import numpy as np
 from scansift.train.simulate.functional import fitted
 from scansift.train.simulate.protocol import Rng, ScanProtocol
 from scansift.train.simulate.signals import Spins, relative
+from scansift.train.simulate.structural import structural
 from scansift.train.simulate.tissues import DISEASE, FLUID, GREY, OUTSIDE, UPTAKE, VEINS, VESSELS, T
 
 
@@ -13,15 +14,10 @@ def tissue_map(rng: Rng) -> ScanProtocol:
     shown = [GREY, GREY, [T.CORTEX], [T.WHITE, T.DEEP_VEIN], [T.WHITE], FLUID[:2]]
     signal = rng.generator.choice([np.isin(list(T), each) * 1.0 for each in shown])
     signal[[T.THALAMUS, T.PALLIDUM]] *= rng(0.2, 1)
-    return ScanProtocol(
-        signal,
-        pixel_mm=rng(0.8, 2.2),
-        thickness_mm=rng(1, 3),
-        blur_mm=rng(0.3, 2.5) * rng.bernoulli(0.6),
-        texture=rng(0, 0.2) * rng.bernoulli(0.25),
-        vessels=0,
-        stripped=rng.bernoulli(0.5),
-    )
+    protocol = ScanProtocol(signal, pixel_mm=rng(0.8, 2.2), thickness_mm=rng(1, 3), vessels=0)
+    protocol.blur_mm = rng(0.3, 2.5) * rng.bernoulli(0.6)
+    protocol.texture, protocol.stripped = rng(0, 0.2) * rng.bernoulli(0.25), rng.bernoulli(0.5)
+    return protocol
 
 
 def binary_mask(rng: Rng) -> ScanProtocol:
@@ -42,20 +38,12 @@ def label_map(rng: Rng) -> ScanProtocol:
 
 def statistical_map(rng: Rng) -> ScanProtocol:
     """Simulate a statistical map: smooth signed blobs within the brain, often thresholded."""
-    signal = np.zeros(len(T))
-    signal[GREY] = rng(0, 0.7)
-    return ScanProtocol(
-        signal,
-        pixel_mm=rng(2, 4) if rng.bernoulli(0.85) else rng(4, 10),
-        blur_mm=rng(0, 4),
-        pattern=rng(0.3, 1.5),
-        noise=rng(0, 1),
-        signed=rng.bernoulli(0.8),
-        threshold=rng(0.3, 1.5) * rng.bernoulli(0.4),
-        stripped=rng.bernoulli(0.9),
-        series=rng.bernoulli(0.15),
-        second=signal + rng(-1, 1),
-    )
+    signal = np.isin(list(T), GREY) * rng(0, 0.7)
+    protocol = ScanProtocol(signal, signal + rng(-1, 1), pattern=rng(0.3, 1.5), noise=rng(0, 1))
+    protocol.pixel_mm = rng(2, 4) if rng.bernoulli(0.85) else rng(4, 10)
+    protocol.blur_mm, protocol.threshold = rng(0, 4), rng(0.3, 1.5) * rng.bernoulli(0.4)
+    protocol.signed, protocol.stripped, protocol.series = map(rng.bernoulli, (0.8, 0.9, 0.15))
+    return protocol
 
 
 def quantitative_map(rng: Rng) -> ScanProtocol:
@@ -87,18 +75,12 @@ def subtraction(rng: Rng) -> ScanProtocol:
     """Simulate after contrast agent minus before: vessels, tumours and the edges that moved."""
     spins, tr, flip = Spins.draw(rng), rng(7, 25), rng(12, 35)
     before, after = (each.gradient_echo(tr, 3, flip) for each in (spins, spins.enhanced(rng)))
-    return ScanProtocol(
-        (after / before[T.WHITE]).clip(0, 3.5),
-        second=before / before[T.WHITE] * rng(0.92, 1.03),
-        subtracted=True,
-        lesion=T.TUMOUR,
-        pixel_mm=rng(0.6, 1.4),
-        thickness_mm=rng(1, 6),
-        blur_mm=rng(0, 0.9),
-        motion_mm=rng.scale(0.1, 1.5),
-        noise=rng.scale(0.015, 0.08),
-        threshold=-1 if rng.bernoulli(0.65) else 0,
-    )
+    protocol = structural(rng, after, thin=rng.bernoulli(0.5))
+    protocol.first = (after / before[T.WHITE]).clip(0, 3.5)
+    protocol.second, protocol.series = before / before[T.WHITE] * rng(0.92, 1.03), False
+    protocol.subtracted, protocol.lesion, protocol.motion_mm = True, T.TUMOUR, rng.scale(0.1, 1.5)
+    protocol.threshold = -1 if rng.bernoulli(0.65) else 0
+    return protocol
 
 
 def perfusion_map(rng: Rng) -> ScanProtocol:
@@ -111,7 +93,7 @@ def perfusion_map(rng: Rng) -> ScanProtocol:
         signal[FLUID] = rng(0, 0.3), rng(0.2, 2), 0
         signal[T.TUMOUR] = rng(0.6, 3)
     elif kind < 0.82:  # Blood is late in white matter and later in a stroke; fluid gives noise.
-        signal = (signal + 0.05) ** -rng(0.05, 0.45) * (signal > 0)
+        signal = (signal + 0.05) ** -rng(0.15, 0.5) * (signal > 0)
         signal[FLUID] *= rng(0, 1.3)
         signal[T.INFARCT] *= rng(1.2, 2.5)
     else:  # Agent leaks everywhere but into the healthy brain.
@@ -132,19 +114,11 @@ def phase(rng: Rng) -> ScanProtocol:
     signal = rng.generator.normal(0, rng.scale(0.005, 0.1), len(T))
     signal[[*VEINS, T.PALLIDUM, T.STRIATUM]] += rng(-0.4, 0.4)
     signal[T.AIR] = 0
-    return ScanProtocol(
-        signal,
-        pixel_mm=rng(0.7, 3.6),
-        thickness_mm=rng(1, 4),
-        pattern=rng.scale(0.02, 2),
-        noise=rng.scale(0.005, 0.08),
-        signed=True,
-        wrapped=True,
-        static=rng(0.5, 2) * rng.bernoulli(0.75),
-        stripped=rng.bernoulli(0.25),
-        masked=rng.bernoulli(0.15),
-        series=rng.bernoulli(0.15),
-    )
+    protocol = ScanProtocol(signal, pattern=rng.scale(0.02, 2), signed=True, wrapped=True)
+    protocol.pixel_mm, protocol.thickness_mm = rng(0.7, 3.6), rng(1, 4)
+    protocol.noise, protocol.static = rng.scale(0.005, 0.08), rng(0.5, 2) * rng.bernoulli(0.75)
+    protocol.stripped, protocol.masked, protocol.series = map(rng.bernoulli, (0.25, 0.15, 0.15))
+    return protocol
 
 
 def off_resonance(rng: Rng) -> ScanProtocol:

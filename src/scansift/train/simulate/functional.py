@@ -74,8 +74,8 @@ def trace(rng: Rng) -> ScanProtocol:
     signal[FLUID] = rng(0.08, 0.55) * np.array([1, rng(0.9, 1.2), rng(0.6, 1)])
     signal[T.INFARCT] = rng(1.5, 2.8)
     signal[[T.LESION, T.OEDEMA, T.TUMOUR]] *= rng(1, 1.3)
-    signal[FATTY] = rng.scale(0.03, 0.3)
-    signal[OUTSIDE] *= rng.scale(0.4, 1.4)
+    signal[FATTY] = rng.scale(0.03, 0.25)
+    signal[OUTSIDE] *= rng.scale(0.25, 1.1)
     protocol.first = np.hypot(signal, rng(0, 0.22))  # The noise floor, which averaging keeps.
     protocol.first_fibres, protocol.noise = -rng(0, 0.09), rng.scale(0.015, 0.07)
     protocol.series, protocol.second = rng.bernoulli(0.06), signal / left * left[T.CORTEX] * 2.3

@@ -99,16 +99,13 @@ def _acquire(
     volumes: Tensor, void: Tensor, protocol: ScanProtocol, px_mm: Tensor, draw: BatchRng
 ) -> Tensor:
     """Sample on the scanner's own grid, add noise there, and enlarge again as `prep` does."""
-    # A slice cut across a stack is coarse in one direction only.
-    reformatted = draw.bernoulli(0.04) * protocol.thickness_mm.maximum(2 * protocol.pixel_mm)
-    down_px = (protocol.pixel_mm.maximum(reformatted) / px_mm).clamp(min=1)
-    across_px = (protocol.pixel_mm / px_mm).clamp(min=1)
+    step_px = (protocol.pixel_mm / px_mm).clamp(min=1)
     smooth_px, softness = protocol.blur_mm / px_mm, draw.uniform(0.2, 0.45)
-    volumes = blur(volumes, *(torch.hypot(softness * px, smooth_px) for px in (down_px, across_px)))
+    volumes = blur(volumes, *[torch.hypot(softness * step_px, smooth_px)] * 2)
     down, across = draw.coordinates()
-    grid = (down + 1) * down_px - 1, (across + 1) * across_px - 1
+    grid = (down + 1) * step_px - 1, (across + 1) * step_px - 1
     volumes, void = resample(torch.cat([volumes, void], dim=1), *grid).tensor_split([2], dim=1)
-    grain = smooth_px / across_px * draw.uniform(0.2, 0.8) + draw.uniform(0, 0.5)
+    grain = smooth_px / step_px * draw.uniform(0.2, 0.8) + draw.uniform(0, 0.5)
     noise = blur(volumes.repeat(1, 2, 1, 1).normal_(), grain, grain)
     level = torch.where(protocol.counting_noise.bool(), (volumes.abs() + 0.02).sqrt(), 1)
     noise = noise / noise[:, :1, ::3, ::3].std(dim=(2, 3), keepdim=True)
@@ -120,7 +117,7 @@ def _acquire(
     magnitude = torch.hypot(real, level * noise[:, 2:] * draw.uniform(0, 1.6))
     volumes = torch.lerp(magnitude, real, protocol.signed) * kept
     volumes = apply_to(protocol.wrapped, lambda phase, _: (phase + 1) % 2 - 1, volumes)
-    return resample(volumes, (down + 1) / down_px - 1, (across + 1) / across_px - 1)
+    return resample(volumes, (down + 1) / step_px - 1, (across + 1) / step_px - 1)
 
 
 def _process(

@@ -21,15 +21,8 @@ from scansift.train.simulate.scanner import scan
 from scansift.train.simulate.tissue_maps import TissueMaps
 from scansift.train.simulate.tissues import T
 
-Maker = Callable[[Rng], ScanProtocol]
-
-
-def _drawn(content: Content) -> Maker:
-    return lambda rng: ScanProtocol(np.ones(len(T)), content=content)
-
-
 # Each with its weight: what is harder, or rarer among real scans, is drawn more often.
-MAKERS: dict[str, dict[Maker, float]] = {
+MAKERS: dict[str, dict[Callable[[Rng], ScanProtocol], float]] = {
     "T1w": {structural.t1w: 1.7},
     "T1w-post": {structural.t1w_post: 1.2},
     "T2w": {structural.t2w: 0.7},
@@ -58,8 +51,8 @@ MAKERS: dict[str, dict[Maker, float]] = {
         derived.perfusion_map: 0.7,
         derived.susceptibility_map: 0.08,
     },
-    "MIP": {_drawn(Content.PROJECTION): 0.12},
-    "picture": {_drawn(Content.PICTURE): 0.15},
+    "MIP": {lambda _: ScanProtocol(np.ones(len(T)), content=Content.PROJECTION): 0.12},
+    "picture": {lambda _: ScanProtocol(np.ones(len(T)), content=Content.PICTURE): 0.15},
     UNKNOWN: {variants.inversion: 0.3, variants.noise: 0.05},
 }
 # The share of each head class's protocols that meets a body or a phantom instead.

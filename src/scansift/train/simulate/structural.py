@@ -119,14 +119,17 @@ def flair(rng: Rng) -> ScanProtocol:
     signal[T.PLEXUS] *= rng(0.6, 1.2)
     signal[T.MUCOSA] *= rng(0.8, 1.6)
     signal[FATTY] *= rng(0.6, 1.3)
-    if rng.bernoulli(0.4):  # On older scanners the scalp outshines a brain of one grey.
+    if is_old := rng.bernoulli(0.4):  # On older scanners the scalp outshines a brain of one grey.
         signal[[T.WHITE, T.DEEP_VEIN]] = signal[T.CORTEX] * rng(0.78, 0.98)
         signal[FATTY] = rng(1.2, 2.8) * np.array([1, rng(0.4, 0.9)])
         signal[FLUID] = rng(0.12, 0.5) * np.array([1, rng(1, 1.5), 1])
         signal[[T.NECROSIS, T.TUMOUR]] *= rng(0.5, 1)
         signal[[T.MUSCLE, T.SKIN]] *= rng(0.8, 1.5)
-        return structural(rng, _flow_voids(rng, signal), thin=False, fat_suppressed=0)
-    return structural(rng, _flow_voids(rng, signal), thin=rng.bernoulli(0.5), fat_suppressed=0.45)
+    thin, suppressed = (False, 0) if is_old else (rng.bernoulli(0.5), 0.45)
+    protocol = structural(rng, _flow_voids(rng, signal), thin=thin, fat_suppressed=suppressed)
+    if protocol.stripped:  # Coarse as well, it would be a trace DWI.
+        protocol.pixel_mm, protocol.blur_mm = rng(0.6, 1.5), 0
+    return protocol
 
 
 def proton_density(rng: Rng) -> ScanProtocol:

@@ -14,6 +14,7 @@ from torch import Tensor
 from scansift.errors import ScansiftError
 from scansift.train.simulate.tissues import BRAIN, T
 
+_MAPS = "*.nii*"
 NOISE_SIDE = 128  # A power of two.
 NOISE_SIGMAS_MM = (1.0, 3.0, 3.0, 8.0)
 
@@ -49,7 +50,7 @@ class TissueMaps:
     @classmethod
     def load(cls, folder: Path, device: torch.device) -> Self:
         """Read the folder's 1 mm RAS maps, whose values are `Tissue`s."""
-        maps = [_read(path).to(device) for path in _files(folder)]
+        maps = [_read(path).to(device) for path in sorted(folder.glob(_MAPS))]
         if not maps:
             raise ScansiftError(f"{folder} holds no tissue maps (.nii or .nii.gz).")
         sizes = torch.tensor([0] + [each.numel() for each in maps[:-1]])
@@ -78,11 +79,7 @@ class TissueMaps:
 
 def maps_digest(folder: Path) -> str:
     """Hash a folder's tissue maps, without the work of loading them."""
-    return hashlib.sha256(b"".join(path.read_bytes() for path in _files(folder))).hexdigest()
-
-
-def _files(folder: Path) -> list[Path]:
-    return sorted(folder.glob("*.nii*"))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, sorted(folder.glob(_MAPS))))).hexdigest()
 
 
 def _rows(table: Tensor, index: Tensor) -> Tensor:
