@@ -42,7 +42,7 @@ def _body(head: Tensor, is_body: Tensor, draw: BatchRng) -> Tensor:
     for _ in range(ORGANS):
         rows = (down - draw.normal(0.35)) / draw.normal(0.5).exp()
         organ = torch.hypot(rows, across - draw.normal(0.35)) / draw.uniform(0.05, 0.4)
-        filled = torch.where(organ < draw.uniform(0.75, 1), *map(draw.choice, (_FILLINGS, _WALLS)))
+        filled = draw.choice(_FILLINGS).where(organ < draw.uniform(0.75, 1), draw.choice(_WALLS))
         tissue = torch.where((organ < 1) & (draw.uniform() < crowding), filled, tissue)
     is_rind = (reach > draw.uniform(0.72, 0.98)) & (is_body | draw.bernoulli(0.45))
     tissue = torch.where(is_rind, torch.where(is_body, T.FAT, draw.choice(_WALLS)), tissue)

@@ -172,14 +172,15 @@ def susceptibility(rng: Rng) -> ScanProtocol:
     signal[VEINS] *= rng(0.1, 0.6) if is_swi else rng(0.6, 1.2)
     signal[T.DEEP_VEIN] = signal[T.WHITE] * (rng(0.35, 0.8) if is_swi else rng(0.85, 1))
     signal[[T.PALLIDUM, T.PLEXUS, T.BLEED]] *= rng(0.55, 1)
-    signal[FATTY] *= rng(0.3, 0.9)
-    signal[[T.SKIN, T.MUSCLE]] *= rng(0.4, 1.1)
+    signal[FATTY] *= rng.scale(0.2, 0.9)
+    signal[[T.SKIN, T.MUSCLE, T.MUCOSA]] *= rng.scale(0.25, 1)
+    signal[[T.STRIATUM, T.PALLIDUM]] *= rng(0.7, 1)
     signal[T.ARTERY] *= rng(0.5, 1.7) if is_swi else rng(0.2, 1)
     protocol = structural(rng, signal, thin=is_swi and rng.bernoulli(0.7))
     protocol.lesion, protocol.axial_share = T.BLEED, 0.85
-    protocol.vessels = rng(1, 2.4) if is_swi else 1
+    protocol.vessels, protocol.pixel_mm = rng(1, 2.4) if is_swi else 1, rng(0.6, 1.5)
     protocol.dropout, protocol.stripped = rng.scale(0.08, 1.3), rng.bernoulli(0.08 + 0.2 * is_swi)
-    protocol.noise, protocol.texture = rng.scale(0.02, 0.07), rng(0.02, 0.06)
+    protocol.noise, protocol.texture = rng.scale(0.012, 0.055), rng(0.015, 0.05)
     if rng.bernoulli(0.08):  # A later echo.
         protocol.series = True
         protocol.second = protocol.first * np.exp(-rng(4, 20) / spins.t2_star)
