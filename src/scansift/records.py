@@ -25,7 +25,7 @@ Progress = Callable[[str, int, int | None], None]
 PLANES: tuple[Plane, Plane, Plane] = ("sagittal", "coronal", "axial")
 """The plane that each RAS axis is normal to."""
 
-READER_VERSION = 1
+READER_VERSION = 2
 """Raise this when the same files would give another `Scan`, `Volume` or `Embedding`.
 
 Results folders and the cache then read their scans again. A new network needs no new version.
@@ -122,6 +122,8 @@ class Embedding:
 
     Attributes:
         vectors: Shape (slices, dimensions).
+        plane: That of the stored slices.
+        slice_plane: That in which the scanner took them, if the axes have been reordered since.
         features: The scan's place among wide features, by which lessons know it.
         scores: The head's log chance of each of its labels, before calibration.
         slices: How many slices those two are means over.
@@ -147,6 +149,7 @@ class Embedding:
     is_mask: bool = False
     is_excerpt: bool = False
     bolus: bool = False
+    slice_plane: Plane | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -230,7 +233,10 @@ class Result:
 
     Attributes:
         missing: Whether its files were not found at the last scan. It still counts.
+        variants: What sets it apart from the plain scan of its class.
         seen: A `Seen` as text.
+        variant_rules: The rules of `judge.variants` that it meets, whatever its class.
+        stored_plane: The plane of its slices as its file holds them. `plane` is the scanner's.
         findings: All that `reason` puts into words. `findings.obstacle` weighs them.
         copy_group: Equal for the rows that are one scan, in any format.
         number: Names the row within its catalogue, for as long as it stays at its path.
@@ -262,8 +268,17 @@ class Result:
     reviewed: bool = False
     good: bool | None = None
     missing: bool = False
+    variants: tuple[str, ...] = ()
+    manufacturer: str | None = None
+    scanner_model: str | None = None
+    field_strength_t: float | None = None
+    repetition_time_ms: float | None = None
+    echo_time_ms: float | None = None
+    inversion_time_ms: float | None = None
     seen: str | None = field(default=None, repr=False)
     probabilities: Mapping[str, float] = field(default_factory=dict, repr=False, compare=False)
+    variant_rules: tuple[str, ...] = field(default=(), repr=False, compare=False)
+    stored_plane: Plane | None = field(default=None, repr=False, compare=False)
     findings: tuple[Finding, ...] = field(default=(), repr=False, compare=False)
     copy_group: str | None = field(default=None, repr=False, compare=False)
     assignment: SubjectAssignment | None = field(default=None, repr=False, compare=False)

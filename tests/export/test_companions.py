@@ -92,7 +92,7 @@ def test_a_whole_visit_is_valid(export, series, tmp_path):
     found = export(None)
 
     assert filed(out) == [
-        "anat/T1w",
+        "anat/UNIT1",
         "anat/inv-1_part-mag_MP2RAGE",
         "anat/inv-1_part-phase_MP2RAGE",
         "anat/inv-2_MP2RAGE",
@@ -486,11 +486,11 @@ def test_volume_types_that_do_not_fit_are_held(export, series, tmp_path, types, 
 @pytest.mark.parametrize(
     ("descriptions", "second", "names"),
     [
-        (["UNI", "UNI-DEN"], {}, ["rec-plain", "rec-den"]),
+        (["T1", "T1 DEN"], {}, ["rec-plain", "rec-den"]),
         (["T1", "T1 smooth"], {"AcquisitionTime": "10:00:00"}, ["rec-plain", "rec-smooth"]),
         (["T1", "T1 again"], {"AcquisitionTime": "10:09:00"}, ["run-1", "run-2"]),
         (["T1", "T1"], {"ConvolutionKernel": "H70h"}, ["rec-plain", "rec-h70h"]),
-        (["T1 VIBE fat sat", "T1 VIBE w Gd"], {}, ["run-1", "run-2"]),
+        (["T1 VIBE fat sat", "T1 VIBE fs w Gd"], {}, ["acq-fatsat_run-1", "acq-fatsat_run-2"]),
         (["WATER Ax Flex", "t1_dixon_opp"], {}, ["rec-water", "rec-outphase"]),
     ],
 )

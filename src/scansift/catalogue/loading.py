@@ -11,6 +11,7 @@ from scansift.catalogue.codec import typed, unpack_scan
 from scansift.catalogue.database import Database, marks
 from scansift.catalogue.subjects import assignments
 from scansift.findings import RULES, UNKNOWN, Code, Finding
+from scansift.judge.variants import variants_of
 from scansift.records import Embedding, Guess, Result, Seen, Status, SubjectAssignment
 from scansift.screening.result import ScreenResult
 
@@ -97,6 +98,7 @@ def _result(stored: _Stored, assignment: SubjectAssignment | None) -> Result:
     reason = " ".join(filter(None, map(_sentence, findings))) or None
     reviewed = stored.chosen is not None
     seen = stored.id and Seen(stored.id, stored.revision or 0, status, reviewed, good, label or "")
+    bulk = _bulk(stored)
     return (ScreenResult if stored.verdict_facts else Result)(
         path=stored.path,
         status=status,
@@ -110,6 +112,7 @@ def _result(stored: _Stored, assignment: SubjectAssignment | None) -> Result:
         reviewed=reviewed,
         good=good,
         missing=stored.state == "missing",
+        variants=variants_of(bulk.get("variant_rules", ()), label),
         seen=str(seen) if seen else None,
         findings=findings,
         copy_group=stored.copy_group,
@@ -119,7 +122,7 @@ def _result(stored: _Stored, assignment: SubjectAssignment | None) -> Result:
         root=os.fsdecode(stored.root),
         model=stored.model,
         guess=None if guess == (status, label, reason) else guess,
-        **_bulk(stored),
+        **bulk,
     )
 
 

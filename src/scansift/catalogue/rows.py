@@ -10,11 +10,12 @@ from scansift.cache import pack
 from scansift.catalogue.codec import pack_scan, to_json
 from scansift.catalogue.database import Database, now_us
 from scansift.io.find.discover import absolute
+from scansift.judge.variants import HEADER_FIELDS, header_fields
 from scansift.records import READER_VERSION, Result
 
 _FACTS = (
     *("files", "closest", "confidence", "shape", "voxel_mm", "plane", "volumes", "description"),
-    *("header_label", "pixel_label"),
+    *("header_label", "pixel_label", "stored_plane"),
 )
 
 
@@ -72,6 +73,8 @@ def store_prediction(db: Database, number: int, row: Result) -> None:
         [row.path, status, label, reason, row.model, geometry_of(row), number],
     )
     facts = {name: getattr(row, name) for name in _FACTS}
+    stated = {name: value for name in HEADER_FIELDS if (value := getattr(row, name))}
+    facts |= header_fields(row.scan) if row.scan else stated
     facts["probabilities"] = {name: float(f"{p:.7g}") for name, p in row.probabilities.items()}
     update = "UPDATE readings SET facts = ?, release = ? WHERE number = ?"
     db.run(update, [to_json(facts), scansift.__version__, number])
@@ -79,7 +82,7 @@ def store_prediction(db: Database, number: int, row: Result) -> None:
 
 def geometry_of(row: Result) -> str:
     """Spell the part of a scan's geometry that screening sees and that its id does not hold."""
-    return " ".join([row.plane or "", *(f"{side:.3g}" for side in row.voxel_mm or ())])
+    return " ".join([row.stored_plane or "", *(f"{side:.3g}" for side in row.voxel_mm or ())])
 
 
 def remove(db: Database, number: int) -> None:

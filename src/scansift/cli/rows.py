@@ -82,7 +82,8 @@ def _cells(result: Result) -> list[str | None]:
     confidence = None if result.confidence is None else f"{result.confidence:.2f}"
     size = [*(result.shape or ()), *([result.volumes] if (result.volumes or 1) > 1 else [])]
     duplicate = result.duplicate_of and f"Same voxels as {result.duplicate_of}."
-    reason = " ".join(filter(None, [result.reason, duplicate]))
+    variants = f"Variant: {', '.join(result.variants)}." if result.variants else None
+    reason = " ".join(filter(None, [result.reason, variants, duplicate]))
     return [result.status, result.label, confidence, "x".join(map(str, size)), result.path, reason]
 
 

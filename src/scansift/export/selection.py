@@ -15,6 +15,7 @@ from scansift.export.snapshot import Snapshot
 from scansift.findings import REJECTIONS, RULES, Code, obstacle
 from scansift.io import sidecars
 from scansift.io.grouping import by_key, grouped
+from scansift.judge.variants import with_label
 from scansift.records import Result, Status, SubjectAssignment
 
 FORMER_NAME = "Its subject or session was renamed or left out."
@@ -125,7 +126,7 @@ def _with_chosen_class(plan: Plan, row: Result, identity: str) -> Result:
         return row
     if (row.status, row.label) != (Status.OK, label):
         plan.remarks[row.id] = doubt_remark(row)
-    return replace(row, label=label, reviewed=True, status=Status.OK)
+    return replace(with_label(row, label), reviewed=True, status=Status.OK)
 
 
 def record_for(row: Result, settings: object = None) -> Record:
@@ -223,7 +224,7 @@ def _places_of(row: Result) -> tuple[str, ...]:
     places = [keyed(row.origin)]
     if row.scan.format == "dicom" and row.origin:
         series = map(row.scan.header.get, _SERIES)
-        places.append(keyed(Path(row.origin).parent, row.plane, *series))
+        places.append(keyed(Path(row.origin).parent, row.stored_plane, *series))
     return tuple(places)
 
 

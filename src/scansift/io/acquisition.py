@@ -7,25 +7,26 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from scansift.io.fields import NUMBERS, TYPED, keep_safe
+from scansift.io.fields import FLAGS, NUMBERS, TYPED, keep_safe
 from scansift.io.scrubbing import Identifiers
 from scansift.patient import Patient, hash_patient
 
 # The safe fields that tell what a scan is, or tell it from its neighbours. Every row keeps these.
 _KEPT_TEXT = """
-    AcquisitionContrast AcquisitionTime AngioFlag ArterialSpinLabelingType BodyPart
-    BodyPartExamined ComplexImageComponent ContrastBolusAgent ContrastBolusIngredient
-    ContrastBolusRoute ContrastBolusVolume ConversionType ConvolutionKernel DiffusionBValue
-    EchoNumber EchoTime EchoTime1 EchoTime2 EchoTrainLength FlipAngle ImageType ImageTypeText
-    InversionTime MagneticFieldStrength Manufacturer ManufacturersModelName Modality
-    MRAcquisitionType MultibandAccelerationFactor PhaseEncodingDirection PixelBandwidth
-    PostLabelingDelay ProtocolName PulseSequenceName PulseSequenceType Radiopharmaceutical
-    RepetitionTime RepetitionTimeExcitation RepetitionTimePreparation ScanningSequence ScanOptions
-    SequenceName SequenceVariant SeriesDescription SeriesNumber SliceThickness TaskName TracerName
-    TracerRadionuclide Units
+    AcquisitionContrast AcquisitionTime AngioFlag ArterialSpinLabelingType AttenuationCorrection
+    AttenuationCorrectionMethod BodyPart BodyPartExamined ComplexImageComponent ContrastBolusAgent
+    ContrastBolusIngredient ContrastBolusRoute ContrastBolusVolume ConversionType ConvolutionKernel
+    CorrectedImage DiffusionBValue EchoNumber EchoTime EchoTime1 EchoTime2 EchoTrainLength FlipAngle
+    ImageType ImageTypeText InversionTime MagneticFieldStrength Manufacturer ManufacturersModelName
+    Modality MRAcquisitionType MTState MultibandAccelerationFactor PhaseEncodingDirection
+    PixelBandwidth PostLabelingDelay ProtocolName PulseSequenceName PulseSequenceType
+    Radiopharmaceutical RepetitionTime RepetitionTimeExcitation RepetitionTimePreparation
+    ScanningSequence ScanOptions SequenceName SequenceVariant SeriesDescription SeriesNumber
+    SliceThickness TaskName TracerName TracerRadionuclide Units
 """
 _KEPT = frozenset(_KEPT_TEXT.split())
 _LISTS = ("ImageType", "ImageTypeText")
+_CODED = ("TracerName", "TracerRadionuclide")
 _STANDARD_CLASS = re.compile(r"1\.2\.840\.10008(\.\d{1,3}){1,9}")
 _SINGLE_BAND = "single-band reference"
 
@@ -92,12 +93,14 @@ def with_own_texts(converted: Fields, header: Fields) -> dict[str, Any]:
     """Take from `Scan.header`, or else leave out, the text that a converter may have changed.
 
     dcm2niix respells series' names and reads all as Latin-1, after which no name can be found.
+    It also misses a tracer that is stated only as a code.
     """
     sound = {
         name: value for name, value in converted.items() if all(map(_is_plain, _listed(value)))
     }
     replaced = {*TYPED, *(converted.keys() - sound.keys())}
-    return sound | {name: value for name, value in header.items() if name in replaced}
+    coded = {name: header[name] for name in _CODED if name in header}
+    return coded | sound | {name: value for name, value in header.items() if name in replaced}
 
 
 def identifiers(fields: Fields) -> Identifiers:
@@ -136,7 +139,9 @@ def _listed(value: Any) -> list[Any]:
 
 def _in_one_form(name: str, value: Any) -> Any:
     items = _listed(value)
-    if name in NUMBERS:  # A list of one for each volume counts where they are all the same.
+    if (
+        name in NUMBERS or name in FLAGS
+    ):  # A list of one for each volume counts where they are all the same.
         return items[0] if len(set(items)) == 1 and not isinstance(items[0], str) else None
     text = "\\".join(items)
     return [word.strip() for word in text.split("\\")] if name in _LISTS else text

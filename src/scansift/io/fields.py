@@ -71,11 +71,11 @@ _TEXTS = """
 
     ArterialSpinLabelingType BolusCutOffTechnique CASLType M0Type PASLType PCASLType
 
-    AcquisitionMode AttenuationCorrection AttenuationCorrectionMethod DecayCorrection
-    InfusionSpeedUnits InjectedMassPerWeightUnits InjectedMassUnits InjectedRadioactivityUnits
-    ModeOfAdministration MolarActivityUnits PharmaceuticalDoseRegimen PharmaceuticalDoseUnits
-    PharmaceuticalName Radiopharmaceutical RandomsCorrectionMethod ReconFilterType
-    ReconMethodImplementationVersion ReconMethodName ReconMethodParameterLabels
+    AcquisitionMode AttenuationCorrection AttenuationCorrectionMethod CorrectedImage
+    DecayCorrection InfusionSpeedUnits InjectedMassPerWeightUnits InjectedMassUnits
+    InjectedRadioactivityUnits ModeOfAdministration MolarActivityUnits PharmaceuticalDoseRegimen
+    PharmaceuticalDoseUnits PharmaceuticalName Radiopharmaceutical RandomsCorrectionMethod
+    ReconFilterType ReconMethodImplementationVersion ReconMethodName ReconMethodParameterLabels
     ReconMethodParameterUnits ReconstructionMethod ScatterCorrectionMethod
     SpecificRadioactivityUnits TracerMolecularWeightUnits TracerName TracerRadionuclide
 """
@@ -83,7 +83,7 @@ _TEXTS = """
 _TERMS_TEXT = """
     ORIGINAL DERIVED PRIMARY SECONDARY OTHER NONE MAGNITUDE PHASE REAL IMAGINARY MOSAIC NORM ND MB
     TE SE IR GR EP RM SK MTC SS SP MP OSP FS FC PFP PFF SAT FFE IP OP MR CT PT NM HFS HFP FFS FFP
-    ROW COL 2D 3D Hz
+    ROW COL 2D 3D Hz ATTN DECY SCAT DTIM RAN DCAL
 """
 _TERMS = frozenset(_TERMS_TEXT.split())
 TYPED = ("SeriesDescription", "ProtocolName")

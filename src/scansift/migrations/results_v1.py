@@ -29,6 +29,7 @@ from scansift.describe import Described
 from scansift.errors import ScansiftError
 from scansift.findings import Code, Finding
 from scansift.judge.model import Model
+from scansift.judge.variants import header_fields
 from scansift.patient import hash_fields
 from scansift.records import Embedding, Floats, Guess, Result, Scan, Status
 from scansift.runner import Runner
@@ -168,7 +169,9 @@ def _row(entry: _Fields, line: _Fields, root: str, pictures: dict[str, list[byte
     values: _Fields = typed(line)
     values |= {"origin": entry["origin"], "root": root, "model": "0.1.0"}
     values |= {"subject": entry["subject"], "session": entry["session"]}
+    values["stored_plane"] = line.get("plane")
     if entry["label"]:
+        values |= header_fields(Scan(line["path"], (), "", line.get("description")))
         stand_in = hash_fields(os.fsencode(entry["origin"]))
         slices = tuple(pictures.get("slices", ()))
         values["id"], values["pixel_label"] = f"unread-{stand_in}", line.get("closest")

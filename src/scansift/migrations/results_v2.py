@@ -11,18 +11,22 @@ from typing import Any
 import msgspec
 
 from scansift.catalogue import copies
-from scansift.catalogue.codec import to_json, typed
+from scansift.catalogue.codec import to_json, typed, unpack_scan
 from scansift.catalogue.database import VERSION, Database
 from scansift.catalogue.models import GIVEN, TAUGHT
 from scansift.catalogue.rows import geometry_of
 from scansift.catalogue.settings import Screening, Settings, save_settings
 from scansift.errors import ScansiftError
 from scansift.judge.model import Model
+from scansift.judge.variants import header_fields
 from scansift.migrations import results_v1, subjects_v2
 from scansift.records import Result, Status
 
 _READER = 1
 """The `READER_VERSION` of that release."""
+
+_SAME_VOXELS = 2
+"""The last `READER_VERSION` that reads the same voxels, so that screening's features hold."""
 
 _SHIPPED = (None, "0.1.0", "shipped-a914eaf2")
 """What its rows give as their model, unless that was the user's own."""
@@ -132,10 +136,12 @@ def _move_reading(db: Database, number: int) -> None:
     scan = json.loads(zlib.decompress(packed)) if packed else {}
     names = {"stamp": "signature", "stamps": "file_signatures"}
     renamed = zlib.compress(to_json({names.get(k, k): v for k, v in scan.items()}).encode(), 1)
+    facts |= {"description": description, "stored_plane": facts.get("plane")}
+    facts |= header_fields(unpack_scan(renamed)) if packed else {}
     db.run(
         "INSERT INTO readings SELECT number, stamp, ?, encoder, '0.2.0', ?, centre, ?, embedding,"
         " thumbnails FROM old_readings WHERE number = ?",
-        [_READER, to_json(facts | {"description": description}), packed and renamed, number],
+        [_READER, to_json(facts), packed and renamed, number],
     )
     db.run("DELETE FROM old_readings WHERE number = ?", [number])
     geometry = geometry_of(Result(path="", status=Status(status or "ok"), **typed(facts)))
@@ -153,7 +159,7 @@ def _move_features(db: Database, rowid: int) -> None:
     geometries = db.column(select, [scan_id])
     was_flagged = db.value("SELECT flagged FROM old_scans WHERE id = ?", [scan_id])
     if len(geometries) == 1 and not was_flagged:
-        extractor = f"{key.removeprefix('traits ')} {_READER}"
+        extractor = f"{key.removeprefix('traits ')} {_SAME_VOXELS}"
         values = [scan_id, *geometries, extractor, msgspec.msgpack.encode(features)]
         db.run("INSERT INTO features VALUES (?, ?, ?, ?)", values)
     db.run("DELETE FROM old_traits WHERE rowid = ?", [rowid])

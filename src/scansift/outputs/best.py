@@ -4,10 +4,13 @@ from collections.abc import Callable, Sequence
 from math import prod
 from typing import NamedTuple
 
+from scansift.judge.variants import rules_for
 from scansift.records import Result
 
 WHOLE_BRAIN_MM = 130
 """A scan that reaches this far in every direction gains nothing by reaching further."""
+
+_SLAB = 0.5  # of another scan's reach
 
 
 class _Merit(NamedTuple):
@@ -39,6 +42,22 @@ def _soundness(row: Result) -> float:
     return threshold - score if score is not None and threshold is not None else 0
 
 
+def _distance(row: Result) -> int:
+    return sum(rule.distance for rule in rules_for(row.variant_rules, row.label))
+
+
+def _plainest(rows: Sequence[Result]) -> list[Result]:
+    """Drop the variants that have a plainer scan beside them, unless that is a mere slab."""
+    return [
+        row
+        for row in rows
+        if not any(
+            _distance(other) < _distance(row) and _reach_mm(other) >= _SLAB * _reach_mm(row)
+            for other in (rows if row.variants else ())
+        )
+    ]
+
+
 _MERITS = (
     _Merit(lambda row: row.good is True, "a person marked it good"),
     _Merit(lambda row: row.reviewed, "a person confirmed its class"),
@@ -55,13 +74,22 @@ def choose(usable: Sequence[Result]) -> tuple[Result, str]:
     copies: dict[str, Result] = {}
     for row in sorted(usable, key=lambda row: row.duplicate_of is not None):
         copies.setdefault(row.copy_group or row.path, row)
-    left = list(copies.values())
-    count = len(left)
-    if count == 1:
-        return left[0], "It is the only usable one."
+    best, why = _best(list(copies.values()))
+    return best, f"{why} It is a variant: {', '.join(best.variants)}." if best.variants else why
+
+
+def _best(rows: Sequence[Result]) -> tuple[Result, str]:
+    if len(rows) == 1:
+        return rows[0], "It is the only usable one."
+    start, left = f"It is the best of {len(rows)} usable ones", _plainest(rows)
+    if len(left) == 1:
+        others = dict.fromkeys(each for row in rows for each in row.variants)
+        lacked = ", ".join(each for each in others if each not in left[0].variants)
+        nearness = "the nearest to the plain scan" if left[0].variants else "the plain scan"
+        return left[0], f"{start}: it is {nearness}, which is preferred to a variant ({lacked})."
     for merit in _MERITS:
         best = max(map(merit.of, left))
         left = [row for row in left if merit.of(row) >= best - abs(best) * merit.tolerance]
         if len(left) == 1:
-            return left[0], f"It is the best of {count} usable ones: {merit.why}."
+            return left[0], f"{start}: {merit.why}."
     return left[0], f"It is the first of {len(left)} equally good ones."

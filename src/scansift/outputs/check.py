@@ -13,14 +13,15 @@ from scansift.catalogue.store import Catalogue
 from scansift.catalogue.subjects import same_visit
 from scansift.classes import CLASSES, proper_label
 from scansift.findings import RULES, Code, obstacle
+from scansift.judge.variants import VARIANTS
 from scansift.judge.words import labels_in, split_words
 from scansift.outputs.best import choose
-from scansift.outputs.protocol import TIMINGS, Limits, Protocol
+from scansift.outputs.protocol import Limits, Protocol
 from scansift.records import UNKNOWN, Result, Scan, Status, SubjectAssignment
 
 COLUMNS = ("site", "subject", "session", "label", "state", "path", "reason")
 
-_HEADER_FIELDS = ("ImageType", *TIMINGS.values())
+_NO_LIMITS = Limits()
 
 
 class State(StrEnum):
@@ -96,7 +97,7 @@ def check_visits(rows: Iterable[Result], protocol: Protocol | None = None) -> li
     """Give a cell for each visit and required class, by site, subject and order of visits.
 
     Args:
-        rows: With `assignment`, and with `scan` to know timings and originals.
+        rows: With `assignment`, and with `scan` to know originals.
         protocol: By default, the classes and visits that most have, without limits.
     """
     subjects = _persons(rows)
@@ -108,14 +109,13 @@ def check_visits(rows: Iterable[Result], protocol: Protocol | None = None) -> li
 def check_catalogue(catalogue: Catalogue, protocol: Protocol | None) -> Iterator[list[Cell]]:
     """Yield the cells of one subject after another, in no order, so that memory stays flat."""
 
-    def subjects(*, scans: bool) -> Iterator[list[_Visit]]:
-        return (visits for rows in catalogue.by_subject(scans=scans) for visits in _persons(rows))
+    def subjects() -> Iterator[list[_Visit]]:
+        return (visits for rows in catalogue.by_subject() for visits in _persons(rows))
 
     if protocol:
         protocol = protocol.spelled_as(catalogue.classes())
-    protocol = protocol or _usual(subjects(scans=False))
-    # Only limits need the headers, which take longer to load than all else.
-    return (_cells(visits, protocol) for visits in subjects(scans=bool(protocol.limits)))
+    protocol = protocol or _usual(subjects())
+    return (_cells(visits, protocol) for visits in subjects())
 
 
 def best_scans(rows: Iterable[Result], limits: Mapping[str, Limits] | None = None) -> list[Cell]:
@@ -138,9 +138,9 @@ def draft_protocol(rows: Iterable[Result]) -> Protocol:
     """Require what most visits have, within limits that most of their scans keep."""
     persons = _persons(rows)
     usual = _usual(persons)
-    limits = {}
+    limits, any_variant = {}, Limits(variants=VARIANTS)
     for label in usual.require:
-        cells = (_cell(visit, label, None) for person in persons for visit in person)
+        cells = (_cell(visit, label, any_variant) for person in persons for visit in person)
         if scans := [cell.best for cell in cells if cell.best]:
             limits[label] = Limits.usual(scans)
     return Protocol(usual.require, usual.visits, limits=limits)
@@ -150,7 +150,7 @@ def stored_rows(catalogue: Catalogue) -> Iterator[Result]:
     """Yield a catalogue's rows. Keep of each scan only what is checked, as its files are many."""
     for row in catalogue.rows(scans=True):
         if scan := row.scan:
-            header = {name: scan.header[name] for name in _HEADER_FIELDS if name in scan.header}
+            header = {"ImageType": scan.header.get("ImageType", ())}
             row = replace(row, scan=Scan(scan.path, (), scan.format, header=header))
         yield row
 
@@ -207,12 +207,16 @@ def _with_absent(visits: list[_Visit], protocol: Protocol) -> list[_Visit]:
 
 
 def _cell(visit: _Visit, label: str, limits: Limits | None) -> Cell:
+    limits = limits or _NO_LIMITS
     judged = [(row, found) for row in visit.rows if (found := _judge(row, label, limits))]
     best = None
     if usable := [row for row, (state, _) in judged if state is State.PRESENT]:
         best, reason = choose(usable)
+        others = (row for row, (state, _) in judged if state is State.OFF_PROTOCOL)
+        if unfit := dict.fromkeys(each for row in others for each in limits.unfit_variants(row)):
+            reason += f" Other variants are outside the protocol: {', '.join(unfit)}."
         state, path = State.PRESENT, best.path
-        if limits and (unstated := limits.unstated(best)):
+        if unstated := limits.unstated(best):
             reason += f" It does not state its {' or '.join(unstated)}."
         remarks = (each for each in best.findings if each.code in (Code.MISSING, Code.SUBJECT_NOTE))
         reason = " ".join([reason, *(each.sentence for each in remarks)])
@@ -238,7 +242,7 @@ def _cell(visit: _Visit, label: str, limits: Limits | None) -> Cell:
     )
 
 
-def _judge(row: Result, label: str, limits: Limits | None) -> tuple[State, str] | None:
+def _judge(row: Result, label: str, limits: Limits) -> tuple[State, str] | None:
     """Say what one scan offers for a class, or None if it has nothing to do with it."""
     found = obstacle(row)
     state, words = _STATES.get(found.code, _AWAITS_REVIEW) if found else (State.PRESENT, "")
@@ -252,7 +256,7 @@ def _judge(row: Result, label: str, limits: Limits | None) -> tuple[State, str] 
         if may_be and not is_settled:
             return State.DOUBTFUL, f"A scan that may be the {label} awaits review."
         return None
-    if not found and limits and (breaches := "; ".join(limits.breaches(row))):
+    if not found and (breaches := "; ".join(limits.breaches(row))):
         return State.OFF_PROTOCOL, f"The {label} is outside the protocol: {breaches}."
     fault = getattr(row, "fault", None)
     return state, words.format(label=label, fault=f" ({fault})" if fault else "")

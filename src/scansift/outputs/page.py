@@ -15,8 +15,9 @@ import xxhash
 from scansift.catalogue import Catalogue
 from scansift.classes import CLASSES, IGNORED_IN_SPELLINGS
 from scansift.findings import RULES, Code, obstacle
+from scansift.judge import variants
 from scansift.outputs.check import Cell, check_catalogue, subject_order
-from scansift.outputs.protocol import Protocol
+from scansift.outputs.protocol import TIMINGS, Protocol
 from scansift.records import Result
 from scansift.screening.result import ScreenResult
 
@@ -37,7 +38,7 @@ _SCREENING = (
     *("kind", "reference", "nearest_reference"),
     *("worst_plane", "worst_slice", "worst_volume"),
 )
-_TIMINGS = {"TR": "RepetitionTime", "TE": "EchoTime", "TI": "InversionTime"}
+_TIMINGS = dict(zip(("TR", "TE", "TI"), TIMINGS, strict=True))
 _GIVEN_PROTOCOL = "Held to the protocol that scansift check was last given."
 _USUAL_PROTOCOL = "Held to the classes and visits that most have. scansift check sets a protocol."
 
@@ -75,6 +76,7 @@ def render(name: str, warnings: Sequence[str], copy: Copy | None = None) -> Iter
     ]
     rules = [[code, rule.raised_by, rule.lifted_by] for code, rule in RULES.items()]
     data = {"name": name, "live": not copy, "classes": classes, "rules": rules}
+    data["variants"] = {key: [rule.variant, rule.classes] for key, rule in variants.RULES.items()}
     return templates.get_template("report.html").generate(
         data=data | {"ignoredInSpellings": IGNORED_IN_SPELLINGS},
         copy=copy,
@@ -94,7 +96,7 @@ def page_row(row: Result) -> str:
         *(row.header_label, row.description, _protocol(row), row.site, row.subject, row.session),
         *(row.duplicate_of, row.label if row.reviewed else None, row.good),
         *([each.code for each in row.findings], isinstance(row, ScreenResult), *screening),
-        *(row.seen, row.id, row.origin or row.path),
+        *(row.variant_rules, row.seen, row.id, row.origin or row.path),
     ]
     return compact(values)
 
@@ -120,12 +122,12 @@ def listed(items: Iterable[str], brackets: str = "[]") -> Iterator[str]:
 
 def details_of(row: Result) -> Json:
     """Return a row's pictures and further facts, which the page asks for as it shows the row."""
-    header = row.scan.header if row.scan else {}
-    seconds = {short: header.get(name) for short, name in _TIMINGS.items()}
-    timings = [
-        f"{name} {1000 * s:g} ms" for name, s in seconds.items() if isinstance(s, int | float)
-    ]
-    details = {name: getattr(row, name) for name in _FACTS} | {"timings": ", ".join(timings)}
+    times = {short: getattr(row, name) for short, name in _TIMINGS.items()}
+    strength = f"{row.field_strength_t:g} T" if row.field_strength_t else None
+    details = {name: getattr(row, name) for name in _FACTS} | {
+        "timings": ", ".join(f"{name} {ms:g} ms" for name, ms in times.items() if ms),
+        "scanner": ", ".join(filter(None, (row.manufacturer, row.scanner_model, strength))),
+    }
     if row.embedding:
         details["slices"] = list(map(_encoded, row.embedding.thumbnails))
     if isinstance(row, ScreenResult):

@@ -15,18 +15,15 @@ from msgspec import Meta
 from scansift.catalogue.store import Catalogue
 from scansift.classes import LABELS, proper_label
 from scansift.errors import ScansiftError
+from scansift.judge.variants import VARIANTS, rules_for
 from scansift.recipe import NonNegativeFloat, PositiveFloat, Settings
 from scansift.records import Plane, Result
 
 VERSION = 1
 MAX_BYTES = 2**20
 
-TIMINGS = {
-    "repetition_time_ms": "RepetitionTime",
-    "echo_time_ms": "EchoTime",
-    "inversion_time_ms": "InversionTime",
-}
-"""Each limit's field in a header, where it is in seconds."""
+TIMINGS = ("repetition_time_ms", "echo_time_ms", "inversion_time_ms")
+"""The limits that are ranges of the row's fields of the same names."""
 
 USUAL = 0.8
 """A limit is drafted if this share of a class's scans keeps it."""
@@ -47,6 +44,7 @@ class Limits(Settings, frozen=True, omit_defaults=True):
     Attributes:
         max_voxel_mm: The longest side of a voxel, which is usually the step between slices.
         max_pixel_mm: The longer of the other two.
+        variants: Those that will do for the class, besides the ones that always do.
     """
 
     max_voxel_mm: PositiveFloat | None = None
@@ -55,11 +53,14 @@ class Limits(Settings, frozen=True, omit_defaults=True):
     repetition_time_ms: Range | None = None
     echo_time_ms: Range | None = None
     inversion_time_ms: Range | None = None
+    variants: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for name in TIMINGS:
             if (allowed := getattr(self, name)) and allowed[0] > allowed[1]:
                 raise ValueError(f"{name} must be [least, most]")
+        if unknown := [name for name in self.variants if name not in VARIANTS]:
+            raise ValueError(f"{unknown[0]!r} is none of the variants {', '.join(VARIANTS)}")
 
     @classmethod
     def usual(cls, scans: Sequence[Result]) -> Self:
@@ -68,11 +69,15 @@ class Limits(Settings, frozen=True, omit_defaults=True):
         voxel, pixel = (_most_below([sides[at] for sides in sizes]) for at in (2, 1))
         plane, count = Counter(row.plane for row in scans).most_common(1)[0]
         planes = (plane,) if plane and count >= USUAL * len(scans) else ()
-        ranges = (_most_within([timing_ms(row, name) for row in scans]) for name in TIMINGS)
-        return cls(voxel, pixel, planes, *ranges)
+        tr, te, ti = (_most_within([getattr(row, name) for row in scans]) for name in TIMINGS)
+        counts = Counter(name for row in scans for name in cls().unfit_variants(row))
+        variants = tuple(name for name in counts if counts[name] >= USUAL * len(scans))
+        return cls(voxel, pixel, planes, tr, te, ti, variants)
 
     def breaches(self, row: Result) -> Iterator[str]:
         """Say, in a clause each, how a scan lies outside these limits."""
+        if unfit := self.unfit_variants(row):
+            yield f"it is a variant ({', '.join(unfit)}), and must be the plain scan"
         if row.voxel_mm:
             _, pixel, voxel = sorted(row.voxel_mm)
             size = " x ".join(f"{side:.3g}" for side in row.voxel_mm)
@@ -83,17 +88,22 @@ class Limits(Settings, frozen=True, omit_defaults=True):
         if self.planes and row.plane and row.plane not in self.planes:
             yield f"it is {row.plane}, and must be {' or '.join(self.planes)}"
         for name in TIMINGS:
-            allowed, value = getattr(self, name), timing_ms(row, name)
+            allowed, value = getattr(self, name), getattr(row, name)
             if allowed and value is not None and not allowed[0] <= value <= allowed[1]:
                 low, high = allowed
                 yield f"its {_called(name)} is {value:g} ms, and must be {low:g} to {high:g} ms"
+
+    def unfit_variants(self, row: Result) -> list[str]:
+        """List those of a scan's variants that will not do for its class."""
+        rules = rules_for(row.variant_rules, row.label)
+        return [e.variant for e in rules if not e.stands_in and e.variant not in self.variants]
 
     def unstated(self, row: Result) -> list[str]:
         """Name what is limited, but cannot be checked because the scan does not state it."""
         lacking = {
             "voxel size": (self.max_voxel_mm or self.max_pixel_mm) and not row.voxel_mm,
             "plane": self.planes and not row.plane,
-            **{_called(n): getattr(self, n) and timing_ms(row, n) is None for n in TIMINGS},
+            **{_called(n): getattr(self, n) and getattr(row, n) is None for n in TIMINGS},
         }
         return [name for name, lacks in lacking.items() if lacks]
 
@@ -182,12 +192,6 @@ class Protocol(Settings, frozen=True, omit_defaults=True):
         tables = {"require_at": at} | tables
         rest = "".join(f"\n[{name}]\n{lines(each)}" for name, each in tables.items() if each)
         return _HEADING + lines(settings) + rest
-
-
-def timing_ms(row: Result, limit: str) -> float | None:
-    """Return the value that one of `TIMINGS` limits, if the scan's header has it."""
-    seconds = row.scan.header.get(TIMINGS[limit]) if row.scan else None
-    return round(seconds * 1000, 6) if isinstance(seconds, int | float) else None
 
 
 def _most_below(sizes: Sequence[float]) -> float | None:

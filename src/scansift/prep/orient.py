@@ -32,6 +32,18 @@ def acquired_plane(volume: Volume) -> Plane | None:
     return None if volume.affine is None else PLANES[_stored_axes(volume.affine).index(2)]
 
 
+def slice_plane(volume: Volume) -> Plane | None:
+    """Return the plane in which the scanner took its slices, though the axes were reordered since.
+
+    That is the plane of thick slices, else the face of a slab, else that of the stored slices.
+    """
+    if volume.affine is None:
+        return None
+    spacing, extent = _sides_mm(volume.affine, volume.shape)
+    thick = _thick_plane(spacing) if min(volume.shape) > 1 else None
+    return thick or _slab_plane(extent) or acquired_plane(volume)
+
+
 def sharpest_plane(volume: Volume) -> Plane | None:
     """Return the plane that shows the most, which no reordering of the axes changes.
 
@@ -39,14 +51,25 @@ def sharpest_plane(volume: Volume) -> Plane | None:
     """
     if volume.affine is None:
         return None
-    axes = list(_stored_axes(volume.affine))
-    spacing = np.linalg.norm(volume.affine[:3, axes], axis=0).round(3)
-    extent = spacing * (np.array(volume.shape)[axes] - 1)
-    if extent.min() < SLAB_RATIO * np.median(extent):
-        return PLANES[int(extent.argmin())]
-    if spacing.max() > THICK_RATIO * np.median(spacing) and extent[2] < TALL_MM:
-        return PLANES[int(spacing.argmax())]
-    return "axial"
+    spacing, extent = _sides_mm(volume.affine, volume.shape)
+    thick = _thick_plane(spacing) if extent[2] < TALL_MM else None
+    return _slab_plane(extent) or thick or "axial"
+
+
+def _sides_mm(affine: Floats, shape: Sequence[int]) -> tuple[Floats, Floats]:
+    """Return the sides of a voxel and of the volume, along R, A and S."""
+    axes = list(_stored_axes(affine))
+    spacing = np.linalg.norm(affine[:3, axes], axis=0).round(3)
+    return spacing, spacing * (np.array(shape)[axes] - 1)
+
+
+def _slab_plane(extent: Floats) -> Plane | None:
+    return PLANES[int(extent.argmin())] if extent.min() < SLAB_RATIO * np.median(extent) else None
+
+
+def _thick_plane(spacing: Floats) -> Plane | None:
+    is_thick = spacing.max() > THICK_RATIO * np.median(spacing)
+    return PLANES[int(spacing.argmax())] if is_thick else None
 
 
 def _stored_axes(affine: Floats) -> tuple[int, ...]:

@@ -60,7 +60,7 @@ def judged(row: Result, scan: QcScan, assessment: Assessment, pictures: Pictures
     return replace(
         result,
         worst_slice=(defect.slice or 0) + 1,
-        worst_plane=row.plane,
+        worst_plane=row.stored_plane,
         worst_volume=defect.volume + 1,
         picture=pictures.in_series,
     )

@@ -1,6 +1,5 @@
 """Decide, before any scan is read, what must leave a data set and what is to be converted."""
 
-import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -16,6 +15,7 @@ from scansift.export.outcome import Action, Refusal
 from scansift.export.plan import Plan
 from scansift.export.selection import refusal_of
 from scansift.io.grouping import by_key
+from scansift.judge.variants import with_label
 from scansift.records import Result, Status
 
 _LONGEST_CHAIN = 2  # as from a phase image to its reference, and on to their run
@@ -84,11 +84,11 @@ def _with_class(plan: Plan, row: Result, visit: Visit | Refusal) -> Result:
     is_in_doubt = refusal and not refusal_of(row, if_class_is_right=True)
     if record and is_in_doubt and hashed(row.id) not in plan.ledger.history.labels:
         plan.remarks[row.id] = selection.doubt_remark(row)
-        row, refusal = dataclasses.replace(row, label=record.label), None
+        row, refusal = with_label(row, record.label), None
     if refusal := refusal or (visit if isinstance(visit, Refusal) else None):
         plan.refuse(row, refusal)
     is_unsure = refusal and row.status is Status.UNKNOWN and not row.reviewed
-    return dataclasses.replace(row, label=row.closest or row.label) if is_unsure else row
+    return with_label(row, row.closest or row.label) if is_unsure else row
 
 
 def _with_roles(

@@ -9,7 +9,7 @@ import numpy as np
 
 from scansift.export.bids import schema
 from scansift.export.bids.entities import alphanumeric, parse_name
-from scansift.export.bids.header_fields import file_name, words_of
+from scansift.export.bids.header_fields import file_name
 from scansift.export.bids.privacy import PrivateWords
 from scansift.export.bids.roles import Role
 from scansift.export.bids.sheet import VOLUME_TYPES
@@ -19,16 +19,11 @@ from scansift.export.ledger import hashed
 from scansift.export.outcome import Action, Refusal, sentences
 from scansift.export.timing import believed_times
 from scansift.io.arrays import split_shape
+from scansift.io.components import components_in
 from scansift.io.formats.nifti_header import Header
 from scansift.records import Floats, Result
 
 _TRACE_WORDS = {"TRACEW", "TRACE", "ISODWI", "ISOTROPIC"}
-_DIXON = {
-    "W": "water", "WATER": "water", "F": "fat", "FAT": "fat", "IP": "inphase", "IN": "inphase",
-    "IN_PHASE": "inphase", "INPHASE": "inphase", "OP": "outphase", "OPP": "outphase",
-    "OPP_PHASE": "outphase", "OUT_OF_PHASE": "outphase", "OUTPHASE": "outphase",
-}  # fmt: skip
-_IS_DIXON = re.compile("dixon|ideal|flex|vibe", re.IGNORECASE)
 _TABLES = {"dwi": GRADIENTS, "asl": VOLUME_TYPES}
 _ONE_VOLUME = ("magnitude", "magnitude1", "magnitude2")
 
@@ -237,22 +232,11 @@ def _stated(row: Result, folder: str, sidecar: Mapping[str, Any], affine: Floats
         entities["task"] = alphanumeric(task) or hashed(task)[:6]  # It is in another script.
     if folder in ("func", "dwi", "fmap") and (code := sidecar.get("PhaseEncodingDirection")):
         entities["dir"] = _phase_direction(code, affine)
-    if "PHASE" in image_types(sidecar):
+    if "phase" in components_in(sidecar):
         entities["part"] = "phase"
     if row.label == "T1w-post":
         entities["ce"] = "gad"
-    if folder == "anat" and (component := _dixon_component(row, sidecar)):
-        entities["rec"] = component
     return entities
-
-
-def _dixon_component(row: Result, sidecar: Mapping[str, Any]) -> str | None:
-    """Tell water from fat by the image's type, or by a word at either end of its name."""
-    # Within a name, "fat sat" and "w/o" mean other things.
-    name = row.description or file_name(row)
-    named = [word.upper() for word in words_of(name)] if _IS_DIXON.search(name) else []
-    words = [*sorted(image_types(sidecar)), *named[-1:], *named[:1]]
-    return next((_DIXON[word] for word in words if word in _DIXON), None)
 
 
 def _with_own(
@@ -266,7 +250,8 @@ def _with_own(
     valid = {key: own[key] for key in own if key in allowed and schema.is_label(key, own[key])}
     kept = {**entities, **valid}
     others = (key + own[key] for key in own if key not in valid and schema.is_entity(key))
-    kept["acq"] = kept.get("acq", "") + "".join(others)
+    acq = kept.get("acq", "")
+    kept["acq"] = acq + "".join(each for each in others if each not in acq)
     return {key: value for key, value in kept.items() if key in allowed and value}
 
 

@@ -26,6 +26,7 @@ from scansift.export.plan import Plan
 from scansift.export.workers import Workers
 from scansift.io.faults import reading
 from scansift.io.grouping import by_key
+from scansift.judge.variants import rules_for
 from scansift.records import Result
 
 NO_PARTNER = "A scan that it belongs with is not filed."
@@ -148,7 +149,15 @@ def _is_unchanged(old: Record, new: Record, draft: Draft) -> bool:
         and old.sidecar in ("", new.sidecar)
         and old.needs in ((), new.needs)
         and draft.entities.get("echo") in (None, entities.get("echo"))
+        and draft.entities.get("part", "mag") == entities.get("part", "mag")
+        and _variants_named(draft.row, draft.entities) <= _variants_named(draft.row, entities)
     )
+
+
+def _variants_named(row: Result, entities: Mapping[str, str]) -> set[str]:
+    """Return the labels of those of a scan's variants that a name has."""
+    labels = (rule.bids[1] for rule in rules_for(row.variant_rules, row.label))
+    return {label for label in labels if label in " ".join(entities.values())}
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from pathlib import PurePath
 from typing import Any
 
 from scansift.export.bids.entities import parse_name
+from scansift.io.components import MAGNITUDE, components_in
 from scansift.io.names import split_suffix
 from scansift.judge.facts import read_facts
 from scansift.records import Result
@@ -13,7 +14,7 @@ from scansift.records import Result
 _PARTS = {
     "real": {"r", "real"},
     "imag": {"i", "imag", "imaginary"},
-    "phase": {"p", "ph", "pha", "phase", "phase1", "phase2", "phasediff", "swp"},
+    "phase": {"p", "ph", "pha", "phase", "phase1", "phase2", "phasediff"},
 }
 _NAMED_BY_PART = ("phase", "fieldmap", "SBRef")
 _GRADIENT_ECHO_MAPS = re.compile(r"magnitude\d?|phase(\d|diff)|fieldmap")
@@ -63,26 +64,23 @@ def part_of(row: Result) -> str | None:
     name = file_name(row)
     # The name of any other scan may end in a phase of the study, or in initials.
     ending = name.lower().rpartition("_")[2] if row.label in _NAMED_BY_PART else None
-    words = {*_kinds(row), parse_name(name)[0].get("part"), ending}
+    words = {*components_in(header_of(row)), parse_name(name)[0].get("part"), ending}
     stated = (part for part, own in _PARTS.items() if own & words)
     return next(stated, "phase" if row.label == "phase" else None)
 
 
 def is_filtered(row: Result) -> bool:
     """Tell the magnitude and phase that Philips computes for SWI from those that it acquired."""
-    return bool({"swm", "swp"} & _kinds(row))
+    return bool({"swi", "swi phase"} & components_in(header_of(row)))
 
 
 def is_hertz(row: Result) -> bool:
     """Tell a map of the field itself from the images that one is computed from."""
-    kinds = _kinds(row)
     return (
         str(header_of(row).get("Units")).lower() in ("hz", "rad/s", "t")
         or file_name(row).lower().endswith("_fieldmaphz")
         or suffix_of(row) == "fieldmap"
-        or bool(
-            {"fieldmap", "fieldmaphz", "b0map", "b0"} & kinds and not {"m", "magnitude"} & kinds
-        )
+        or components_in(header_of(row)) & {"field", MAGNITUDE} == {"field"}
     )
 
 
@@ -97,11 +95,3 @@ def is_epi(row: Result) -> bool | None:
     if facts.planar is None and facts.te_ms:
         return facts.te_ms >= _SHORTEST_PLANAR_ECHO_MS
     return False if facts.planar is None and facts.echo else facts.planar
-
-
-def _kinds(row: Result) -> set[str]:
-    header = header_of(row)
-    types = (word for name in ("ImageType", "ImageTypeText") for word in header.get(name, ())[2:])
-    stated = (*types, header.get("ComplexImageComponent"))
-    # IN_PHASE and the like are magnitudes, so each value counts whole.
-    return {str(each).lower().replace(" ", "").replace("_", "") for each in stated}

@@ -24,6 +24,7 @@ from scansift.export.bids.header_fields import (
 from scansift.export.bids.pairing import Pairs, acquisition_words, pair, ranked
 from scansift.export.outcome import Action, Refusal
 from scansift.export.selection import refusal_of
+from scansift.judge.variants import rules_for
 from scansift.records import Result
 
 _DUAL_ECHO = ("PD", "T2w")
@@ -86,6 +87,7 @@ class _RoleAssignment:
         self.roles = {_id(row): _place(row.label or "") for row in rows}
         for row in rows:
             self._amend(row, entities=self._echoes.get(_id(row), {}))
+            self._name_variants(row)
         self._inversions()
         self._m0_scans(declared_m0)
         self._references()
@@ -98,6 +100,17 @@ class _RoleAssignment:
         if isinstance(role := self.roles[_id(row)], Role):
             entities = {**role.entities, **changes.pop("entities", {})}
             self.roles[_id(row)] = replace(role, entities=entities, **changes)
+
+    def _name_variants(self, row: Result) -> None:
+        """Add each variant to a scan's name, in `acq` if its kind of file lacks the entity."""
+        for key, label in (rule.bids for rule in rules_for(row.variant_rules, row.label)):
+            role = self.roles[_id(row)]
+            if key == "suffix":
+                self._amend(row, suffix=label)
+            elif isinstance(role, Role):
+                if key not in schema.entities_allowed(role.folder, role.suffix):
+                    key, label = "acq", key + label
+                self._amend(row, entities={key: role.entities.get(key, "") + label})
 
     def _leave_out(self, rows: Iterable[Result], reason: str) -> None:
         self.roles |= {_id(row): _left_out(reason) for row in rows}

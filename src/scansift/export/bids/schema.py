@@ -15,7 +15,7 @@ Context = Mapping[str, Any]
 GRADIENT_CORRECTION = "NonlinearGradientCorrection"
 """BIDS requires this of every MRI scan in a data set that holds PET."""
 
-_OUTSIDE_BIDS = ("acq", "rec", "run", "echo", "part", "chunk")
+_OUTSIDE_BIDS = ("acq", "ce", "rec", "run", "echo", "part", "chunk")
 # A check that speaks of other files is for the validator: those files are not there yet.
 _OF_OTHER_FILES = re.compile(r"associations\b(?!\.aslcontext)|exists\(|dataset\.|IntendedFor")
 

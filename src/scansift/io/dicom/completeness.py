@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from scansift.io.dicom.facts import components
+from scansift.io.components import components
 from scansift.io.dicom.layout import Layout, Moment
 from scansift.io.dicom.stack import Stack
 from scansift.io.remarks import NOTHING, Remarks, doubt, note

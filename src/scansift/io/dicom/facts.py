@@ -1,6 +1,6 @@
 """What a DICOM header says of its series, under BIDS names and without the patient."""
 
-from collections.abc import Iterable
+import re
 from typing import Any
 
 from scansift.io.acquisition import Facts, facts
@@ -26,25 +26,19 @@ _SOURCES = (
     *(Tag.CHARACTER_SET, Tag.FRAME_TYPE, Tag.EFFECTIVE_ECHO_TIME, Tag.INVERSION_TIMES),
     *(Tag.ECHO_PULSE_SEQUENCE, Tag.ECHO_PLANAR, Tag.INVERSION_RECOVERY, Tag.TIME_OF_FLIGHT),
     *(Private.SIEMENS_IMAGE_TYPE, Private.GE_SEQUENCE, Private.GE_COMPONENT),
-    Private.PHILIPS_TECHNIQUE,
+    *(Private.PHILIPS_TECHNIQUE, Tag.AGENT_ADMINISTERED, Tag.SUPPRESSION, Tag.TRANSFER),
+    Tag.ATTENUATION_CORRECTED,
 )
 _CODED = {
     "ContrastBolusAgent": Listed.CONTRAST_AGENTS,
     "TracerName": Listed.TRACERS,
     "TracerRadionuclide": Listed.RADIONUCLIDES,
 }
-# Values of ImageType that tell apart the pictures that one acquisition makes of each slice.
-_COMPONENTS = {
-    "P": "phase", "PHASE": "phase", "R": "real", "REAL": "real", "I": "imaginary",
-    "IMAGINARY": "imaginary", "SW_M": "swi", "SW_P": "swi phase", "ADC": "adc",
-    "EADC": "eadc", "W": "water", "WATER": "water", "F": "fat", "FAT": "fat",
-    "IP": "in phase", "IN_PHASE": "in phase", "OP": "opposed", "OPP_PHASE": "opposed",
-    "OUT_OF_PHASE": "opposed", "B0": "field", "FIELD_MAP": "field", "B1": "transmit",
-    "CR": "corrected real", "FA": "fa", "T1 MAP": "t one", "T2 MAP": "t two",
-    "T2_STAR MAP": "t two star", "R2 MAP": "r two", "R2_STAR MAP": "r two star",
-}  # fmt: skip
 _GE_COMPONENTS = {0: "MAGNITUDE", 1: "PHASE", 2: "REAL", 3: "IMAGINARY"}
 _GE_B_VALUE_FLAG = 10**9  # Some releases add it to the b-value.
+_NAMING_SEQUENCE = (Tag.SERIES_DESCRIPTION, Tag.IMAGE_TYPE, Private.GE_SEQUENCE)
+_DIFFUSION = re.compile(rb"dw|dti|diff|adc|trace|tensor|epi2|muse", re.IGNORECASE)
+_SHORTEST_DIFFUSION_ECHO_MS = 30
 _SINGLE_BAND = b"Single-band reference"
 _ESCAPE = b"\x1b"
 _TEXT_BYTES = 256
@@ -75,7 +69,8 @@ def b_value(elements: Elements) -> float | None:
     if Private.SIEMENS_B_VALUE in values:
         return elements.number(Private.SIEMENS_B_VALUE)
     if Private.GE_B_VALUE in values:  # Any MR image has it, so only a weighting counts.
-        return (elements.numbers(Private.GE_B_VALUE, 4) or [0])[0] % _GE_B_VALUE_FLAG or None
+        stated = (elements.numbers(Private.GE_B_VALUE, 4) or [0])[0] % _GE_B_VALUE_FLAG
+        return stated if stated and _may_be_diffusion(elements) else None
     if Private.PHILIPS_B_VALUE in values:  # Likewise.
         return elements.binary(Private.PHILIPS_B_VALUE, "f") or None
     return elements.binary(Private.UIH_B_VALUE, "d")
@@ -88,9 +83,16 @@ def complex_component(elements: Elements) -> str:
     return elements.code(Tag.COMPLEX_COMPONENT)
 
 
-def components(image_type: Iterable[str]) -> set[str]:
-    """Name the components, such as `phase`, among values of ImageType. A magnitude has none."""
-    return {_COMPONENTS[word] for word in image_type if word in _COMPONENTS}
+@cached_on(*_NAMING_SEQUENCE, Tag.SCANNING_SEQUENCE, Tag.ECHO_TIME)
+def _may_be_diffusion(elements: Elements) -> bool:
+    """Tell whether GE's b-value can be believed. Other scans may bear that of an earlier one."""
+    if 0 < (elements.number(Tag.ECHO_TIME) or 0) < _SHORTEST_DIFFUSION_ECHO_MS:
+        return False
+    sequence = elements.raw(Tag.SCANNING_SEQUENCE)
+    is_named = _DIFFUSION.search(b" ".join(map(elements.raw, _NAMING_SEQUENCE)))
+    return (
+        bool(is_named) or sequence in (b"", b"RM") or (b"EP" in sequence and b"GR" not in sequence)
+    )
 
 
 def _other_texts(elements: Elements) -> _Texts:
@@ -118,11 +120,18 @@ def _fields(elements: Elements, others: _Texts) -> dict[str, Any]:
         ("PulseSequenceName", raw(Private.GE_SEQUENCE) or raw(Private.PHILIPS_TECHNIQUE)),
         ("ImageTypeText", raw(Private.SIEMENS_IMAGE_TYPE)),
         ("AngioFlag", b"Y" if raw(Tag.TIME_OF_FLIGHT) == b"YES" else b""),
+        ("ScanOptions", b"FS" if raw(Tag.SUPPRESSION).startswith(b"FAT") else b""),
+        ("CorrectedImage", b"ATTN" if raw(Tag.ATTENUATION_CORRECTED) == b"YES" else b""),
+        ("AttenuationCorrection", b"none" if raw(Tag.ATTENUATION_CORRECTED) == b"NO" else b""),
         *((name, raw(tag)) for name, tag in TEXTS.items()),
         ("ImageType", raw(Tag.FRAME_TYPE)),
     ]
     charset = elements.code(Tag.CHARACTER_SET)
     fields: dict[str, Any] = {name: _text(text, charset) for name, text in texts if text}
+    if raw(Tag.AGENT_ADMINISTERED) == b"NO":  # An enhanced file lists the agents of the whole exam.
+        fields = {name: text for name, text in fields.items() if "ContrastBolus" not in name}
+    if transfer := raw(Tag.TRANSFER):
+        fields["MTState"] = transfer.endswith(b"_RESONANCE")
     fields["ComplexImageComponent"] = complex_component(elements)
     sequence = (word for (tag, value), word in _SEQUENCE_WORDS.items() if raw(tag) == value)
     fields.setdefault("ScanningSequence", "\\".join(sequence))

@@ -14,11 +14,11 @@ from xxhash import xxh3_64_hexdigest
 from scansift.errors import ScanError
 from scansift.io import limits
 from scansift.io.acquisition import Facts
+from scansift.io.components import MAGNITUDE, components
 from scansift.io.dicom.elements import UNDEFINED, Elements, cached_on
 from scansift.io.dicom.facts import (
     b_value,
     complex_component,
-    components,
     echo_time_ms,
     series_facts,
 )
@@ -325,7 +325,7 @@ def _series(elements: Elements, folder: str) -> tuple[str, Links]:
 def _contrast(frame: Elements) -> tuple[str, float]:
     """Give `Kind.component` and `Kind.echo_ms`."""
     image_type = (frame.code(Tag.FRAME_TYPE) or frame.code(Tag.IMAGE_TYPE)).split("\\")
-    found = sorted(components([*image_type[2:], complex_component(frame)]))
+    found = sorted(components([*image_type, complex_component(frame)]) - {MAGNITUDE})
     return " ".join([frame.code(Tag.PHOTOMETRIC)[:4], *found]), round(echo_time_ms(frame) or 0, 2)
 
 

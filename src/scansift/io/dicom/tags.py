@@ -28,7 +28,9 @@ TEXTS = {
     "ConvolutionKernel": 0x0018_1210,
     "PulseSequenceName": 0x0018_9005,
     "ArterialSpinLabelingType": 0x0018_9250,
+    "CorrectedImage": 0x0028_0051,
     "Units": 0x0054_1001,
+    "AttenuationCorrectionMethod": 0x0054_1101,
     # The rest are only hashed, or used to scrub other text, and are never kept.
     "StudyDate": 0x0008_0020,
     "SeriesDate": 0x0008_0021,
@@ -95,6 +97,7 @@ class Tag(IntEnum):
     COMPLEX_COMPONENT = 0x0008_9208
     PATIENT_NAME = 0x0010_0010
     PATIENT_ID = 0x0010_0020
+    SCANNING_SEQUENCE = 0x0018_0020
     SLICE_THICKNESS = 0x0018_0050
     REPETITION_TIME = 0x0018_0080
     ECHO_TIME = 0x0018_0081
@@ -103,11 +106,15 @@ class Tag(IntEnum):
     INVERSION_RECOVERY = 0x0018_9009
     TIME_OF_FLIGHT = 0x0018_9015
     ECHO_PLANAR = 0x0018_9018
+    TRANSFER = 0x0018_9020
+    SUPPRESSION = 0x0018_9025
     DIRECTIONALITY = 0x0018_9075
     INVERSION_TIMES = 0x0018_9079
     EFFECTIVE_ECHO_TIME = 0x0018_9082
     B_VALUE = 0x0018_9087
     GRADIENT = 0x0018_9089
+    AGENT_ADMINISTERED = 0x0018_9342
+    ATTENUATION_CORRECTED = 0x0018_9759
     STUDY = 0x0020_000D
     SERIES = 0x0020_000E
     SERIES_NUMBER = 0x0020_0011
@@ -198,7 +205,9 @@ MERGED = frozenset(
         0x0018_9115,  # MR modifier
         0x0018_9117,  # MR diffusion
         0x0018_9226,  # MR frame type
+        0x0018_9314,  # CT reconstruction
         0x0018_9329,  # CT frame type
+        0x0018_9341,  # Contrast agent's usage
         0x0020_9111,  # Frame content
         0x0020_9113,  # Plane position
         0x0020_9116,  # Plane orientation

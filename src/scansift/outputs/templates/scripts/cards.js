@@ -76,13 +76,18 @@ function protocolLink(scan) {
   return others > 0 && !view.group?.protocol && el("button", attributes, `${number(others)} more of this protocol to look at`);
 }
 
+function variantLine(scan) {
+  const variants = variantsOf(scan);
+  return variants.length > 0 && el("p", { class: "variants" }, `Variant: ${variants.join(", ")}`);
+}
+
 // Only these parts of a card, or of the viewer, change with a decision.
 function drawDecision(node, scan) {
   const state = String([scan.key, stateOf(scan), labelOf(scan), scan.chosen, scan.good, othersInDoubt(scan)]);
   if (node.dataset.drawn === state) return;
   node.dataset.drawn = state;
   redraw(node.querySelector(".badges"), badges(scan));
-  redraw(node.querySelector(".alike"), protocolLink(scan));
+  redraw(node.querySelector(".alike"), variantLine(scan), protocolLink(scan));
   redraw(node.querySelector(".controls"), controls(scan));
 }
 

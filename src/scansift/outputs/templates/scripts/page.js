@@ -34,7 +34,7 @@ function filteredScans() {
     (!view.state || stateOf(scan) === view.state) &&
     (!view.label || labelOf(scan) === view.label) &&
     (!view.group || inGroup(scan)) &&
-    (!view.search || mentions([scan.path, scan.description, scan.reason, labelOf(scan), visitOf(scan)])),
+    (!view.search || mentions([scan.path, scan.description, scan.reason, labelOf(scan), visitOf(scan), ...variantsOf(scan)])),
   );
   return view.order === "worst" ? matching : matching.sort(ORDERS[view.order]);
 }

@@ -17,18 +17,20 @@ let byKey = new Map();
 function asScan([
   key, path, status, label, reason, closest, confidence, headerLabel, description, protocol,
   site, subject, session, duplicateOf, chosen, good, findings, screened, flagged, score, threshold,
-  seen, id, origin,
+  variantRules, seen, id, origin,
 ]) {
   return {
     key, path, status, label, reason, closest, confidence, headerLabel, description, protocol,
     site, subject, session, duplicateOf, chosen, good, findings, screened, flagged, score, threshold,
-    seen, id, origin, rank: 0,
+    variantRules, seen, id, origin, rank: 0,
   };
 }
 
 // The step of the last decision on a scan, as of the row that `seen` was written for.
 const revisionOf = ({ seen }) => Number(seen?.split("/")[1] ?? 0);
 const labelOf = (scan) => scan.chosen ?? scan.label;
+const variantsOf = (scan) =>
+  scan.variantRules.map((rule) => data.variants[rule]).filter((rule) => rule?.[1].includes(labelOf(scan))).map(([name]) => name);
 const isDecided = (scan) => scan.chosen != null || scan.good != null;
 const classInDoubt = (scan) =>
   !scan.chosen && scan.good !== false && (scan.status === "review" || scan.status === "unknown");

@@ -18,6 +18,7 @@ function facts(scan, details) {
     Matrix: details.shape?.join(" × "),
     Voxel: details.voxel_mm && `${details.voxel_mm.map(rounded).join(" × ")} mm`,
     Volumes: details.volumes > 1 && details.volumes,
+    Scanner: details.scanner,
     Timings: details.timings,
     Files: details.files > 1 && details.files,
     "Copy of": scan.duplicateOf,
