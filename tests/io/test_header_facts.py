@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from pydicom import dcmread
 
 from scansift.io import find_scans
 from scansift.io.components import components_in
@@ -26,8 +27,6 @@ def header_in(folder):
 
 def write_enhanced(file, groups, **tags):
     """Write an enhanced file with further shared functional groups."""
-    from pydicom import dcmread
-
     header = dcmread(write_enhanced_dicom(file, SMALL, **tags))
     header.SharedFunctionalGroupsSequence[0].update(
         dataset(**{name: [dataset(**values)] for name, values in groups.items()})
@@ -39,6 +38,7 @@ def write_enhanced(file, groups, **tags):
     ("kinds", "expected"),
     [
         ("M/IN_PHASE", {"magnitude", "in phase"}),
+        ("OPP_PHASE/NORM/PHASE", {"opposed phase"}),
         ("M/NORM/OUT/PHASE/DIS3D", {"magnitude", "opposed phase"}),
         ("SW/M/FFE/SW/M/FFE", {"magnitude", "swi"}),
         ("SW_P_FFE/SW_P/FFE", {"phase", "swi phase"}),

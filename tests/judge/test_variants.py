@@ -60,7 +60,7 @@ def variants(label, name, header):
         ("T1w", "mDixon", kinds("W", "W", "DERIVED"), ["Dixon water"]),
         ("T2w", "FAT: Ax T2 IDEAL", {}, ["Dixon fat"]),
         ("T1w", "t1", kinds("M", "IN", "PHASE", "DIS2D"), ["Dixon in-phase"]),
-        ("T1w", "t1_vibe_dixon_tra_in_ph.nii", {}, ["Dixon in-phase"]),
+        ("T1w", "t1_vibe_dixon_tra_in_phMag.nii", {}, ["Dixon in-phase"]),
         ("T1w", "t1_vibe_dixon_opp_7_ph.nii", {}, ["Dixon opposed-phase"]),
         ("T1w", "LAVA", kinds("DIXON", "OUT_OF_PHASE"), ["Dixon opposed-phase"]),
         ("FLAIR", "SyMRI T2W FLAIR", {}, ["synthetic"]),

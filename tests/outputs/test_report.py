@@ -12,7 +12,7 @@ from scansift.classes import proper_label
 from scansift.judge.model import Model
 from scansift.outputs import report
 from scansift.outputs.report import write_report
-from scansift.records import Embedding, Result, Status, SubjectAssignment
+from scansift.records import Embedding, Result, Scan, Status, SubjectAssignment
 from scansift.screening.result import ScreenResult
 from tests.browser import PHONE, browser, page  # noqa: F401 (fixtures)
 from tests.builders import AXIAL, PATIENT, phantom, write_dicom_series
@@ -127,6 +127,18 @@ def test_the_keyboard_alone_makes_the_work_fall_and_downloads_it(page, show, row
         (str(tmp_path / "b/t1.nii"), "T1w", "yes"),
         (str(tmp_path / "b/t1b.nii"), "T1w-post", ""),
     ]
+
+
+def test_a_card_names_the_variants_of_the_class_that_it_has(page, show, rows):
+    header = {"Manufacturer": "GE", "MagneticFieldStrength": 1.5, "EchoTime": 0.12}
+    scan = Scan("c/1.dcm", (), "dicom", "Ax +C fs", header)
+    show([row("c/1.dcm", "T1w-post", "review", scan=scan)])
+    page.expect(".card .variants", ["Variant: fat suppression"])
+
+    page.press("j l flair Enter")
+    page.expect(".card .variants", ["Variant: contrast agent, fat suppression"])
+    page.click(".card .strip")
+    page.find("#viewer", "Scanner GE, 1.5 T Timings TE 120 ms")
 
 
 def test_after_tab_a_key_acts_on_the_card_that_has_the_focus(page, show, rows):

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import scansift
+from scansift.results_folder import open_results
 from tests.builders import phantom, write_nifti
 from tests.releases.fixtures import (
     EDITED,
@@ -76,6 +77,22 @@ def test_a_study_of_0_2_0_keeps_its_rows_decisions_and_edit(folder):
 
     assert_same_rows(now, before)
     assert (now[EDITED]["label"], now[EDITED]["reviewed"]) == ("PD", True)
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_stored_rows_gain_the_header_fields_that_a_scan_would_give(version, folder):
+    unpack(version, "study", folder)
+    names = ("manufacturer", "repetition_time_ms", "echo_time_ms", "variant_rules")
+
+    def stated(rows):
+        found = {row.path: [getattr(row, name) for name in names] for row in rows}
+        return {path: values for path, values in found.items() if any(values)}
+
+    with open_results("r") as catalogue:
+        migrated = stated(catalogue.rows())
+
+    assert migrated
+    assert migrated.items() <= stated(scansift.scan("in", jobs=1)).items()
 
 
 @pytest.mark.parametrize("version", VERSIONS)

@@ -107,6 +107,7 @@ def _texts(scan: Scan, image_type: str, options: str) -> _Texts:
         "image_type": (image_type,),
         "component": tuple(sorted(components_in(scan.header))),
         "options": (options,),
+        "maker": stated("Manufacturer"),
         "transfer": stated("MTState"),
         "kernel": stated("ConvolutionKernel"),
         "corrections": stated("CorrectedImage"),
