@@ -2,12 +2,14 @@
 
 import json
 import shutil
+import sqlite3
+import zlib
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 import scansift
-from scansift.results_folder import open_results
 from tests.builders import phantom, write_nifti
 from tests.releases.fixtures import (
     EDITED,
@@ -79,20 +81,22 @@ def test_a_study_of_0_2_0_keeps_its_rows_decisions_and_edit(folder):
     assert (now[EDITED]["label"], now[EDITED]["reviewed"]) == ("PD", True)
 
 
-@pytest.mark.parametrize("version", VERSIONS)
-def test_stored_rows_gain_the_header_fields_that_a_scan_would_give(version, folder):
-    unpack(version, "study", folder)
-    names = ("manufacturer", "repetition_time_ms", "echo_time_ms", "variant_rules")
+def test_rows_of_0_2_0_gain_their_variants_from_the_stored_header(folder):
+    unpack("0.2.0", "study", folder)
+    flair = "in/leeds/P01/baseline/flair.nii.gz"
+    with closing(sqlite3.connect("r/catalogue.sqlite")) as db, db:
+        select = "SELECT number, scan FROM readings JOIN rows USING (number) WHERE path = ?"
+        number, packed = db.execute(select, [flair]).fetchone()
+        scan = json.loads(zlib.decompress(packed))
+        scan["header"] = {"ContrastBolusAgent": "Dotarem", "EchoTime": 0.12}
+        packed = zlib.compress(json.dumps(scan).encode())
+        db.execute("UPDATE readings SET scan = ? WHERE number = ?", [packed, number])
+    shutil.rmtree("in")
 
-    def stated(rows):
-        found = {row.path: [getattr(row, name) for name in names] for row in rows}
-        return {path: values for path, values in found.items() if any(values)}
+    scansift.take_labels("r", write_table("labels.csv", "path,label", f"{flair},FLAIR"))
 
-    with open_results("r") as catalogue:
-        migrated = stated(catalogue.rows())
-
-    assert migrated
-    assert migrated.items() <= stated(scansift.scan("in", jobs=1)).items()
+    row = stored_rows()[flair]
+    assert (row["variants"], row["echo_time_ms"]) == (["contrast agent"], 120)
 
 
 @pytest.mark.parametrize("version", VERSIONS)
