@@ -11,6 +11,7 @@ from typing import Any
 # The labels that rules single out.
 T1, T1_POST, NON_HEAD = "T1w", "T1w-post", "non-head"
 LOCALIZER, MASK, PICTURE = "localizer", "mask", "picture"
+MAP, PERFUSION, SBREF = "map", "perfusion", "SBRef"
 
 IGNORED_IN_SPELLINGS = r"[\s_\-\u2010-\u2015()]"
 """What a typed label loses, after NFKC and case folding. The signs that tell T2* from T2 stay."""
@@ -25,7 +26,7 @@ class LabelInfo:
         called: How a sentence names it: "Named as a field map". By default the label.
         core: Whether it is one of the 13 classes of head scan.
         needs_header: Whether it is `ok` only with the header's support, as pixels cannot show
-            it or too few real scans vouch for them.
+            it or too few real scans vouch for them. Training may find that enough do.
         serial: Whether one visit may hold any number of them.
         modalities: The values of DICOM's Modality that it comes under.
         spellings: A pattern for all that people type for it.
@@ -36,6 +37,8 @@ class LabelInfo:
         named_after: The labels whose name it often bears, as ADC bears its diffusion series'.
         any_body_part: Whether it keeps its label when it is not of the head.
         looks_like: The labels that pixels cannot tell it from. The header may choose it for them.
+        any_look: Whether the same holds for all labels, where the scanner states it outright and
+            the pixels are sure of nothing.
         bids: Its folder and suffix in a BIDS data set, if it has a place of its own.
     """
 
@@ -54,6 +57,7 @@ class LabelInfo:
     named_after: tuple[str, ...] = ()
     any_body_part: bool = False
     looks_like: tuple[str, ...] = ()
+    any_look: bool = False
     bids: tuple[str, str] | None = None
 
 

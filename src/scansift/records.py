@@ -130,6 +130,7 @@ class Embedding:
         fingerprint: A hash of the sampled voxels. Equal scans share it; unequal ones seldom do.
         unfit: Why it can show no anatomy, where the pixels make that plain. It may be a mask.
         thumbnails: Upright JPEG slices in order of position, if they were asked for.
+        bolus: Whether the series' time course shows a bolus of contrast agent passing.
     """
 
     vectors: Floats

@@ -6,6 +6,7 @@ from scansift.judge.header import header_evidence
 from tests.judge.headers import nifti, series, timed
 
 SPIN_ECHO_T1 = timed("SE", 500, 10)
+NO_AGENT = ["none", "N/A", "0.0 ml", "ohne", "ANONYMIZED", "REMOVED", "XXXX", "OFF", "NO", "Saline", "20 ml NaCl 0.9%"]
 ENDINGS = {
     Contrast.GIVEN: "with contrast; mit KM; nach Kontrastmittel; avec injection; injecté; gado;"
     "con contraste; com contraste; con mdc; met contrast; med kontrast; z kontrastem; po CM;"
@@ -39,7 +40,7 @@ def test_t1_may_be_typed_in_cyrillic():
     "scan",
     [
         series("Ax T1 SE"),
-        *(series("Ax T1 SE", ContrastBolusAgent=tag) for tag in ("none", "N/A", "0.0 ml", "ohne")),
+        *(series("Ax T1 SE", ContrastBolusAgent=tag) for tag in NO_AGENT),
         series("Ax T1 PRE", ContrastBolusAgent="Gadovist"),
         nifti("T1.nii.gz"),
         nifti("sub-01_T1w.nii.gz", SeriesDescription="T1 POST", ContrastBolusAgent="Gadovist"),
@@ -60,7 +61,9 @@ def test_a_header_that_merely_omits_the_agent_is_only_noted(scan):
 
 
 @pytest.mark.parametrize("description", ["Ax T1 SE", None])
-@pytest.mark.parametrize("tag", ["10 ml Dotarem", "YES", "0.1 mmol/kg Gadovist"])
+@pytest.mark.parametrize(
+    "tag", ["10 ml Dotarem", "YES", "0.1 mmol/kg Gadovist", "Gadovist + saline", "15 ml"]
+)
 def test_the_contrast_tag_makes_a_t1_post(description, tag):
     header = header_evidence(series(description, ContrastBolusAgent=tag, **SPIN_ECHO_T1))
 

@@ -7,7 +7,8 @@ SERIES_NAMES = {
     "T1w": "t1_mprage_sag_p2_iso; t1_tirm_tra_dark-fluid; MPRAGE GRAPPA2; Ax T1 FLAIR; AxT1; 3DT1;"
     "Sag IR-FSPGR; 3D Ax BRAVO; sT1W_3D_TFE; sag T1W_3D_TFE nativ; SAG T1 PRE; T1 post-op;"
     "T1 3D sin contraste; AX T1 W/O CONTRAST; T1 non-contrast; anat-T1w_acq-tfl; T1WI轴位;"
-    "MPRAGE_highContrast; t1_mp2rage_UNI_Images; T1 pre and post; T1 mDIXON in phase",
+    "MPRAGE_highContrast; t1_mp2rage_UNI_Images; T1 pre and post; T1 mDIXON in phase;"
+    "T1w_MPR_vNav; T1 SE MT on; T1 for MRS; T1 post perfusion",
     "T1w-post": "Ax T1 FLAIR +C; +C Ax T1; T1+C; AX T1 C+; t1_se_tra_KM; T1_MPRAGE_postGd;"
     "T1 3D pós-contraste; eeT1W_3D_TFE_SPAIR GD; Ax FSPGR POST; T1 MDC; t1ce; T1 pre-op +C;"
     "t1 axial stealth-post : Processed_CaPTk",
@@ -15,15 +16,18 @@ SERIES_NAMES = {
     "FLAIR": "t2_tirm_tra_dark-fluid; t2_spc_da-fl_sag; Ax T2 FLAIR; SagT2FLAIR; Sag CUBE FLAIR;"
     "3D_Brain_VIEW_FLAIR_SHC; FLAIR 3D pos contraste; eFLAIR_longTR",
     "PD": "pd_tse_cor; Ax PD; PDW_TSE; Proton Density",
-    "ASL": "pCASL; ep2d_pasl; 3D ASL (non-contrast); asl_3d_tra_iso; ASL resting; ASL M0",
+    "ASL": "pCASL; ep2d_pasl; 3D ASL (non-contrast); asl_3d_tra_iso; ASL resting; ASL M0;"
+    "ASL perfusion; pCASL perfusion map",
     "MRA": "tof_fl3d_tra_multi-slab; Ax 3D TOF MRA; s3DI_MC_HR TOF",
-    "DWI": "ep2d_diff_3scan_trace; Ax DWI b1000; eDW_SSh SENSE; DTI_PA-ALL_20d; isoDWI; dMRI_dir98",
+    "DWI": "ep2d_diff_3scan_trace; Ax DWI b1000; eDW_SSh SENSE; DTI_PA-ALL_20d; isoDWI; dMRI_dir98;"
+    "DTI 30 dir; DTI ax dir 64; Ax Diffusion Tensor DTI",
     "ADC": "ep2d_diff_tra_ADC; dADC; Apparent Diffusion Coefficient (mm2/s); dDW_SSh ADC; IsoADC",
     "BOLD": "ep2d_bold_moco; rfMRI_REST_AP; Axial EPI-FMRI; Resting State fMRI; rsfMRI;"
     "fMRI left hand",
     "SWI": "SWI_Images; t2_swi_tra_p2; Ax SWAN; SWIp; VEN_BOLD; Ax T2* GRE; t2_fl2d_tra_hemo;"
     "T2W_FFE; Axial T2 Star",
-    "localizer": "t2_localizer; 3-Plane Loc; AAHead_Scout_MPR_sag; SURVEY; Topogram 0.6; 定位像",
+    "localizer": "t2_localizer; 3-Plane Loc; AAHead_Scout_MPR_sag; SURVEY; Topogram 0.6; 定位像;"
+    "T1w_vNav_setter; ASSET cal; SENSE ref; Calibration",
     "fieldmap": "fcMRI Field Mapping; gre_field_mapping; SpinEchoFieldMap_AP; fmap_acq-SE",
     "SBRef": "rfMRI_REST_AP_SBRef; dMRI_dir98_AP_SBRef",
     "phase": "Pha_Images; FILT_PHA: Ax SWAN; mp2rage_INV1_PHS",
@@ -31,13 +35,15 @@ SERIES_NAMES = {
     "FA": "DTI_ColFA; ep2d_diff_FA; Fractional Aniso.",
     "MIP": "TOF_3D_MIP_SAG; mIP_Images(SW); PJN:Ax 3D TOF",
     "mask": "T1 brain mask; FLAIR segmentation",
-    "map": "T1 map; eADC; t1_vibe_tra_SUB; ep2d_perf_relCBV; t1_mp2rage_T1_Images",
+    "map": "T1 map; eADC; t1_vibe_tra_SUB; ep2d_perf_relCBV; t1_mp2rage_T1_Images;"
+    "Perfusion Parameter; rCBV; MTT; Ax T1 SUB; (812/6/1)-(812/5/1); Subtraktion; DTI_TENSOR",
     "FDG-PET": "PET Brain FDG; 18F-FDG PET/CT",
     "PET": "Brain AV45; PIB dynamic TOF PET",
     "SPECT": "DaTscan; HMPAO SPECT",
     "picture": "Screen Save; Dose Report",
     "non-head": "Sag T2 L-SPINE; CT CHEST; t2_tse_tra prostate",
-    None: "; AX; ep2d_se; pd+t2_tse_tra; T2 STIR; T1rho; DSC T2*; test1; PET AC; Perfusion",
+    None: "; AX; ep2d_se; pd+t2_tse_tra; T2 STIR; T1rho; test1; PET AC",
+    "perfusion": "DSC T2*; Perfusion; ep2d_perf; PWI; t1_vibe_DCE; CT perfusion; VPCT head",
 }
 FILE_NAMES = {
     "sub-01_ses-post_T1w.nii.gz": "T1w",

@@ -6,13 +6,14 @@ from hypothesis import strategies as st
 
 from scansift.classes import LABELS
 from scansift.io import find_scans
-from scansift.judge.facts import FIELDS, read_facts
+from scansift.judge.facts import FIELDS, Facts, read_facts
 from scansift.judge.header import header_evidence
 from scansift.judge.physics import physics_likelihood
-from scansift.judge.rules import Statement, rules
+from scansift.judge.rules import rules, textbook_odds
 from tests.judge.headers import nifti, series, timed
 
 PHILIPS = {"Manufacturer": "Philips Medical Systems"}
+FDG = ["Fluorodeoxyglucose", "FDG18", "2-deoxy-2-[18F]fluoro-D-glucose", "Fluordesoxyglukose"]
 MPRAGE = timed("GR\\IR", 2300, 3, 900, 9)
 DIFFUSION = timed("EP", 4500, 85, SequenceName="*ep_b0_1000")
 FUNCTIONAL = timed("EP", 2000, 30, flip=80, SequenceName="epfid2d1_64")
@@ -30,6 +31,10 @@ HEADERS = {
         timed("GR", 8.2, 3.2, 450, 12, MRAcquisitionType="3D"),
         timed("IR", 2000, 20, 800, 90, **PHILIPS),
         timed("SE", 500, 10, Modality="OT"),
+        timed("SE", 600, 10, DiffusionBValue=1000, Manufacturer="GE"),
+        made(
+            timed("GR", 6, 2.4, flip=10, SliceThickness=1), "DERIVED/PRIMARY/DIXON/IN/PHASE/PHASE"
+        ),
         timed("GR", 250, 2.5, flip=70),
         made(timed("GR_IR", 5000, 3), "DERIVED/PRIMARY/M/UNI"),
         {"ScanningSequence": "SE", "RepetitionTime": 500, "EchoTime": 14},
@@ -37,6 +42,8 @@ HEADERS = {
     "T2w": [
         timed("SE", 5000, 100, EchoTrainLength=15, **PHILIPS),
         timed("SE", 4000, 100),
+        timed("SE\\EP", 4500, 105, SequenceName="*tgse2d1_33"),
+        timed("SE", 4000, 100, PulseSequenceName="GraSE", **PHILIPS),
         timed("SE", 4400, 100, PixelBandwidth=210, **PHILIPS),
     ],
     "FLAIR": [timed("SE\\IR", 9000, 90, 2500), timed("IR", 4800, 300, 1650, **PHILIPS)],
@@ -48,9 +55,13 @@ HEADERS = {
     "MRA": [timed("GR", 22, 3.6, flip=18, SequenceVariant="TOF\\SP")],
     "DWI": [DIFFUSION, timed("SE", 4000, 80, bvals=[0, 1000], **PHILIPS)],
     "ADC": [made(DIFFUSION, "DERIVED/PRIMARY/DIFFUSION/ADC")],
-    "SWI": [timed("GR", 28, 20, flip=15), timed("GR", 800, 26, flip=20)],
+    "SWI": [
+        made(timed("GR", 31, 7), "ORIGINAL/PRIMARY/SW/M/FFE/PHASE"),
+        timed("GR", 28, 20, flip=15),
+        timed("GR", 800, 26, flip=20),
+    ],
     "CT": [{"Modality": "CT"}],
-    "FDG-PET": [{"Modality": "PT", "Radiopharmaceutical": "Fluorodeoxyglucose"}],
+    "FDG-PET": [{"Modality": "PT", "Radiopharmaceutical": each} for each in FDG],
     "PET": [{"TracerName": "Florbetapir"}, {"Modality": "PT", "TracerRadionuclide": "C11"}],
     "localizer": [
         made({"Modality": "CT"}, "ORIGINAL/PRIMARY/LOCALIZER"),
@@ -78,7 +89,7 @@ HEADERS = {
         {"Modality": "CT", "BodyPart": "CHEST"},
         MPRAGE | {"BodyPartExamined": "KNEE"},
         {"Modality": "MR", "BodyPart": "PROSTATE"},
-        {"BodyPart": "KNEE"},
+        *({"BodyPart": each} for each in ("KNEE", "SSPINE", "NECKCHEST", "HUMERUS", "TIBIAFIBULA")),
     ],
 }
 
@@ -109,11 +120,23 @@ def test_what_physics_cannot_tell_apart_is_equal(header, equals):
 
 
 def test_every_rule_can_apply_and_gives_built_in_labels():
-    for rule in (*rules().product, *rules().perfusion, *rules().sequence):
-        assert rule.stated or rule.timings
-        assert Statement() not in rule.stated
-        assert set(rule.gives) <= set(LABELS)
-        assert 0 < min(rule.gives.values()) <= max(rule.gives.values()) <= 1
+    every = [(kind, rule) for kind, own in rules().items() for rule in own]
+    for kind, rule in every:
+        assert kind == "found" or rule.stated or rule.timings
+        for conditions in (*rule.stated, *rule.timings):
+            assert conditions
+            assert {key.removeprefix("not_") for key in conditions} <= set(Facts.__slots__)
+        assert all(0 < odds <= 1 for odds in rule.gives.values())
+
+    assert len({rule.cue for _, rule in every}) == len(every)
+    assert {entry.label for entry in textbook_odds()} <= set(LABELS)
+    assert {entry.use for entry in textbook_odds()} <= {
+        *LABELS,
+        "best",
+        "gives",
+        "times",
+        "at most",
+    }
 
 
 @pytest.mark.parametrize(
@@ -166,10 +189,10 @@ ANYTHING = st.none() | st.floats() | st.integers() | st.text(max_size=8) | st.ju
 def test_any_header_gives_every_label_a_probability(header):
     likelihood = physics_likelihood({"Modality": "MR"} | header) or physics_likelihood(MPRAGE)
 
-    assert tuple(likelihood.probabilities) == LABELS
-    assert min(likelihood.probabilities.values()) > 0
-    assert math.fsum(likelihood.probabilities.values()) == pytest.approx(1)
-    assert likelihood.probabilities["T1w"] == likelihood.probabilities["T1w-post"]
+    assert set(likelihood.weights) == set(LABELS)
+    assert min(likelihood.weights.values()) > 0
+    assert math.isfinite(sum(likelihood.weights.values()))
+    assert likelihood.weights["T1w"] == likelihood.weights["T1w-post"]
 
 
 def test_the_echo_time_tells_apart_two_echoes_of_one_name():

@@ -10,7 +10,9 @@ from itertools import count
 from pathlib import Path
 
 from scansift.catalogue import rows
+from scansift.catalogue.agent_order import order_finder
 from scansift.catalogue.store import Catalogue
+from scansift.classes import T1, T1_POST
 from scansift.errors import ScansiftError
 from scansift.judge.model import Model
 from scansift.judge.rows import judge
@@ -62,9 +64,12 @@ def predictions(
     select = "SELECT number, pixels_only FROM rows JOIN readings USING (number)"
     pixels_only = dict(catalogue.db.run(f"{select} WHERE counts AND network = ?", [model.digest]))
     wanted = [*pixels_only] if numbers is None else [n for n in numbers if n in pixels_only]
+    order_of = order_finder(catalogue.db)
     for row in catalogue.numbered(wanted, scans=True, embeddings=True):
         if row.scan and row.embedding:
             guess = judge(row.scan, row.embedding, model, pixels_only=pixels_only[row.number])
+            if guess.label in (T1, T1_POST) and not pixels_only[row.number]:
+                guess = judge(row.scan, row.embedding, model, order=order_of(row.scan))
             yield row, replace(guess, model=model.version)
 
 

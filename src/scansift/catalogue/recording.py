@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import scansift
 from scansift import io
-from scansift.catalogue import presence, rows, verdicts
+from scansift.catalogue import agent_order, presence, rows, verdicts
 from scansift.catalogue.codec import pack_scan
 from scansift.catalogue.formats import link_formats
 from scansift.catalogue.store import Catalogue
@@ -94,6 +94,7 @@ def record(
             unseen = sorted(number for number in below.difference(numbers) if number <= latest)
             presence.note_unseen(db, unseen, found)
     link_formats(runner, catalogue)
+    agent_order.judge_changed_studies(catalogue, model)
     notices = catalogue.reconcile(roots=[*roots], pattern=options.pattern, table=options.subjects)
     return Delivery(
         numbers,

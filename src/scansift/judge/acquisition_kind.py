@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from scansift.judge.facts import read_facts
-from scansift.judge.physics import modality_of, physics_likelihood, tracer_of
+from scansift.judge.physics import physics_likelihood
 
 # What a scan's odds of a taught label are multiplied by if it differs in a fact that all the
 # examples share, and if it has their tracer. Other shared facts are too common to count for it.
@@ -22,9 +22,9 @@ class AcquisitionKind(NamedTuple):
     def of(cls, header: Mapping[str, Any]) -> Self:
         """Read the three facts from a scan's header."""
         facts, likelihood = read_facts(header), physics_likelihood(header)
-        modality = modality_of(facts)
+        modality = facts.modality.upper()
         sequence = likelihood.label if likelihood and modality == "MR" else None
-        return cls(modality, tracer_of(facts), sequence or "")
+        return cls(modality, facts.tracer, sequence or "")
 
     @classmethod
     def shared_by(cls, examples: Sequence[Self]) -> Self:

@@ -14,7 +14,8 @@ from scansift.judge.combine import with_objections
 from scansift.judge.encoder import Encoder, Images
 from scansift.judge.geometry import why_sparse
 from scansift.judge.header import HeaderEvidence
-from scansift.prediction import Prediction
+from scansift.judge.weighing import Weighing
+from scansift.prediction import OK_VOTE_SHARE, Prediction
 from scansift.records import UNKNOWN, Embedding, Floats, Status
 
 
@@ -33,6 +34,10 @@ class Classifier(Protocol):
     @property
     def labels(self) -> tuple[str, ...]:
         """The labels that it can give, in order of name."""
+
+    @property
+    def weighing(self) -> Weighing:
+        """How it weighs pixels, header and names."""
 
     @property
     def example_keys(self) -> frozenset[bytes]:
@@ -84,6 +89,11 @@ class VectorClassifier:
     )
 
     @property
+    def weighing(self) -> Weighing:
+        """The textbook's, since it has no probabilities to fit one to."""
+        return Weighing.textbook(OK_VOTE_SHARE)
+
+    @property
     def labels(self) -> tuple[str, ...]:
         """The labels that it can give, in order of name."""
         return tuple(self.model.labels.tolist())
@@ -94,9 +104,9 @@ class VectorClassifier:
         return replace(blank, vectors=encoder.embed(images, context))
 
     def predict(self, embedding: Embedding) -> Prediction:
-        """Classify a scan by its vectors. One in colour, or of a few thick slices, is not `ok`."""
+        """Classify a scan by its vectors. Colour, a bolus or a few thick slices deny it `ok`."""
         prediction = self.model.predict(embedding.vectors)
-        if why_sparse(embedding) or embedding.colour:
+        if why_sparse(embedding) or embedding.colour or embedding.bolus:
             prediction = prediction.for_review()
         return unknown_if_unfit(prediction, embedding)
 
@@ -104,7 +114,8 @@ class VectorClassifier:
         self, prediction: Prediction, embedding: Embedding, header: HeaderEvidence
     ) -> Prediction:
         """Let the header object to the label. With no probabilities, it can do no more."""
-        return with_objections(prediction, header)
+        is_sure = prediction.status is Status.OK
+        return with_objections(prediction, header, self.weighing, is_sure=is_sure)
 
     def taught(self, examples: Sequence[Example], forget: Sequence[Example]) -> NoReturn:
         """Refuse to be taught."""

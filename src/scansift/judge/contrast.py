@@ -2,10 +2,12 @@
 
 # ruff: noqa: RUF001
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import lru_cache
 from pathlib import PurePath
+from typing import Any, Literal
 
 from scansift.classes import T1, T1_POST
 from scansift.judge.words import has, labels_in, names_of, split_words, whole
@@ -49,6 +51,15 @@ _DENIED_NON_LATIN = (
 _EMPTY_TAG = (
     r"(n|no\b.*|none|n ?a|nil|nein|keine?.*|non|aucun|unknown|0+( 0+)?( \w+)?|нет|无|無|なし)?"
 )
+# What anonymisers write in the tag, and what is injected but is no agent.
+_NO_AGENT = (
+    r"anon\w*|removed|redacted|de ?id\w*|deleted|hidden|masked|blinded|dummy|empty|null|x+|off|"
+    r"false|unspecified|undefined|(normal )?saline|na ?cl\w*|sodium chloride|kochsalz\w*|water"
+)
+_AMOUNT = r"\d+|m ?l|cc|iv|flush|solution|only|by \w+|value|data|\*"
+
+AgentOrder = Literal["before", "after"]
+"""When a scan was taken, against the first series of its study that had contrast agent."""
 
 
 class Contrast(Enum):
@@ -66,19 +77,38 @@ class ContrastEvidence:
 
     stated: Contrast
     statement: str = ""
+    order: AgentOrder | None = None
 
-    def objection(self, pixel_label: str | None) -> str | None:
-        """Return the reason for `review`, if the pixels' label contradicts what is stated."""
-        if pixel_label == T1 and self.stated is Contrast.GIVEN:
-            return f"{self.statement}, but no contrast agent is visible."
-        if pixel_label == T1_POST and self.stated in (Contrast.NOT_GIVEN, Contrast.OMITTED):
-            return f"{self.statement}, but contrast agent is visible."
+    @property
+    def label_by_order(self) -> str | None:
+        """The label that the visit suggests, unless the scan's own header or names speak."""
+        if self.order is None or self.stated in (Contrast.GIVEN, Contrast.NOT_GIVEN):
+            return None
+        return T1 if self.order == "before" else T1_POST
+
+    def objection(self, label: str | None, *, is_sure: bool = True) -> str | None:
+        """Return the reason for `review`, if a label contradicts what is stated or the visit."""
+        if label == T1:
+            seen = "no contrast agent is visible" if is_sure else "it may have no contrast agent"
+            is_denied = self.stated is Contrast.GIVEN
+        elif label == T1_POST:
+            seen = "contrast agent is visible" if is_sure else "it may have contrast agent"
+            is_denied = self.stated in (Contrast.NOT_GIVEN, Contrast.OMITTED)
+        else:
+            return None
+        if is_denied:
+            return f"{self.statement}, but {seen}."
+        if self.label_by_order not in (None, label):
+            return f"Taken {self.order} the study's first series with contrast agent, but {seen}."
         return None
 
-    def note(self, pixel_label: str | None) -> str | None:
-        """Return a note on visible agent that the header leaves open. It changes no status."""
-        if pixel_label == T1_POST and self.stated is Contrast.UNKNOWN and self.statement:
-            return f"Contrast agent is visible, though {self.statement}."
+    def note(self, label: str | None, *, is_sure: bool = True) -> str | None:
+        """Return a note on agent that the header leaves open. It changes no status."""
+        if label and label == self.label_by_order and not is_sure:
+            return f"Taken {self.order} the study's first series with contrast agent."
+        if label == T1_POST and self.stated is Contrast.UNKNOWN and self.statement:
+            seen = "Contrast agent is visible" if is_sure else "It may have contrast agent"
+            return f"{seen}, though {self.statement}."
         return None
 
 
@@ -95,7 +125,7 @@ def contrast_evidence(scan: Scan) -> ContrastEvidence:
         return ContrastEvidence(stated, "Named T1" if named_t1 else "Named as without contrast")
     if stated is Contrast.UNKNOWN:
         return ContrastEvidence(stated)
-    if not is_bids and _is_tagged(scan):
+    if not is_bids and is_tagged(scan.header):
         return ContrastEvidence(Contrast.GIVEN, "The header says T1w-post")
     if named_t1:
         return ContrastEvidence(Contrast.OMITTED, "Named T1")
@@ -122,12 +152,17 @@ def _stated_in(name: str) -> Contrast | None:
     return Contrast.NOT_GIVEN if denied else None
 
 
-def _is_tagged(scan: Scan) -> bool:
-    """Say whether a contrast tag holds more than a way of typing "none"."""
-    tags = (scan.header.get(f"ContrastBolus{each}") for each in ("Agent", "Ingredient"))
+def is_tagged(header: Mapping[str, Any]) -> bool:
+    """Say whether a contrast tag holds more than a placeholder or a way of typing "none"."""
+    tags = (header.get(f"ContrastBolus{each}") for each in ("Agent", "Ingredient"))
     return any(
         not whole(_EMPTY_TAG).fullmatch(words)
         and not has(_WITHOUT, words.partition(" ")[0])
         and _stated_in(words) is not Contrast.NOT_GIVEN
+        and not (has(rf"{_NO_AGENT}|\*", words) and not _without_placeholders(words))
         for words in (split_words(str(tag)) for tag in tags if tag)
     )
+
+
+def _without_placeholders(words: str) -> str:
+    return whole(f"{_NO_AGENT}|{_AMOUNT}").sub("", words).strip()

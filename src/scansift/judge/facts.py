@@ -6,18 +6,24 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from scansift.judge.contrast import is_tagged
 from scansift.judge.words import has, split_words
 
 Echo = Literal["spin", "gradient"]
 Component = Literal["magnitude", "phase", "imaginary"]
-Flag = Literal["angiography", "spin labelling", "single-band reference"]
 
-# The words of ImageType for each part of the complex signal. Dixon's "in phase" is no phase image.
+# The words of ImageType for each part of the complex signal.
 _COMPONENTS: dict[Component, str] = {
     "magnitude": "m|magnitude",
-    "phase": "p|(?<!in )(?<!opp )(?<!out )(?<!of )phase(?! contrast m)",
+    "phase": "p|phase(?! contrast m)",
     "imaginary": "i|imaginary",
 }
+# dcm2niix splits these at the underscore, and may add PHASE for the word that it then finds.
+_NO_PHASE = "(in|opp|opposed|out|out of) ?phase|sw m"
+_MODALITIES = {"pet": "pt", "petmr": "pt", "petct": "pt", "mri": "mr", "ot": "", "sc": ""}
+_FDG = r"\w*fdg\w*|фдг|\w*(flu|de[sz]?o[xk]).*glu[ck]o[sz]\w*"
+_NO_TRACER = r"\d+|f|f18|fluorine|unknown|other|none|n|a|na|solution|not|specified|tracer"
+_GRASE_T2_MS = 60  # GRASE is echo-planar as ASL uses it, but with a late echo it is a T2w.
 _LABELLING = "(p|c|pc)asl|pulsed|(pseudo)?continuous"
 _SPIN_NAMES = r"tse|spc|spi?c?r|tir|fse|cube|memp|haste|ssfse|\b(se|h[23]d)|epse|dwise|seepi"
 _GRADIENT_NAMES = r"epfid|\b(t?fl|fm|me|swi|ci|de|pc|tfi)[23_]|[ft]fe|feepi|gre|spgr|bravo|epirt"
@@ -32,14 +38,16 @@ class Facts:
     """The header's facts that bear on a scan's label. None, or an empty text, is not known.
 
     Attributes:
+        modality: DICOM's code. Where a sidecar has none, its other fields tell.
         image_type: As words, with the complex component and the acquisition contrast.
         components: The parts of the complex signal that `image_type` names.
-        sequence: The vendor's names for the pulse sequence, in lower case.
-        options: The sequence's variants and scan options, as words.
+        tracer: Its name without its nuclide.
+        sequence: The vendor's names for the pulse sequence.
+        codes, options: The standard's codes for it, and its variants and scan options.
         planar: Whether the readout is echo-planar.
         inverted: Whether an inversion pulse comes first.
-        largest_b: In s/mm².
-        flags: The kinds of scan that it is marked as, by fields for that purpose.
+        tr, te, ti, flip, thickness, b: In ms, degrees and mm. The largest b-value is in s/mm².
+        flags: What it is marked as, by fields for that purpose.
     """
 
     modality: str
@@ -50,18 +58,20 @@ class Facts:
     tracer: str
     nuclide: str
     sequence: str
+    codes: frozenset[str]
     options: str
     echo: Echo | None
     planar: bool | None
     inverted: bool | None
     dimensions: int | None
-    tr_ms: float | None
-    te_ms: float | None
-    ti_ms: float | None
-    flip_degrees: float | None
-    thickness_mm: float | None
-    largest_b: float | None
-    flags: frozenset[Flag]
+    tr: float | None
+    te: float | None
+    ti: float | None
+    flip: float | None
+    thickness: float | None
+    b: float | None
+    volumes: int | None
+    flags: frozenset[str]
 
 
 FIELDS = (
@@ -72,12 +82,13 @@ FIELDS = (
     *("MRAcquisitionType", "ArterialSpinLabelingType", "PostLabelingDelay", "SingleBandReference"),
     *("RepetitionTime", "RepetitionTimeExcitation", "RepetitionTimePreparation"),
     *("EchoTime", "InversionTime", "FlipAngle", "SliceThickness", "PixelBandwidth"),
-    *("EchoTrainLength", "AngioFlag", "bvals", "DiffusionBValue"),
+    *("EchoTrainLength", "AngioFlag", "bvals", "DiffusionBValue", "MTState"),
+    *("ContrastBolusAgent", "ContrastBolusIngredient"),
 )
 """Every header field that is read. No name that a person chose is among them."""
 
 
-def read_facts(header: Mapping[str, Any]) -> Facts:
+def read_facts(header: Mapping[str, Any], volumes: int | None = None) -> Facts:
     """Read a header under BIDS names. A value of the wrong type counts as absent."""
 
     def text(*keys: str) -> str:
@@ -105,32 +116,45 @@ def read_facts(header: Mapping[str, Any]) -> Facts:
         planar = _reads_like_planar(number("PixelBandwidth"), number("EchoTrainLength"), te)
     options = words("SequenceVariant", "ScanOptions")
     b_values = [*_numbers(header.get("bvals")), *_numbers(header.get("DiffusionBValue"))]
-    flags: dict[Flag, bool] = {
+    echo, b = _echo(codes, sequence), max(b_values, default=None)
+    if re.search("tgse|grase", sequence) and (te or 0) >= _GRASE_T2_MS and not b:
+        echo, planar = "spin", False
+    tracer = split_words(text("TracerName", "Radiopharmaceutical"))
+    nuclide, modality = words("TracerRadionuclide"), words("Modality")
+    implied = "pt" if tracer or nuclide else "mr" if te or tr or echo or b else ""
+    named = " ".join(word for word in tracer.split() if not has(_NO_TRACER, word))
+    parts = image_type.replace("phase", "") if has(_NO_PHASE, image_type) else image_type
+    flags = {
         "angiography": words("AngioFlag") == "y",
         "spin labelling": has(_LABELLING, words("ArterialSpinLabelingType"))
         or number("PostLabelingDelay") is not None,
         "single-band reference": header.get("SingleBandReference") is True,
+        # Philips writes MTC for other prepulses too.
+        "MT pulse": header.get("MTState", has("mtc?", options) and not is_philips) is True,
+        "agent": is_tagged(header),
     }
     return Facts(
-        modality=words("Modality").upper(),
+        modality=_MODALITIES.get(modality, modality) or implied,
         sop_class=text("SOPClassUID"),
         image_type=image_type,
-        components=frozenset(part for part, each in _COMPONENTS.items() if has(each, image_type)),
+        components=frozenset(part for part, each in _COMPONENTS.items() if has(each, parts)),
         body_part=split_words(text("BodyPart", "BodyPartExamined")),
-        tracer=split_words(text("TracerName", "Radiopharmaceutical")),
-        nuclide=words("TracerRadionuclide"),
+        tracer="fdg" if has(_FDG, tracer) else named,
+        nuclide=nuclide,
         sequence=sequence,
+        codes=frozenset(codes),
         options=options,
-        echo=_echo(codes, sequence),
+        echo=echo,
         planar=planar,
         inverted=True if ti else _is_inverted(codes, sequence, options),
         dimensions={"2d": 2, "3d": 3}.get(words("MRAcquisitionType")),
-        tr_ms=tr,
-        te_ms=te,
-        ti_ms=ti,
-        flip_degrees=number("FlipAngle"),
-        thickness_mm=number("SliceThickness"),
-        largest_b=max(b_values, default=None),
+        tr=tr,
+        te=te,
+        ti=ti,
+        flip=number("FlipAngle"),
+        thickness=number("SliceThickness"),
+        b=b,
+        volumes=volumes,
         flags=frozenset(flag for flag, is_set in flags.items() if is_set),
     )
 

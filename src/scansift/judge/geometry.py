@@ -1,8 +1,9 @@
-"""What a scan's size and colour say of it, which its slices do not show."""
+"""What a scan's size, colour and time course say of it, which its slices do not show."""
 
 import numpy as np
 
-from scansift.classes import CORE, LOCALIZER, NON_HEAD, PICTURE
+from scansift.classes import CLASSES, CORE, LOCALIZER, NON_HEAD, PERFUSION, PICTURE
+from scansift.judge.weighing import Weighing
 from scansift.prediction import Probabilities
 from scansift.records import Embedding, Floats
 
@@ -12,17 +13,21 @@ SPARSE_SLICES, SPARSE_MM = 9, 7.0
 LOCALIZER_SLICES, LOCALIZER_PIXEL_MM = 15, 1.5
 # No scan of the head and neck is this long. Only its top is shown to the networks.
 WHOLE_BODY_MM = 550
-# The share of the head classes' probability that each finding takes: enough to deny them `ok`.
-SPARSE_SHARE, CLEAR_SHARE = 0.4, 0.8
 
 
-def with_geometry(probabilities: Probabilities, embedding: Embedding) -> Probabilities:
+def with_geometry(
+    probabilities: Probabilities, embedding: Embedding, weighing: Weighing
+) -> Probabilities:
     """Move probability from the classes of head scan to the label that the geometry suggests."""
+    if embedding.bolus:
+        probabilities = _moved(probabilities, PERFUSION, 1, CLASSES[PERFUSION].looks_like)
     if why_sparse(embedding):
-        probabilities = _moved(probabilities, LOCALIZER, SPARSE_SHARE)
+        probabilities = _moved(probabilities, LOCALIZER, weighing.sparse_share)
     if _length_mm(embedding) > WHOLE_BODY_MM:
-        probabilities = _moved(probabilities, NON_HEAD, CLEAR_SHARE)
-    return _moved(probabilities, PICTURE, CLEAR_SHARE) if embedding.colour else probabilities
+        probabilities = _moved(probabilities, NON_HEAD, weighing.clear_share)
+    if embedding.colour:
+        probabilities = _moved(probabilities, PICTURE, weighing.clear_share)
+    return probabilities
 
 
 def why_sparse(embedding: Embedding) -> str | None:
@@ -34,8 +39,10 @@ def why_sparse(embedding: Embedding) -> str | None:
     return None
 
 
-def could_be_localizer(embedding: Embedding) -> bool:
-    """Say whether a scan is coarse or short enough to be a localizer."""
+def could_be(label: str | None, embedding: Embedding) -> bool:
+    """Say whether a scan has the size for a label: perfusion is a series, a localizer is quick."""
+    if label != LOCALIZER:
+        return label != PERFUSION or embedding.volumes > 1
     is_coarse = min(embedding.voxel_mm or (0,)) >= LOCALIZER_PIXEL_MM
     return is_coarse or min(embedding.shape) <= LOCALIZER_SLICES
 
@@ -55,7 +62,9 @@ def _length_mm(embedding: Embedding) -> float:
     return sides[2] if embedding.plane == "axial" else max(sides[:2])
 
 
-def _moved(probabilities: Probabilities, label: str, share: float) -> Probabilities:
-    taken = {each: probabilities[each] * share for each in CORE if each in probabilities}
+def _moved(
+    probabilities: Probabilities, label: str, share: float, sources: tuple[str, ...] = CORE
+) -> Probabilities:
+    taken = {each: probabilities[each] * share for each in sources if each in probabilities}
     kept = {each: before - taken.get(each, 0) for each, before in probabilities.items()}
     return kept | {label: kept.get(label, 0) + sum(taken.values())} if taken else probabilities

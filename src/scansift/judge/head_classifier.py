@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from scansift.classes import CLASSES, LOCALIZER, MASK, PICTURE
+from scansift.classes import CLASSES, MASK, PICTURE
 from scansift.judge.acquisition_kind import AcquisitionKind
 from scansift.judge.arrays import Arrays, from_arrays, log_softmax, to_arrays
 from scansift.judge.bank import FeatureBank
@@ -17,8 +17,9 @@ from scansift.judge.classifier import Example, unknown_if_unfit
 from scansift.judge.combine import combine, decide
 from scansift.judge.encoder import Encoder, Images
 from scansift.judge.few_shot import Descriptor, FewShotClassifier, FewShotExamples
-from scansift.judge.geometry import could_be_localizer, log_sizes, with_geometry
+from scansift.judge.geometry import could_be, log_sizes, with_geometry
 from scansift.judge.header import HeaderEvidence
+from scansift.judge.weighing import Weighing
 from scansift.prediction import Prediction, Probabilities
 from scansift.records import UNKNOWN, Embedding, Floats
 
@@ -34,8 +35,14 @@ class HeadClassifier:
     calibration: Calibration
     bank: FeatureBank
     examples: FewShotExamples | None = None
+    fitted_weighing: Weighing | None = None
 
     why_unteachable = None
+
+    @property
+    def weighing(self) -> Weighing:
+        """The weighing that was fitted, or else the textbook's."""
+        return self.fitted_weighing or Weighing.textbook(self.calibration.ok_threshold)
 
     @cached_property
     def taught_labels(self) -> frozenset[str]:
@@ -95,11 +102,11 @@ class HeadClassifier:
         if self.examples and not embedding.unfit and any(kind := AcquisitionKind.of(header.fields)):
             probabilities = self._probabilities(embedding, kind)
         named = header.label
-        is_possible = named in self.labels and (named != LOCALIZER or could_be_localizer(embedding))
+        is_possible = named in self.labels and could_be(named, embedding)
         return combine(
             probabilities,
             header,
-            self.calibration.ok_threshold,
+            self.weighing,
             confirmed=self.taught_labels,
             lookalike=named if is_possible else None,
         )
@@ -128,6 +135,7 @@ class HeadClassifier:
             | to_arrays(self.calibration, "calibration.")
             | to_arrays(self.bank, "bank.")
             | (to_arrays(self.examples, "lessons.") if self.examples else {})
+            | (to_arrays(self.fitted_weighing, "weighing.") if self.fitted_weighing else {})
         )
 
     @classmethod
@@ -139,16 +147,17 @@ class HeadClassifier:
             from_arrays(Calibration, arrays, "calibration."),
             from_arrays(FeatureBank, arrays, "bank."),
             from_arrays(FewShotExamples, arrays, "lessons.") if is_taught else None,
+            from_arrays(Weighing, arrays, "weighing.") if "weighing.odds" in arrays else None,
         )
 
     def _probabilities(self, embedding: Embedding, acquisition: AcquisitionKind) -> Probabilities:
         """Return every label's probability. The acquisition counts only for taught labels."""
         calibrated = self.calibration.probabilities(embedding.scores, embedding.slices)
         by_label = dict(zip(self.trained.tolist(), calibrated.tolist(), strict=True))
-        probabilities = with_geometry(by_label, embedding)
+        probabilities = with_geometry(by_label, embedding, self.weighing)
         if self.few_shot is None:
             return probabilities
         return self.few_shot.revise(probabilities, self.describe(embedding, acquisition))
 
     def _decide(self, probabilities: Probabilities) -> Prediction:
-        return decide(probabilities, self.calibration.ok_threshold, confirmed=self.taught_labels)
+        return decide(probabilities, self.weighing, confirmed=self.taught_labels)

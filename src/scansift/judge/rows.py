@@ -1,6 +1,7 @@
 """Make a scan's row from its embedding and header. Every entry point runs this, in the caller."""
 
 from scansift.classes import CLASSES, MASK, NON_HEAD, PICTURE
+from scansift.judge.contrast import AgentOrder
 from scansift.judge.geometry import why_sparse
 from scansift.judge.header import header_evidence
 from scansift.judge.model import Model
@@ -13,10 +14,18 @@ def predict(embedding: Embedding, model: Model) -> Prediction:
     return _with_doubts(model.classifier.predict(embedding), embedding)
 
 
-def judge(scan: Scan, embedding: Embedding, model: Model, *, pixels_only: bool = False) -> Result:
+def judge(
+    scan: Scan,
+    embedding: Embedding,
+    model: Model,
+    *,
+    pixels_only: bool = False,
+    order: AgentOrder | None = None,
+) -> Result:
     """Make a scan's row, from its pixels and, unless told not to, its header and names."""
     prediction = from_pixels = model.classifier.predict(embedding)
-    header = None if pixels_only else header_evidence(scan, embedding.volumes)
+    weighing = model.classifier.weighing
+    header = None if pixels_only else header_evidence(scan, embedding.volumes, weighing, order)
     # A mask bears its source's name and header, which therefore say nothing of it.
     if header and (not embedding.unfit or (embedding.is_mask and header.label == PICTURE)):
         prediction = model.classifier.with_header(from_pixels, embedding, header)

@@ -1,118 +1,104 @@
-"""Apply `rules.toml`: the labels that an ImageType or an MR sequence gives."""
+"""Read `rules.toml`: the cues that a header or a name may show, and the textbook's odds of each."""
 
-import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
-from scansift.judge.facts import Echo, Facts, Flag
-from scansift.judge.likelihood import Weights
+from scansift.classes import CLASSES, LABELS, NON_HEAD
+from scansift.judge.facts import Facts
 from scansift.judge.words import has
 from scansift.recipe import Settings
 
-Range = tuple[float, float]
-_ANY: Range = (0, math.inf)
+Wanted = str | bool | int | tuple[float, float]
+Conditions = dict[str, Wanted]
+
+_ANY_PART = [label for label, each in CLASSES.items() if each.any_body_part]
+_GROUPS = {"all": LABELS, "head": [each for each in LABELS if each not in (*_ANY_PART, NON_HEAD)]}
 
 
-class Statement(Settings, frozen=True):
-    """Something that a header says outright. Every condition that is given must hold.
+class Entry(NamedTuple):
+    """Names one number of the table of odds.
 
     Attributes:
-        image_type, options: Patterns for whole words of those facts.
-        name: A pattern for any part of the vendor's name for the sequence.
-        te_below: In ms. A header with no echo time passes.
+        use: `gives`, `times` or `at most`, as in the rules; `fitted`, for a factor that training
+            found; or else the label, or `best`, of whose weight this label inherits a share.
     """
 
-    image_type: str = ""
-    options: str = ""
-    name: str = ""
-    flag: Flag | None = None
-    b_at_least: float = -math.inf
-    te_below: float | None = None
-
-    def matches(self, facts: Facts) -> bool:
-        """Say whether a header makes this statement."""
-        return (
-            (not self.image_type or has(self.image_type, facts.image_type))
-            and (not self.options or has(self.options, facts.options))
-            and re.search(self.name, facts.sequence) is not None
-            and (self.flag is None or self.flag in facts.flags)
-            and (facts.largest_b or 0) >= self.b_at_least
-            and (self.te_below is None or (facts.te_ms or 0) < self.te_below)
-        )
-
-
-class Timings(Settings, frozen=True):
-    """The settings of a textbook sequence. Times are in ms, and None allows any value."""
-
-    echo: Echo | None = None
-    tr: Range = _ANY
-    te: Range = _ANY
-    ti: Range | None = None
-    flip: Range = _ANY
-    thickness: Range = _ANY
-    inverted: bool | None = None
-    planar: bool = False
-    dimensions: int | None = None
-
-    def fits(self, facts: Facts) -> bool:
-        """Say whether a header could be of this sequence. A fact that it lacks rules none out."""
-        kinds = (
-            (self.echo, facts.echo),
-            (self.planar, facts.planar),
-            (True if self.ti else self.inverted, facts.inverted),
-            (self.dimensions, facts.dimensions),
-        )
-        ranges = (
-            (self.tr, facts.tr_ms),
-            (self.te, facts.te_ms),
-            (self.ti or _ANY, facts.ti_ms),
-            (self.flip, facts.flip_degrees),
-            (self.thickness, facts.thickness_mm),
-        )
-        return all(None in (own, found) or own == found for own, found in kinds) and all(
-            value is None or low <= value <= high for (low, high), value in ranges
-        )
+    cue: str
+    label: str
+    use: str
 
 
 class Rule(Settings, frozen=True):
-    """The labels that one kind of image gives, and the ways in which a header may show it."""
+    """One cue, the ways in which a header may show it, and its odds. See `rules.toml`."""
 
-    gives: dict[str, float]
-    stated: tuple[Statement, ...] = ()
-    timings: tuple[Timings, ...] = ()
+    cue: str
+    says: str = ""
+    stated: tuple[Conditions, ...] = ()
+    timings: tuple[Conditions, ...] = ()
+    gives: dict[str, float] = {}
+    times: dict[str, float] = {}
+    at_most: dict[str, float] = {}
+    inherits: dict[str, dict[str, float]] = {}
 
+    def is_stated(self, facts: Facts) -> bool:
+        """Say whether a header meets all the conditions of some statement."""
+        return any(all(_holds(*each, facts) for each in one.items()) for one in self.stated)
 
-class Rules(Settings, frozen=True):
-    """All the rules, each kind in order of precedence."""
-
-    product: tuple[Rule, ...]
-    perfusion: tuple[Rule, ...]
-    sequence: tuple[Rule, ...]
+    def fits(self, facts: Facts) -> bool:
+        """Say whether a header could be of this sequence. A fact that it lacks rules none out."""
+        for given in self.timings:
+            implied: Conditions = {"planar": False} | ({"inverted": True} if "ti" in given else {})
+            wanted = (implied | given).items()
+            if all(getattr(facts, key) is None or _holds(key, each, facts) for key, each in wanted):
+                return True
+        return False
 
 
 @cache
-def rules() -> Rules:
-    """Read the table of rules, once."""
-    return msgspec.toml.decode(Path(__file__).with_suffix(".toml").read_bytes(), type=Rules)
+def rules() -> dict[str, tuple[Rule, ...]]:
+    """Read the rules of each kind, in order of precedence."""
+    table = Path(__file__).with_suffix(".toml").read_bytes()
+    return msgspec.toml.decode(table, type=dict[str, tuple[Rule, ...]])
 
 
-def first_stated(candidates: Iterable[Rule], facts: Facts) -> Weights:
-    """Return the weights of the first rule that a header states. Empty if it states none."""
-    matching = (rule for rule in candidates if any(each.matches(facts) for each in rule.stated))
-    return next((rule.gives for rule in matching), {})
+def stated(kind: str, facts: Facts) -> list[str]:
+    """List the cues of one kind that a header states."""
+    return [rule.cue for rule in rules()[kind] if rule.is_stated(facts)]
 
 
-def sequence_weights(facts: Facts) -> Weights:
-    """Return the weights of the labels that a header's MR sequence gives. Empty if none fits."""
-    if stated := first_stated(rules().sequence, facts):
-        return stated
-    weights: dict[str, float] = {}
-    if facts.te_ms or facts.ti_ms or facts.planar or (facts.echo and facts.tr_ms):
-        for rule in rules().sequence:
-            if any(each.fits(facts) for each in rule.timings):
-                weights |= {key: max(weights.get(key, 0), each) for key, each in rule.gives.items()}
-    return weights
+@cache
+def textbook_odds() -> dict[Entry, float]:
+    """Return every number of the rules, with two cues for each label: its words and its hints."""
+    odds = dict(each for kind in rules().values() for rule in kind for each in _entries(rule))
+    for cue, label in ((f"{how} {label}", label) for how in ("name", "hint") for label in LABELS):
+        odds[Entry(cue, label, "gives")] = 1
+        for heir in (each for each in LABELS if label in CLASSES[each].named_after):
+            odds[Entry(cue, heir, "gives")] = odds[Entry("inherited name", heir, "gives")]
+    return odds
+
+
+def _entries(rule: Rule) -> Iterator[tuple[Entry, float]]:
+    for use, row in ("times", rule.times), ("gives", rule.gives), ("at most", rule.at_most):
+        for group, odds in row.items():
+            yield from ((Entry(rule.cue, each, use), odds) for each in _GROUPS.get(group, [group]))
+    for label, row in rule.inherits.items():
+        for group, odds in row.items():
+            yield from ((Entry(rule.cue, label, use), odds) for use in _GROUPS.get(group, [group]))
+
+
+def _holds(key: str, wanted: Wanted, facts: Facts) -> bool:
+    if key.startswith("not_"):
+        return not _holds(key.removeprefix("not_"), wanted, facts)
+    found = getattr(facts, key)
+    if isinstance(wanted, tuple):
+        return found is not None and wanted[0] <= found <= wanted[1]
+    if not isinstance(wanted, str):
+        return bool(found == wanted)
+    if isinstance(found, frozenset):
+        return wanted in found
+    return bool(re.search(wanted, found)) if key == "sequence" else has(wanted, found)

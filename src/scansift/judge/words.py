@@ -8,6 +8,12 @@ from pathlib import PurePath
 from scansift.classes import CLASSES, NON_HEAD
 from scansift.records import Scan
 
+HEAD = "head"
+
+_HEAD = (
+    r"(whole)?brain\w*|head\w*|skull|cran[ei]\w*|cereb\w*|cerv(eau|ello)|en[ck]e(f|ph)al\w*|"
+    r"(ge)?hirn|kopf|scha?e?del|tete|beyin|orbits?|iac|sella|pituitary|circle ?of ?willis"
+)
 _LONGEST = 256  # characters that are read of any text
 _PLAIN = str.maketrans("\u0131łŁøØđĐ", "ilLoOdD", "".join(map(chr, range(0x300, 0x370))))
 
@@ -62,6 +68,19 @@ def labels_in(name: str) -> tuple[str, ...]:
     named = [each for each in named if each.accessory] or named
     outranked = {label for each in named for label in each.outranks}
     return tuple(each.label for each in named if each.label not in outranked)
+
+
+def body_part_in(words: str, *, stated: bool = False) -> str | None:
+    """Return HEAD, the word for another part, or None if there is neither or there are both.
+
+    Args:
+        stated: Whether the words are meant as a body part. In a name, "hand" may be a task.
+    """
+    body = CLASSES[NON_HEAD]
+    other = whole("|".join(body.words + body.hints if stated else body.words)).search(words)
+    if has(_HEAD, words):
+        return None if other or "neck" in words else HEAD
+    return other[0] if other else None
 
 
 def hinted_in(name: str) -> tuple[str, ...]:

@@ -92,6 +92,6 @@ def is_epi(row: Result) -> bool | None:
     facts = read_facts(header_of(row))
     if facts.echo == "spin":  # Philips and some others do not say that theirs are planar.
         return True
-    if facts.planar is None and facts.te_ms:
-        return facts.te_ms >= _SHORTEST_PLANAR_ECHO_MS
+    if facts.planar is None and facts.te:
+        return facts.te >= _SHORTEST_PLANAR_ECHO_MS
     return False if facts.planar is None and facts.echo else facts.planar
