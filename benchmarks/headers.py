@@ -20,6 +20,7 @@ from scansift.classes import CORE, NON_HEAD, T1, T1_POST
 from scansift.judge.header import header_evidence
 from scansift.judge.likelihood import Likelihood
 from scansift.judge.weighing import Weighing
+from scansift.records import UNKNOWN
 from scansift.train.weighing import FOLDS, Protocol, best_spread, fit_odds, fold_of, read_protocols
 
 RULED_OUT = Weighing.textbook().ruled_out
@@ -44,23 +45,34 @@ def _share(hits: Sequence[bool]) -> str:
     return f"{sum(hits) / len(hits):.3f} ({sum(hits)}/{len(hits)})" if hits else ""
 
 
-def _scores(rows: Weighed) -> list[str]:
-    """Count among the labels that the protocols have. T1w and T1w-post are one."""
-    labels = sorted({truth for truth, _ in rows} - {T1_POST} | {T1})
-    shares = [
-        max(said.weights[each] for each in said.weights if _agrees(each, truth))
-        / sum(said.weights[each] for each in labels if each != NON_HEAD)
-        for truth, said in rows
-        if truth != NON_HEAD
+def _weight(said: Likelihood, label: str) -> float:
+    return max(weight for each, weight in said.weights.items() if _agrees(each, label))
+
+
+def _log_loss(rows: Weighed) -> str:
+    """Take the mean over labels, since the odds assume a flat prior."""
+    labels = sorted({truth for truth, _ in rows} - {T1_POST, NON_HEAD, UNKNOWN})
+    losses = [
+        np.mean(
+            [
+                np.log(sum(_weight(said, each) for each in labels) / _weight(said, label))
+                for truth, said in rows
+                if _agrees(label, truth)
+            ]
+        )
+        for label in labels
     ]
+    return f"{np.mean(losses):.3f}"
+
+
+def _ruled_out(rows: Weighed) -> list[str]:
     rivals = [
         said.support(other) < RULED_OUT
         for truth, said in rows
         for other in CORE
         if not _agrees(other, truth)
     ]
-    ruled_out = [said.support(truth) < RULED_OUT for truth, said in rows]
-    return [f"{-np.log(shares).mean():.3f}", _share(ruled_out), _share(rivals)]
+    return [_share([said.support(truth) < RULED_OUT for truth, said in rows]), _share(rivals)]
 
 
 def _calibration(rows: Weighed) -> list[str]:
@@ -99,10 +111,12 @@ def main() -> None:
             corrected = fitted[fold_of(each.study)].fitted(said)
             for odds, likelihood in ("Textbook", said), ("Fitted", corrected):
                 groups.setdefault((said.source.title(), odds), []).append((each.label, likelihood))
-    heads = ["Source", "Odds", "Log loss", "Rules out the truth", "Rules out a wrong class"]
-    print(table(heads, [[*key, *_scores(rows)] for key, rows in groups.items()]), end="\n\n")
-    heads = ["Source", "Odds", *(f"Support from {low}" for low in _SUPPORT_BANDS[:-1])]
-    print(table(heads, [[*key, *_calibration(rows)] for key, rows in groups.items()]))
+    heads = ["Source", "Rules out the truth", "Rules out a wrong class"]
+    ruled_out = [[each, *_ruled_out(groups[each, "Textbook"])] for each in ("Physics", "Names")]
+    print(table(heads, ruled_out))
+    heads = ["Source", "Odds", "Log loss", *(f"Support from {low}" for low in _SUPPORT_BANDS[:-1])]
+    scores = [[*key, _log_loss(rows), *_calibration(rows)] for key, rows in groups.items()]
+    print(table(heads, scores))
 
 
 if __name__ == "__main__":

@@ -8,8 +8,10 @@ from typing import Literal
 
 from scansift.atomic import claim, prepare_folder
 from scansift.catalogue import Catalogue
+from scansift.catalogue.agent_order import judge_changed_studies
 from scansift.catalogue.database import NAME, RECOVERY, VERSION, Database
 from scansift.catalogue.decision_tables import TABLE, take_edits
+from scansift.catalogue.models import model_in_use
 from scansift.errors import ScansiftError
 from scansift.migrations import results_v1, results_v2
 from scansift.outputs.report import NAME as REPORT
@@ -55,6 +57,8 @@ def open_results(
         catalogue = Catalogue(db, is_read_only=read_only)
         is_old |= results_v1.migrate(catalogue)
         if db.value("SELECT 1 FROM rows WHERE dirty LIMIT 1"):  # A run was stopped midway.
+            with suppress(ScansiftError):  # Its model may be gone, which a scan will report.
+                judge_changed_studies(catalogue, model_in_use(catalogue))
             catalogue.reconcile()
         if (take_edits(catalogue) or is_old) and not read_only:
             _publish_if_possible(catalogue)

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 from scansift import Status
+from scansift.catalogue import recording
 from scansift.catalogue.agent_order import Place
-from scansift.catalogue.models import predictions
+from scansift.catalogue.models import choose_model, predictions
 from scansift.judge.calibration import Calibration
 from scansift.results_folder import open_results
 from tests.builders import write_dicom_series
@@ -87,12 +88,28 @@ def test_the_evidence_goes_with_the_series_that_gave_it(study, shipped):
     assert said(study.scan("in/agent"))["early"][:3] == ("T1w", Status.REVIEW, 0.6)
 
 
-def test_another_study_and_pixels_only_are_left_alone(study, shipped):
+def test_another_study_or_patient_and_pixels_only_are_left_alone(study, shipped):
     study.model = seeing(shipped, 0.4)
     write_dicom_series("in/other", seed=7, SeriesNumber=1, StudyInstanceUID="1.2.3.77", **T1)
+    write_dicom_series("in/stranger", seed=8, SeriesNumber=1, PatientID="Q-4471", **T1)
 
-    assert said(study.scan("in"))["other"][2] == 0.6
+    assert [said(study.scan("in"))[each][2] for each in ("other", "stranger")] == [0.6, 0.6]
     assert said(study.scan("in", pixels_only=True))["early"][2] == 0.6
+
+
+def test_a_run_that_was_stopped_is_finished_on_opening(study, shipped, monkeypatch):
+    study.model = seeing(shipped, 0.4)
+    with open_results("r", "create") as catalogue:
+        choose_model(catalogue, study.model)
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(recording, "link_formats", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        study.scan("in")
+
+    assert said(study.rows())["early"][:2] == ("T1w", Status.OK)
 
 
 def test_the_clock_outranks_the_number_and_runs_over_midnight():

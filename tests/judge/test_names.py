@@ -8,7 +8,7 @@ SERIES_NAMES = {
     "Sag IR-FSPGR; 3D Ax BRAVO; sT1W_3D_TFE; sag T1W_3D_TFE nativ; SAG T1 PRE; T1 post-op;"
     "T1 3D sin contraste; AX T1 W/O CONTRAST; T1 non-contrast; anat-T1w_acq-tfl; T1WI轴位;"
     "MPRAGE_highContrast; t1_mp2rage_UNI_Images; T1 pre and post; T1 mDIXON in phase;"
-    "T1w_MPR_vNav; T1 SE MT on; T1 for MRS; T1 post perfusion",
+    "T1w_MPR_vNav; T1 SE MT on; T1 for MRS; T1 pre DCE",
     "T1w-post": "Ax T1 FLAIR +C; +C Ax T1; T1+C; AX T1 C+; t1_se_tra_KM; T1_MPRAGE_postGd;"
     "T1 3D pós-contraste; eeT1W_3D_TFE_SPAIR GD; Ax FSPGR POST; T1 MDC; t1ce; T1 pre-op +C;"
     "t1 axial stealth-post : Processed_CaPTk",
@@ -36,7 +36,8 @@ SERIES_NAMES = {
     "MIP": "TOF_3D_MIP_SAG; mIP_Images(SW); PJN:Ax 3D TOF",
     "mask": "T1 brain mask; FLAIR segmentation",
     "map": "T1 map; eADC; t1_vibe_tra_SUB; ep2d_perf_relCBV; t1_mp2rage_T1_Images;"
-    "Perfusion Parameter; rCBV; MTT; Ax T1 SUB; (812/6/1)-(812/5/1); Subtraktion; DTI_TENSOR",
+    "Perfusion Parameter; rCBV; MTT; Ax T1 SUB; (812/6/1)-(812/5/1); Subtraktion;"
+    "DTI_TENSOR; T1rho map",
     "FDG-PET": "PET Brain FDG; 18F-FDG PET/CT",
     "PET": "Brain AV45; PIB dynamic TOF PET",
     "SPECT": "DaTscan; HMPAO SPECT",

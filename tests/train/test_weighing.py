@@ -68,6 +68,12 @@ def test_what_the_protocols_lack_keeps_the_textbooks_odds(fitted):
         assert physics(fitted, header).support(label) == pytest.approx(before)
 
 
+def test_the_fit_rules_out_nothing_that_the_textbook_allows(fitted):
+    model = with_weighing(replace(fitted, ruled_out=0.5))
+
+    assert row(seen("PD"), None, AMBIGUOUS, model).status is Status.OK
+
+
 def test_one_large_study_moves_nothing():
     alone = [replace(each, study="the only one") for each in PROTOCOLS * 10]
 

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import NamedTuple, Self
@@ -41,6 +42,10 @@ class Place(NamedTuple):
         if self.time_s and other.time_s and self.time_s != other.time_s:
             return (self.time_s - other.time_s + _DAY_S / 2) % _DAY_S - _DAY_S / 2  # over midnight
         return self.number - other.number if self.number and other.number else 0
+
+
+Injections = Mapping[str | None, list[Place]]
+"""A study's series with agent, by patient: an anonymiser may give several people one study."""
 
 
 def order_finder(db: Database) -> Callable[[Scan], AgentOrder | None]:
@@ -104,24 +109,25 @@ def _changed_studies(db: Database) -> Iterator[tuple[str, list[int]]]:
     db.run("DROP TABLE changed_studies")
 
 
-def _injections(db: Database, study: str, changed: Sequence[int] = ()) -> list[Place]:
+def _injections(db: Database, study: str, changed: Sequence[int] = ()) -> Injections:
     """Place the study's MR series that are said to have agent, or that show its bolus."""
-    places = []
+    places = defaultdict(list)
     for packed, embedding in db.run(
-        "SELECT scan, CASE WHEN label = ?3 THEN embedding END FROM rows JOIN readings USING (number)"
-        f" WHERE counts AND scan IS NOT NULL AND number IN ({_MEMBERS})",
+        "SELECT scan, CASE WHEN label = ?3 THEN embedding END FROM rows JOIN readings"
+        f" USING (number) WHERE counts AND scan IS NOT NULL AND number IN ({_MEMBERS})",
         [study, json.dumps(changed), PERFUSION],
     ):
         scan = unpack_scan(packed)
         is_stated = contrast_evidence(scan).stated is Contrast.GIVEN
         has_bolus = embedding is not None and unpack(embedding, Embedding).bolus
         if (is_stated or has_bolus) and scan.header.get("Modality", "MR") == "MR":
-            places.append(Place.of(scan))
+            places[scan.patient.id if scan.patient else None].append(Place.of(scan))
     return places
 
 
-def _order(scan: Scan, injections: Sequence[Place]) -> AgentOrder | None:
-    leads = [Place.of(scan).lead(each) for each in injections]
+def _order(scan: Scan, injections: Injections) -> AgentOrder | None:
+    own, place = injections.get(scan.patient.id if scan.patient else None, []), Place.of(scan)
+    leads = [place.lead(each) for each in own]
     if any(lead > 0 for lead in leads):
         return "after"
     return "before" if leads and all(lead < 0 for lead in leads) else None

@@ -77,8 +77,9 @@ def combine(
     combined = _with_contrast(combined, header.contrast, weighing, sure)
     likeliest = max(sorted(combined.keys() - {UNKNOWN}), key=combined.__getitem__)
     # A header that suggests nothing earns no lower threshold, and sure pixels need no higher one.
-    threshold = weighing.combined_threshold if header.suggested else weighing.ok_threshold
-    threshold = min(threshold, weighing.ok_threshold) if likeliest in sure else threshold
+    threshold = weighing.combined_threshold if sources else weighing.ok_threshold
+    if likeliest in sure or not header.suggested:
+        threshold = (min if likeliest in sure else max)(threshold, weighing.ok_threshold)
     prediction = decide(combined, weighing, confirmed=confirmed, threshold=threshold)
     pixel_label = max(pixels, key=pixels.__getitem__)
     least = weighing.ruled_out_by_pixels * pixels[pixel_label]
@@ -86,7 +87,7 @@ def combine(
     if is_overruled and sources and prediction.status is not Status.UNKNOWN:
         if pixel_label != UNKNOWN:  # Go back to what the pixels say, and leave it to a person.
             prediction = replace(decide(pixels, weighing), closest=pixel_label)
-        source = min(sources, key=lambda each: _support(each, pixel_label))
+        source = min(header.likelihoods, key=lambda each: _support(each, pixel_label))
         return _in_conflict(prediction, source, pixel_label)
     return with_objections(prediction, header, weighing, is_sure=prediction.closest in sure)
 
@@ -102,7 +103,7 @@ def with_objections(
     label = prediction.closest
     if prediction.status is Status.UNKNOWN or label not in CLASSES:
         return prediction  # No rule knows what the scans of a taught class are called.
-    for source in map(weighing.fitted, header.likelihoods):
+    for source in header.likelihoods:
         if _support(source, label) < weighing.ruled_out:
             return _in_conflict(prediction, source, label)
     if objection := header.contrast.objection(label, is_sure=is_sure):
@@ -120,7 +121,7 @@ def _with_lookalike(pixels: Probabilities, named: str, *, takes_all: bool) -> Pr
     alike = pixels.keys() & (CLASSES.keys() - {named} if takes_all else CLASSES[named].looks_like)
     added = sum(pixels[each] for each in sorted(alike))
     # No header counts against these, or against what it names the scan a case of.
-    emptied = dict.fromkeys(alike & {NON_HEAD, UNKNOWN, *CLASSES[named].outranks}, 0.0)
+    emptied = dict.fromkeys(alike & _NOT_CORE & {NON_HEAD, UNKNOWN, *CLASSES[named].outranks}, 0.0)
     return _normalised(pixels | emptied | {named: pixels.get(named, 0) + added})
 
 

@@ -40,10 +40,10 @@ class Rule(Settings, frozen=True):
     says: str = ""
     stated: tuple[Conditions, ...] = ()
     timings: tuple[Conditions, ...] = ()
-    gives: dict[str, float] = {}
-    times: dict[str, float] = {}
-    at_most: dict[str, float] = {}
-    inherits: dict[str, dict[str, float]] = {}
+    gives: dict[str, float] = msgspec.field(default_factory=dict)
+    times: dict[str, float] = msgspec.field(default_factory=dict)
+    at_most: dict[str, float] = msgspec.field(default_factory=dict)
+    inherits: dict[str, dict[str, float]] = msgspec.field(default_factory=dict)
 
     def is_stated(self, facts: Facts) -> bool:
         """Say whether a header meets all the conditions of some statement."""

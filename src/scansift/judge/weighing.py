@@ -21,12 +21,14 @@ class Weighing:
 
     Attributes:
         ok_threshold: The confidence that `ok` needs from pixels alone.
-        combined_threshold: The same where the header or a name suggests a label.
+        combined_threshold: The same after combining them with the header and names.
         needs_header: The labels that are `ok` only if the header or a name suggests them.
         entries, odds: Shaped (n, 3) and (n,): the table of cues, as `rules.Entry` describes it.
         physics_weight, names_weight: The powers to which those likelihoods are raised.
+        largest_factor: How far the fitted factors together may move a label's odds, either way.
         clear_lead: A label is suggested if it is this many times as likely as the next.
-        ruled_out: Physics or names rule a label out if they give it less support.
+        ruled_out: Physics or names rule a label out if they give it less support. The fitted
+            factors have no say in that, since what research seldom does may be usual in a clinic.
         ruled_out_by_pixels: The same for pixels. It lies well above what `ok` leaves for a rival.
         stated_factor, omitted_factor: On the odds of T1w or T1w-post, where pixels lean that way
             and the header states it, or a name says T1 and nothing of agent.
@@ -42,6 +44,7 @@ class Weighing:
     odds: Floats
     physics_weight: float = 1.0
     names_weight: float = 1.0
+    largest_factor: float = 4.0
     clear_lead: float = 2.5
     ruled_out: float = 0.025
     ruled_out_by_pixels: float = 0.15
@@ -83,7 +86,10 @@ class Weighing:
         rows = [self._factors[cue] for cue in source.cues if cue in self._factors]
         if not rows or source.leading == (UNKNOWN,):
             return source
-        factors = {label: prod(row.get(label, 1) for row in rows) for label in rows[0]}
+        most = self.largest_factor  # A sparse header fits many cues, whose factors would pile up.
+        factors = {
+            label: min(max(prod(row[label] for row in rows), 1 / most), most) for label in rows[0]
+        }
         return replace(source, weights=scaled(source.weights, factors))
 
     @cached_property
