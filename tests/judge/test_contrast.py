@@ -7,7 +7,7 @@ from tests.judge.headers import nifti, series, timed
 
 SPIN_ECHO_T1 = timed("SE", 500, 10)
 NO_AGENT = ["none", "N/A", "0.0 ml", "ohne", "OFF", "NO", "Saline", "20 ml NaCl 0.9%"]
-NO_AGENT += ["ANONYMIZED", "REMOVED", "XXXX"]
+NO_AGENT += ["ANONYMIZED", "REMOVED", "XXXX", "***"]
 ENDINGS = {
     Contrast.GIVEN: "with contrast; mit KM; nach Kontrastmittel; avec injection; injecté; gado;"
     "con contraste; com contraste; con mdc; met contrast; med kontrast; z kontrastem; po CM;"

@@ -20,7 +20,7 @@ SERIES_NAMES = {
     "ASL perfusion; pCASL perfusion map",
     "MRA": "tof_fl3d_tra_multi-slab; Ax 3D TOF MRA; s3DI_MC_HR TOF",
     "DWI": "ep2d_diff_3scan_trace; Ax DWI b1000; eDW_SSh SENSE; DTI_PA-ALL_20d; isoDWI; dMRI_dir98;"
-    "DTI 30 dir; DTI ax dir 64; Ax Diffusion Tensor DTI",
+    "DTI 30 dir; DTI ax dir 64; DWI multi dir; Ax Diffusion Tensor DTI",
     "ADC": "ep2d_diff_tra_ADC; dADC; Apparent Diffusion Coefficient (mm2/s); dDW_SSh ADC; IsoADC",
     "BOLD": "ep2d_bold_moco; rfMRI_REST_AP; Axial EPI-FMRI; Resting State fMRI; rsfMRI;"
     "fMRI left hand",

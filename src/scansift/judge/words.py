@@ -1,21 +1,31 @@
 """Split what people and scanners type into words, and find the labels that those name."""
 
 import re
+import tomllib
 import unicodedata
 from functools import cache, lru_cache
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from scansift.classes import CLASSES, NON_HEAD
 from scansift.records import Scan
 
 HEAD = "head"
 
-_HEAD = (
-    r"(whole)?brain\w*|head\w*|skull|cran[ei]\w*|cereb\w*|cerv(eau|ello)|en[ck]e(f|ph)al\w*|"
-    r"(ge)?hirn|kopf|scha?e?del|tete|beyin|orbits?|iac|sella|pituitary|circle ?of ?willis"
-)
 _LONGEST = 256  # characters that are read of any text
 _PLAIN = str.maketrans("\u0131łŁøØđĐ", "ilLoOdD", "".join(map(chr, range(0x300, 0x370))))
+
+
+def _read_words() -> dict[str, str]:
+    patterns: dict[str, str] = {}
+    for name, items in tomllib.loads(
+        Path(__file__).with_suffix(".toml").read_text("utf-8")
+    ).items():
+        patterns[name] = "|".join(items).format_map(patterns)
+    return patterns
+
+
+WORDS = _read_words()
+"""The patterns of `words.toml`."""
 
 
 def split_words(text: str) -> str:
@@ -78,7 +88,7 @@ def body_part_in(words: str, *, stated: bool = False) -> str | None:
     """
     body = CLASSES[NON_HEAD]
     other = whole("|".join(body.words + body.hints if stated else body.words)).search(words)
-    if has(_HEAD, words):
+    if has(WORDS["head"], words):
         return None if other or "neck" in words else HEAD
     return other[0] if other else None
 
