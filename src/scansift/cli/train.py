@@ -1,5 +1,11 @@
 """`scansift train`: a new model from labelled scans."""
 
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
 from scansift.cli.options import OutFile
 from scansift.cli.terminal import say
 from scansift.cli.training_options import (
@@ -10,6 +16,11 @@ from scansift.cli.training_options import (
     with_training_options,
 )
 
+Headers = Annotated[
+    Path | None,
+    typer.Option("--headers", metavar="FILE", help="Labelled headers to fit the header's odds to."),
+]
+
 
 @with_training_options
 def command(
@@ -18,6 +29,7 @@ def command(
     out: OutFile,
     recipe: RecipeName = "default",
     heads: Heads = None,
+    headers: Headers = None,
 ) -> None:
     """Train a new model on labelled scans. Needs the [train] extra.
 
@@ -31,7 +43,7 @@ def command(
     from scansift.train.training import train
 
     with options.setup(recipe, heads) as setup:
-        model = train(labels, out, setup)
+        model = train(labels, out, replace(setup, headers=headers))
     say(f"Wrote {out}, which knows {', '.join(model.labels)}.")
     if isinstance(model.classifier, HeadClassifier):
         held_out = Share(model.classifier.calibration.right, model.classifier.calibration.scans)

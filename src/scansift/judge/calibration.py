@@ -1,7 +1,6 @@
-"""Turn a head's scores into calibrated probabilities."""
+"""Turn a network's scores into calibrated probabilities."""
 
-from dataclasses import dataclass, field
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,25 +10,18 @@ from scansift.records import Floats
 
 @dataclass(frozen=True)
 class Calibration:
-    """A temperature, biases and a threshold, fitted on scans whose studies the head had not seen.
+    """A temperature and biases, fitted on scans whose studies the network had not seen.
 
     Attributes:
         sharpness: Scores are multiplied by `exp(sharpness[0]) * slices ** sharpness[1]`.
         biases: Added to each label's, since simulation gets the labels' shares wrong.
-        ok_threshold: The confidence that `ok` needs.
         right, scans: How many of those scans got their label, of how many.
     """
 
     sharpness: Floats
     biases: Floats
-    ok_threshold: float = field(metadata={"stored_as": "trusted"})
     right: int = 0
     scans: int = 0
-
-    @classmethod
-    def unfitted(cls, labels: int) -> Self:
-        """Return a calibration that leaves the scores as they are, and gives no scan `ok`."""
-        return cls(np.zeros(2), np.zeros(labels), ok_threshold=np.inf)
 
     def probabilities(self, scores: Floats, slices: Floats | int) -> Floats:
         """Map scores (..., labels), which are means over so many slices, to probabilities."""

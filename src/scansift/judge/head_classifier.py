@@ -33,16 +33,11 @@ class HeadClassifier:
 
     trained: NDArray[np.str_]  # The labels of the network's scores.
     calibration: Calibration
+    weighing: Weighing
     bank: FeatureBank
     examples: FewShotExamples | None = None
-    fitted_weighing: Weighing | None = None
 
     why_unteachable = None
-
-    @property
-    def weighing(self) -> Weighing:
-        """The weighing that was fitted, or else the textbook's."""
-        return self.fitted_weighing or Weighing.textbook(self.calibration.ok_threshold)
 
     @cached_property
     def taught_labels(self) -> frozenset[str]:
@@ -133,9 +128,9 @@ class HeadClassifier:
         return (
             {"trained": self.trained}
             | to_arrays(self.calibration, "calibration.")
+            | to_arrays(self.weighing, "weighing.")
             | to_arrays(self.bank, "bank.")
             | (to_arrays(self.examples, "lessons.") if self.examples else {})
-            | (to_arrays(self.fitted_weighing, "weighing.") if self.fitted_weighing else {})
         )
 
     @classmethod
@@ -145,9 +140,9 @@ class HeadClassifier:
         return cls(
             arrays["trained"],
             from_arrays(Calibration, arrays, "calibration."),
+            from_arrays(Weighing, arrays, "weighing."),
             from_arrays(FeatureBank, arrays, "bank."),
             from_arrays(FewShotExamples, arrays, "lessons.") if is_taught else None,
-            from_arrays(Weighing, arrays, "weighing.") if "weighing.odds" in arrays else None,
         )
 
     def _probabilities(self, embedding: Embedding, acquisition: AcquisitionKind) -> Probabilities:

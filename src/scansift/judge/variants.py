@@ -64,7 +64,7 @@ def header_fields(scan: Scan) -> dict[str, Any]:
     tesla = header.get("MagneticFieldStrength")
     tesla = tesla if isinstance(tesla, int | float) and tesla > 0 else 0
     tesla /= _GAUSS_PER_TESLA if tesla > _STRONGEST_T else 1
-    numbers = (tesla, facts.tr_ms, facts.te_ms, facts.ti_ms)
+    numbers = (tesla, facts.tr, facts.te, facts.ti)
     values = (
         _rules_met(_texts(scan, facts.image_type, facts.options)),
         *(str(header.get(name) or "") for name in ("Manufacturer", "ManufacturersModelName")),

@@ -13,9 +13,11 @@ from scansift.judge.arrays import (
     linear,
     log_softmax,
     pack_arrays,
+    to_arrays,
     unpack_arrays,
 )
 from scansift.judge.encoder import Encoder, Images, Outputs, centre
+from scansift.judge.weighing import Weighing
 from scansift.recipe import Slicing
 from scansift.records import Floats
 
@@ -85,6 +87,7 @@ def upgrade(recipe: dict[str, Any], members: dict[str, bytes], arrays: Arrays) -
         own = [name for name in arrays if name.startswith("head.")]
         members[HEAD] = pack_arrays({name.removeprefix("head."): arrays[name] for name in own})
         arrays["trained"] = arrays["head.labels"]
+        arrays |= to_arrays(Weighing.textbook(arrays["calibration.trusted"]), "weighing.")
 
 
 def encoder_of(members: Mapping[str, bytes]) -> Encoder:

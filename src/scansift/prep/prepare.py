@@ -11,7 +11,7 @@ from PIL import Image
 
 from scansift.prep.impulses import without_impulses
 from scansift.prep.intensity import Window, coarsen
-from scansift.prep.orient import View, acquired_plane, sharpest_plane, voxel_mm
+from scansift.prep.orient import View, acquired_plane, sharpest_plane, slice_plane, voxel_mm
 from scansift.prep.series import change, comparison_volume, has_bolus
 from scansift.prep.slices import CropBox, choose_slices, has_anatomy
 from scansift.prep.unfit import Unfit, why_unfit
@@ -111,6 +111,7 @@ def blank_embedding(volume: Volume, prepared: Prepared) -> Embedding:
         shape=volume.shape,
         voxel_mm=spacing and (round(spacing[0], 4), round(spacing[1], 4), round(spacing[2], 4)),
         plane=acquired_plane(volume),
+        slice_plane=slice_plane(volume),
         volumes=volume.volumes,
         fingerprint=hashlib.sha256(prepared.voxels.data).hexdigest()[:32],
         unfit=prepared.unfit.reason if prepared.unfit else None,

@@ -15,7 +15,7 @@ from scansift.classes import NON_HEAD, proper_label
 from scansift.errors import ScanError, ScansiftError
 from scansift.prep.sampling import Sample, sample
 from scansift.recipe import Slicing
-from scansift.records import Floats
+from scansift.records import Floats, Scan
 from scansift.runner import Runner
 
 FOLDS = 3
@@ -29,11 +29,17 @@ class TrainingExample:
         also: Another label that would be no error.
     """
 
+    scan: Scan
     sample: Sample
     label: str
     study: str
     fold: str
     also: str = ""
+
+    @property
+    def right(self) -> frozenset[str]:
+        """The labels that would be no error."""
+        return frozenset(filter(None, (self.label, self.also)))
 
 
 def load_examples(
@@ -49,8 +55,8 @@ def load_examples(
         if isinstance(slices, ScanError):
             raise each.unreadable(slices)
         label = NON_HEAD if each.atypical else each.row.label
-        also = proper_label(each.column("also"))
-        examples.append(TrainingExample(slices, label, each.column("study"), fold, also))
+        study, also = each.column("study"), proper_label(each.column("also"))
+        examples.append(TrainingExample(each.scan, slices, label, study, fold, also))
     return examples
 
 

@@ -18,15 +18,16 @@ from scansift.records import Embedding
 from scansift.train.calibrate import HeldOut, calibrate
 from scansift.train.examples import TrainingExample, study_weights
 from scansift.train.trainer import Examples, Trainer
+from scansift.train.weighing import HeldOutScan, Protocol, fit_weighing
 
 
-def train_model(trainer: Trainer, examples: Examples) -> Model:
+def train_model(trainer: Trainer, examples: Examples, protocols: Sequence[Protocol] = ()) -> Model:
     """Train the recipe's network and classifier on the examples."""
     usable = trainer.usable(examples)
     if not trainer.can_learn(usable):
         raise ScansiftError("Training needs scans of two classes or more, besides unknown.")
     if trainer.recipe.classes.kind == "head":
-        return Folds(trainer, [each for each in usable if not each.sample.blank.unfit]).model()
+        return Folds(trainer, usable, protocols).model()
     return _as_in_paper(trainer, usable)
 
 
@@ -36,6 +37,10 @@ class Folds:
 
     trainer: Trainer
     examples: Examples
+    protocols: Sequence[Protocol] = ()
+
+    def __post_init__(self) -> None:
+        self.examples = [each for each in self.examples if not each.sample.blank.unfit]
 
     def model(self) -> Model:
         """Join the folds' networks into one model, and calibrate it on all their predictions."""
@@ -80,16 +85,21 @@ class Folds:
         recipe, labels = self.trainer.recipe, self.trainer.targets
         examples, embeddings = zip(*held_out, strict=True)
         weights = study_weights(examples)
-        calibration = calibrate(
-            HeldOut(
-                scores=np.array([each.scores for each in embeddings]),
-                slices=np.array([each.slices for each in embeddings], float),
-                is_right=np.array([[one in (e.label, e.also) for one in labels] for e in examples]),
-                weights=weights / weights.mean(),
+        weights /= weights.mean()
+        scores = np.array([each.scores for each in embeddings])
+        slices = np.array([each.slices for each in embeddings], float)
+        is_right = np.array([[one in each.right for one in labels] for each in examples])
+        calibration = calibrate(HeldOut(scores, slices, is_right, weights))
+        rows = zip(held_out, calibration.probabilities(scores, slices), weights, strict=True)
+        scans = [
+            HeldOutScan(
+                dict(zip(labels, row.tolist(), strict=True)), e.right, e.study, w, seen, e.scan
             )
-        )
+            for (e, seen), row, w in rows
+        ]
+        weighing = fit_weighing(scans, self.protocols, recipe.classes.precision)
         bank = _bank(encoder, trained_on, recipe.training.seed)
-        return Model(recipe, encoder, HeadClassifier(np.array(labels), calibration, bank))
+        return Model(recipe, encoder, HeadClassifier(np.array(labels), calibration, weighing, bank))
 
 
 def _embedded(encoder: Encoder, examples: Examples) -> Iterator[tuple[TrainingExample, Embedding]]:

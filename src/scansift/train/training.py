@@ -22,6 +22,7 @@ from scansift.tables.cells import Table
 from scansift.train.examples import TrainingExample, load_examples
 from scansift.train.models import train_model
 from scansift.train.trainer import Trainer
+from scansift.train.weighing import read_protocols
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +32,7 @@ class Setup:
     Attributes:
         recipe: A recipe, its name or its file.
         heads: A folder of whole-head tissue maps to simulate scans from.
+        headers: A file of real headers and their labels, to fit the header's odds to.
         work: A folder that keeps the networks, so that later runs can share them.
         device: A torch device. By default CUDA if there is one, else the CPU.
         jobs, cache, scheduler, progress: As for `scan`.
@@ -38,6 +40,7 @@ class Setup:
 
     recipe: Recipe | str | Path = "default"
     heads: Path | None = None
+    headers: Path | None = None
     work: Path | None = None
     device: str | None = None
     jobs: int | None = None
@@ -91,9 +94,11 @@ def train(labels: Table, out: StrPath, setup: Setup | None = None) -> Model:
         out: The model file.
     """
     table = labels if isinstance(labels, str | os.PathLike) else None
-    claim(out, inputs=[table], ours=_is_untaught)
-    with open_training(labels, setup or Setup(), Path(f"{out}.scansift.work")) as data:
-        model = train_model(data.trainer, data.examples)
+    setup = setup or Setup()
+    claim(out, inputs=[table, setup.headers], ours=_is_untaught)
+    protocols = read_protocols(setup.headers) if setup.headers else []
+    with open_training(labels, setup, Path(f"{out}.scansift.work")) as data:
+        model = train_model(data.trainer, data.examples, protocols)
         model.save(out)
     return model
 

@@ -25,6 +25,7 @@ from scansift.judge.header import header_evidence
 from scansift.judge.weighing import Weighing
 from scansift.prediction import Prediction, Probabilities
 from scansift.records import UNKNOWN, Embedding, Floats, Scan, Status
+from scansift.train.calibrate import LABEL_NOISE
 
 FOLDS = 3
 # How far, in standard deviations, a cue's log odds may stray from the textbook's. The largest is
@@ -32,7 +33,6 @@ FOLDS = 3
 SPREADS = (0.0, 0.25, 0.5, 1.0)
 FEWEST_STUDIES = 5  # A label that fewer studies have keeps the textbook's odds.
 CURVE_SPREAD = 1.0  # A small table may hold no error at all, which a plain fit cannot take.
-LABEL_NOISE = 0.003  # Some true labels are wrong, and must not rule the fit.
 WRONG_HEADERS = 0.1  # The share of scans that are taken to bear another class's header.
 SOURCE_WEIGHTS = (1.0, 0.75, 1.25)
 PIXEL_LIMITS = (0.15, 0.3, 0.5)
