@@ -16,7 +16,8 @@ from pathlib import Path
 import psutil
 
 from benchmarks.speed.inputs import Inputs
-from scansift.api.scanning import load_model, scan_with
+from scansift.api.arguments import load_model
+from scansift.api.scanning import scan_with
 from scansift.runner import Runner
 from tests.services import LOOPBACK, dcmtk, judged, running
 

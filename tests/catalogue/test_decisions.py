@@ -183,7 +183,7 @@ def test_a_deleted_scan_is_still_taught_from_its_embedding(study):
     Path(T1).unlink()
     study.scan("in")
 
-    with labelled_scans("r", encoder=study.model.digest) as [taught]:
+    with labelled_scans("r", model=study.model) as [taught]:
         assert (taught.row.label, taught.embedding.shape) == ("PD", (60, 64, 16))
 
 

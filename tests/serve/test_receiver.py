@@ -10,7 +10,7 @@ import pytest
 from pydicom import uid
 
 import scansift
-from scansift.api.scanning import load_model
+from scansift.api.arguments import load_model
 from scansift.catalogue import Catalogue, record
 from scansift.outputs.table import json_line
 from scansift.serve.receiver import listen

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-
 from scansift.judge.head import log_softmax
+
 from scansift.train.calibrate import HeldOut, calibrate
 
 

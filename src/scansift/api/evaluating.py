@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from scansift.api.arguments import StrPath, load_model
 from scansift.api.labelled import LabelledScan, labelled_scans
-from scansift.api.scanning import StrPath, embed_scans, load_model
+from scansift.catalogue.recording import embed_scans
 from scansift.classes import proper_label
 from scansift.errors import ScanError
 from scansift.judge.metrics import Case, Figures

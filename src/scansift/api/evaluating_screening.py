@@ -9,8 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from scansift.api.arguments import Inputs, StrPath, as_paths, load_model
 from scansift.api.feature_store import FeatureStore
-from scansift.api.scanning import Inputs, StrPath, as_paths, load_model
 from scansift.api.screener import Screener
 from scansift.api.screening import ReferenceWarning
 from scansift.catalogue import Catalogue

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
 
-from scansift.api.scanning import Input
+from scansift.api.arguments import Input
 from scansift.cache import pack, unpack
 from scansift.catalogue import Catalogue, Delivery, ScanOptions, record, reopen
 from scansift.catalogue.recording import record_references

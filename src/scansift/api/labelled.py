@@ -1,5 +1,6 @@
 """The scans that a label table, a results folder, or a folder of class folders names."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
@@ -11,12 +12,16 @@ from scansift.catalogue import reopen
 from scansift.catalogue.decision_tables import TABLE
 from scansift.classes import proper_label
 from scansift.errors import ScanError, ScansiftError
+from scansift.judge.model import Model
+from scansift.judge.pixels import embed_thumbnails
 from scansift.prep.digest import scan_id
 from scansift.records import Embedding, Result, Scan, Status
 from scansift.results_folder import is_results_folder, open_results
 from scansift.runner import Runner
 from scansift.tables.cells import Table
 from scansift.tables.labels import Labelled, read_labels
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,7 @@ def labelled_scans(
     classes: Iterable[str] = (),
     *,
     runner: Runner | None = None,
-    encoder: str | None = None,
+    model: Model | None = None,
 ) -> AbstractContextManager[list[LabelledScan]]:
     """Find the scans of a table, of a folder with a subfolder for each class, or of results.
 
@@ -64,14 +69,15 @@ def labelled_scans(
 
     Args:
         runner: Reads the headers. By default this process does.
-        encoder: A model's `digest`. Results give the embeddings that they have from it.
+        model: Results give the embeddings that they have from it. For a scan that another network
+            read and that is gone, they give that of its thumbnails.
     """
     if not isinstance(source, str | os.PathLike):
         return scans_named(read_labels(source, classes), runner=runner)
     path = Path(source)
     folder = path.parent if path.name == TABLE else path
     if is_results_folder(folder):
-        return _decided(folder, encoder, runner)
+        return _decided(folder, model, runner)
     rows = _class_folders(path, classes) if path.is_dir() else read_labels(path, classes)
     return scans_named(rows, runner=runner)
 
@@ -111,25 +117,29 @@ def scans_given(
 
 @contextmanager
 def _decided(
-    folder: Path, encoder: str | None, runner: Runner | None
+    folder: Path, model: Model | None, runner: Runner | None
 ) -> Iterator[list[LabelledScan]]:
     with open_results(folder) as catalogue:
-        decided = list(catalogue.decided(encoder))
+        decided = list(catalogue.decided(model.digest if model else None))
     if not decided:
         raise ScansiftError(
             f"Nobody has chosen or confirmed a class in {folder} yet. Run: scansift review {folder}"
         )
-    unread = [row for row in decided if row.embedding is None]
+    unread = [row for row, is_read in decided if not is_read]
     with nullcontext(runner) if runner else Runner() as workers, reopen(unread, workers) as scans:
         reopened = iter(scans)
         labelled = []
-        for row in decided:
-            scan = row.scan if row.scan and row.embedding else next(reopened)
+        for row, is_read in decided:
+            scan = row.scan if row.scan and is_read else next(reopened)
+            embedding = row.embedding if is_read else None
             if isinstance(scan, ScanError):
-                raise _unreadable(row.path, str(scan))
+                if not (model and row.scan and row.embedding and row.embedding.thumbnails):
+                    raise _unreadable(row.path, str(scan))
+                _log.warning("%s is learnt from its stored pictures. %s", row.path, scan)
+                scan, embedding = row.scan, embed_thumbnails(row.embedding, model)
             columns = {"subject": row.subject or ""}
             line = Labelled(Path(row.path), row.label or "", row.good, 0, columns, row.id)
-            labelled.append(LabelledScan(scan, line, row.embedding))
+            labelled.append(LabelledScan(scan, line, embedding))
         yield labelled
 
 

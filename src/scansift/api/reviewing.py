@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from scansift.api.scanning import as_paths
+from scansift.api.arguments import as_paths
 from scansift.catalogue import presence
 from scansift.catalogue.decision_tables import Taken, take_table
 from scansift.io.find.discover import StrPath

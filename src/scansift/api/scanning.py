@@ -1,37 +1,28 @@
 """Say what each scan is."""
 
-import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, SupportsIndex, TypeVar, overload
 
 import numpy as np
 
-from scansift import io
+from scansift.api.arguments import Input, Inputs, StrPath, as_paths, load_model
+from scansift.api.upgrading import upgraded_model
 from scansift.catalogue import Catalogue, ScanOptions, record
 from scansift.catalogue.database import NAME, Database
-from scansift.catalogue.models import choose_model
-from scansift.catalogue.recording import describe_scans
-from scansift.errors import ScanError, ScansiftError
 from scansift.judge.model import Model
 from scansift.outputs.table import write_tables
 from scansift.outputs.views import publish
-from scansift.records import Embedding, Floats, Result, Scan, Status
+from scansift.records import Floats, Result, Status
 from scansift.results_folder import open_results
 from scansift.runner import Progress, Runner
 from scansift.tables.cells import Table
 
-StrPath = str | os.PathLike[str]
-Input = Any
-"""A path, or an image of nibabel, SimpleITK, TorchIO, MONAI or NumPy. None is imported for it."""
-Inputs = Input | Iterable[Input]
 Row = TypeVar("Row", bound=Result)
 
 SHOWN_IN_NOTEBOOK = 10
-SHIPPED_MODEL = "shipped"
-"""In place of a model's file, it makes a results folder go back to the shipped model."""
 
 
 class Results(list[Row]):
@@ -209,7 +200,8 @@ def scan_into(
         Runner(jobs=jobs, cache=cache, scheduler=scheduler, progress=progress) as runner,
         open_results(out, "create") as catalogue,
     ):
-        delivery = record(runner, catalogue, given, choose_model(catalogue, chosen), options)
+        in_use = upgraded_model(runner, catalogue, chosen)
+        delivery = record(runner, catalogue, given, in_use, options)
         if catalogue.count():
             publish(catalogue)
     return Recorded(Path(out), delivery.numbers, delivery.ignored, delivery.notices)
@@ -220,40 +212,3 @@ def write_table(results: Iterable[Result], folder: StrPath) -> None:
     with open_results(folder, "create") as catalogue:
         catalogue.add(results)
         write_tables(catalogue)
-
-
-def embed_scans(
-    runner: Runner, scans: Sequence[Scan], model: Model, *, thumbnails: bool = False
-) -> Iterator[Embedding | ScanError]:
-    """Encode each scan. The cache serves every model that shares this one's encoder."""
-    answers = describe_scans(runner, scans, model, thumbnails=thumbnails)
-    return (each if isinstance(each, ScanError) else each.embedding for each in answers)
-
-
-def load_model(model: Model | StrPath | None) -> Model:
-    """Accept a model, its file, or None for the shipped one."""
-    if isinstance(model, Model):
-        return model
-    return Model.load(None if str(model) == SHIPPED_MODEL else model)
-
-
-def as_paths(paths: Inputs) -> list[Input]:
-    """Accept one path or image, or many."""
-    paths = _opened_out(paths)
-    is_one = isinstance(paths, str | os.PathLike) or io.is_image(paths)
-    given = list(paths) if isinstance(paths, Iterable) and not is_one else [paths]
-    for each in given:
-        if not isinstance(each, str | os.PathLike) and not io.is_image(each):
-            raise ScansiftError(f"Expected a path or an image, not {type(each).__name__}.")
-    return [os.fspath(each) if isinstance(each, os.PathLike) else each for each in given]
-
-
-def _opened_out(paths: Inputs) -> Inputs:
-    """Open the containers that would be misread, by their keys or as one image."""
-    if isinstance(paths, np.ndarray) and paths.ndim == 1 and paths.dtype.kind in "OU":
-        return paths.tolist()
-    if isinstance(paths, Mapping) and not io.is_image(paths):  # TorchIO's subjects, MONAI's items
-        return list(filter(io.is_image, paths.values())) or paths
-    if hasattr(paths, "columns"):
-        raise ScansiftError('Give the DataFrame\'s column of paths, as in frame["path"].')
-    return paths

@@ -8,12 +8,13 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
+from scansift.api.arguments import Input, Inputs, StrPath, as_paths, load_model
 from scansift.api.feature_store import FeatureStore
-from scansift.api.scanning import Input, Inputs, Recorded, Results, StrPath, as_paths, load_model
+from scansift.api.scanning import Recorded, Results
 from scansift.api.screener import Screener
+from scansift.api.upgrading import upgraded_model
 from scansift.atomic import claim
 from scansift.catalogue import Catalogue, Delivery, ScanOptions
-from scansift.catalogue.models import choose_model, model_in_use
 from scansift.catalogue.recording import missing_notice
 from scansift.catalogue.references import remember_references, remembered_profile
 from scansift.catalogue.settings import Screening
@@ -224,7 +225,7 @@ class _Call:
         profile = self.profile if self.is_told else remembered_profile(catalogue)
         recipe = self._recipe(profile, earlier)
         store = FeatureStore(
-            runner, catalogue, self._model(catalogue), recipe, options.thumbnails, profile
+            runner, catalogue, self._model(runner, catalogue), recipe, options.thumbnails, profile
         )
         given = None if self.is_told else earlier.references or None
         if self.references is not None:
@@ -261,10 +262,10 @@ class _Call:
         _require_savable(self.save, recipe)
         return recipe
 
-    def _model(self, catalogue: Catalogue) -> Model:
-        if self.results:  # No scan is named, so the folder keeps its own model.
-            return self.model or model_in_use(catalogue)
-        return choose_model(catalogue, self.model)
+    def _model(self, runner: Runner, catalogue: Catalogue) -> Model:
+        if self.results and self.model:  # No scan is named, so the folder keeps its own model.
+            return self.model
+        return upgraded_model(runner, catalogue, self.model)
 
     def _save(self, screener: Screener, recipe: ScreenRecipe) -> None:
         if self.save is None:

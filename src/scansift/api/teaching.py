@@ -1,23 +1,23 @@
 """Teach a model a new class, or a site's own examples of an old one."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from scansift.api.arguments import Input, Inputs, StrPath, as_paths, load_model
 from scansift.api.labelled import LabelledScan, labelled_scans, scans_given
-from scansift.api.scanning import Input, Inputs, StrPath, as_paths, embed_scans, load_model
 from scansift.atomic import claim
 from scansift.catalogue.models import predictions
+from scansift.catalogue.recording import embed_scans
 from scansift.classes import proper_label
 from scansift.errors import ScanError, ScansiftError
 from scansift.judge.acquisition_kind import AcquisitionKind
 from scansift.judge.classifier import Example
 from scansift.judge.model import SHIPPED, Model
 from scansift.judge.teaching import ClassReport, class_reports, learn, supersedes
-from scansift.records import Embedding
 from scansift.results_folder import is_results_folder, open_results
 from scansift.runner import Progress, Runner
 from scansift.tables.cells import Table
@@ -94,10 +94,7 @@ def teach(
         Runner(jobs=jobs, cache=cache, scheduler=scheduler, progress=progress) as runner,
         _find(runner, label, as_paths(paths), labels, base) as scans,
     ):
-        read = embed_scans(runner, [each.scan for each in scans if not each.embedding], base)
-        examples, left_out = _usable_examples(
-            scans, (each.embedding or next(read) for each in scans)
-        )
+        examples, left_out = usable_examples(runner, scans, base)
     taught = learn(base, examples)
     if results is None and isinstance(labels, str | os.PathLike) and is_results_folder(labels):
         results = labels
@@ -129,19 +126,21 @@ def _find(
     runner: Runner, label: str | None, inputs: list[Input], table: Table | None, model: Model
 ) -> AbstractContextManager[list[LabelledScan]]:
     if table is not None and label is None and not inputs:
-        return labelled_scans(table, model.labels, runner=runner, encoder=model.digest)
+        return labelled_scans(table, model.labels, runner=runner, model=model)
     if table is not None or label is None or not inputs:
         raise ScansiftError("Give either a label and then its scans, or a table of labels.")
     return scans_given(proper_label(label, model.labels), inputs, runner=runner)
 
 
-def _usable_examples(
-    scans: Sequence[LabelledScan], embeddings: Iterable[Embedding | ScanError]
+def usable_examples(
+    runner: Runner, scans: Sequence[LabelledScan], model: Model
 ) -> tuple[list[Example], dict[str, str]]:
     """Return the examples, and why each scan that would add nothing is left out."""
     examples: dict[bytes, Example] = {}
     left_out = {}
-    for each, embedding in zip(scans, embeddings, strict=True):
+    read = embed_scans(runner, [each.scan for each in scans if not each.embedding], model)
+    for each in scans:
+        embedding = each.embedding or next(read)
         if isinstance(embedding, ScanError):
             raise each.unreadable(embedding)
         acquisition = AcquisitionKind.of(each.scan.header)

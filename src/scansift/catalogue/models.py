@@ -20,6 +20,8 @@ from scansift.records import UNKNOWN, Result
 
 GIVEN = "models"
 TAUGHT = "lessons"
+FORMERLY_SHIPPED = ("0.1.0", "shipped-a914eaf2")
+"""What rows give as their model if that of an earlier release judged them."""
 
 _log = logging.getLogger(__name__)
 
@@ -97,9 +99,8 @@ def use_lesson(catalogue: Catalogue, taught: Model) -> tuple[int, Path]:
                 "The model that judged these scans is not at hand, so it cannot be taught. Scan "
                 "them into these results again, with --model if it was yours. Your decisions stay."
             )
-        names = (f"{TAUGHT}/lesson-{number}.scansift" for number in count(1))
-        _keep(catalogue, taught, next(name for name in names if not (folder / name).exists()))
-        _judge_again(catalogue, taught, [number for own in earlier.values() for number in own])
+        keep_lesson(catalogue, taught)
+        judge_again(catalogue, taught, [number for own in earlier.values() for number in own])
         catalogue.update_settings(model=taught.version)
         step, before = db.add_step("teach"), json.dumps([settings.model, earlier])
         insert = "INSERT INTO decisions (step, field, before, after) VALUES (?, 'model', ?, ?)"
@@ -127,7 +128,7 @@ def undo_lesson(catalogue: Catalogue, step: int) -> bool:
             for number in db.column("SELECT number FROM rows WHERE model = ?", [taught]):
                 by_model[models.get(number, in_use) or None].append(number)
             for version, numbers in by_model.items():
-                _judge_again(catalogue, stored_model(catalogue, version), numbers)
+                judge_again(catalogue, stored_model(catalogue, version), numbers)
             catalogue.update_settings(model=in_use)
             db.run("UPDATE decisions SET undone = 1 WHERE step = ?", [step])
             db.add_step("teach")
@@ -135,9 +136,18 @@ def undo_lesson(catalogue: Catalogue, step: int) -> bool:
     return False
 
 
-def _judge_again(catalogue: Catalogue, model: Model, numbers: Sequence[int]) -> None:
+def judge_again(catalogue: Catalogue, model: Model, numbers: Sequence[int]) -> None:
+    """Store what a model says of those of these rows that its network read."""
     for row, guess in predictions(catalogue, model, numbers):
         rows.store_prediction(catalogue.db, row.number or 0, guess)
+
+
+def keep_lesson(catalogue: Catalogue, taught: Model) -> str:
+    """Save a model that was taught here under the next free number, and return its version."""
+    folder = catalogue.folder
+    assert folder is not None
+    names = (f"{TAUGHT}/lesson-{number}.scansift" for number in count(1))
+    return _keep(catalogue, taught, next(name for name in names if not (folder / name).exists()))
 
 
 def _keep(catalogue: Catalogue, model: Model, name: str) -> str:

@@ -21,7 +21,7 @@ from scansift.errors import ScanError
 from scansift.io.find.discover import absolute, resolve
 from scansift.judge.model import Model
 from scansift.judge.rows import judge
-from scansift.records import READER_VERSION, Result, Scan, Status
+from scansift.records import READER_VERSION, Embedding, Result, Scan, Status
 from scansift.runner import Runner
 from scansift.tables.cells import Table
 
@@ -142,6 +142,14 @@ def describe_scans(
     function = partial(describe, model=model, thumbnails=thumbnails, extractor=extractor)
     key = f"describe {model.digest} {thumbnails} {extractor and extractor.key}"
     return runner.map(function, scans, key=key, returns=Described, stage=stage)
+
+
+def embed_scans(
+    runner: Runner, scans: Sequence[Scan], model: Model, *, thumbnails: bool = False
+) -> Iterator[Embedding | ScanError]:
+    """Run the model's network on each scan."""
+    answers = describe_scans(runner, scans, model, thumbnails=thumbnails)
+    return (each if isinstance(each, ScanError) else each.embedding for each in answers)
 
 
 def _lapsed_notice(catalogue: Catalogue) -> list[str]:

@@ -64,11 +64,20 @@ def most_urgent(db: Database, count: int) -> list[int]:
     return db.column("SELECT number FROM rendered ORDER BY urgent DESC, 1 DESC LIMIT ?", [count])
 
 
-def centres(db: Database, numbers: Iterable[int]) -> Iterator[tuple[int, Floats]]:
-    """Yield the number and the mean embedding of each of these rows that has one."""
+class Centre(NamedTuple):
+    """A row's mean embedding, which can be compared only with those of the same network."""
+
+    number: int
+    vector: Floats
+    network: str | None = None
+
+
+def centres(db: Database, numbers: Iterable[int]) -> Iterator[Centre]:
+    """Yield the centre of each of these rows that has one."""
+    select = "SELECT centre, network FROM readings WHERE number = ? AND centre IS NOT NULL"
     for number in numbers:
-        if centre := db.value("SELECT centre FROM readings WHERE number = ?", [number]):
-            yield number, np.frombuffer(centre, np.float32)
+        for centre, network in db.run(select, [number]):
+            yield Centre(number, np.frombuffer(centre, np.float32), network)
 
 
 def decided_since(db: Database, step: int) -> list[int] | None:

@@ -54,7 +54,7 @@ def store(
         [root, state, is_shown, pixels_only, scan and scan.format, patient, number],
     )
     store_prediction(db, number, row)
-    _store_reading(db, number, row, network)
+    store_reading(db, number, row, network)
     if row.id:
         db.run(
             "INSERT INTO scans (id, copy_group, fingerprint) VALUES (?1, ?1, ?2)"
@@ -114,7 +114,8 @@ def _make_way(db: Database, origin: bytes, scan_id: str | None) -> int | None:
     return None
 
 
-def _store_reading(db: Database, number: int, row: Result, network: str | None) -> None:
+def store_reading(db: Database, number: int, row: Result, network: str | None) -> None:
+    """Replace what was read of a row, as far as it has its scan and its embedding."""
     scan, embedding = row.scan, row.embedding
     if scan:
         db.run("UPDATE readings SET scan = ? WHERE number = ?", [pack_scan(scan), number])

@@ -35,6 +35,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
         models: The file of each model in the folder, from the folder, by the model's version.
         model: The version of the one in use. None is the shipped model.
         base_model: The same for the one that teaching in a review builds on.
+        shipped: The version of the shipped model that its rows and its lesson were last moved to.
         protocol: The fields of the protocol that `check` was last given.
         exports: The folders that exports wrote, which scans pass over.
         columns: Those of the tables as they were last rendered.
@@ -46,6 +47,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     models: dict[str, str] = {}
     model: str | None = None
     base_model: str | None = None
+    shipped: str | None = None
     screening: Screening = Screening()
     protocol: dict[str, Any] | None = None
     exports: tuple[str, ...] = ()

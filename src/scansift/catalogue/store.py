@@ -169,23 +169,24 @@ class Catalogue:
             rejected = obstacle(row, among=REJECTIONS) is not None
             yield Removed(row.id or "", row.origin or "", rejected, bool(gone[row.number]))
 
-    def decided(self, network: str | None) -> Iterator[Result]:
-        """Yield once each scan that has a chosen class and no bad mark.
+    def decided(self, network: str | None) -> Iterator[tuple[Result, bool]]:
+        """Yield once each scan that has a class and no bad mark, and whether this network read it.
 
-        It has its embedding if this network made it, and then counts even after its files are gone.
+        With a network, a scan whose files are gone counts too, if its reading or pictures are kept.
         """
         is_read = dict(
             self.db.run(
                 "SELECT number, network = ?1 FROM ("
                 " SELECT number, network, max(counts) AS counts FROM rows JOIN scans USING (id)"
                 " JOIN readings USING (number) WHERE scans.label IS NOT NULL AND good IS NOT 0"
-                " AND scan IS NOT NULL AND (state = 'present' OR network = ?1) GROUP BY copy_group"
+                " AND scan IS NOT NULL AND (state = 'present' OR network = ?1"
+                " OR ?1 IS NOT NULL AND thumbnails IS NOT NULL) GROUP BY copy_group"
                 ") ORDER BY counts DESC, number",
                 [network],
             )
         )
-        for row in self.numbered(list(is_read), scans=True, embeddings=True):
-            yield replace(row, good=None, embedding=row.embedding if is_read[row.number] else None)
+        for row in self.numbered(list(is_read), scans=True, pictures=True):
+            yield replace(row, good=None), bool(is_read[row.number])
 
     def classes(self) -> list[str]:
         """Return every label in use, by the models or by people."""

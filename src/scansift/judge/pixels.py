@@ -15,3 +15,11 @@ def embed(volume: Volume, model: Model, *, thumbnails: bool = False) -> Embeddin
     blank = blank_embedding(volume, prepared)
     embedding = model.classifier.embed(model.encoder, prepared.images, prepared.context, blank)
     return replace(embedding, thumbnails=prepared.thumbnails()) if thumbnails else embedding
+
+
+def embed_thumbnails(earlier: Embedding, model: Model) -> Embedding:
+    """Run the model's network on the thumbnails that were kept with another network's reading."""
+    from scansift.prep.prepare import from_thumbnails
+
+    images, context = from_thumbnails(earlier, model.recipe.slices)
+    return model.classifier.embed(model.encoder, images, context, earlier)

@@ -13,7 +13,7 @@ import msgspec
 from scansift.catalogue import copies
 from scansift.catalogue.codec import to_json, typed, unpack_scan
 from scansift.catalogue.database import VERSION, Database
-from scansift.catalogue.models import GIVEN, TAUGHT
+from scansift.catalogue.models import FORMERLY_SHIPPED, GIVEN, TAUGHT
 from scansift.catalogue.rows import geometry_of
 from scansift.catalogue.settings import Screening, Settings, save_settings
 from scansift.errors import ScansiftError
@@ -27,9 +27,6 @@ _READER = 1
 
 _SAME_VOXELS = 2
 """The last `READER_VERSION` that reads the same voxels, so that screening's features hold."""
-
-_SHIPPED = (None, "0.1.0", "shipped-a914eaf2")
-"""What its rows give as their model, unless that was the user's own."""
 
 _STATEMENTS = """
 INSERT INTO rows (number, origin, root, path, id, since, state, dirty, arrived, status, label,
@@ -178,7 +175,7 @@ def _settings(db: Database, notes: dict[str, Any], folder: Path, read_only: bool
             models[version] = _kept(file, version, folder, read_only)
             versions[noted] = version
     in_use = notes.get("model") or given
-    if in_use and in_use not in versions and (lost := used - {*models, *_SHIPPED}):
+    if in_use and in_use not in versions and (lost := used - {*models, *FORMERLY_SHIPPED, None}):
         # Scanning then waits for a model to be given, as the shipped one would wipe its classes.
         versions[in_use] = min(lost)
         models[min(lost)] = f"{GIVEN}/{min(lost)}.scansift"

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from scansift.catalogue.rendering import Centre
 from scansift.records import Floats
 
 LANDMARKS = 400
@@ -15,17 +16,17 @@ _NEIGHBOURS = 12
 _STEPS = 250
 
 
-def lay_out(centres: Iterable[tuple[int, Floats]]) -> tuple[list[int], Floats]:
-    """Return the numbers of the vectors of the commonest length, and `flatten` of those."""
-    numbers: defaultdict[int, list[int]] = defaultdict(list)
-    values: defaultdict[int, array[float]] = defaultdict(lambda: array("f"))
-    for number, centre in centres:
-        numbers[len(centre)].append(number)
-        values[len(centre)].frombytes(centre.astype(np.float32).tobytes())
+def lay_out(centres: Iterable[Centre]) -> tuple[list[int], Floats]:
+    """Return the numbers of the commonest network's vectors, and `flatten` of those."""
+    numbers: defaultdict[tuple[object, int], list[int]] = defaultdict(list)
+    values: defaultdict[tuple[object, int], array[float]] = defaultdict(lambda: array("f"))
+    for number, vector, network in centres:
+        numbers[network, len(vector)].append(number)
+        values[network, len(vector)].frombytes(vector.astype(np.float32).tobytes())
     if not numbers:
         return [], np.empty((0, 2))
-    usual = max(numbers, key=lambda length: len(numbers[length]))
-    return numbers[usual], flatten(np.frombuffer(values[usual], np.float32).reshape(-1, usual))
+    usual = max(numbers, key=lambda each: len(numbers[each]))
+    return numbers[usual], flatten(np.frombuffer(values[usual], np.float32).reshape(-1, usual[1]))
 
 
 def flatten(vectors: Floats) -> Floats:

@@ -13,7 +13,7 @@ from scansift.io.find.discover import absolute
 from scansift.outputs import charts, page
 from scansift.outputs.check import check_visits
 from scansift.outputs.page import Copy, Json
-from scansift.records import Floats, Result
+from scansift.records import Result
 
 NAME = "report.html"
 MOST_ROWS = 10_000
@@ -41,16 +41,16 @@ def write_report(results: Sequence[Result], folder: str | os.PathLike[str]) -> P
 def report_of(results: Sequence[Result], warnings: Sequence[str] = ()) -> Iterator[str]:
     """Yield the text of a report on these rows. Its corrections name a scan by its `origin`."""
     rows = [replace(row, number=number) for number, row in enumerate(results)]
-    centres = {
-        number: row.embedding.vectors.mean(axis=0)
+    centres = [
+        rendering.Centre(number, row.embedding.vectors.mean(axis=0))
         for number, row in enumerate(rows)
         if row.embedding is not None and len(row.embedding.vectors)
-    }
+    ]
     lines = list(map(page.page_row, rows))
     subjects = groupby(check_visits(rows), lambda cell: cell.assignment.person)
     copy = Copy(
         rows=page.listed(lines),
-        points=map_points(centres.items()),
+        points=map_points(centres),
         visits=page.visit_table(list(cells) for _, cells in subjects),
         details=_within_budget(sorted(rows, key=page.is_urgent, reverse=True), len(rows)),
     )
@@ -80,7 +80,7 @@ def write_catalogue_report(catalogue: Catalogue) -> Path:
     return _write(catalogue.folder, page.render(name, warnings, copy))
 
 
-def map_points(centres: Iterable[tuple[int, Floats]]) -> Iterator[str]:
+def map_points(centres: Iterable[rendering.Centre]) -> Iterator[str]:
     """Give each row its place on the map, in JSON, from its number and its mean embedding."""
     numbers, points = charts.lay_out(centres)
     pairs = (f'"{n}":[{x:.4f},{y:.4f}]' for n, (x, y) in zip(numbers, points, strict=True))

@@ -103,6 +103,18 @@ def prepare(volume: Volume, settings: Slicing, plane: Plane | None = None) -> Pr
     )
 
 
+def from_thumbnails(earlier: Embedding, settings: Slicing) -> tuple[NDArray[np.uint8], Floats]:
+    """Return images and context like those of `prepare`, for a scan that only has its thumbnails.
+
+    They show no later volume and no units, so a series passes for its first volume.
+    """
+    size = settings.size_px, settings.size_px
+    grey = np.array([Image.open(io.BytesIO(each)).resize(size) for each in earlier.thumbnails])
+    context = [coarseness(min(earlier.voxel_mm or (1,))), 0, 0]
+    images = np.stack([grey, np.full_like(grey, NO_CHANGE)], axis=1)
+    return images, np.array(context, np.float32) * settings.context
+
+
 def blank_embedding(volume: Volume, prepared: Prepared) -> Embedding:
     """Return all of a scan's embedding that needs no network."""
     spacing = voxel_mm(volume)

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import torch
 
+from scansift.api.arguments import StrPath
 from scansift.api.evaluating import score
 from scansift.api.labelled import LabelledScan, labelled_scans
-from scansift.api.scanning import StrPath
 from scansift.atomic import claim, prepare_folder
 from scansift.errors import ScansiftError
 from scansift.judge.metrics import Case, Figures

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from scansift.api.arguments import StrPath
 from scansift.api.labelled import LabelledScan
-from scansift.api.scanning import StrPath
 from scansift.errors import ScansiftError
 from scansift.judge.metrics import Case, Figures
 from scansift.judge.model import Model

@@ -18,7 +18,8 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from jinja2 import Environment, PackageLoader
 
 import scansift
-from scansift.api.scanning import load_model, scan_with
+from scansift.api.arguments import load_model
+from scansift.api.scanning import scan_with
 from scansift.errors import ScansiftError
 from scansift.judge.model import Model
 from scansift.outputs.report import report_of

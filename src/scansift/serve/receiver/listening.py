@@ -8,8 +8,9 @@ from functools import partial
 from pathlib import Path
 
 import scansift.io.dicom.codecs  # noqa: F401 (before pydicom)
-from scansift.api.scanning import StrPath, load_model
+from scansift.api.arguments import StrPath, load_model
 from scansift.api.screening import screen_with
+from scansift.api.upgrading import upgraded_model
 from scansift.atomic import claim, prepare_folder
 from scansift.catalogue import Catalogue, record
 from scansift.catalogue.database import NAME, Database
@@ -97,6 +98,7 @@ def listen(
             Runner(jobs=jobs, cache=cache, scheduler=scheduler) as runner,
             receiving(entity, host, port, spool, max_instance_mb) as bound_port,
         ):
+            upgraded_model(runner, catalogue)
             arrivals = Arrivals(
                 spool, catalogue, partial(_read, runner, catalogue, references), threads
             )

@@ -9,6 +9,8 @@ from typing import Annotated, Required, TypedDict
 
 import msgspec
 
+from scansift.api.teaching import teach
+from scansift.api.upgrading import upgraded_model
 from scansift.catalogue import Catalogue, decisions, models, rendering, reopened_volume
 from scansift.classes import proper_label
 from scansift.errors import ScansiftError
@@ -17,6 +19,7 @@ from scansift.outputs.report import map_points
 from scansift.outputs.table import render_rows
 from scansift.outputs.views import publish
 from scansift.records import Result
+from scansift.runner import Runner
 from scansift.serve.review.slices import Slices
 
 log = logging.getLogger(__name__)
@@ -114,9 +117,9 @@ class Handler:
 
     def teach(self) -> str:
         """Teach the model from the decisions, and judge the scans again."""
-        from scansift.api.teaching import teach
-
         with self._deciding:
+            with Runner() as runner:
+                upgraded_model(runner, self._catalogue)
             # Building on an earlier lesson would keep the decisions that have since been changed.
             base = models.stored_model(self._catalogue, self._catalogue.settings.base_model)
             lesson = teach(labels=self._catalogue.folder, model=base)
