@@ -1,21 +1,21 @@
-"""Measure naming on studies that the head never met: from pixels, with headers, and in noise.
+"""Measure naming on studies that a network never met: from pixels, with headers, and in noise.
 
 python -m benchmarks.naming ../shared shipped.work
 """
 
-from benchmarks.markdown import table
-from benchmarks.naming.figures import accuracy, by_label, figures, groups
+from benchmarks.naming.figures import by_label, in_noise, of_pictures, of_volumes
 from benchmarks.naming.held_out import opened, parser
+from scansift.judge.model import Model
 
 
 def main() -> None:
     given = parser(__doc__).parse_args()
     with opened(given.shared, given.work) as scans:
         trials = scans.held_out()
-        print(figures(trials, given.shared / "headers"), by_label(trials), sep="\n", flush=True)
-        noisy = {noise: scans.held_out(noise) for noise in ("gaussian", "impulses")}
-    rows = [[noise, *map(accuracy, groups(each).values())] for noise, each in noisy.items()]
-    print(table(["Right in the 13 classes, with noise", *groups(trials)], rows))
+        unseen = scans.shown(scans.where(scored="yes", use="measure"), Model.load())
+        print(of_volumes(trials, unseen, given.shared / "headers"), flush=True)
+        print(of_pictures(trials, unseen), by_label(trials), sep="\n", flush=True)
+        print(in_noise({noise: scans.held_out(noise) for noise in ("gaussian", "impulses")}))
 
 
 if __name__ == "__main__":

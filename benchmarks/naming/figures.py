@@ -1,7 +1,7 @@
 """Count what held-out models make of scans: from pixels, and with true and false headers."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from scansift.judge.rows import judge
 from scansift.records import UNKNOWN, Embedding, Result, Scan, Status
 
 HEADER_DRAWS = 5
+UNSEEN = "Unseen, by the shipped model"
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,10 @@ class Trial:
     def is_head_class(self) -> bool:
         return self.row["label"] in CORE and self.row["usual"] == "yes"
 
+    @property
+    def is_picture(self) -> bool:
+        return self.row["set"] == "pictures"
+
     def admits(self, label: str | None) -> bool:
         return label in (self.row["label"], self.row["also"])
 
@@ -39,36 +44,66 @@ class Trial:
 Outcomes = list[tuple[Trial, Result]]
 
 
-def groups(trials: Sequence[Trial]) -> dict[str, list[Trial]]:
-    """Part the trials as the figures are reported."""
-    return {
-        "Corpus": [each for each in trials if each.row["set"] == "corpus"],
-        "Fresh": [each for each in trials if each.row["set"] == "fresh"],
-        "Of those, `measure`": [each for each in trials if each.row["use"] == "measure"],
-        "Both": list(trials),
-    }
-
-
 def accuracy(trials: Sequence[Trial]) -> Share:
     """Of head scans of the 13 classes, those whose closest label among all is right."""
     return Share.of(e.admits(e.from_pixels().pixel_label) for e in trials if e.is_head_class)
 
 
-def figures(trials: Sequence[Trial], headers: Path) -> str:
-    """Return the table of naming."""
-    columns = {name: _column(some, headers) for name, some in groups(trials).items()}
+def of_volumes(held_out: Sequence[Trial], unseen: Sequence[Trial], headers: Path) -> str:
+    """Return the table of the corpus and the fresh scans."""
+    groups = _sets(held_out) | {UNSEEN: [each for each in unseen if not each.is_picture]}
+    return _side_by_side({name: _column(some, headers) for name, some in groups.items()})
+
+
+def of_pictures(held_out: Sequence[Trial], unseen: Sequence[Trial]) -> str:
+    """Return the table of single clinical slices."""
+    groups = {
+        "MedPix": [e for e in held_out if e.is_picture and e.row["study"] != "Cheng"],
+        "Cheng": [e for e in held_out if e.is_picture and e.row["study"] == "Cheng"],
+        UNSEEN: [each for each in unseen if each.is_picture],
+    }
+    return _side_by_side({name: _picture_column(some) for name, some in groups.items()})
+
+
+def in_noise(noisy: Mapping[str, Sequence[Trial]]) -> str:
+    """Return the table of volumes of the 13 classes under each kind of noise."""
+    rows = [[noise, *map(accuracy, _sets(trials).values())] for noise, trials in noisy.items()]
+    return table(["Right in the 13 classes, with noise", *_sets([])], rows)
+
+
+def by_label(trials: Sequence[Trial]) -> str:
+    """Return the table of each true label's volumes, judged from pixels."""
+    rows, volumes = [], _sets(trials)["Both"]
+    for label in sorted({each.row["label"] for each in volumes}, key=LABELS.index):
+        own = [(each, each.from_pixels()) for each in volumes if each.row["label"] == label]
+        right = sum(each.admits(row.label) for each, row in own)
+        rows.append([label, len(own), right, _settled(own).hits, _wrongly_ok(own).hits])
+    return table(["Label", "Scans", "Right", "Settled", "Wrongly `ok`"], rows)
+
+
+def _sets(trials: Sequence[Trial]) -> dict[str, list[Trial]]:
+    corpus, fresh = ([e for e in trials if e.row["set"] == name] for name in ("corpus", "fresh"))
+    return {"Corpus": corpus, "Fresh": fresh, "Both": corpus + fresh}
+
+
+def _side_by_side(columns: Mapping[str, Mapping[str, Share]]) -> str:
     names = next(iter(columns.values()))
     return table(["", *columns], [[name, *(c[name] for c in columns.values())] for name in names])
 
 
-def by_label(trials: Sequence[Trial]) -> str:
-    """Return the table of each true label's scans, judged from pixels."""
-    rows = []
-    for label in sorted({each.row["label"] for each in trials}, key=LABELS.index):
-        own = [(each, each.from_pixels()) for each in trials if each.row["label"] == label]
-        right = sum(each.admits(row.label) for each, row in own)
-        rows.append([label, len(own), right, _settled(own).hits, _wrongly_ok(own).hits])
-    return table(["Label", "Scans", "Right", "Settled", "Wrongly `ok`"], rows)
+def _picture_column(trials: Sequence[Trial]) -> dict[str, Share]:
+    alone = [(each, each.from_pixels()) for each in trials]
+    return {
+        "Heads: right": accuracy(trials),
+        "Of those, DWI, ADC and SWI": accuracy(
+            [each for each in trials if each.row["label"] in ("DWI", "ADC", "SWI")]
+        ),
+        "Ultrasound, X-ray, MIP and other body parts: right": Share.of(
+            each.admits(row.label) for each, row in alone if not each.is_head_class
+        ),
+        "Settled": _settled(alone),
+        "Wrong, of `ok`": _wrong_of_ok(alone),
+    }
 
 
 def _column(trials: Sequence[Trial], headers: Path) -> dict[str, Share]:

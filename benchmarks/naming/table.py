@@ -31,6 +31,13 @@ _BY_DESCRIPTION = {
     "": ("non-head", ""),
 }
 
+# Pictures that plainly show something else than their source says, such as a head for `non-head`.
+# This is model-labelled. They are not trained on, but are scored by the source's label.
+_MISLABELLED = (
+    *(199, 423, 448, 466, 518, 707, 745, 775, 881, 905, 995, 1059, 1091, 1317, 1830, 1853),
+    *(2144, 2181, 2234, 2298, 2378, 2384, 2388, 2461, 2703, 2985, 3177, 3335, 3567, 3621, 3739),
+)
+
 
 def rows(shared: Path) -> list[dict[str, str]]:
     """Return every row of the three sets. A study, or a group of pictures, lies in one fold.
@@ -52,6 +59,8 @@ def rows(shared: Path) -> list[dict[str, str]]:
         row |= {"usual": "yes", "what": "picture", "subject": f"picture {row['group']}"}
         # A tenth is kept from all training and tuning, to measure the finished model.
         row["use"] = "train" if zlib.crc32(row["group"].encode()) % 10 else "measure"
+        if int(Path(row["path"]).stem) in _MISLABELLED:
+            row["use"] = "score"
     return corpus + fresh + pictures
 
 

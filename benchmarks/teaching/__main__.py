@@ -75,6 +75,10 @@ def growth(model: Model, trials: Sequence[Trial]) -> str:
     return table(["Examples", "CPU seconds"], rows)
 
 
+def _volumes(trials: Sequence[Trial]) -> list[Trial]:
+    return [each for each in trials if not (each.is_picture or each.embedding.unfit)]
+
+
 def main() -> None:
     parser = held_out.parser(__doc__)
     parser.add_argument(
@@ -83,8 +87,10 @@ def main() -> None:
     given = parser.parse_args()
     model = Model.load()
     with held_out.opened(given.shared, given.work) as scans:
-        trials = [each for each in scans.held_out() if not each.embedding.unfit]
-        search = kinds.Search(model, trials, scans.banked(model))
+        trials = _volumes(scans.held_out())
+        sought = _volumes(scans.shown(scans.where(scored="yes"), model))
+        banked = _volumes(scans.shown(scans.where(use="train"), model))
+        search = kinds.Search(model, sought, banked)
     if given.fit:
         print(kinds.fitted_weights(search, kinds.SEVERAL_STUDIES | kinds.ONE_STUDY))
         return

@@ -12,6 +12,7 @@ from scansift.catalogue import recording
 from scansift.catalogue.agent_order import Place
 from scansift.catalogue.models import choose_model, predictions
 from scansift.judge.calibration import Calibration
+from scansift.judge.weighing import Weighing
 from scansift.results_folder import open_results
 from tests.builders import write_dicom_series
 
@@ -22,9 +23,10 @@ FOLDERS = ("early", "agent", "late")
 def seeing(shipped, post):
     """Return a model whose pixels give every scan that probability of T1w-post, or else T1w."""
     wanted = {"T1w": 1 - post, "T1w-post": post}
-    biases = np.log([wanted.get(each, 1e-9) for each in shipped.classifier.head.labels.tolist()])
-    calibration = Calibration(np.array([-50.0, 0]), biases, ok_threshold=0.92)
-    return replace(shipped, classifier=replace(shipped.classifier, calibration=calibration))
+    biases = np.log([wanted.get(each, 1e-9) for each in shipped.classifier.trained.tolist()])
+    calibration = Calibration(np.array([-50.0, 0]), biases)
+    classifier = replace(shipped.classifier, calibration=calibration, weighing=Weighing.textbook(0.92))
+    return replace(shipped, classifier=classifier)
 
 
 @pytest.fixture

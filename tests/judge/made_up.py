@@ -1,4 +1,4 @@
-"""A model whose head is told what it sees, so that every probability is known."""
+"""A model whose classifier is told what it sees, so that every probability is known."""
 
 from dataclasses import replace
 
@@ -8,6 +8,7 @@ from scansift import Model
 from scansift.judge.bank import FeatureBank
 from scansift.judge.calibration import Calibration
 from scansift.judge.rows import judge
+from scansift.judge.weighing import Weighing
 from scansift.records import Embedding, Scan
 
 SHIPPED = Model.load()
@@ -25,7 +26,8 @@ MODEL = replace(
     SHIPPED,
     classifier=replace(
         SHIPPED.classifier,
-        calibration=Calibration(np.zeros(2), np.zeros(len(LABELS)), ok_threshold=0.92),
+        calibration=Calibration(np.zeros(2), np.zeros(len(LABELS))),
+        weighing=Weighing.textbook(0.92),
         bank=FeatureBank(
             np.repeat(list(_KINDS), 200),
             np.vstack([points(each, 200, 10 + n) for n, each in enumerate(_KINDS.values())]),

@@ -28,12 +28,12 @@ def test_a_saved_model_is_the_same_model(tmp_path):
 
 def test_a_model_in_use_can_be_sent_to_a_worker():
     model = Model.load()
-    pictures = np.random.default_rng(0).random((1, 64, 96))
-    expected = model.encoder.stages(pictures)
+    images = np.random.default_rng(0).integers(256, size=(1, 2, 128, 128), dtype=np.uint8)
+    expected = model.encoder.classify(images, np.zeros(3)).scores
 
     sent = pickle.loads(pickle.dumps(model))
 
-    assert np.array_equal(sent.encoder.stages(pictures)[-1], expected[-1])
+    assert np.array_equal(sent.encoder.classify(images, np.zeros(3)).scores, expected)
 
 
 @pytest.mark.parametrize(

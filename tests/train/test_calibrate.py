@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from scansift.judge.head import log_softmax
 
+from scansift.judge.arrays import log_softmax
 from scansift.train.calibrate import HeldOut, calibrate
 
 
@@ -13,16 +13,12 @@ def overconfident(seed, count=3000):
     return HeldOut(2 * true, np.ones(count), np.eye(3, dtype=bool)[truths], np.ones(count))
 
 
-@pytest.mark.parametrize("precision", [0.97, 0.99])
-def test_calibration_and_its_threshold_hold_on_new_scans(precision):
-    calibration = calibrate(overconfident(0), np.zeros(3, bool), precision)
-    new = overconfident(1)
+def test_calibrated_confidence_is_the_share_that_is_right_on_new_scans():
+    calibration, new = calibrate(overconfident(0)), overconfident(1)
 
     probabilities = calibration.probabilities(new.scores, new.slices)
 
+    confidences = probabilities.max(axis=1)
     is_right = new.is_right[np.arange(3000), probabilities.argmax(axis=1)]
-    is_ok = probabilities.max(axis=1) >= calibration.ok_threshold
-    assert is_right[is_ok].mean() == pytest.approx(precision, abs=0.006)
-    assert is_right[~is_ok].mean() == pytest.approx(
-        probabilities.max(axis=1)[~is_ok].mean(), abs=0.04
-    )
+    for band in confidences < 0.9, confidences >= 0.9:
+        assert is_right[band].mean() == pytest.approx(confidences[band].mean(), abs=0.04)

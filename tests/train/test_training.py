@@ -14,6 +14,7 @@ from scansift.train import loop
 from scansift.train.batch import Batch
 from scansift.train.examples import assign_folds, load_examples
 from scansift.train.export import export
+from scansift.train.models import train_model
 from scansift.train.trainer import Trainer
 from scansift.train.training import Setup, cross_validate, train
 from tests.builders import phantom, write_nifti
@@ -25,8 +26,6 @@ TINY = [
     "network.pretrained=false",
     "network.stages=1",
     "network.dimensions=8",
-    "classes.steps=60",
-    "classes.simulated=32",
     "training.steps=25",
     "training.batch=12",
     "training.learning_rate=3e-3",
@@ -92,7 +91,7 @@ def test_the_command_trains_from_a_table_and_evaluates(tmp_path, classes, cli):
 
     assert "shells, stripes" in trained.stdout
     assert "held out: 1.000 (12/12)" in trained.stdout
-    assert "Training on 12 scans: 25 of 25" in trained.stderr
+    assert "Training on 8 scans: 25 of 25" in trained.stderr
     assert json.loads(scored.stdout)["accuracy"] == [12, 12]
     assert "1.000 (12/12)" in shown.stdout
 
@@ -115,7 +114,7 @@ def test_an_interrupted_run_resumes_to_the_same_network(tmp_path, examples, monk
     assert all(map(torch.equal, resumed.parameters(), whole.parameters()))
 
 
-def test_real_scans_only_adjust_a_network_that_learnt_from_simulated_ones(
+def test_simulated_scans_come_first_then_each_fold_and_then_all(
     tmp_path, examples, tissue_maps
 ):
     names = {"shells": "T1w", "stripes": "T2w"}
@@ -128,14 +127,17 @@ def test_real_scans_only_adjust_a_network_that_learnt_from_simulated_ones(
 
     simulating = Trainer(recipe, ["T1w", "T2w"], tmp_path, tissue_maps, progress=note)
 
-    assert simulating.model(renamed).labels == ("T1w", "T2w")
-    assert (stages["Training on simulated scans"], stages["Training on 12 scans"]) == (4, 5)
-    assert stages["Describing simulated slices"] == 32
+    assert {"T1w", "T2w", "ADC", "non-head"} < set(train_model(simulating, renamed).labels)
+    assert stages == {
+        "Training on simulated scans": 4,
+        "Training on 8 scans": 20,
+        "Training on all 12 scans": 10,
+    }
 
 
 @pytest.mark.parametrize("steps", [0, 2])
-def test_training_can_start_from_the_shipped_encoder(tmp_path, classes, steps):
-    settings = [f"training.steps={steps}", "training.batch=4", "classes.steps=60"]
+def test_training_can_start_from_the_shipped_network(tmp_path, classes, steps):
+    settings = [f"training.steps={steps}", "training.batch=4"]
     setup = Setup(recipe=Recipe.load("shipped").changed(settings), jobs=1)
     shipped = scansift.Model.load()
     images, context = np.full((1, 2, 128, 128), 128, np.uint8), np.zeros(3)
@@ -144,9 +146,8 @@ def test_training_can_start_from_the_shipped_encoder(tmp_path, classes, steps):
     model = train(classes, tmp_path / "model", setup)
 
     before, after = (each.encoder.embed(images, context) for each in (shipped, model))
-    assert (model.encoder_digest == shipped.encoder_digest) == (steps == 0)
     assert np.linalg.norm(after - before) < 0.35 * np.linalg.norm(before)
-    assert (model.classifier.calibration.right, model.classifier.calibration.scans) == (12, 12)
+    assert model.classifier.calibration.scans == 12
 
 
 def test_a_kept_network_is_not_reused_for_other_labels(tmp_path, examples):

@@ -54,7 +54,7 @@ def physics(weighing, header):
 
 
 def with_weighing(weighing):
-    return replace(MODEL, classifier=replace(MODEL.classifier, fitted_weighing=weighing))
+    return replace(MODEL, classifier=replace(MODEL.classifier, weighing=weighing))
 
 
 def test_protocols_move_the_odds_of_the_cues_that_they_show(fitted):
@@ -128,12 +128,6 @@ def test_a_model_file_keeps_its_weighing_whatever_the_textbook_later_says(
 
     assert loaded.version == model.version != MODEL.version
     assert row(doubt, "T1", AMBIGUOUS, loaded).probabilities == before.probabilities
-
-
-def test_the_textbook_adds_nothing_to_a_model_file():
-    unfitted = replace(SHIPPED.classifier, fitted_weighing=None)
-
-    assert not [name for name in unfitted.arrays() if name.startswith("weighing.")]
 
 
 def test_protocols_get_the_products_labels(tmp_path):

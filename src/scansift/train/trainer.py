@@ -30,7 +30,7 @@ from scansift.train.simulate.tissue_maps import TissueMaps, maps_digest
 
 MOST_PROTOCOLS = 40_000
 UNLABELLED_WEIGHT = 1.5  # Among simulated labels, of contrasts that only the tissue loss uses.
-LAST_STAGE = 0.25  # Its steps and its rate, as a share of each fold's.
+LAST_STEPS, LAST_RATE = 0.5, 0.4  # Of the stage on all scans, as shares of each fold's.
 TYPICAL_STEPS = range(10**9, 10**9 + 4)  # Their batches set scales, and are never trained on.
 
 Examples = Sequence[TrainingExample]
@@ -97,7 +97,7 @@ class Trainer:
             return network
 
         each = self.recipe.training
-        steps, rate = round(each.steps * LAST_STAGE), each.learning_rate * LAST_STAGE
+        steps, rate = round(each.steps * LAST_STEPS), each.learning_rate * LAST_RATE
         last = structs.replace(each, steps=steps, learning_rate=rate, seed=each.seed + 1)
         return self._fitted(average, examples, last, f"Training on all {len(examples)} scans")
 
