@@ -21,7 +21,14 @@ from scansift.judge.header import header_evidence
 from scansift.judge.likelihood import Likelihood
 from scansift.judge.weighing import Weighing
 from scansift.records import UNKNOWN
-from scansift.train.weighing import FOLDS, Protocol, best_spread, fit_odds, fold_of, read_protocols
+from scansift.train.header_odds import (
+    FOLDS,
+    Protocol,
+    best_spread,
+    fit_odds,
+    fold_of,
+    read_protocols,
+)
 
 RULED_OUT = Weighing.textbook().ruled_out
 _SUPPORT_BANDS = (0, 0.002, RULED_OUT, 0.2, 0.6, 1.001)

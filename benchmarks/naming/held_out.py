@@ -64,7 +64,9 @@ class Scans:
         if not all(file.exists() for file in files.values()):
             rows = table.for_training(table.rows(self.shared))
             setup = Setup(heads=self.shared / "heads", work=self.work)
-            with open_training(table.write(rows, self.work / "train.csv"), setup, self.work) as data:
+            with open_training(
+                table.write(rows, self.work / "train.csv"), setup, self.work
+            ) as data:
                 folds = Folds(data.trainer, data.examples, protocols(self.shared / "headers"))
                 for fold, file in files.items():
                     folds.model_without(fold).save(file)

@@ -9,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.sources import heads, originals, protocols, scans
+from benchmarks.sources import heads, originals, pictures, protocols, scans
 from benchmarks.sources.git import NotRebuiltError, checkout
 from scansift.errors import ScansiftError
 
@@ -78,7 +78,7 @@ def read_rows(table: Path) -> list[Row]:
 
 
 def _make_images(rows: list[Row], target: Path, mirror: str) -> None:
-    make = heads.rebuild if target.name == "heads" else scans.rebuild
+    make = {"heads": heads, "pictures": pictures}.get(target.name, scans).rebuild
 
     def make_one(row: Row, repository: Path) -> None:
         file = target / row["path"]
@@ -90,7 +90,7 @@ def _make_images(rows: list[Row], target: Path, mirror: str) -> None:
 
     wanted = [row for row in rows if not (row["not_rebuilt"] or (target / row["path"]).exists())]
     _visit(wanted, target, mirror, lambda row: originals.patterns(row["source_path"]), make_one)
-    if make is scans.rebuild:
+    if make is not heads.rebuild:
         columns = [column for column in rows[0] if column not in _RECIPE]
         _write(target / "labels.csv", columns, [row for row in rows if not row["not_rebuilt"]])
 

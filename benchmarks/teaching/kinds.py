@@ -153,4 +153,4 @@ def fitted_weights(search: Search, kinds: dict[str, str]) -> str:
                 rows.append((evidence, id(each) in own, weight))
     fit = LogisticRegression(C=1000, solver="newton-cholesky")
     fit.fit(*map(np.array, zip(*rows, strict=True)))
-    return f"WEIGHTS, BIAS = {fit.coef_[0].round(2).tolist()}, {fit.intercept_[0]:.2f}"
+    return f"WEIGHTS = {np.append(fit.coef_[0], fit.intercept_).round(2).tolist()}"

@@ -133,6 +133,17 @@ def test_bare_pictures_and_arrays_are_turned_the_listed_way_up(site):
         site.assert_made(number, voxels)
 
 
+def test_a_clinical_picture_becomes_grey_and_small(site):
+    Image.new("RGB", (512, 256), "red").save(site.files / "case.png")
+    row = {"path": "slices/0.jpg", "label": "CT", "source_path": "case.png"}
+
+    assert site.rebuild("pictures", [row]) == []
+
+    (listed_row,) = read_labels(site.data / "pictures" / "labels.csv")
+    with Image.open(listed_row.path) as made:
+        assert (made.mode, made.size) == ("L", (192, 96))
+
+
 def test_what_cannot_be_made_is_named_and_the_rest_goes_on(site):
     voxels = blobs(24, 24, 12)
     nib.save(nib.Nifti1Image(voxels, np.diag([2, 2, 3, 1])), site.files / "a.nii.gz")
@@ -211,7 +222,7 @@ def test_real_dicom_gives_the_scan_of_the_corpus(site, shared, case, path):
     site.assert_made(0, nib.load(shared / "corpus" / row["path"]).get_fdata())
 
 
-@pytest.mark.parametrize("name", ["corpus", "fresh", "cohorts/ds003639-motion"])
+@pytest.mark.parametrize("name", ["corpus", "fresh", "pictures", "cohorts/ds003639-motion"])
 def test_the_lists_hold_every_row_of_the_data(shared, name):
     rows = {row["path"]: row for row in read_rows(LISTS / f"{name}.csv")}
 

@@ -25,7 +25,9 @@ def seeing(shipped, post):
     wanted = {"T1w": 1 - post, "T1w-post": post}
     biases = np.log([wanted.get(each, 1e-9) for each in shipped.classifier.trained.tolist()])
     calibration = Calibration(np.array([-50.0, 0]), biases)
-    classifier = replace(shipped.classifier, calibration=calibration, weighing=Weighing.textbook(0.92))
+    classifier = replace(
+        shipped.classifier, calibration=calibration, weighing=Weighing.textbook(0.92)
+    )
     return replace(shipped, classifier=classifier)
 
 

@@ -1,4 +1,4 @@
-"""Store a taught model without the weights that the shipped model holds too.
+"""Store a taught model without the weights that the shipped model of 0.2.0 holds too.
 
 A model is a zip, and its member `classes.npz` is another. `NAME.scansift.parts` is a folder with
 the model's own members, and `index.json`, which gives the SHA-256 of every member in order.
@@ -10,9 +10,10 @@ import json
 import shutil
 import zipfile
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 
 SUFFIX = ".parts"
+SHIPPED = Path(__file__).with_name("stored") / "0.2.0/shipped.scansift"
 
 
 def take_apart(model):
@@ -38,7 +39,7 @@ def put_together(folder):
 @cache
 def _shipped_parts():
     parts = {}
-    _index(_read(files("scansift") / "weights/default.scansift"), parts)
+    _index(_read(SHIPPED), parts)
     return parts
 
 
@@ -60,12 +61,7 @@ def _zip(index, parts):
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
         for name, entry in index.items():
-            is_nested = isinstance(entry, dict)
-            assert is_nested or entry in parts, (
-                f"The shipped model no longer holds the {name} that a stored model borrows. "
-                f"Add that member to the fixture's parts, as a file named {entry}."
-            )
-            member = _zip(entry, parts) if is_nested else parts[entry]
+            member = _zip(entry, parts) if isinstance(entry, dict) else parts[entry]
             archive.writestr(zipfile.ZipInfo(name), member)
     return content.getvalue()
 

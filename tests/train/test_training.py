@@ -114,9 +114,7 @@ def test_an_interrupted_run_resumes_to_the_same_network(tmp_path, examples, monk
     assert all(map(torch.equal, resumed.parameters(), whole.parameters()))
 
 
-def test_simulated_scans_come_first_then_each_fold_and_then_all(
-    tmp_path, examples, tissue_maps
-):
+def test_simulated_scans_come_first_then_each_fold_and_then_all(tmp_path, examples, tissue_maps):
     names = {"shells": "T1w", "stripes": "T2w"}
     renamed = [replace(each, label=names[each.label]) for each in examples]
     recipe = tiny().changed(["simulation.steps=4", "simulation.batch=8", "training.steps=20"])

@@ -11,9 +11,10 @@ from scansift.judge.rules import textbook_odds
 from scansift.judge.weighing import Weighing
 from scansift.records import Scan
 from scansift.train import weighing as fitting
-from scansift.train.weighing import HeldOutScan, Protocol, fit_weighing, read_protocols
+from scansift.train.header_odds import Protocol, fit_odds, read_protocols
+from scansift.train.weighing import HeldOutScan, fit_weighing
 from tests.judge.headers import timed
-from tests.judge.made_up import MODEL, SHIPPED, row, seen
+from tests.judge.made_up import MODEL, row, seen
 
 # The textbook leaves T1w and PD equal for the first.
 AMBIGUOUS, T2, PD = timed("SE", 1200, 12), timed("SE", 4000, 100), timed("SE", 3000, 12)
@@ -75,9 +76,9 @@ def test_the_fit_rules_out_nothing_that_the_textbook_allows(fitted):
 
 
 def test_one_large_study_moves_nothing():
-    alone = [replace(each, study="the only one") for each in PROTOCOLS * 10]
+    alone = [Protocol("the only one", each.label, each.header) for each in PROTOCOLS * 10]
 
-    assert "fitted" not in fitting.fit_odds(Weighing.textbook(), alone, 1.0).entries
+    assert "fitted" not in fit_odds(Weighing.textbook(), alone, 1.0).entries
 
 
 def test_the_thresholds_give_the_precision_on_other_scans(fitted):
@@ -147,9 +148,9 @@ def test_protocols_get_the_products_labels(tmp_path):
 @pytest.mark.parametrize(
     ("line", "says"),
     [
-        ("{", "Line 2 .* is not JSON"),
-        ("[]", "Line 2 .* needs a `study`"),
-        ('{"study": "a", "label": "T1w", "header": 3}', "Line 2 .* needs a `header`"),
+        ("{", "Line 2 .* is no protocol"),
+        ("[]", "Line 2 .* Expected `object`"),
+        ('{"study": "a", "label": "T1w", "header": 3}', "Line 2 .*header"),
         ('{"study": "a", "label": "STIR", "header": {}}', "Line 2 .* 'other:STIR'"),
     ],
 )

@@ -28,7 +28,7 @@ class _Whitening(NamedTuple):
 class FeatureBank:
     """The labels and wide features of training scans.
 
-    No feature is dropped: the head's projection loses the directions in which new kinds differ.
+    No feature is dropped: the embedding alone loses the directions in which new kinds differ.
 
     Attributes:
         points: Shape (scans, features), in 16 bits.
@@ -58,7 +58,8 @@ class FeatureBank:
     @cached_property
     def _whitening(self) -> _Whitening:
         points = self.points.astype(np.float32)
-        centre, spread = centre_and_spread(points)
+        centre, spread = points.mean(axis=0), points.std(axis=0)
+        spread += SPREAD_FLOOR * np.median(spread) + 1e-6
         standard = (points - centre) / spread
         squares, mixes = np.linalg.eigh((standard @ standard.T).astype(np.float64))
         floor = SHRINKAGE * squares.sum() / points.shape[1] + 1e-6
@@ -66,10 +67,3 @@ class FeatureBank:
         axes = (mixes[:, kept] / np.sqrt(squares[kept])).T.astype(np.float32) @ standard
         shortening = 1 - np.sqrt(floor / (squares[kept] + floor))
         return _Whitening(centre, spread, axes, shortening.astype(np.float32))
-
-
-def centre_and_spread(points: Floats) -> tuple[Floats, Floats]:
-    """Return what standardises points (n, features): their mean and floored standard deviation."""
-    spread = points.std(axis=0)
-    spread += SPREAD_FLOOR * np.median(spread) + 1e-6
-    return points.mean(axis=0), spread

@@ -163,17 +163,17 @@ def _with_contrast(
     return probabilities | {label: both * each for label, each in _normalised(pair).items()}
 
 
-def _family(label: str) -> tuple[str, ...]:
+def family(label: str) -> tuple[str, ...]:
     """Return the labels that count as one with this: no header chooses between the two T1."""
     return (T1, T1_POST) if label in (T1, T1_POST) else (label,)
 
 
 def _family_share(pixels: Probabilities, label: str) -> float:
-    return sum(pixels.get(each, 0) for each in _family(label))
+    return sum(pixels.get(each, 0) for each in family(label))
 
 
 def _support(source: Likelihood, label: str) -> float:
-    return max(map(source.support, _family(label))) if label in CLASSES else 1
+    return max(map(source.support, family(label))) if label in CLASSES else 1
 
 
 def _normalised(weights: Mapping[str, float]) -> Probabilities:

@@ -6,20 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from scansift.io.components import components_in
 from scansift.judge.contrast import is_tagged
 from scansift.judge.words import has, split_words
 
 Echo = Literal["spin", "gradient"]
-Component = Literal["magnitude", "phase", "imaginary"]
 
-# The words of ImageType for each part of the complex signal.
-_COMPONENTS: dict[Component, str] = {
-    "magnitude": "m|magnitude",
-    "phase": "p|phase(?! contrast m)",
-    "imaginary": "i|imaginary",
-}
-# dcm2niix splits these at the underscore, and may add PHASE for the word that it then finds.
-_NO_PHASE = "(in|opp|opposed|out|out of) ?phase|sw m"
 _MODALITIES = {"pet": "pt", "petmr": "pt", "petct": "pt", "mri": "mr", "ot": "", "sc": ""}
 _FDG = r"\w*fdg\w*|фдг|\w*(flu|de[sz]?o[xk]).*glu[ck]o[sz]\w*"
 _NO_TRACER = r"\d+|f|f18|fluorine|unknown|other|none|n|a|na|solution|not|specified|tracer"
@@ -40,7 +32,7 @@ class Facts:
     Attributes:
         modality: DICOM's code. Where a sidecar has none, its other fields tell.
         image_type: As words, with the complex component and the acquisition contrast.
-        components: The parts of the complex signal that `image_type` names.
+        components: Such as `magnitude` or `phase`.
         tracer: Its name without its nuclide.
         sequence: The vendor's names for the pulse sequence.
         codes, options: The standard's codes for it, and its variants and scan options.
@@ -53,7 +45,7 @@ class Facts:
     modality: str
     sop_class: str
     image_type: str
-    components: frozenset[Component]
+    components: frozenset[str]
     body_part: str
     tracer: str
     nuclide: str
@@ -123,7 +115,6 @@ def read_facts(header: Mapping[str, Any], volumes: int | None = None) -> Facts:
     nuclide, modality = words("TracerRadionuclide"), words("Modality")
     implied = "pt" if tracer or nuclide else "mr" if te or tr or echo or b else ""
     named = " ".join(word for word in tracer.split() if not has(_NO_TRACER, word))
-    parts = image_type.replace("phase", "") if has(_NO_PHASE, image_type) else image_type
     flags = {
         "angiography": words("AngioFlag") == "y",
         "spin labelling": has(_LABELLING, words("ArterialSpinLabelingType"))
@@ -137,7 +128,7 @@ def read_facts(header: Mapping[str, Any], volumes: int | None = None) -> Facts:
         modality=_MODALITIES.get(modality, modality) or implied,
         sop_class=text("SOPClassUID"),
         image_type=image_type,
-        components=frozenset(part for part, each in _COMPONENTS.items() if has(each, parts)),
+        components=components_in(header),
         body_part=split_words(text("BodyPart", "BodyPartExamined")),
         tracer="fdg" if has(_FDG, tracer) else named,
         nuclide=nuclide,

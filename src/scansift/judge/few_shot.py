@@ -17,12 +17,13 @@ from scansift.records import Floats
 PENALTY = 1 / 3000
 STEPS, RATE, MOMENTUM = 60, 3.0, 0.9
 
-# From `Similarity` to log odds. `python -m benchmarks.teaching --fit` gives these.
-WEIGHTS, BIAS = np.array([0.63, 2.7, 7.04, -4.75, -4.13]), -0.47
+# From `Similarity` to log odds, and a bias. `python -m benchmarks.teaching --fit` gives these.
+WEIGHTS = np.array([0.63, 2.7, 7.04, -4.75, -4.13, 0, 0, -0.47])
 # Under 1% of that fit's scans are of the taught kind. Users teach what they meet more often.
 PRIOR_FACTOR = 1.5
 MIN_AGREEMENT = 0.05
-DEFAULT_TIGHTNESS = 0.2  # For a single example.
+DEFAULT_TIGHTNESS, DEFAULT_SIZE_GAP = 0.2, 0.15  # For a single example.
+SAME_SIZE = 0.02  # A gap that one protocol's scans may have.
 # Most errors are near misses, so a faint similarity to corrected scans also multiplies the
 # probability that their label already has.
 NEAR_MISS_FACTOR = 30
@@ -34,7 +35,7 @@ class Descriptor(NamedTuple):
 
     Attributes:
         features: The mean of its slices' wide features.
-        probabilities: The head's, for each of its own labels.
+        probabilities: The network's, for each of its own labels.
         sizes: The logs of the sides of a voxel and of the scan.
     """
 
@@ -49,10 +50,12 @@ class Similarity(NamedTuple):
 
     Attributes:
         score: The output of the label's detector.
-        agreement: The log of the overlap between the head's probabilities for scan and examples.
+        agreement: The log of the overlap between the network's probabilities for scan and examples.
         nearness: The cosine to the nearest example.
         tightness: The mean cosine between examples. Of a tight class, a scan must be nearer.
         size_gap: From the example that is most like it in voxels and extent.
+        log_size_gap: Its log, which tells the examples' very protocol from a similar one.
+        size_variety: The same among the examples. If they are all alike, a scan must be too.
     """
 
     score: Floats
@@ -60,6 +63,8 @@ class Similarity(NamedTuple):
     nearness: Floats
     tightness: Floats
     size_gap: Floats
+    log_size_gap: Floats
+    size_variety: Floats
 
 
 @dataclass(frozen=True)
@@ -68,6 +73,7 @@ class FewShotExamples:
 
     Attributes:
         detectors: Shape (features + 1, labels): logistic regressions on the bank's directions.
+        weights: `WEIGHTS` as they were then, so that a later release judges alike.
     """
 
     labels: NDArray[np.str_] = field(metadata={"stored_as": "example_labels"})
@@ -76,6 +82,7 @@ class FewShotExamples:
     sizes: Floats
     acquisitions: NDArray[np.str_] = field(metadata={"stored_as": "signatures"})
     detectors: Floats
+    weights: Floats
 
     @classmethod
     def fit(cls, bank: FeatureBank, examples: Sequence[tuple[str, Descriptor]]) -> Self:
@@ -88,7 +95,7 @@ class FewShotExamples:
         is_example = np.arange(len(has_label))[:, None] < len(labels)
         directions = np.vstack([bank.directions(features), bank.own_directions])
         detectors = _fit_logistic(directions, has_label & is_example, ~has_label)
-        return cls(labels, features.astype(np.float32), probabilities, sizes, kinds, detectors)
+        return cls(labels, features.astype("f4"), probabilities, sizes, kinds, detectors, WEIGHTS)
 
     def labelled(self) -> list[tuple[str, Descriptor]]:
         """Return each example's label and descriptor, as `fit` takes them."""
@@ -101,7 +108,7 @@ class FewShotClassifier:
     """Gives scans a probability of each taught label.
 
     Args:
-        trained: The head's labels.
+        trained: The network's labels.
     """
 
     def __init__(
@@ -115,6 +122,7 @@ class FewShotClassifier:
         cosines = np.square(np.add.reduceat(self._directions, starts)).sum(axis=1) - counts
         pairs = counts * (counts - 1)
         self._tightness = np.where(pairs, cosines / pairs.clip(1), DEFAULT_TIGHTNESS)
+        self._variety = np.array([*map(_size_variety, np.split(examples.sizes, starts[1:]))])
         self._acquisitions = [
             AcquisitionKind.shared_by(each.tolist())
             for each in np.split(examples.acquisitions, starts[1:])
@@ -129,29 +137,39 @@ class FewShotClassifier:
     def similarity(self, scan: Descriptor) -> Similarity:
         """Compare a scan with each label's examples."""
         direction = self._bank.directions(scan.features)
-        gaps = np.abs(self._examples.sizes - scan.sizes).mean(axis=1)
+        gap = np.minimum.reduceat(np.abs(self._examples.sizes - scan.sizes).mean(1), self._starts)
         overlap = np.sqrt(self._mean_probabilities) @ np.sqrt(scan.probabilities)
         return Similarity(
             score=linear(self._examples.detectors, direction),
             agreement=np.log(overlap + MIN_AGREEMENT),
             nearness=np.maximum.reduceat(self._directions @ direction, self._starts),
             tightness=self._tightness,
-            size_gap=np.minimum.reduceat(gaps, self._starts),
+            size_gap=gap,
+            log_size_gap=np.log(gap + SAME_SIZE),
+            size_variety=self._variety,
         )
 
     def revise(self, probabilities: Probabilities, scan: Descriptor) -> Probabilities:
-        """Add each taught label's odds to the head's probabilities, and normalise them."""
-        all_odds = np.exp(WEIGHTS @ self.similarity(scan) + BIAS) * PRIOR_FACTOR
-        all_odds = all_odds * self._bank.fullness
+        """Add each taught label's odds to the network's probabilities, and normalise them."""
+        log_odds = linear(self._examples.weights, np.transpose(self.similarity(scan)))
+        all_odds = np.exp(log_odds) * PRIOR_FACTOR * self._bank.fullness
         all_odds *= [scan.acquisition.odds_factor(each) for each in self._acquisitions]
         weights = dict(probabilities)
         for label, odds in zip(self.labels, all_odds.tolist(), strict=True):
             before, lowest = weights.get(label, 0), self._lowest_probability.get(label, 0)
-            # Corrections of near misses say nothing of scans that the head puts further off.
+            # Corrections of near misses say nothing of scans that the network puts further off.
             reach = (before + MIN_PROBABILITY) / (lowest + MIN_PROBABILITY)
             weights[label] = before * (1 + NEAR_MISS_FACTOR * odds) + odds * min(reach, 1)
         total = sum(weights.values())
         return {label: each / total for label, each in weights.items()}
+
+
+def _size_variety(sizes: Floats) -> float:
+    """Return the log of the mean gap from each example's sizes to those of its nearest fellow."""
+    gaps = [
+        np.partition(np.abs(sizes - each).mean(axis=1), 1)[1] for each in sizes if sizes[1:].size
+    ]
+    return float(np.log((np.mean(gaps) if gaps else DEFAULT_SIZE_GAP) + SAME_SIZE))
 
 
 def _fit_logistic(

@@ -4,8 +4,7 @@ Which rules a scan meets does not depend on its class, so a row stores that. Its
 those of the rules that apply to the class that it has at the moment.
 """
 
-import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path, PurePath
@@ -13,10 +12,9 @@ from typing import Any
 
 import msgspec
 
-from scansift.io.components import components_in
 from scansift.io.names import split_suffix
-from scansift.judge.contrast import Contrast, contrast_evidence
-from scansift.judge.facts import read_facts
+from scansift.judge.contrast import Contrast, contrast_evidence, is_tagged
+from scansift.judge.facts import Facts, read_facts
 from scansift.judge.words import has, names_of, split_words
 from scansift.records import Result, Scan
 
@@ -52,9 +50,7 @@ class Rule(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     when: tuple[dict[str, str], ...]
 
 
-RULES: Mapping[str, Rule] = msgspec.convert(
-    tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8")), dict[str, Rule]
-)
+RULES = msgspec.toml.decode(Path(__file__).with_suffix(".toml").read_bytes(), type=dict[str, Rule])
 VARIANTS = tuple(dict.fromkeys(rule.variant for rule in RULES.values()))
 
 
@@ -66,7 +62,7 @@ def header_fields(scan: Scan) -> dict[str, Any]:
     tesla /= _GAUSS_PER_TESLA if tesla > _STRONGEST_T else 1
     numbers = (tesla, facts.tr, facts.te, facts.ti)
     values = (
-        _rules_met(_texts(scan, facts.image_type, facts.options)),
+        _rules_met(_texts(scan, facts)),
         *(str(header.get(name) or "") for name in ("Manufacturer", "ManufacturersModelName")),
         *(each and round(float(each), 6) for each in numbers),
     )
@@ -88,7 +84,7 @@ def with_label(row: Result, label: str | None) -> Result:
     return replace(row, label=label, variants=variants_of(row.variant_rules, label))
 
 
-def _texts(scan: Scan, image_type: str, options: str) -> _Texts:
+def _texts(scan: Scan, facts: Facts) -> _Texts:
     """Gather the texts that rules are matched against, as words."""
 
     def stated(*names: str) -> tuple[str, ...]:
@@ -104,9 +100,9 @@ def _texts(scan: Scan, image_type: str, options: str) -> _Texts:
         "name": names_of(scan),
         "dixon_name": tuple(name for name in whole_names if has(_DIXON, name)),
         "agent": (_agent(scan),),
-        "image_type": (image_type,),
-        "component": tuple(sorted(components_in(scan.header))),
-        "options": (options,),
+        "image_type": (facts.image_type,),
+        "component": tuple(sorted(facts.components)),
+        "options": (facts.options,),
         "maker": stated("Manufacturer"),
         "transfer": stated("MTState"),
         "kernel": stated("ConvolutionKernel"),
@@ -121,9 +117,7 @@ def _agent(scan: Scan) -> str:
     stated = contrast_evidence(scan).stated
     if stated is not Contrast.GIVEN:
         return "not given" if stated is Contrast.NOT_GIVEN else ""
-    tags = {name: value for name, value in scan.header.items() if name.startswith("Contrast")}
-    is_tagged = contrast_evidence(Scan("", (), "dicom", header=tags)).stated is Contrast.GIVEN
-    return "given tagged" if is_tagged else "given"
+    return "given tagged" if is_tagged(scan.header) else "given"
 
 
 @lru_cache(maxsize=1024)

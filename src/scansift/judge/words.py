@@ -17,9 +17,8 @@ _PLAIN = str.maketrans("\u0131łŁøØđĐ", "ilLoOdD", "".join(map(chr, range(0
 
 def _read_words() -> dict[str, str]:
     patterns: dict[str, str] = {}
-    for name, items in tomllib.loads(
-        Path(__file__).with_suffix(".toml").read_text("utf-8")
-    ).items():
+    table = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+    for name, items in table.items():
         patterns[name] = "|".join(items).format_map(patterns)
     return patterns
 

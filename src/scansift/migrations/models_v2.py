@@ -24,6 +24,7 @@ from scansift.records import Floats
 HEAD, IMAGENET = "head.npz", "generalist.onnx"
 
 _PRIOR_WEIGHT, _LOWEST_PRIOR = 0.8, -12.0
+_LESSON_WEIGHTS = (0.63, 2.7, 7.04, -4.75, -4.13, 0, 0, -0.47)
 _RETIRED_SETTINGS = {
     "network": ("from_shipped", "generalist"),
     "simulation": ("later_steps", "later_rate", "kept"),
@@ -88,6 +89,8 @@ def upgrade(recipe: dict[str, Any], members: dict[str, bytes], arrays: Arrays) -
         members[HEAD] = pack_arrays({name.removeprefix("head."): arrays[name] for name in own})
         arrays["trained"] = arrays["head.labels"]
         arrays |= to_arrays(Weighing.textbook(arrays["calibration.trusted"]), "weighing.")
+    if "lessons.detectors" in arrays:
+        arrays["lessons.weights"] = np.array(_LESSON_WEIGHTS)
 
 
 def encoder_of(members: Mapping[str, bytes]) -> Encoder:

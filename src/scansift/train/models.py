@@ -17,8 +17,9 @@ from scansift.papers.softmax import Softmax
 from scansift.records import Embedding
 from scansift.train.calibrate import HeldOut, calibrate
 from scansift.train.examples import TrainingExample, study_weights
+from scansift.train.header_odds import Protocol
 from scansift.train.trainer import Examples, Trainer
-from scansift.train.weighing import HeldOutScan, Protocol, fit_weighing
+from scansift.train.weighing import HeldOutScan, fit_weighing
 
 
 def train_model(trainer: Trainer, examples: Examples, protocols: Sequence[Protocol] = ()) -> Model:

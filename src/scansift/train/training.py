@@ -20,9 +20,9 @@ from scansift.recipe import Noise, Recipe
 from scansift.runner import Progress, Runner
 from scansift.tables.cells import Table
 from scansift.train.examples import TrainingExample, load_examples
+from scansift.train.header_odds import read_protocols
 from scansift.train.models import train_model
 from scansift.train.trainer import Trainer
-from scansift.train.weighing import read_protocols
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,97 @@
+"""A results folder of an earlier release moves to this one's network."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import scansift
+from scansift.api import upgrading
+from scansift.results_folder import open_results
+from tests.builders import phantom, write_nifti
+from tests.releases import weights
+from tests.releases.fixtures import VERSIONS, picked, stored_rows, unpack
+
+STRIPES = "in/leeds/P03/baseline/stripes.nii.gz"
+KEPT = ("id", "reviewed", "good", "subject", "session", "flagged", "score")
+
+
+def deliver(**options):
+    write_nifti("later/P09/baseline/t1.nii.gz", phantom((32, 36, 12), seed=40))
+    return scansift.scan_into("later", "r", jobs=1, **options)
+
+
+def opened():
+    scansift.take_labels("r", "r/results.csv")
+    return stored_rows()
+
+
+def networks():
+    """Return the networks that read the scans that are in reach."""
+    with open_results("r") as catalogue:
+        select = "SELECT DISTINCT network FROM rows JOIN readings USING (number)"
+        return catalogue.db.column(f"{select} WHERE state = 'present' AND label IS NOT NULL")
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_delivery_moves_the_earlier_scans_and_keeps_all_that_was_decided(version, folder, caplog):
+    unpack(version, "study", folder)
+    before = opened()
+
+    [new] = deliver()
+    deliver()
+
+    now = [row for path, row in stored_rows().items() if path in before]
+    assert picked(now, *KEPT) == picked(before.values(), *KEPT)
+    assert all(row["label"] == before[row["path"]]["label"] for row in now if row["reviewed"])
+    assert {row["model"] for row in now if row["label"] and Path(row["path"]).exists()} == {
+        new.model
+    }
+    assert networks() == [scansift.Model.load().digest]
+    assert caplog.text.count("now use this release's network") == 1
+
+
+@pytest.mark.parametrize("examples", ["in place", "deleted"])
+def test_a_lesson_is_taught_to_the_new_network(folder, examples):
+    unpack("0.2.0", "study", folder)
+    shutil.copy(STRIPES, "again.nii.gz")
+    if examples == "deleted":
+        shutil.rmtree("in")
+
+    scansift.scan_into("again.nii.gz", "r", jobs=1)
+
+    lesson = scansift.Model.load(max(Path("r/lessons").iterdir()))
+    assert lesson.digest == scansift.Model.load().digest
+    assert picked([stored_rows()["again.nii.gz"]], "label", "model") == {
+        "again.nii.gz": {"label": "stripes", "model": lesson.version}
+    }
+    assert stored_rows()[STRIPES]["label"] == "stripes"
+
+
+def test_a_model_that_the_user_gives_stays(folder):
+    unpack("0.2.0", "study", folder)
+    before = opened()
+
+    [new] = deliver(model=weights.SHIPPED)
+    deliver()
+
+    now = stored_rows()
+    assert now.pop(new.path)["model"] == "shipped-a914eaf2"
+    assert picked(now.values(), "label", "model") == picked(before.values(), "label", "model")
+
+
+def test_a_move_that_was_stopped_is_finished_by_the_next_command(folder, monkeypatch):
+    unpack("0.2.0", "study", folder)
+    monkeypatch.setattr(upgrading, "ENTRIES_AT_ONCE", 3)
+
+    def stop(stage, done, total):
+        if stage == upgrading.STAGE and done:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        deliver(progress=stop)
+    assert len(networks()) == 2
+    scansift.screen("r", jobs=1)
+
+    assert networks() == [scansift.Model.load().digest]
+    assert stored_rows()[STRIPES]["label"] == "stripes"
