@@ -20,10 +20,10 @@ _CAPTIONS = ("MedPix", "120 mm", "Contrast", "W 1486 : L 812", "AX 5.0 thk", "So
 _font = cache(ImageFont.load_default)
 
 
-def augment(batch: Batch, settings: Training) -> Batch:
-    """Apply the recipe's augmentation and noise."""
+def augment(batch: Batch, settings: Training, has_agent: Tensor | float = 0) -> Batch:
+    """Apply the recipe's augmentation and noise. A crop may hide agent, so such slices get few."""
     draw = BatchRng(len(batch.images), batch.images.shape[-1], batch.images.device)
-    batch = _reframe(batch, draw) if settings.augment == "all" else batch
+    batch = _reframe(batch, draw, 0.06 - 0.045 * has_agent) if settings.augment == "all" else batch
     images = batch.images
     # The paper flips both ways alike. A scan is seldom upside down, and a small network has better
     # things to learn.
@@ -45,9 +45,9 @@ def augment(batch: Batch, settings: Training) -> Batch:
     return replace(batch, images=images)
 
 
-def _reframe(batch: Batch, draw: BatchRng) -> Batch:
+def _reframe(batch: Batch, draw: BatchRng, crop_share: Tensor | float) -> Batch:
     """Crop a few slices tightly, and show some as a viewer's saved picture would."""
-    is_cropped, is_picture = draw.bernoulli(0.05), draw.bernoulli(0.16)
+    is_cropped, is_picture = draw.uniform() < crop_share, draw.bernoulli(0.16)
     images = apply_to(is_picture, _as_picture, apply_to(is_cropped, _crop, batch.images))
     context = batch.context.clone()
     context[:, _HOUNSFIELD] *= ~(is_cropped | is_picture).flatten()

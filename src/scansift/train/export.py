@@ -31,7 +31,7 @@ def export(network: Network, typical: Batch, *, int8: bool) -> Encoder:
             tuple(each[:2] for each in inputs.values()),
             path,
             input_names=list(inputs),
-            output_names=Outputs._fields,
+            output_names=list(Outputs._fields),
             dynamic_axes={name: {0: "n"} for name in (*inputs, *Outputs._fields)},
             opset_version=18,
             dynamo=False,  # The newer exporter writes source paths into the file.

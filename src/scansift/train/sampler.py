@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from scansift.classes import T1_POST
 from scansift.recipe import Recipe
 from scansift.records import Floats
 from scansift.train.augment import augment
@@ -38,6 +39,8 @@ class BatchSampler:
         self._simulated = int(size * share)
         self._real = size - self._simulated
         self._pool: tuple[int, Batch] | None = None
+        # The last is for slices of no class.
+        self._has_agent = torch.tensor([each == T1_POST for each in (*labels, None)], device=device)
         if examples:
             counts = [len(each.sample.training) for each in examples]
             weights = np.repeat(self._scan_weights(examples), counts)
@@ -60,7 +63,10 @@ class BatchSampler:
         if self._real:
             chosen = torch.multinomial(self._weights, self._real, replacement=True)
             parts.append(Batch.of_prepared(*(c[chosen].to(self._device) for c in self._columns)))
-        return augment(Batch.join(parts), self._recipe.training)
+        batch = Batch.join(parts)
+        return augment(
+            batch, self._recipe.training, self._has_agent[batch.targets, None, None, None]
+        )
 
     def _simulate(self, simulator: Simulator, step: int) -> Batch:
         """Take slices from a pool, which is shuffled `reuse` times before it is made anew."""

@@ -51,4 +51,7 @@ def _picture(draw: BatchRng) -> Tensor:
     words = lines & (draw.field(9) > draw.uniform(-1, 0.8))
     letters = words * (draw.field(draw.size_px) * 2 + 0.5).clamp(0, 1)
     page = letters * draw.sign() + scene * draw.bernoulli(0.25) * draw.uniform()
+    table = (down * draw.uniform(5, 40)).sin() > draw.uniform(-0.5, 2)  # as in a dose report
+    is_used = (down - draw.normal(0.2)).abs() < draw.uniform(0.1, 1.6)
+    page = (page + table * draw.uniform(0, 0.4)) * is_used
     return blur(torch.where(draw.bernoulli(0.55), page, scene), *[draw.uniform(0.2, 0.8)] * 2)

@@ -27,7 +27,7 @@ MAKERS: dict[str, dict[Callable[[Rng], ScanProtocol], float]] = {
     "T1w-post": {structural.t1w_post: 1.2},
     "T2w": {structural.t2w: 0.7},
     "FLAIR": {structural.flair: 1.1},
-    "PD": {structural.proton_density: 0.6},
+    "PD": {structural.proton_density: 0.9},
     "MRA": {structural.angiogram: 0.6},
     "SWI": {structural.susceptibility: 1.3},
     "DWI": {functional.diffusion: 0.7, functional.trace: 1.3},
@@ -52,7 +52,7 @@ MAKERS: dict[str, dict[Callable[[Rng], ScanProtocol], float]] = {
         derived.susceptibility_map: 0.08,
     },
     "MIP": {lambda _: ScanProtocol(np.ones(len(T)), content=Content.PROJECTION): 0.12},
-    "picture": {lambda _: ScanProtocol(np.ones(len(T)), content=Content.PICTURE): 0.15},
+    "picture": {lambda _: ScanProtocol(np.ones(len(T)), content=Content.PICTURE): 0.22},
     UNKNOWN: {variants.inversion: 0.3, variants.noise: 0.05},
 }
 # The share of each head class's protocols that meets a body or a phantom instead.
