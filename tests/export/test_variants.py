@@ -2,7 +2,6 @@
 
 import csv
 import json
-from dataclasses import replace
 
 import nibabel
 import numpy as np
@@ -10,7 +9,6 @@ import pytest
 from pydicom import uid
 
 import scansift
-from scansift import classes
 from scansift.catalogue import rows as stored
 from scansift.errors import ScansiftError
 from scansift.outputs.protocol import Protocol
@@ -209,10 +207,7 @@ def test_a_tracer_that_only_a_code_names_is_not_asked_for(export, series, tmp_pa
     assert sidecar_of(tmp_path / "out", outcome)["TracerName"] == "Florbetapir"
 
 
-def test_perfusion_is_filed_outside_bids_with_its_time_step(export, tmp_path, monkeypatch):
-    place = replace(classes.CLASSES["SPECT"], label="perfusion", bids=("other", "perfusion"))
-    if "perfusion" not in classes.CLASSES:
-        monkeypatch.setitem(classes.CLASSES, "perfusion", place)
+def test_perfusion_is_filed_outside_bids_with_its_time_step(export, tmp_path):
     timing = {"RepetitionTime": 5, "AcquisitionTime": lambda _, volume: f"1010{4 * volume:02}"}
     tags = {"Manufacturer": "SIEMENS", "ContrastBolusAgent": "Dotarem", "MRAcquisitionType": "3D"}
     write_dicom_series(tmp_path / "in/dce", phantom((20, 24, 6, 5)), **timing, **tags)

@@ -59,7 +59,7 @@ def test_a_newer_model_is_refused(tmp_path):
         Model.load(tmp_path / "model")
 
 
-def test_a_taught_model_stores_its_arrays_under_the_names_of_format_2(tmp_path):
+def test_a_taught_model_stores_its_arrays_under_the_names_of_format_3(tmp_path):
     example = Example("new", seen("T1w"), AcquisitionKind(), "")
     learn(MODEL, [example]).save(tmp_path / "model")
 
@@ -67,13 +67,16 @@ def test_a_taught_model_stores_its_arrays_under_the_names_of_format_2(tmp_path):
         members, arrays = file.namelist(), list(np.load(io.BytesIO(file.read("classes.npz"))))
 
     parts = {
-        "head": "labels projection prior hidden output",
-        "calibration": "sharpness biases trusted right scans",
+        "calibration": "sharpness biases right scans",
+        "weighing": "ok_threshold combined_threshold needs_header entries odds physics_weight"
+        " names_weight largest_factor clear_lead ruled_out ruled_out_by_pixels stated_factor"
+        " omitted_factor before_factor after_factor sparse_share clear_share",
         "bank": "labels points",
-        "lessons": "example_labels examples opinions sizes signatures detectors",
+        "lessons": "example_labels examples opinions sizes signatures detectors weights",
     }
-    assert members == ["model.json", "encoder.onnx", "classes.npz", "generalist.onnx"]
-    assert arrays == [f"{part}.{name}" for part, names in parts.items() for name in names.split()]
+    named = [f"{part}.{name}" for part, names in parts.items() for name in names.split()]
+    assert members == ["model.json", "classes.npz", "encoder.onnx"]
+    assert arrays == ["trained", *named]
 
 
 def test_a_model_that_lacks_an_array_is_refused(tmp_path):

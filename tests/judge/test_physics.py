@@ -145,7 +145,7 @@ def test_every_rule_can_apply_and_gives_built_in_labels():
         ("ORIGINAL/PRIMARY/M/ND", {"magnitude"}),
         ("ORIGINAL/PRIMARY/PHASE", {"phase"}),
         ("ORIGINAL/PRIMARY/I", {"imaginary"}),
-        ("DERIVED/PRIMARY/IN_PHASE", set()),
+        ("DERIVED/PRIMARY/IN_PHASE", {"in phase"}),
         ("ORIGINAL/PRIMARY/PHASE CONTRAST M", {"magnitude"}),
     ],
 )

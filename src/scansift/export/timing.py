@@ -80,7 +80,7 @@ def against_header(
     stated, measured = header.get(REPETITION_TIME), sidecar.get(REPETITION_TIME)
     if not (stated and measured) or math.isclose(stated, measured, rel_tol=_SAME_TIME):
         return sidecar, None
-    if label == "perfusion":  # It is analysed by the time between volumes, which is often longer.
+    if label == PERFUSION:  # It is analysed by the time between volumes, which is often longer.
         return {"RepetitionTimeExcitation": stated} | sidecar, None
     if label != "BOLD":
         return sidecar | {REPETITION_TIME: stated}, None

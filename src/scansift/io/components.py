@@ -58,6 +58,6 @@ def components(values: Iterable[object]) -> frozenset[str]:
 def _components(text: str) -> frozenset[str]:
     words = " ".join(re.findall("[a-z0-9]+", text.lower()))
     found = {_NAMES[each.lastgroup or ""] for each in _ANY.finditer(words)} - {""}
-    if found & {"in phase", "opposed phase"} and "p" not in words.split():
-        found.discard("phase")  # dcm2niix may add it, for the word that it has cut off.
+    if found & {"in phase", "opposed phase", "swi"} and "p" not in words.split():
+        found.discard("phase")  # dcm2niix may add it to these, which are no phase images.
     return frozenset(found | {_FILTERED[each] for each in found if each in _FILTERED})
