@@ -4,6 +4,8 @@ import math
 from collections.abc import Container, Mapping
 from typing import Any
 
+from scansift.classes import PERFUSION
+
 REPETITION_TIME = "RepetitionTime"
 
 # Beyond these, milliseconds were written as seconds.
