@@ -87,13 +87,16 @@ def main() -> None:
     given = parser.parse_args()
     model = Model.load()
     with held_out.opened(given.shared, given.work) as scans:
-        trials = _volumes(scans.held_out())
-        sought = _volumes(scans.shown(scans.where(scored="yes"), model))
         banked = _volumes(scans.shown(scans.where(use="train"), model))
-        search = kinds.Search(model, sought, banked)
-    if given.fit:
-        print(kinds.fitted_weights(search, kinds.SEVERAL_STUDIES | kinds.ONE_STUDY))
-        return
+        if given.fit:
+            search = kinds.Search(model, [e for e in banked if e.row["scored"] == "yes"], banked)
+            chosen = kinds.SEVERAL_STUDIES | kinds.ONE_STUDY | kinds.ONE_SITE
+            print(kinds.fitted_weights(search, chosen))
+            return
+        trials = _volumes(scans.held_out())
+        search = kinds.Search(
+            model, _volumes(scans.shown(scans.where(scored="yes"), model)), banked
+        )
     for some in (
         *(kinds.SEVERAL_STUDIES, kinds.SEVERAL_STUDIES_APART),
         *(kinds.ONE_STUDY, kinds.ONE_STUDY_APART),

@@ -42,6 +42,12 @@ ONE_STUDY = {
     "child's T1w": r"^ds000228: T1w:",
     "glioma FLAIR": r"^TCGA-LGG-DU: FLAIR:",
 }
+# These serve only to fit the weights.
+ONE_SITE = {
+    f"{study}'s {label}": f"^{study}: {label}:"
+    for study in ("Baghdad-MS", "BraTS", "Ljubljana-MS")
+    for label in ("T2w", "FLAIR")
+}
 # These had no part in choosing the method or its weights.
 SEVERAL_STUDIES_APART = {
     "whole-body PET": r"FDG-PET of whole body|whole-body FDG-PET",
@@ -145,6 +151,8 @@ def fitted_weights(search: Search, kinds: dict[str, str]) -> str:
     rows = []
     for name, pattern in kinds.items():
         kind = search.members(pattern)
+        if not kind:
+            continue
         own, weight = set(map(id, kind)), (DRAWS * max(len(kind) - EXAMPLES, 1)) ** -0.5
         for _, lesson, unseen in search.lessons(name, kind):
             for each in unseen:

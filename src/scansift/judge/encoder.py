@@ -47,6 +47,8 @@ class Encoder:
 
     onnx: bytes
 
+    early_exit = 0.99  # The probability at which half of a scan's slices are enough.
+
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return type(self), tuple(getattr(self, each.name) for each in fields(self))
 

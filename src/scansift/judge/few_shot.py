@@ -18,7 +18,7 @@ PENALTY = 1 / 3000
 STEPS, RATE, MOMENTUM = 60, 3.0, 0.9
 
 # From `Similarity` to log odds, and a bias. `python -m benchmarks.teaching --fit` gives these.
-WEIGHTS = np.array([0.63, 2.7, 7.04, -4.75, -4.13, 0, 0, -0.47])
+WEIGHTS = np.array([0.46, 3.97, 4.31, -1.9, 3.09, -2.32, 0.65, -5.67])
 # Under 1% of that fit's scans are of the taught kind. Users teach what they meet more often.
 PRIOR_FACTOR = 1.5
 MIN_AGREEMENT = 0.05

@@ -23,9 +23,6 @@ from scansift.judge.weighing import Weighing
 from scansift.prediction import Prediction, Probabilities
 from scansift.records import UNKNOWN, Embedding, Floats
 
-# The other slices are used only if every second one leaves the best label under this probability.
-EARLY_EXIT = 0.9
-
 
 @dataclass(frozen=True)
 class HeadClassifier:
@@ -68,7 +65,8 @@ class HeadClassifier:
         """Run the network on every second slice, and on the rest only if the label is in doubt."""
         first = images[1::2] if len(images) > 4 else images
         vectors, features, scores = outputs = encoder.classify(first, context)
-        if len(first) < len(images) and log_softmax(scores.mean(axis=0)).max() < np.log(EARLY_EXIT):
+        is_sure = log_softmax(scores.mean(axis=0)).max() >= np.log(encoder.early_exit)
+        if len(first) < len(images) and not is_sure:
             rest = encoder.classify(images[::2], context)
             vectors, features, scores = map(np.vstack, zip(outputs, rest, strict=True))
         return replace(

@@ -44,6 +44,8 @@ class TwoNetworks(Encoder):
     imagenet: bytes
     head: bytes
 
+    early_exit = 0.9
+
     def classify(self, images: Images, context: Floats) -> Outputs:
         """Correct the encoder's last layer by one hidden layer on all the pooled channels."""
         vectors, *stages = self.run(["embedding", *self.stage_names], images, context)

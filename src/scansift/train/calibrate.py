@@ -11,7 +11,7 @@ from scansift.records import Floats
 
 # How far, in standard deviations, parameters may stray from changing nothing. A small table may
 # hold no error at all, which a plain fit cannot take.
-BIAS_SPREAD, SHARPNESS_SPREAD = 0.7, 0.5
+BIAS_SPREAD, SHARPNESS_SPREAD = 0.2, 0.5
 LABEL_NOISE = 0.003  # Some true labels are wrong, and must not rule the fit.
 
 
