@@ -30,7 +30,7 @@ def test_a_recipe_file_is_read_and_checked(tmp_path):
 
 
 def test_the_classifier_of_the_first_release_is_refused_with_its_replacement():
-    with pytest.raises(ScansiftError, match=r'Set classes\.kind to "head"'):
+    with pytest.raises(ScansiftError, match='Use "head"'):
         Recipe.load().changed(["classes.kind=gaussians"])
 
 

@@ -80,19 +80,10 @@ def _volumes(trials: Sequence[Trial]) -> list[Trial]:
 
 
 def main() -> None:
-    parser = held_out.parser(__doc__)
-    parser.add_argument(
-        "--fit", action="store_true", help="give the weights of the similarity's terms"
-    )
-    given = parser.parse_args()
+    given = held_out.parser(__doc__).parse_args()
     model = Model.load()
     with held_out.opened(given.shared, given.work) as scans:
         banked = _volumes(scans.shown(scans.where(use="train"), model))
-        if given.fit:
-            search = kinds.Search(model, [e for e in banked if e.row["scored"] == "yes"], banked)
-            chosen = kinds.SEVERAL_STUDIES | kinds.ONE_STUDY | kinds.ONE_SITE
-            print(kinds.fitted_weights(search, chosen))
-            return
         trials = _volumes(scans.held_out())
         search = kinds.Search(
             model, _volumes(scans.shown(scans.where(scored="yes"), model)), banked

@@ -42,12 +42,6 @@ ONE_STUDY = {
     "child's T1w": r"^ds000228: T1w:",
     "glioma FLAIR": r"^TCGA-LGG-DU: FLAIR:",
 }
-# These serve only to fit the weights.
-ONE_SITE = {
-    f"{study}'s {label}": f"^{study}: {label}:"
-    for study in ("Baghdad-MS", "BraTS", "Ljubljana-MS")
-    for label in ("T2w", "FLAIR")
-}
 # These had no part in choosing the method or its weights.
 SEVERAL_STUDIES_APART = {
     "whole-body PET": r"FDG-PET of whole body|whole-body FDG-PET",
@@ -142,23 +136,3 @@ def _new_kind(search: Search, name: str, pattern: str) -> dict[str, object]:
         "Right, of `ok`": Share(counts[True, "ok"], counts[True, "ok"] + counts[False, "ok"]),
         "Old classes lost on its sites": Share(counts["lost"], counts["old"]),
     }
-
-
-def fitted_weights(search: Search, kinds: dict[str, str]) -> str:
-    """Regress being of the kind on the evidence, with large kinds weighted down."""
-    from sklearn.linear_model import LogisticRegression
-
-    rows = []
-    for name, pattern in kinds.items():
-        kind = search.members(pattern)
-        if not kind:
-            continue
-        own, weight = set(map(id, kind)), (DRAWS * max(len(kind) - EXAMPLES, 1)) ** -0.5
-        for _, lesson, unseen in search.lessons(name, kind):
-            for each in unseen:
-                descriptor = lesson.classifier.describe(each.embedding, AcquisitionKind())
-                evidence = np.ravel(lesson.classifier.few_shot.similarity(descriptor))
-                rows.append((evidence, id(each) in own, weight))
-    fit = LogisticRegression(C=1000, solver="newton-cholesky")
-    fit.fit(*map(np.array, zip(*rows, strict=True)))
-    return f"WEIGHTS = {np.append(fit.coef_[0], fit.intercept_).round(2).tolist()}"

@@ -3,6 +3,8 @@
 import shutil
 from pathlib import Path
 
+import nibabel
+import numpy as np
 import pytest
 
 import scansift
@@ -26,6 +28,14 @@ def opened():
     return stored_rows()
 
 
+def models():
+    """Return the version of the model that judged each scan that is in reach."""
+    with open_results("r") as catalogue:
+        return {
+            row.path: row.model for row in catalogue.rows() if row.label and Path(row.path).exists()
+        }
+
+
 def networks():
     """Return the networks that read the scans that are in reach."""
     with open_results("r") as catalogue:
@@ -44,9 +54,7 @@ def test_a_delivery_moves_the_earlier_scans_and_keeps_all_that_was_decided(versi
     now = [row for path, row in stored_rows().items() if path in before]
     assert picked(now, *KEPT) == picked(before.values(), *KEPT)
     assert all(row["label"] == before[row["path"]]["label"] for row in now if row["reviewed"])
-    assert {row["model"] for row in now if row["label"] and Path(row["path"]).exists()} == {
-        new.model
-    }
+    assert set(models().values()) == {new.model}
     assert networks() == [scansift.Model.load().digest]
     assert caplog.text.count("now use this release's network") == 1
 
@@ -54,7 +62,8 @@ def test_a_delivery_moves_the_earlier_scans_and_keeps_all_that_was_decided(versi
 @pytest.mark.parametrize("examples", ["in place", "deleted"])
 def test_a_lesson_is_taught_to_the_new_network(folder, examples):
     unpack("0.2.0", "study", folder)
-    shutil.copy(STRIPES, "again.nii.gz")
+    image = nibabel.load(STRIPES)  # Another scan of that kind, on which nobody has decided.
+    write_nifti("again.nii.gz", np.asarray(image.dataobj)[::-1] + 1, image.affine)
     if examples == "deleted":
         shutil.rmtree("in")
 
@@ -62,22 +71,19 @@ def test_a_lesson_is_taught_to_the_new_network(folder, examples):
 
     lesson = scansift.Model.load(max(Path("r/lessons").iterdir()))
     assert lesson.digest == scansift.Model.load().digest
-    assert picked([stored_rows()["again.nii.gz"]], "label", "model") == {
-        "again.nii.gz": {"label": "stripes", "model": lesson.version}
-    }
-    assert stored_rows()[STRIPES]["label"] == "stripes"
+    assert models()["again.nii.gz"] == lesson.version
+    assert stored_rows()["again.nii.gz"]["label"] == "stripes"
 
 
 def test_a_model_that_the_user_gives_stays(folder):
     unpack("0.2.0", "study", folder)
-    before = opened()
+    before, judged_by = opened(), models()
 
     [new] = deliver(model=weights.SHIPPED)
     deliver()
 
-    now = stored_rows()
-    assert now.pop(new.path)["model"] == "shipped-a914eaf2"
-    assert picked(now.values(), "label", "model") == picked(before.values(), "label", "model")
+    assert models() == judged_by | {new.path: "shipped-a914eaf2"}
+    assert picked(before.values(), "label").items() <= picked(opened().values(), "label").items()
 
 
 def test_a_move_that_was_stopped_is_finished_by_the_next_command(folder, monkeypatch):

@@ -8,6 +8,7 @@ from scansift.recipe import Recipe
 from scansift.train.batch import Batch
 from scansift.train.examples import TrainingExample
 from scansift.train.loop import TrainingError, fit
+from scansift.train.networks import Outputs
 from scansift.train.sampler import BatchSampler
 
 QUICK = ["training.steps=300", "training.optimizer=adam", "training.learning_rate=0.02"]
@@ -17,7 +18,7 @@ class Linear(torch.nn.Linear):
     """A network that embeds the context, so that hundreds of steps take a second."""
 
     def forward(self, images, context):
-        return (super().forward(context),)
+        return Outputs(*[super().forward(context)] * 3)
 
 
 def overlapping_classes(step):
@@ -49,7 +50,8 @@ def test_the_papers_recipe_keeps_the_same_classes_apart(tmp_path):
 def share_of_pd(recipe):
     def example(label):
         images, context = np.zeros((5, 2, 4, 4), np.uint8), np.zeros((5, 3), np.float32)
-        return TrainingExample(Sample(images, context, images, context[0], False), label, "", "")
+        sample = Sample(images, context, images, context[0], None)
+        return TrainingExample(None, sample, label, "", "")
 
     examples = [example("PD")] + [example("T1w")] * 9
     sampler = BatchSampler(recipe, ["T1w", "PD"], examples, None, torch.device("cpu"))

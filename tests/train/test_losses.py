@@ -8,7 +8,7 @@ from scansift.recipe import Recipe
 from scansift.train.batch import Batch
 from scansift.train.loop import learning_rate
 from scansift.train.losses import total_loss
-from scansift.train.networks import Network
+from scansift.train.networks import Network, Outputs
 
 PAPER = Recipe.load("puch2019")
 HARDEST = PAPER.changed(["loss.warm_up=false"]).loss
@@ -79,13 +79,13 @@ def test_a_batch_of_one_class_has_no_loss():
 
 
 def test_the_papers_loss_adds_both_penalties_on_the_weights():
-    network = Network(PAPER.network, 5, pretrained=False)
+    network = Network(PAPER.network, 5, wide=False)
     points, classes = drawn(0)
     batch = Batch.of_prepared(torch.zeros(12, 2, 1, 1), torch.zeros(12, 3), classes)
     kernels = [each.detach().double() for each in network.parameters() if each.ndim > 1]
     penalty = sum(1e-6 * each.abs().sum() + 1e-5 * each.square().sum() for each in kernels)
 
-    loss = total_loss(network, points, batch, HARDEST)
+    loss = total_loss(network, Outputs(points, points, points), batch, HARDEST)
 
     assert loss.item() == pytest.approx(loss_by_loop(points, classes) + penalty.item(), rel=1e-3)
 

@@ -21,7 +21,7 @@ def split_of(people, labels=("T1w", "T2w")):
         for person, label in pairs
     ]
     return Split.by_subject(
-        scans, [TrainingExample(None, label, person, "") for person, label in pairs]
+        scans, [TrainingExample(None, None, label, person, "") for person, label in pairs]
     )
 
 

@@ -17,12 +17,10 @@ from scansift.records import Floats
 PENALTY = 1 / 3000
 STEPS, RATE, MOMENTUM = 60, 3.0, 0.9
 
-# From `Similarity` to log odds, and a bias. `python -m benchmarks.teaching --fit` gives these.
-WEIGHTS = np.array([0.46, 3.97, 4.31, -1.9, 3.09, -2.32, 0.65, -5.67])
-# Under 1% of that fit's scans are of the taught kind. Users teach what they meet more often.
-PRIOR_FACTOR = 1.5
+# From `Similarity` to log odds, and a bias: chosen on some kinds of `benchmarks.teaching`.
+WEIGHTS = np.array([0.63, 2.7, 7.04, -4.75, -4.13, 4.0, -1.06])
 MIN_AGREEMENT = 0.05
-DEFAULT_TIGHTNESS, DEFAULT_SIZE_GAP = 0.2, 0.15  # For a single example.
+DEFAULT_TIGHTNESS = 0.2  # For a single example.
 SAME_SIZE = 0.02  # A gap that one protocol's scans may have.
 # Most errors are near misses, so a faint similarity to corrected scans also multiplies the
 # probability that their label already has.
@@ -54,8 +52,7 @@ class Similarity(NamedTuple):
         nearness: The cosine to the nearest example.
         tightness: The mean cosine between examples. Of a tight class, a scan must be nearer.
         size_gap: From the example that is most like it in voxels and extent.
-        log_size_gap: Its log, which tells the examples' very protocol from a similar one.
-        size_variety: The same among the examples. If they are all alike, a scan must be too.
+        same_protocol: The nearness again, as far as the scan has an example's very sizes.
     """
 
     score: Floats
@@ -63,8 +60,7 @@ class Similarity(NamedTuple):
     nearness: Floats
     tightness: Floats
     size_gap: Floats
-    log_size_gap: Floats
-    size_variety: Floats
+    same_protocol: Floats
 
 
 @dataclass(frozen=True)
@@ -73,7 +69,7 @@ class FewShotExamples:
 
     Attributes:
         detectors: Shape (features + 1, labels): logistic regressions on the bank's directions.
-        weights: `WEIGHTS` as they were then, so that a later release judges alike.
+        weights: From `Similarity` to log odds, kept so that a later release judges alike.
     """
 
     labels: NDArray[np.str_] = field(metadata={"stored_as": "example_labels"})
@@ -122,7 +118,6 @@ class FewShotClassifier:
         cosines = np.square(np.add.reduceat(self._directions, starts)).sum(axis=1) - counts
         pairs = counts * (counts - 1)
         self._tightness = np.where(pairs, cosines / pairs.clip(1), DEFAULT_TIGHTNESS)
-        self._variety = np.array([*map(_size_variety, np.split(examples.sizes, starts[1:]))])
         self._acquisitions = [
             AcquisitionKind.shared_by(each.tolist())
             for each in np.split(examples.acquisitions, starts[1:])
@@ -138,21 +133,21 @@ class FewShotClassifier:
         """Compare a scan with each label's examples."""
         direction = self._bank.directions(scan.features)
         gap = np.minimum.reduceat(np.abs(self._examples.sizes - scan.sizes).mean(1), self._starts)
+        nearness = np.maximum.reduceat(self._directions @ direction, self._starts)
         overlap = np.sqrt(self._mean_probabilities) @ np.sqrt(scan.probabilities)
         return Similarity(
             score=linear(self._examples.detectors, direction),
             agreement=np.log(overlap + MIN_AGREEMENT),
-            nearness=np.maximum.reduceat(self._directions @ direction, self._starts),
+            nearness=nearness,
             tightness=self._tightness,
             size_gap=gap,
-            log_size_gap=np.log(gap + SAME_SIZE),
-            size_variety=self._variety,
+            same_protocol=nearness.clip(0) / (1 + gap / SAME_SIZE),
         )
 
     def revise(self, probabilities: Probabilities, scan: Descriptor) -> Probabilities:
         """Add each taught label's odds to the network's probabilities, and normalise them."""
         log_odds = linear(self._examples.weights, np.transpose(self.similarity(scan)))
-        all_odds = np.exp(log_odds) * PRIOR_FACTOR * self._bank.fullness
+        all_odds = np.exp(log_odds) * self._bank.fullness
         all_odds *= [scan.acquisition.odds_factor(each) for each in self._acquisitions]
         weights = dict(probabilities)
         for label, odds in zip(self.labels, all_odds.tolist(), strict=True):
@@ -162,14 +157,6 @@ class FewShotClassifier:
             weights[label] = before * (1 + NEAR_MISS_FACTOR * odds) + odds * min(reach, 1)
         total = sum(weights.values())
         return {label: each / total for label, each in weights.items()}
-
-
-def _size_variety(sizes: Floats) -> float:
-    """Return the log of the mean gap from each example's sizes to those of its nearest fellow."""
-    gaps = [
-        np.partition(np.abs(sizes - each).mean(axis=1), 1)[1] for each in sizes if sizes[1:].size
-    ]
-    return float(np.log((np.mean(gaps) if gaps else DEFAULT_SIZE_GAP) + SAME_SIZE))
 
 
 def _fit_logistic(

@@ -24,7 +24,7 @@ from scansift.records import Floats
 HEAD, IMAGENET = "head.npz", "generalist.onnx"
 
 _PRIOR_WEIGHT, _LOWEST_PRIOR = 0.8, -12.0
-_LESSON_WEIGHTS = (0.63, 2.7, 7.04, -4.75, -4.13, 0, 0, -0.47)
+_LESSON_WEIGHTS = (0.63, 2.7, 7.04, -4.75, -4.13, 0, -0.47 + np.log(1.5))
 _RETIRED_SETTINGS = {
     "network": ("from_shipped", "generalist"),
     "simulation": ("later_steps", "later_rate", "kept"),
