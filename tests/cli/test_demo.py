@@ -13,11 +13,11 @@ def test_the_demo_names_real_scans(cli, tmp_path):
     rows = {row["path"].rpartition("/")[2]: row for row in map(json.loads, lines)}
     assert done.returncode == 0
     assert all(name in done.stdout for name in rows)
-    assert rows["J2K_pixelrep_mismatch.dcm"]["closest"] == "CT"
+    assert rows["J2K_pixelrep_mismatch.dcm"]["label"] == "CT"
+    assert rows["example4d.nii.gz"]["label"] == "BOLD"
     assert rows["examples_jpeg2k.dcm"]["label"] == "ultrasound"
     assert rows["examples_overlay.dcm"]["label"] == "non-head"
-    cropped = rows["anatomical.nii"]
-    assert cropped["label"] == "T1w" or cropped["status"] != "ok"
+    assert rows["anatomical.nii"]["label"] == "T1w"
     assert rows["waveform_ecg.dcm"]["status"] == "skipped"
 
 

@@ -96,6 +96,16 @@ def test_the_command_trains_from_a_table_and_evaluates(tmp_path, classes, cli):
     assert "1.000 (12/12)" in shown.stdout
 
 
+def test_a_bad_file_of_headers_is_refused_before_any_training(tmp_path, classes, cli):
+    (tmp_path / "headers.jsonl").write_text('{"study": "a", "label": "T1w"}')
+
+    done = cli("train", classes, "-o", "m", "--headers", "headers.jsonl", cwd=tmp_path)
+
+    assert done.returncode
+    assert "Line 1 of headers.jsonl is no protocol" in done.stderr
+    assert [each.name for each in tmp_path.iterdir()] == ["headers.jsonl"]
+
+
 def test_an_interrupted_run_resumes_to_the_same_network(tmp_path, examples, monkeypatch):
     monkeypatch.setattr(loop, "CHECKPOINT_EVERY_S", 0)
     steps = []
