@@ -25,7 +25,7 @@ class Prediction:
         confidence: The probability that `closest` is right.
         outlier_score: Larger where no class fits. Its scale depends on the classifier.
         reason: Why the status is not `ok`, and any other notes, as sentences.
-        probabilities: For every label. Only a calibrated head gives them.
+        probabilities: For every label. The papers' classifiers give none.
     """
 
     closest: str

@@ -57,7 +57,7 @@ class Encoder:
         return self.run(["embedding"], images, context)[0]
 
     def classify(self, images: Images, context: Floats) -> Outputs:
-        """Run a network that has a head, as the papers' have not."""
+        """Return all of the network's outputs for some slices."""
         return Outputs(*self.run(Outputs._fields, images, context))
 
     def run(self, names: Sequence[str], images: Images, context: Floats) -> list[Floats]:

@@ -1,4 +1,4 @@
-"""The default classifier: a calibrated head, and the examples that it was taught."""
+"""The default classifier: the network's calibrated scores, and the examples that it was taught."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -58,12 +58,12 @@ class Folds:
         return self._calibrated(self._encoders[fold], self._others[fold], held_out)
 
     @cached_property
-    def _others(self) -> dict[str, Examples]:
+    def _others(self) -> dict[str, list[TrainingExample]]:
         folds = sorted({each.fold for each in self.examples})
         others = {fold: [each for each in self.examples if each.fold != fold] for fold in folds}
         if not (kept := {k: v for k, v in others.items() if v and self.trainer.can_learn(v)}):
             raise ScansiftError("Calibration needs two folds or more, with two classes in each.")
-        return dict(kept)
+        return kept
 
     @cached_property
     def _encoders(self) -> dict[str, Encoder]:
