@@ -23,6 +23,8 @@ MT_PD = timed("GR", 28, 3, flip=6, MRAcquisitionType="3D")
         ("FLAIR", None, timed("SE\\IR", 7500, 318, 3000, MRAcquisitionType="3D")),
         ("T1w", "T1 PSIR", {}),
         ("T1w", "t1_tir", timed("SE\\IR", 6000, 12, 400, ImageType=["ORIGINAL", "REAL"])),
+        ("T1w", "t1_tir", timed("SE\\IR", 5000, 12, 400, ImageType=["ORIGINAL", "R", "ND"])),
+        ("T1w", "T1W_IR_TSE", timed("IR", 3500, 15, 400, ImageType=["R_IR", "R", "IR"], **PHILIPS)),
         ("T1w", "FGATIR", {}),
         ("T1w", "WMnMPRAGE", {}),
         ("T1w", "t1_mprage", timed("GR\\IR", 3000, 4, 409, 8)),
@@ -85,6 +87,13 @@ def test_agent_in_a_run_of_epi_is_a_doubt_unless_it_is_named_functional():
     assert row(run, None, EPI | AGENT).status is Status.REVIEW
     assert outcome(run, "fMRI motor", EPI | AGENT) == ("BOLD", Status.OK)
     assert outcome(run, None, EPI) == ("BOLD", Status.OK)
+
+
+@pytest.mark.parametrize("name", ["ASSET cal", "SenseRefScan", "Calibration Scan"])
+def test_a_coarse_calibration_is_a_localizer_whatever_blur_it_resembles(name):
+    blur = seen({"ASL": 0.7, "FDG-PET": 0.2, "PD": 0.1}, shape=(50, 50, 26), voxel_mm=(5, 5, 8))
+
+    assert outcome(blur, name, timed("GR", 4, 0.8, flip=1)) == ("localizer", Status.OK)
 
 
 def test_spin_labelling_may_be_named_perfusion():

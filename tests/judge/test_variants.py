@@ -37,6 +37,14 @@ def variants(label, name, header):
         ("CT", "Schaedel mit KM", {}, [AGENT]),
         ("CT", "CTA Head Angio", {"ContrastBolusAgent": "Iohexol"}, [AGENT, "angiogram"]),
         ("CT", "CarotidAngio 0.6 H20f", {}, ["angiogram"]),
+        *(("CT", name, {}, [AGENT]) for name in ("HEAD W", "CT HEAD W/", "CECT Brain")),
+        ("CT", "AX 0.625", TAGGED | {"ProtocolName": "1.5 CTA HEAD"}, [AGENT, "angiogram"]),
+        ("CT", "Delayed head", TAGGED | {"ProtocolName": "CTA HEAD"}, [AGENT]),
+        *(
+            ("T2w", name, {}, ["steady state"])
+            for name in ("t2_ci3d_tra_iso", "Ax FIESTA-C", "3D bFFE IAC", "t2_trufi_sag")
+        ),
+        ("T2w", "IAM", {"SequenceName": "*ci3d1_55"}, ["steady state"]),
         ("CT", "CTA venogram", {}, ["venogram"]),
         ("MRA", "MRV_sag-sinus", {}, ["venogram"]),
         *(
@@ -76,6 +84,9 @@ def test_a_variant_is_known_by_its_header_or_its_name(label, name, header, expec
     ("label", "name", "header"),
     [
         ("T1w-post", "T1 +C", TAGGED),
+        *(("T2w", f"Ax T2 {each}", {}) for each in ("POST FOSSA", "post ictal", "ant-post", "W")),
+        ("CT", "NCCT (CTA protocol)", {}),
+        ("CT", "Head 5 mm", {"ProtocolName": "CTA HEAD"}),
         ("MRA", "TOF angio", {"SequenceVariant": "TOF\\MTC\\SP"}),
         ("DWI", "ep2d_diff", {"ScanOptions": "PFP\\FS"}),
         ("BOLD", "rest_post", {}),

@@ -104,6 +104,8 @@ def _texts(scan: Scan, facts: Facts) -> _Texts:
         "component": tuple(sorted(facts.components)),
         "options": (facts.options,),
         "maker": stated("Manufacturer"),
+        "protocol": stated("ProtocolName"),
+        "sequence": (split_words(facts.sequence),),
         "transfer": stated("MTState"),
         "kernel": stated("ConvolutionKernel"),
         "corrections": stated("CorrectedImage"),
