@@ -30,9 +30,10 @@ def upgraded_model(runner: Runner, catalogue: Catalogue, given: Model | None = N
     model, settings = models.choose_model(catalogue, given), catalogue.settings
     if catalogue.folder is None or settings.base_model:
         return model
-    shipped, former = models.stored_model(catalogue, None), [*models.FORMERLY_SHIPPED]
+    shipped = models.stored_model(catalogue, None)
     if settings.shipped == shipped.version:
         return model
+    former = [*models.FORMERLY_SHIPPED, settings.shipped]
     if model.digest != shipped.digest:
         former.append(model.version)
         try:

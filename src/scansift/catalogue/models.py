@@ -21,7 +21,7 @@ from scansift.records import UNKNOWN, Result
 GIVEN = "models"
 TAUGHT = "lessons"
 FORMERLY_SHIPPED = ("0.1.0", "shipped-a914eaf2")
-"""What rows give as their model if that of an earlier release judged them."""
+"""What rows give as their model if the shipped one of those two releases judged them."""
 
 _log = logging.getLogger(__name__)
 
