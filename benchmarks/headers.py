@@ -23,7 +23,7 @@ from scansift.judge.weighing import Weighing
 from scansift.records import UNKNOWN
 from scansift.train.header_odds import (
     FOLDS,
-    Protocol,
+    LabelledHeader,
     best_spread,
     fit_odds,
     fold_of,
@@ -39,7 +39,7 @@ Weighed = list[tuple[str, Likelihood]]
 
 
 @cache
-def protocols(folder: Path) -> list[Protocol]:
+def protocols(folder: Path) -> list[LabelledHeader]:
     """Read a folder's headers.jsonl."""
     return read_protocols(folder / "headers.jsonl")
 

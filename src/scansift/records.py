@@ -125,7 +125,7 @@ class Embedding:
         plane: That of the stored slices.
         slice_plane: That in which the scanner took them, if the axes have been reordered since.
         features: The scan's place among wide features, by which lessons know it.
-        scores: The head's log chance of each of its labels, before calibration.
+        scores: The network's log chance of each of its labels, before calibration.
         slices: How many slices those two are means over.
         fingerprint: A hash of the sampled voxels. Equal scans share it; unequal ones seldom do.
         unfit: Why it can show no anatomy, where the pixels make that plain. It may be a mask.

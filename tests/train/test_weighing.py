@@ -11,7 +11,7 @@ from scansift.judge.rules import textbook_odds
 from scansift.judge.weighing import Weighing
 from scansift.records import Scan
 from scansift.train import weighing as fitting
-from scansift.train.header_odds import Protocol, fit_odds, read_protocols
+from scansift.train.header_odds import LabelledHeader, fit_odds, read_protocols
 from scansift.train.weighing import HeldOutScan, fit_weighing
 from tests.judge.headers import timed
 from tests.judge.made_up import MODEL, row, seen
@@ -19,7 +19,7 @@ from tests.judge.made_up import MODEL, row, seen
 # The textbook leaves T1w and PD equal for the first.
 AMBIGUOUS, T2, PD = timed("SE", 1200, 12), timed("SE", 4000, 100), timed("SE", 3000, 12)
 PROTOCOLS = [
-    Protocol(f"study {number}", label, header)
+    LabelledHeader(f"study {number}", label, header)
     for number in range(20)
     for label, header in (("T1w", AMBIGUOUS), ("T2w", T2), ("PD", PD))
 ]
@@ -76,7 +76,7 @@ def test_the_fit_rules_out_nothing_that_the_textbook_allows(fitted):
 
 
 def test_one_large_study_moves_nothing():
-    alone = [Protocol("the only one", each.label, each.header) for each in PROTOCOLS * 10]
+    alone = [LabelledHeader("the only one", each.label, each.header) for each in PROTOCOLS * 10]
 
     assert "fitted" not in fit_odds(Weighing.textbook(), alone, 1.0).entries
 

@@ -15,6 +15,7 @@ from scansift.catalogue.database import Database
 from scansift.catalogue.store import Catalogue
 from scansift.classes import PERFUSION, T1, T1_POST
 from scansift.judge.contrast import AgentOrder, Contrast, contrast_evidence
+from scansift.judge.facts import is_derived
 from scansift.judge.model import Model
 from scansift.judge.rows import judge
 from scansift.records import Embedding, Scan
@@ -34,8 +35,8 @@ class Place(NamedTuple):
         """Read a scan's place. A reformat is numbered when it is computed, not as it was taken."""
         clock = _CLOCK.fullmatch(str(scan.header.get("AcquisitionTime")))
         time_s = int(clock[1]) * 3600 + int(clock[2]) * 60 + float(clock[3]) if clock else None
-        is_derived = "derived" in str(scan.header.get("ImageType")).lower()
-        return cls(time_s or None, None if is_derived else scan.header.get("SeriesNumber"))
+        number = None if is_derived(scan.header) else scan.header.get("SeriesNumber")
+        return cls(time_s or None, number)
 
     def lead(self, other: Self) -> float:
         """Return a positive number if this came after the other, a negative if before, else 0."""

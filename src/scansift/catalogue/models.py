@@ -63,11 +63,17 @@ def predictions(
     catalogue: Catalogue, model: Model, numbers: Sequence[int] | None = None
 ) -> Iterator[tuple[Result, Result]]:
     """Yield each row that this model's network read, and the row that the model would give."""
-    select = "SELECT number, pixels_only FROM rows JOIN readings USING (number)"
-    pixels_only = dict(catalogue.db.run(f"{select} WHERE counts AND network = ?", [model.digest]))
-    wanted = [*pixels_only] if numbers is None else [n for n in numbers if n in pixels_only]
+    wanted = catalogue.numbers() if numbers is None else numbers
+    pixels_only = dict(
+        catalogue.db.run(
+            "SELECT number, pixels_only FROM json_each(?) AS wanted"
+            " CROSS JOIN rows ON rows.number = wanted.value JOIN readings USING (number)"
+            " WHERE counts AND network = ? ORDER BY wanted.key",
+            [json.dumps(list(wanted)), model.digest],
+        )
+    )
     order_of = order_finder(catalogue.db)
-    for row in catalogue.numbered(wanted, scans=True, embeddings=True):
+    for row in catalogue.numbered([*pixels_only], scans=True, embeddings=True):
         if row.scan and row.embedding:
             guess = judge(row.scan, row.embedding, model, pixels_only=pixels_only[row.number])
             if guess.label in (T1, T1_POST) and not pixels_only[row.number]:

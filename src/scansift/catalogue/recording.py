@@ -145,10 +145,10 @@ def describe_scans(
 
 
 def embed_scans(
-    runner: Runner, scans: Sequence[Scan], model: Model, *, thumbnails: bool = False
+    runner: Runner, scans: Sequence[Scan], model: Model
 ) -> Iterator[Embedding | ScanError]:
     """Run the model's network on each scan."""
-    answers = describe_scans(runner, scans, model, thumbnails=thumbnails)
+    answers = describe_scans(runner, scans, model, thumbnails=False)
     return (each if isinstance(each, ScanError) else each.embedding for each in answers)
 
 

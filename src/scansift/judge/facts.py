@@ -150,6 +150,11 @@ def read_facts(header: Mapping[str, Any], volumes: int | None = None) -> Facts:
     )
 
 
+def is_derived(header: Mapping[str, Any]) -> bool:
+    """Say whether the scanner computed an image from others."""
+    return "derived" in str(header.get("ImageType")).lower()
+
+
 def _echo(codes: set[str], sequence: str) -> Echo | None:
     """Find the kind of echo, by the sequence's name first: Siemens codes some GRE EPI as SE."""
     if re.search(_GRADIENT_NAMES, sequence):

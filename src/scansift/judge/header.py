@@ -7,6 +7,7 @@ from typing import Any
 
 from scansift.classes import CLASSES, LABELS, MAP, NON_HEAD, SBREF, T1, T1_POST
 from scansift.judge.contrast import AgentOrder, Contrast, ContrastEvidence, contrast_evidence
+from scansift.judge.facts import is_derived
 from scansift.judge.likelihood import Likelihood, likeliest, only_label
 from scansift.judge.names import name_likelihood
 from scansift.judge.physics import physics_likelihood
@@ -54,8 +55,8 @@ def header_evidence(
     suggested = {each for each in (label, *(source.label for source in sources)) if each}
     if SBREF in suggested and not _is_reference(scan, physics):
         suggested.remove(SBREF)
-    is_derived = "derived" in str(scan.header.get("ImageType")).lower()
-    is_stated = physics is not None and (physics.label == label or (label == MAP and is_derived))
+    is_computed = label == MAP and is_derived(scan.header)
+    is_stated = physics is not None and (physics.label == label or is_computed)
     is_outright = is_stated and label is not None and CLASSES[label].any_look
     contrast = replace(contrast, order=order)
     return HeaderEvidence(scan.header, sources, contrast, label, frozenset(suggested), is_outright)

@@ -30,7 +30,7 @@ SPREADS = (0.0, 0.25, 0.5, 1.0)
 FEWEST_STUDIES = 5  # A label that fewer studies have keeps the textbook's odds.
 
 
-class Protocol(msgspec.Struct, frozen=True):
+class LabelledHeader(msgspec.Struct, frozen=True):
     """One real header, under the names that `Scan.header` uses, and its true label."""
 
     study: str
@@ -44,7 +44,7 @@ class Protocol(msgspec.Struct, frozen=True):
         return Scan("series", (), "dicom", self.header.get("SeriesDescription"), self.header)
 
 
-def read_protocols(file: str | PathLike[str]) -> list[Protocol]:
+def read_protocols(file: str | PathLike[str]) -> list[LabelledHeader]:
     """Read JSON lines of `study`, `label`, `header` (BIDS names and units) and perhaps `detail`.
 
     A label `other:...` is `unknown`, a spine `non-head`, and MP2RAGE's uniform image T1w.
@@ -63,7 +63,7 @@ def fold_of(study: str) -> int:
     return zlib.crc32(study.encode()) % FOLDS
 
 
-def best_spread(protocols: Sequence[Protocol]) -> float:
+def best_spread(protocols: Sequence[LabelledHeader]) -> float:
     """Choose the shrinkage under which the protocols of held-out studies are least surprising."""
     tables = [_CueTable.of(protocols, source) for source in ("physics", "names")]
 
@@ -76,7 +76,7 @@ def best_spread(protocols: Sequence[Protocol]) -> float:
     return min(SPREADS, key=loss)
 
 
-def fit_odds(weighing: Weighing, protocols: Sequence[Protocol], spread: float) -> Weighing:
+def fit_odds(weighing: Weighing, protocols: Sequence[LabelledHeader], spread: float) -> Weighing:
     """Add to an unfitted weighing a factor for each cue and label that the protocols show."""
     entries, odds = weighing.entries.tolist(), weighing.odds.tolist()
     for source in ("physics", "names") if spread else ():
@@ -109,7 +109,7 @@ class _CueTable:
     folds: NDArray[np.int_]
 
     @classmethod
-    def of(cls, protocols: Sequence[Protocol], source: str) -> "_CueTable | None":
+    def of(cls, protocols: Sequence[LabelledHeader], source: str) -> "_CueTable | None":
         """Tabulate what one source finds, or return None if too few studies show anything."""
         lines = [
             (each.study, T1 if each.label == T1_POST else each.label, said)
@@ -151,9 +151,9 @@ class _CueTable:
         return shifts
 
 
-def _protocol(line: str, place: str) -> Protocol:
+def _protocol(line: str, place: str) -> LabelledHeader:
     try:
-        given = msgspec.json.decode(line, type=Protocol)
+        given = msgspec.json.decode(line, type=LabelledHeader)
     except msgspec.DecodeError as error:
         raise ScansiftError(f"{place} is no protocol. {error}.") from error
     label, detail = given.label, given.detail or ""
@@ -165,4 +165,4 @@ def _protocol(line: str, place: str) -> Protocol:
         label = NON_HEAD
     elif label == "MP2RAGE" and "UNI" in detail + str(header.get("ImageType")):
         label = T1
-    return Protocol(given.study, label if label in CLASSES else UNKNOWN, header)
+    return LabelledHeader(given.study, label if label in CLASSES else UNKNOWN, header)

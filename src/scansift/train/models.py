@@ -17,12 +17,14 @@ from scansift.papers.softmax import Softmax
 from scansift.records import Embedding
 from scansift.train.calibrate import HeldOut, calibrate
 from scansift.train.examples import TrainingExample, study_weights
-from scansift.train.header_odds import Protocol
+from scansift.train.header_odds import LabelledHeader
 from scansift.train.trainer import Examples, Trainer
 from scansift.train.weighing import HeldOutScan, fit_weighing
 
 
-def train_model(trainer: Trainer, examples: Examples, protocols: Sequence[Protocol] = ()) -> Model:
+def train_model(
+    trainer: Trainer, examples: Examples, protocols: Sequence[LabelledHeader] = ()
+) -> Model:
     """Train the recipe's network and classifier on the examples."""
     usable = trainer.usable(examples)
     if not trainer.can_learn(usable):
@@ -38,7 +40,7 @@ class Folds:
 
     trainer: Trainer
     examples: Examples
-    protocols: Sequence[Protocol] = ()
+    protocols: Sequence[LabelledHeader] = ()
 
     def __post_init__(self) -> None:
         self.examples = [each for each in self.examples if not each.sample.blank.unfit]

@@ -20,7 +20,7 @@ from scansift.judge.weighing import Weighing
 from scansift.prediction import Prediction, Probabilities
 from scansift.records import UNKNOWN, Embedding, Floats, Scan, Status
 from scansift.train.calibrate import LABEL_NOISE
-from scansift.train.header_odds import FOLDS, Protocol, best_spread, fit_odds, fold_of
+from scansift.train.header_odds import FOLDS, LabelledHeader, best_spread, fit_odds, fold_of
 
 CURVE_SPREAD = 1.0  # A small table may hold no error at all, which a plain fit cannot take.
 WRONG_HEADERS = 0.1  # The share of scans that are taken to bear another class's header.
@@ -69,7 +69,7 @@ class Pair(NamedTuple):
 
 
 def fit_weighing(
-    scans: Sequence[HeldOutScan], protocols: Sequence[Protocol], precision: float
+    scans: Sequence[HeldOutScan], protocols: Sequence[LabelledHeader], precision: float
 ) -> Weighing:
     """Fit the header's odds, and then all that decides `ok`, for it to have that precision."""
     scans = [each for each in scans if not each.embedding.unfit]
@@ -112,9 +112,9 @@ def fit_weighing(
     return replace(by_fold[-1], **chosen)
 
 
-def paired(scans: Sequence[HeldOutScan], protocols: Sequence[Protocol]) -> Iterator[Pair]:
+def paired(scans: Sequence[HeldOutScan], protocols: Sequence[LabelledHeader]) -> Iterator[Pair]:
     """Give each scan its own header, and ones from other studies: of its label and of another."""
-    by_label: dict[str, list[Protocol]] = defaultdict(list)
+    by_label: dict[str, list[LabelledHeader]] = defaultdict(list)
     for each in protocols:
         by_label[each.label].append(each)
     dice = Random(0)
