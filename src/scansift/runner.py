@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager
 from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple, Self, TypeVar
+from weakref import WeakSet
 
 from scansift import io
 from scansift.cache import Cache, cache_file
@@ -57,6 +58,7 @@ class Runner:
         self.progress = progress or (lambda stage, done, total: None)
         self._lock = threading.Lock()
         self._started: Pool | None = None
+        self._submitted: WeakSet[Future[list[Any]]] = WeakSet()
         if scheduler:
             self._pool()  # a wrong address is said at once
 
@@ -114,6 +116,18 @@ class Runner:
         batches = (_Batch([item], "") for item in items)
         return self._counting(stage, self._answers(task, batches, None), len(items))
 
+    def finish(self) -> None:
+        """Wait for the work that is under way, even if nobody will ask for its answers."""
+        with self._lock:
+            submitted = list(self._submitted)
+        wait(submitted)
+
+    def _submit(self, task: Task, items: Sequence[Any]) -> Future[list[Any]]:
+        work = self._pool().submit(task, items)
+        with self._lock:
+            self._submitted.add(work)
+        return work
+
     def _identities(self, files: Iterable[io.File]) -> Iterator[io.Identity]:
         task = Task("identities", io.identify, self._time_limit_s)
         batches = map(_file_batch, _runs_of(self._on_shared_storage(files)))
@@ -139,7 +153,7 @@ class Runner:
             if cache and kind and (answers := cache.get((task.key, batch.name), kind)):
                 waiting.append((batch, answers))
             else:
-                running.add(work := self._pool().submit(task, batch.items))
+                running.add(work := self._submit(task, batch.items))
                 waiting.append((batch, work))
                 if len(running) >= BATCHES_PER_WORKER * self.jobs:
                     running = wait(running, return_when=FIRST_COMPLETED).not_done
@@ -155,7 +169,7 @@ class Runner:
         except WorkerLostError as error:
             if len(items) == 1:
                 return [error]
-        singles = [([item], self._pool().submit(task, [item])) for item in items]
+        singles = [([item], self._submit(task, [item])) for item in items]
         return [self._collect(task, *single)[0] for single in singles]
 
     def _pool(self) -> Pool:
@@ -178,7 +192,7 @@ class Runner:
         for file in files:
             if file.signature and (file.location == file.origin) in untried:
                 untried.remove(file.location == file.origin)
-                if self._pool().submit(task, [file.location]).result() != [True]:
+                if self._submit(task, [file.location]).result() != [True]:
                     raise ScansiftError(
                         f"The cluster's workers cannot see {file.location}. Keep the scans on "
                         "storage that they share, and for archives set TMPDIR to a folder there."

@@ -11,7 +11,7 @@ def export(runner, tmp_path):
     `label_of` is one label for all, or a function of the scan. None reuses the last results.
     """
 
-    def run(label_of="T1w", **options):
+    def run(label_of="T1w", runner=runner, **options):
         if label_of:
             labeller = label_of if callable(label_of) else lambda _: label_of
             write_results(runner, tmp_path / "in", tmp_path / "results", labeller)

@@ -16,6 +16,7 @@ from scansift.export import nifti
 from scansift.export.gradients import Gradients
 from scansift.export.proof import UnprovenError, prove_gradients, prove_voxels
 from scansift.io.arrays import array_volume
+from scansift.runner import Runner
 from tests.builders import AXIAL, phantom, truncate, write_dicom_series, write_mosaic, write_nifti
 from tests.export.exports import (
     assert_same_image,
@@ -313,14 +314,15 @@ def test_a_short_source_is_never_packed_as_if_whole(tmp_path, name):
     "harm", [truncate, lambda path: path.unlink(), write_scan], ids=["cut", "gone", "replaced"]
 )
 def test_a_source_that_is_harmed_in_mid_export_costs_only_itself(export, tmp_path, harm):
-    # More scans than the workers convert ahead, so that the last is still unread.
+    # More scans than one worker converts ahead, so that the last is still unread.
     paths = [write_scan(tmp_path / f"in/sub-{number:02}/t1.nii") for number in range(16)]
 
     def progress(stage, done, total):
         if done == 1:
             harm(paths[-1])
 
-    actions = [each.action for each in export(progress=progress).values()]
+    with Runner(jobs=1, cache=False) as runner:
+        actions = [each.action for each in export(runner=runner, progress=progress).values()]
 
     assert actions == ["filed"] * 15 + ["error"]
     assert export(None)["sub-15/t1.nii"].action == "error"

@@ -113,7 +113,10 @@ def export(workers: Workers, out: Path, layout: Layout) -> list[Exported]:
 def _plan(workers: Workers, results: Snapshot, out: Path, layout: Layout, staging: Path) -> Plan:
     plan = Plan(Ledger.read(out, layout.state_dir, layout.upgrade), staging)
     plan.history.has_subjects_table |= results.has_table
-    layout.fill(plan, results, workers)
+    try:
+        layout.fill(plan, results, workers)
+    finally:
+        workers.runner.finish()  # After an interrupt, they would write to `staging` as it goes.
     return plan
 
 
