@@ -2,7 +2,8 @@
 
     python -m benchmarks.speed ~/scansift-bench [--earlier CHECKOUT]
 
-The first run makes 1.5 GB of inputs in that folder, and installs the peers there (7 GB).
+Each part makes its inputs in that folder on first use, and installs its peers there. All parts
+together take 1.6 GB of inputs and 8 GB of peers.
 """
 
 import argparse
@@ -13,16 +14,16 @@ import shutil
 from pathlib import Path
 
 import scansift
-from benchmarks.speed import against_peers, features
+from benchmarks.speed import against_peers, features, screening
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.inputs import Inputs
-from benchmarks.speed.peers import INSTALLS, peer_python
 
 PARTS = {
     "per-scan": against_peers.per_scan,
     "commands": against_peers.commands,
     "scaling": against_peers.scaling,
     "features": features.features,
+    "screening": screening.screening,
 }
 
 
@@ -38,8 +39,6 @@ def main():
     options = parser.parse_args()
 
     work, earlier = options.work.absolute(), options.earlier and options.earlier.absolute() / "src"
-    for peer in INSTALLS:
-        peer_python(work, peer)
     for source in filter(None, [Path(scansift.__file__).parent, earlier]):
         compileall.compile_dir(source, quiet=1)  # As pip does when it installs.
     bench = Bench(work, Inputs(work, options.scale), options.runs, earlier)

@@ -77,17 +77,18 @@ def scaling(bench):
             partial(scan, cores=1), scan, partial(scan, keep_cache=True)
         )
         assert rerun.output == first.output
-        _row(f"{work}: two cores", first, "one core", one_core)
-        _row(f"{work}: rerun", rerun, "first run", first)
+        cost_row(f"{work}: two cores", first, "one core", one_core)
+        cost_row(f"{work}: rerun", rerun, "first run", first)
 
 
 def _compare(bench, work, run, baselines, show=seconds):
     ours, *others = bench.in_turn(run, *baselines.values())
     for baseline, theirs in zip(baselines, others, strict=True):
-        _row(work, ours, baseline, theirs, show)
+        cost_row(work, ours, baseline, theirs, show)
 
 
-def _row(work, ours, baseline, theirs, show=seconds):
+def cost_row(work, ours, baseline, theirs, show=seconds):
+    """Add a row under `COLUMNS`."""
     row(work, show(ours), baseline, show(theirs), ratios(theirs, ours), memory(ours))
 
 

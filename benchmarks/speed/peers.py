@@ -12,6 +12,8 @@ INSTALLS = {
         ["torch", "nibabel", "psutil", "requests", "scikit-learn", "tqdm", "xmltodict"],
     ],
     "dcm-classifier": [["dcm-classifier==0.9.9"]],
+    # It calls what these two have deprecated: morphology.square, and "object" for text columns.
+    "mrqy": [["mrqy==0.0.3", "scikit-image<0.27", "pandas<4"]],
 }
 
 
@@ -30,5 +32,6 @@ def peer_python(work: Path, name: str) -> Path:
 def peer_settings(work: Path) -> dict[str, str]:
     """Return the environment variables that turn the peers' telemetry off."""
     home = work / "peers" / "totalsegmentator"
+    home.mkdir(parents=True, exist_ok=True)
     (home / "config.json").write_text(json.dumps({"send_usage_stats": False}))
     return {"TOTALSEG_HOME_DIR": str(home), "ORT_DISABLE_TELEMETRY": "1"}
