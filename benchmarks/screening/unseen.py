@@ -1,362 +1,223 @@
-"""Local faults, written apart from the checks, to measure screening on kinds it was not made for.
+"""Local faults for an acceptance test, written without sight of the checks.
 
-Each takes an RAS scan, draws its own strength and is put where the anatomy is. Slices that moved or
-dimmed are plain only beside their neighbours, and a scan with too few to misorder is torn instead.
+Each takes an RAS scan of at least 8 slices and draws its own strength. The first eight are variants
+of the families that screening is specified to find, and the last four belong to none of them.
 """
 
 import numpy as np
-from scipy import fft, ndimage
+from scipy import ndimage
 
 from benchmarks.screening.faults import Voxels, rician
+from benchmarks.screening.physical import Stack, projected, sign, unit
 
 
-class Stack:
-    """A copy of a scan with its slices first, and where its anatomy lies, in mm.
-
-    `right`, `front` and `up` are the body's directions in that order of axes. `up` is also B0.
-    """
-
-    def __init__(self, scan: Voxels):
-        self.scan = scan
-        self.order = [scan.axis, *scan.in_plane]
-        self.values = scan.values.transpose(self.order).astype(np.float32, order="C")
-        self.spacing = np.take(scan.spacing_mm, self.order)
-        self.right, self.front, self.up = np.eye(3)[:, self.order]
-        coarse = self.values[:, ::3, ::3]
-        is_tissue = coarse >= 0.2 * np.percentile(coarse, 99.5)
-        is_tissue &= (coarse > 0) | (coarse.max() <= 0)
-        self.tissue = coarse[is_tissue]
-        self.bright = float(np.percentile(self.tissue, 95))
-        self.areas = is_tissue.sum(axis=(1, 2))
-        points = np.argwhere(is_tissue) * self.spacing * [1, 3, 3]
-        self.points = points[:: 1 + len(points) // 10_000]
-        self.centre = self.points.mean(axis=0)
-        self.low, self.high = np.percentile(self.points, [1, 99], axis=0)
-        self.width = max(float(np.mean((self.high - self.low)[1:])), self.spacing[1])
-
-    def done(self):
-        return self.scan.holding(self.values.transpose(np.argsort(self.order)))
-
-    def grid(self, origin=(0, 0, 0)):
-        """The voxels' distances from `origin` along each axis, shaped to broadcast."""
-        axes = zip(self.values.shape, self.spacing, origin, strict=True)
-        return np.ix_(*[(np.arange(n) * mm - at).astype(np.float32) for n, mm, at in axes])
-
-    def edge(self, direction):
-        """A point just under the surface, as seen from the centre along `direction`."""
-        direction = unit(direction)
-        offsets = self.points - self.centre
-        along = offsets @ direction
-        aside = np.linalg.norm(offsets - np.outer(along, direction), axis=1)
-        reach = np.percentile(along[aside <= np.percentile(aside, 5)], 97)
-        return self.centre + reach * direction
-
-    def across(self, angle):
-        """A direction within the slices."""
-        return np.array([0, np.cos(angle), np.sin(angle)])
-
-    def full_slices(self):
-        return np.flatnonzero(self.areas >= 0.6 * self.areas.max())
-
-    def some_slices(self, rng, fewest, most):
-        """Neighbouring slices that are full of anatomy."""
-        full = self.full_slices()
-        count = min(rng.integers(fewest, most + 1), len(full))
-        start = rng.integers(len(full) - count + 1)
-        return full[start : start + count]
+def run_of_slices(stack, rng, least_mm, most_mm, fewest):
+    """Neighbouring slices full of anatomy: as many as span a drawn length, `fewest` or more."""
+    count = max(fewest, round(rng.uniform(least_mm, most_mm) / stack.spacing[0]))
+    return stack.some_slices(rng, count, count)
 
 
-def unit(vector):
-    return vector / np.linalg.norm(vector)
+def moved(stack, index, matrix, shift_mm=(0, 0)):
+    """One slice under `matrix`, which acts in mm about the anatomy's centre, then shifted."""
+    mm, centre = stack.spacing[1:], stack.centre[1:]
+    inverse = np.linalg.inv(matrix)
+    offset = (centre - inverse @ (centre + shift_mm)) / mm
+    order = int(len(stack.values) <= 64)  # The nearest voxel keeps long stacks quick.
+    in_voxels = inverse * mm / mm[:, None]
+    return ndimage.affine_transform(stack.values[index], in_voxels, offset, order=order)
 
 
-def sign(rng):
-    return int(rng.choice([-1, 1]))
-
-
-def projected(grid, direction):
-    return sum(axis * float(part) for axis, part in zip(grid, direction, strict=True))
-
-
-def with_metal(stack, places, radius_mm, rng):
-    """Add the fields of dipoles along B0, scaled so that the signal is gone out to `radius_mm`.
-
-    Spins far off resonance are not excited, those in a steep field dephase, and what is left is
-    displaced along the readout, where it piles up in bright rims.
-    """
-    places = np.array(places)
-    lows = np.maximum((places.min(axis=0) - 2.2 * radius_mm) // stack.spacing, 0)
-    highs = (places.max(axis=0) + 2.2 * radius_mm) // stack.spacing + 2
-    box = tuple(slice(int(low), int(high)) for low, high in zip(lows, highs, strict=True))
-    readout = int(rng.integers(1, 3))
-    signal = stack.values[box]
-    field, steepness = np.zeros((2, *signal.shape), np.float32)
-    for place in places:
-        grid = zip(stack.grid(place), box, strict=True)
-        grid = [axis.ravel()[part] / np.float32(radius_mm) for axis, part in grid]
-        grid = np.ix_(*grid)
-        inverse = 1 / (grid[0] ** 2 + 0.01 + grid[1] ** 2 + grid[2] ** 2)
-        cosine_squared = grid[stack.up.argmax()] ** 2 * inverse
-        field += (3 * cosine_squared - 1) * inverse * np.sqrt(inverse)
-        steepness += (0.7 + cosine_squared) * inverse * inverse
-    field /= len(places)
-    steepness /= len(places)
-    left = signal * np.exp(-np.minimum(steepness**2 + 0.2 * field**2, 30))
-    # The shift fades out short of the box's faces, which would show as seams.
-    shift = np.clip(field, -2, 2) * np.clip(15 * steepness - 1.1, 0, 1)
-    shift *= float(sign(rng) * min(0.4 * radius_mm, 12) / stack.spacing[readout])
-    left, shift = left.swapaxes(readout, 2), shift.swapaxes(readout, 2)
-    length = left.shape[2]
-    target = np.clip(np.arange(length, dtype=np.float32) + shift, 0, length - 1).ravel()
-    below = np.floor(target)
-    spilled = (target - below) * left.ravel()
-    index = below.astype(int) + np.repeat(np.arange(0, left.size, length), length)
-    piled = np.bincount(index, left.ravel() - spilled, left.size)
-    piled[1:] += np.bincount(index, spilled, left.size)[:-1]
-    piled = np.minimum(piled, 1.2 * stack.values.max())
-    stack.values[box] = piled.reshape(left.shape).swapaxes(readout, 2)
-    return stack.done()
-
-
-def dental_braces(scan, rng):
-    """Steel low at the front, with a void that reaches 30 to 38% of the anatomy's width."""
+def hair_grips(scan: Voxels, rng) -> Voxels:
+    """Three or four grips round the back: ringed voids, each reaching 16 to 23% of the width."""
     stack = Stack(scan)
-    middle = stack.edge(stack.front - rng.uniform(0.4, 0.8) * stack.up)
-    middle += 0.2 * (stack.centre - middle)
-    places = [middle + side * 0.1 * stack.width * stack.right for side in (-1, 1)]
-    return with_metal(stack, places, rng.uniform(0.3, 0.38) * stack.width, rng)
-
-
-def shunt_valve(scan, rng):
-    """A magnet at the surface, with a void that reaches 20 to 30% of the anatomy's width."""
-    stack = Stack(scan)
-    way = sign(rng) * stack.right - rng.uniform(0.2, 1) * stack.front
-    place = stack.edge(way + rng.uniform(0, 0.5) * stack.up)
-    return with_metal(stack, [place], rng.uniform(0.2, 0.3) * stack.width, rng)
-
-
-def surgical_clip(scan, rng):
-    """A deep, slanted rod of metal, with a void that reaches 11 to 18% of the anatomy's width."""
-    stack = Stack(scan)
-    middle = stack.centre + rng.uniform(-0.15, 0.15, 3) * (stack.high - stack.low)
-    radius_mm = rng.uniform(0.11, 0.18) * stack.width
-    half = 0.7 * radius_mm * unit(rng.standard_normal(3) * [0.3, 1, 1])
-    return with_metal(stack, [middle - half, middle, middle + half], radius_mm, rng)
-
-
-def dead_coil_element(scan, rng):
-    """One of a ring of 3 or 4 loops gives only noise: its side keeps 3 to 10% of its signal."""
-    stack = Stack(scan)
-    count = rng.integers(3, 5)
-    angles = rng.uniform(0, 2 * np.pi) + 2 * np.pi * np.arange(count) / count
-    if stack.across(angles[0]) @ stack.up < -0.3:  # Under a head, it would only dim the neck.
-        angles += np.pi
-    powers = []
+    radius = rng.uniform(0.16, 0.23) * stack.width
+    angles = rng.uniform(-0.5, 0.5) + np.linspace(-0.9, 0.9, rng.integers(3, 5))
     for angle in angles:
-        _, rows, columns = stack.grid(stack.edge(stack.across(angle)))
-        powers.append((1 + (rows**2 + columns**2) / (0.3 * stack.width) ** 2) ** -3)
-    share = powers[0] / sum(powers)
-    along = np.exp(-((stack.grid(stack.centre)[0] / (0.5 * stack.width)) ** 4))
-    # The combination still weights each loop by the sensitivity it had when it worked.
-    lost = (1 - rng.uniform(0.03, 0.1)) * along * (1 - (1 - share / share.max()) ** 2)
-    noise = rician(np.zeros_like(stack.values), 0.02 * stack.bright, rng)
-    stack.values = stack.values * (1 - lost) + noise * lost * (stack.values > 0)
+        direction = np.sin(angle) * stack.right - np.cos(angle) * stack.front
+        place = stack.edge(direction + rng.uniform(0, 0.3) * stack.up)
+        grid = stack.grid(place)
+        near = [np.flatnonzero(np.abs(axis) < 1.8 * radius) for axis in grid]
+        box = tuple(slice(at[0], at[-1] + 1) if len(at) else slice(0) for at in near)
+        offsets = np.ix_(*[axis.ravel()[part] for axis, part in zip(grid, box, strict=True)])
+        distance = np.sqrt(sum(axis**2 for axis in offsets)) / np.float32(radius)
+        left = np.clip((distance - 0.95) / 0.1, 0, 1)
+        fringes = np.clip((1.8 - distance) / 0.7, 0, 1) * np.cos(22 * (distance - 1.08))
+        stack.values[box] *= left * (1 + 0.9 * fringes)
     return stack.done()
 
 
-def saturation_band(scan, rng):
-    """A slanted slab, 14 to 28% of the anatomy's width, left with 3 to 15% of its signal."""
+def water_suppressed(scan: Voxels, rng) -> Voxels:
+    """Fat saturation hits water in a curved 22 to 38% of the anatomy, fading it to 4 to 14%."""
     stack = Stack(scan)
-    normal = stack.across(rng.integers(2) * np.pi / 2 + rng.uniform(-0.6, 0.6))
-    normal = unit(normal + np.array([rng.uniform(-0.5, 0.5), 0, 0]))
-    offset = np.percentile(stack.points @ normal, rng.uniform(20, 80))
-    half = rng.uniform(0.07, 0.14) * stack.width
-    depth = np.abs(projected(stack.grid(), normal) - float(offset)) / half
-    flip = np.pi / 2 * (1 - np.tanh(8 * (depth - 1))) / 2
-    # Short T1, which is mostly what is bright, recovers more before the excitation.
-    recovered = rng.uniform(0.06, 0.15) * np.clip(stack.values / stack.bright, 0.5, 1)
-    stack.values *= recovered + (1 - recovered) * np.cos(flip)
+    angle = rng.uniform(0, 2 * np.pi)
+    direction = unit(stack.across(angle) + np.array([rng.uniform(-0.7, 0.7), 0, 0]))
+    bend = rng.uniform(0.6, 1.4) * sign(rng) / stack.width
+
+    def field(offsets):
+        aside = projected(offsets[1:], stack.across(angle + np.pi / 2)[1:])
+        within = projected(offsets[1:], direction[1:]) + float(bend) * aside**2
+        return within + offsets[0] * float(direction[0])
+
+    limit = np.quantile(field((stack.points - stack.centre).T), 1 - rng.uniform(0.22, 0.38))
+    depth = field(stack.grid(stack.centre))
+    depth -= limit
+    depth /= np.float32(0.06 * stack.width)
+    np.clip(depth, 0, 1, out=depth)
+    depth *= rng.uniform(0.04, 0.14) - 1
+    depth += 1
+    stack.values *= depth
     return stack.done()
 
 
-def wrap_around(scan, rng):
-    """A field of view of 58 to 72% of the anatomy along the phase axis, with the rest folded in."""
+def slab_wrap(scan: Voxels, rng) -> Voxels:
+    """Wrap across the slices: one end's 30 to 42% of them show the other end at 75 to 100%."""
     stack = Stack(scan)
-    axis = int(rng.integers(1, 3))
-    low, high = stack.low[axis] / stack.spacing[axis], stack.high[axis] / stack.spacing[axis]
-    lines = np.moveaxis(stack.values, axis, 0)
-    kept = max(1, round(rng.uniform(0.58, 0.72) * (high - low)))
-    start = round(low + rng.uniform(0.2, 0.8) * (high - low - kept))
-    start = np.clip(start, 0, len(lines) - kept)
-    folded = np.zeros((kept, *lines.shape[1:]), np.complex64)
-    phases = rng.uniform(0.2, 1) * (np.arange(len(lines)) - start) / kept
-    for index, (line, phase) in enumerate(zip(lines, phases, strict=True)):
-        folded[(index - start) % kept] += line * np.complex64(np.exp(1j * phase))
-    lines[:] = 0
-    lines[start : start + kept] = np.abs(folded)
+    filled = np.flatnonzero(stack.areas >= 0.25 * stack.areas.max())
+    slab = stack.values[filled[0] : filled[-1] + 1]
+    areas = stack.areas[filled[0] : filled[-1] + 1]
+    count = max(1, round(rng.uniform(0.3, 0.42) * len(slab)))
+    if areas[:count].sum() < areas[-count:].sum():
+        slab = slab[::-1]  # The fuller end is the one that goes on beyond the slab.
+    # An oblique slab brings its alias in off centre.
+    shift_mm = rng.uniform(0.12, 0.2) * stack.width * stack.across(rng.uniform(0, 2 * np.pi))
+    shift = np.round(shift_mm / stack.spacing)[1:].astype(int)
+    slab[-count:] += rng.uniform(0.75, 1) * np.roll(slab[:count], shift, axis=(1, 2))
     return stack.done()
 
 
-def k_space_spikes(scan, rng):
-    """One to three spikes in each of 1 to 4 slices, with stripes of 25 to 50% of bright tissue."""
+def arcing_cable(scan: Voxels, rng) -> Voxels:
+    """A burst of 6 to 14 spikes weaves 2 to 5 scattered slices, at 30 to 50% of bright tissue."""
     stack = Stack(scan)
     full = stack.full_slices()
-    rows, columns = stack.values.shape[1:]
-    for index in rng.permutation(full)[: rng.integers(1, 5)]:
-        k_space = fft.fft2(stack.values[index], norm="forward")
-        for _ in range(rng.integers(1, 4)):
-            _, down, along = rng.uniform(0.05, 0.28) * stack.across(rng.uniform(0, 2 * np.pi))
-            height = rng.uniform(0.25, 0.5) * stack.bright * np.exp(2j * np.pi * rng.random())
-            k_space[round(down * rows), round(along * columns)] += height
-        stack.values[index] = np.abs(fft.ifft2(k_space, norm="forward"))
+    strength = rng.uniform(0.3, 0.5) * stack.bright
+    _, rows, columns = (axis.ravel() for axis in stack.grid())
+    shortest_mm = 3 * stack.spacing[1:].max()
+    for index in rng.choice(full, min(len(full), rng.integers(2, 6)), replace=False):
+        count = rng.integers(6, 15)
+        periods_mm = shortest_mm + rng.uniform(0.005, 0.1, count) * stack.width
+        angles, phases = rng.uniform(0, 2 * np.pi, (2, count))
+        down = np.exp(1j * (np.outer(rows, 2 * np.pi * np.cos(angles) / periods_mm) + phases))
+        along = np.exp(1j * np.outer(2 * np.pi * np.sin(angles) / periods_mm, columns))
+        stack.values[index] = np.abs(stack.values[index] + strength / count**0.5 * down @ along)
     return stack.done()
 
 
-def rf_zipper(scan, rng):
-    """One to three stray carriers, each a beaded line of 70 to 140% of bright tissue."""
+def open_door(scan: Voxels, rng) -> Voxels:
+    """Stray RF as a drifting band of snow, 5 to 11% of the width, at 50 to 90% of bright tissue."""
     stack = Stack(scan)
-    readout = int(rng.integers(1, 3))
-    lines = np.moveaxis(stack.values, readout, 0)
-    shape = lines.shape[1:]
-    for _ in range(rng.integers(1, 4)):
-        at = np.percentile(stack.points[:, readout], rng.uniform(15, 85)) / stack.spacing[readout]
-        at += rng.uniform(-0.5, 0.5)
-        bandwidth = rng.uniform(0.8, 2)
-        height = rng.uniform(0.7, 1.4) * stack.bright
-        # The carrier's phase is new at each shot, which spreads it along the phase axis.
-        stray = fft.ifft(np.exp(2j * np.pi * rng.random(shape)), norm="ortho")
-        near = np.flatnonzero(np.abs(np.arange(len(lines)) - at) < 4 * bandwidth)
-        leak = np.sinc((near - at) / bandwidth)[:, None, None]
-        lines[near] = np.abs(lines[near] + height * leak * stray)
+    axis = rng.integers(1, 3)
+    half_mm = max(rng.uniform(0.05, 0.11) * stack.width / 2, stack.spacing[axis])
+    sigma = rng.uniform(0.5, 0.9) * stack.bright
+    places = stack.grid(stack.centre)[axis].ravel()
+    path = np.linspace(*rng.uniform(-0.3, 0.3, 2) * stack.width, len(stack.values))
+    for image, middle in zip(np.moveaxis(stack.values, axis, 1), path, strict=True):
+        band = np.abs(places - middle) <= half_mm
+        image[band] = rician(image[band], sigma, rng)
     return stack.done()
 
 
-def moved_between_packets(scan, rng):
-    """Two to four alternate slices, turned by 9 to 20 degrees and moved 5 to 10% of the width."""
+def head_turned_midway(scan: Voxels, rng) -> Voxels:
+    """From mid-stack on, the head stays turned by 18 to 30 degrees and 8 to 14% of a width away."""
     stack = Stack(scan)
-    angle = sign(rng) * np.radians(rng.uniform(9, 20))
+    full = stack.full_slices()
+    first = full[int(rng.uniform(0.35, 0.65) * len(full))]
+    angle = sign(rng) * np.radians(rng.uniform(18, 30))
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-    shift = rng.uniform(0.05, 0.1) * stack.width * stack.across(rng.uniform(0, 2 * np.pi))[1:]
-    pivot, mm = stack.centre[1:], stack.spacing[1:]
-    matrix, offset = turn * mm / mm[:, None], (pivot + shift - turn @ pivot) / mm
-    for index in stack.some_slices(rng, 3, 7)[::2]:
-        stack.values[index] = ndimage.affine_transform(stack.values[index], matrix, offset, order=1)
+    shift_mm = rng.uniform(0.08, 0.14) * stack.width * stack.across(rng.uniform(0, 2 * np.pi))
+    for index in range(first) if rng.random() < 0.5 else range(first, len(stack.values)):
+        stack.values[index] = moved(stack, index, turn, shift_mm[1:])
     return stack.done()
 
 
-def spin_history(scan, rng):
-    """A nod brings 1 to 3 slices into spins just excited, which keep 15 to 40% of their signal."""
+def dim_packet(scan: Voxels, rng) -> Voxels:
+    """One of 2 to 4 interleaved packets, taken at a wrong gain, keeps 30 to 55% of its signal."""
     stack = Stack(scan)
-    grid = stack.grid(stack.centre)
-    for index in stack.some_slices(rng, 1, 5)[::2]:
-        away = projected(grid, stack.across(rng.uniform(0, 2 * np.pi)))[0] / stack.width
-        overlap = np.exp(-(((away - rng.uniform(-0.2, 0.2)) / rng.uniform(0.5, 0.9)) ** 4))
-        stack.values[index] *= 1 - rng.uniform(0.6, 0.85) * overlap
+    packets = rng.integers(2, 5)
+    stack.values[rng.choice(stack.full_slices()) % packets :: packets] *= rng.uniform(0.3, 0.55)
     return stack.done()
 
 
-def slices_out_of_order(scan, rng):
-    """Slices stored as acquired, or by name, or with a fifth to a half of them moved to the end."""
+def misscaled_slices(scan: Voxels, rng) -> Voxels:
+    """In a run of 10 to 25 mm, 50 to 75% of the tissue passes the top value, and clips or wraps."""
     stack = Stack(scan)
-    count = len(stack.values)
-    if count < 3:
-        return torn_slices(scan, rng)
-    way = rng.integers(3)
-    if way == 0:
-        order = np.r_[0:count:2, 1:count:2]
-    elif way == 1 and count >= 30:
-        order = sorted(range(count), key=lambda index: str(index + 1))
-    else:
-        cut = np.searchsorted(np.cumsum(stack.areas), rng.uniform(0.2, 0.5) * stack.areas.sum())
-        order = np.roll(np.arange(count), -np.clip(cut, 1, count - 1))
-    stack.values = stack.values[order]
+    run = run_of_slices(stack, rng, 10, 25, 2)
+    slab = stack.values[run]
+    tissue = slab[slab >= stack.tissue.min()]
+    top = stack.values.max()
+    slab *= top / np.quantile(tissue, 1 - rng.uniform(0.5, 0.75))
+    stack.values[run] = np.minimum(slab, top) if rng.random() < 0.5 else np.fmod(slab, top)
     return stack.done()
 
 
-def clipping(scan, rng):
-    """A gain so high that the brightest 40 to 65% of the tissue is stored as the top value."""
+def repeated_run(scan: Voxels, rng) -> Voxels:
+    """A run of 22 to 35% of the filled slices (3 or more) is sent twice, over those that follow."""
     stack = Stack(scan)
-    top = max(float(np.percentile(stack.tissue, rng.uniform(35, 60))), 1e-6)
-    stack.values = np.round(np.minimum(stack.values / top, 1) * 4095) * (top / 4095)
+    filled = np.flatnonzero(stack.areas >= 0.25 * stack.areas.max())
+    total = len(stack.values)
+    count = min(max(3, round(rng.uniform(0.22, 0.35) * len(filled))), total // 2)
+    seam = np.clip(filled[int(rng.uniform(0.38, 0.62) * len(filled))], count, total - count)
+    stack.values[seam : seam + count] = stack.values[seam - count : seam]
     return stack.done()
 
 
-def integer_overflow(scan, rng):
-    """The brightest 12 to 35% of the tissue passes the top of 12 bits and starts again at zero."""
+def transposed_slices(scan: Voxels, rng) -> Voxels:
+    """Rows and columns exchanged in a run of 5 to 20 mm, so that the head lies on its side."""
     stack = Stack(scan)
-    top = max(float(np.percentile(stack.tissue, rng.uniform(65, 88))), 1e-6)
-    stored = np.round(stack.values * (4096 / top)).astype(np.int32) & 4095
-    stack.values = stored.astype(np.float32) * (top / 4096)
+    for index in run_of_slices(stack, rng, 5, 20, 1):
+        stack.values[index] = moved(stack, index, np.array([[0, 1], [1, 0]]))
     return stack.done()
 
 
-def failed_unfolding(scan, rng):
-    """Parallel imaging leaves a core with 50 to 80% of its alias and noise of 28 to 45%."""
+def corrupt_blocks(scan: Voxels, rng) -> Voxels:
+    """In 2 to 5 slices, 20 to 40% of the tiles over the anatomy are flat, static or misplaced."""
     stack = Stack(scan)
-    axis = int(rng.integers(1, 3))
-    radii = np.full(3, rng.uniform(0.3, 0.45) * stack.width)
-    radii[axis] = rng.uniform(0.18, 0.26) * stack.width
-    grid = zip(stack.grid(stack.centre), radii.tolist(), strict=True)
-    distance = sum((offsets / radius) ** 2 for offsets, radius in grid)
-    core = distance < 2.5
-    g_factor = np.exp(-(distance[core] ** 2))
-    fold = sign(rng) * round(0.45 * (stack.high - stack.low)[axis] / stack.spacing[axis])
-    alias = rng.uniform(0.5, 0.8) * np.roll(stack.values, fold, axis)[core]
-    sigma = rng.uniform(0.28, 0.45) * stack.bright * g_factor
-    stack.values[core] = rician(stack.values[core] - g_factor * alias, sigma, rng)
+    size = np.maximum(2, rng.uniform(0.08, 0.15) * stack.width / stack.spacing[1:]).astype(int)
+    size = np.minimum(size, stack.values.shape[1:])
+    rows, columns = stack.values.shape[1:] // size
+    share = rng.uniform(0.2, 0.4)
+    for index in stack.some_slices(rng, 2, 5):
+        image = stack.values[index, : rows * size[0], : columns * size[1]]
+        tiles = image.reshape(rows, size[0], columns, size[1]).swapaxes(1, 2)
+        sound = tiles.copy()
+        means = sound.mean(axis=(2, 3))
+        filled = np.argwhere(means >= min(stack.tissue.min(), means.max()))
+        for row, column in rng.permutation(filled)[: int(np.ceil(share * len(filled)))]:
+            flat = rng.choice([0, 1.3]) * stack.bright
+            static = rng.uniform(0, 1.3 * stack.bright, size)
+            misplaced = sound[rng.integers(rows), rng.integers(columns)]
+            tiles[row, column] = (flat, static, misplaced)[rng.integers(3)]
     return stack.done()
 
 
-def pulsation_ghosts(scan, rng):
-    """A vessel repeats along the phase axis of 3 to 6 slices, at 70 to 120% of bright tissue."""
+def burned_in_text(scan: Voxels, rng) -> Voxels:
+    """Three to five lines of white glyphs, 7 to 10% of the width tall, across every slice."""
     stack = Stack(scan)
-    axis = int(rng.integers(1, 3))
-    place = stack.centre + rng.uniform(-0.2, 0.2, 3) * (stack.high - stack.low)
-    _, rows, columns = stack.grid(place)
-    radius_mm = rng.uniform(0.04, 0.065) * stack.width
-    lumen = np.sqrt(np.clip(1 - (rows**2 + columns**2)[0] / radius_mm**2, 0, 1))
-    k_space = fft.fft(rng.uniform(0.7, 1.2) * stack.bright * lumen, axis=axis - 1)
-    count = lumen.shape[axis - 1]
-    beats_per_line = rng.uniform(2.2, 3) * radius_mm / stack.spacing[axis] / count
-    for index in stack.some_slices(rng, 3, 6):
-        beats = np.cumsum(beats_per_line * rng.normal(1, 0.12, count)) + rng.random()
-        inflow = sum(2 * 0.92**n * np.cos(2 * np.pi * n * beats) for n in range(1, 6))
-        inflow = np.expand_dims(fft.ifftshift(inflow), 2 - axis)
-        ghosts = fft.ifft(k_space * inflow, axis=axis - 1)
-        stack.values[index] = np.abs(stack.values[index] + ghosts)
-    return stack.done()
-
-
-def torn_slices(scan, rng):
-    """Pixels lost in transfer from 1 to 3 slices: the rest slides by 15 to 45% of a row."""
-    stack = Stack(scan)
-    row_length = stack.values.shape[1]
-    for index in stack.some_slices(rng, 1, 3):
-        stream = stack.values[index].T.flatten()
-        row = np.percentile(stack.points[:, 2], rng.uniform(30, 65)) / stack.spacing[2]
-        start = int(row * row_length)
-        lost = round((rng.integers(4) + rng.uniform(0.15, 0.45)) * row_length)
-        stream = np.delete(stream, slice(start, start + lost))
-        stream = np.pad(stream, (0, stack.values[index].size - len(stream)))
-        stack.values[index] = stream.reshape(-1, row_length).T
+    dot_mm = max(rng.uniform(0.07, 0.1) * stack.width / 5, stack.spacing[1:].max())
+    lines, letters = rng.integers(3, 6), max(1, round(0.9 * stack.width / (4 * dot_mm)))
+    dots = rng.random((letters, 4, lines, 8)) < 0.65
+    dots[:, 3] = dots[..., 5:] = False  # Glyphs of 3 by 5 dots, with gaps between them.
+    dots[:, 1, :, 1] = dots[:, 1, :, 3] = False
+    dots = np.pad(dots.reshape(4 * letters, 8 * lines), 1)
+    middle = stack.centre + np.array([0, 0, rng.uniform(-0.15, 0.15) * stack.width])
+    places = [
+        np.clip(axis.ravel() / dot_mm + count / 2, 0, count - 1).astype(int)
+        for axis, count in zip(stack.grid(middle)[1:], dots.shape, strict=True)
+    ]
+    stack.values[:, dots[np.ix_(*places)]] = stack.values.max()
     return stack.done()
 
 
 LOCAL = (
-    dental_braces,
-    shunt_valve,
-    surgical_clip,
-    dead_coil_element,
-    saturation_band,
-    wrap_around,
-    k_space_spikes,
-    rf_zipper,
-    moved_between_packets,
-    spin_history,
-    slices_out_of_order,
-    clipping,
-    integer_overflow,
-    failed_unfolding,
-    pulsation_ghosts,
-    torn_slices,
+    hair_grips,
+    water_suppressed,
+    slab_wrap,
+    arcing_cable,
+    open_door,
+    head_turned_midway,
+    dim_packet,
+    misscaled_slices,
+    repeated_run,
+    transposed_slices,
+    corrupt_blocks,
+    burned_in_text,
 )
