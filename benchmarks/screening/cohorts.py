@@ -11,17 +11,19 @@ from pathlib import Path
 import nibabel
 import numpy as np
 
-from benchmarks.screening import faults
+from benchmarks.screening import faults, local, physical, unseen
 from benchmarks.screening.faults import Voxels
 
 GOOD = "good"
 REAL_MOTION = "real_motion"
+GLIOMAS = "TCGA-LGG-DU"
 FAULTS = (*faults.GROSS, *faults.MILD, *faults.FURTHER)
+OF_VOLUMES = (*local.LOCAL, *physical.LOCAL, *unseen.LOCAL)
 COPIES = 10
 """How many scans of a cohort each fault is put into."""
 
-SETTLED_ON = ("motion", "hippocampus", "pooled-T1w", "Cheng")
-"""The cohorts on which limits were set. The others only report."""
+HELD_OUT = ("motion", "spine", "hippocampus", "TCGA")
+"""The cohorts whose names begin so had no part in any limit."""
 
 
 @dataclass(frozen=True)
@@ -64,8 +66,14 @@ def is_axial(row):
     return load(row["path"]).axis == 2
 
 
+def name_of(fault):
+    """Name a fault. Those of a region or a slice are named with their set."""
+    module = fault.__module__.rpartition(".")[2]
+    return f"{module} {fault.__name__}" if fault in OF_VOLUMES else fault.__name__
+
+
 def injected(row, fault, rng):
-    return Case(row["subject"], fault.__name__, row["path"], fault, int(rng.integers(2**32)))
+    return Case(row["subject"], name_of(fault), row["path"], fault, int(rng.integers(2**32)))
 
 
 def real(rows, fault):
@@ -76,7 +84,7 @@ def with_faults(name, rows, seed, references=20, without=(), **real_faults):
     """Make a cohort of good rows. A fault for which there are real rows is not injected."""
     rng = np.random.default_rng([seed, zlib.crc32(name.encode())])
     cases = real(rows, GOOD)
-    for fault in FAULTS:
+    for fault in (*FAULTS, *OF_VOLUMES):
         if fault in without:
             continue
         source = real_faults.get(fault.__name__, rows)
@@ -98,7 +106,8 @@ def one_protocol(shared: Path, seed):
     still, moved = ([row for row in rows if row["good"] == good] for good in ("yes", "no"))
     yield Cohort("motion", 15, real(still, GOOD) + real(moved, REAL_MOTION), [])
     yield with_faults("spine", read_rows(shared / "cohorts/spine-myosegmentum"), seed)
-    yield with_faults("hippocampus", read_rows(shared / "cohorts/hippocampus-msd"), seed)
+    crops = read_rows(shared / "cohorts/hippocampus-msd")
+    yield with_faults("hippocampus", crops, seed, without=OF_VOLUMES)
     corpus = read_rows(shared / "corpus")
     yield with_faults("ds000228", [row for row in corpus if row["study"] == "ds000228"], seed)
 
@@ -127,7 +136,13 @@ def clinical(shared: Path, seed):
     cheng = [row for row in corpus if row["study"] == "Cheng"]
     axial = list(filter(is_axial, cheng))
     turned = [row for row in cheng if row not in axial]
-    yield with_faults("Cheng", axial, seed, without=[faults.blank_slab], wrong_plane=turned)
+    without = [faults.blank_slab, *OF_VOLUMES]
+    yield with_faults("Cheng", axial, seed, without=without, wrong_plane=turned)
+
+    gliomas = [row for row in read_rows(shared / "fresh") if row["study"] == GLIOMAS]
+    for label, other in (("FLAIR", "T1w"), ("T1w", "FLAIR"), ("T1w-post", "FLAIR")):
+        rows, wrong = ([row for row in gliomas if row["label"] == x] for x in (label, other))
+        yield with_faults(f"TCGA-{label}", rows, seed, 10, another_contrast=wrong)
 
 
 def every(shared: Path, seed):

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import nibabel
 import numpy as np
+from scansift.screening.defect import STRUCTURAL
 
 from benchmarks.markdown import table
 from benchmarks.screening import cohorts, faults, series
@@ -13,7 +14,6 @@ from scansift.classes import CORE
 from scansift.io import image_volume
 from scansift.judge.model import Model
 from scansift.prep.orient import View, acquired_plane
-from scansift.screening.defect import STRUCTURAL
 from scansift.screening.series import series_defects
 
 SPOILED_SCANS = 20

@@ -1,25 +1,40 @@
 """One read of a scan, on a worker, for all that is kept of it."""
 
-from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
 
+from scansift.cache import pack
+from scansift.errors import ScanError
 from scansift.judge.model import Model
 from scansift.judge.pixels import embed
+from scansift.migrations.features_v2 import FormerFeatures
 from scansift.prep.digest import scan_id
-from scansift.records import Embedding, Volume
+from scansift.records import READER_VERSION, Embedding, Volume
+from scansift.screening.features import SLICES, VERSION, compute_features
 
 
-class QcExtractor(NamedTuple):
+@dataclass(frozen=True)
+class QcExtractor:
     """Takes a scan's features for screening, while the scan is open anyway.
 
     Attributes:
-        key: Names everything that the features depend on, besides the scan.
-        extract: Must pickle.
+        slices: How many are measured closely.
+        former: Adds the features that an earlier release's profile needs.
     """
 
-    key: str
-    extract: Callable[[Volume], bytes]
+    slices: int = SLICES
+    former: FormerFeatures | None = None
+
+    @property
+    def key(self) -> str:
+        """Names everything that the features depend on, besides the scan."""
+        former = self.former and (self.former.digest, self.former.size_px)
+        return f"{VERSION} {self.slices} {former} {READER_VERSION}"
+
+    def __call__(self, volume: Volume) -> bytes:
+        """Return the features, packed."""
+        features = compute_features(volume, self.slices)
+        return pack(self.former.added(features, volume) if self.former else features)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,5 +51,7 @@ def describe(
 ) -> Described:
     """Read a scan."""
     embedding = embed(volume, model, thumbnails=thumbnails)
-    features = extractor.extract(volume) if extractor else None
+    features = None
+    with suppress(ScanError):  # Screening will say so, and the scan's class stands.
+        features = extractor(volume) if extractor else None
     return Described(scan_id(volume), embedding, features)

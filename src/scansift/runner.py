@@ -16,7 +16,7 @@ from scansift import io
 from scansift.cache import Cache, cache_file
 from scansift.errors import ScanError, ScansiftError
 from scansift.records import Progress as Progress
-from scansift.records import Scan, Volume
+from scansift.records import Scan
 from scansift.workers.task import Pool, Task, WorkerLostError, time_limit_s
 
 Answer = TypeVar("Answer")
@@ -84,9 +84,9 @@ class Runner:
 
     def map(
         self,
-        function: Callable[[Volume], Answer],
+        function: Callable[..., Answer],
         scans: Sequence[Scan],
-        *,
+        *arguments: Sequence[Any],
         key: str,
         returns: type[Answer] | None = None,
         stage: str | None = "Reading scans",
@@ -95,17 +95,19 @@ class Runner:
 
         Args:
             function: Must pickle. It may carry a model: each worker is sent it once per key.
+            arguments: Each holds a further argument for every scan, as in the built-in `map`.
             key: Names everything that an answer depends on, besides the scan and `READER_VERSION`.
             returns: The type of an answer. Answers are cached only if it is given.
             stage: What progress is told. With None it is told nothing.
         """
         task = Task(key, partial(_on_volume, function), self._time_limit_s)
-        on_disk = [scan for scan in scans if scan.image is None]
-        if not all(scan.signature for scan in on_disk):  # nothing would tell a stale answer
+        calls = list(zip(scans, *arguments, strict=True))
+        on_disk = [_Batch([call], call[0].signature) for call in calls if call[0].image is None]
+        if arguments or not all(each.name for each in on_disk):  # nothing would tell a stale answer
             returns = None
-        read = self._answers(task, (_Batch([scan], scan.signature) for scan in on_disk), returns)
+        read = self._answers(task, on_disk, returns)
         # An image may exist only in this process's memory, so it is read here and never cached.
-        answers = (next(read) if s.image is None else [_on_image(function, s)] for s in scans)
+        answers = (next(read) if c[0].image is None else [_on_image(function, c)] for c in calls)
         return self._counting(stage, answers, len(scans))
 
     def each(
@@ -233,12 +235,12 @@ def _lasts(answer: object) -> bool:
     return not (isinstance(answer, ScanError) or io.is_unreadable(answer))
 
 
-def _on_volume(function: Callable[[Volume], Answer], scan: Scan) -> Answer:
-    return function(io.open_volume(scan))
+def _on_volume(function: Callable[..., Answer], call: Sequence[Any]) -> Answer:
+    return function(io.open_volume(call[0]), *call[1:])
 
 
-def _on_image(function: Callable[[Volume], Answer], scan: Scan) -> Answer | ScanError:
+def _on_image(function: Callable[..., Answer], call: Sequence[Any]) -> Answer | ScanError:
     try:
-        return function(io.image_volume(scan.image))
+        return function(io.image_volume(call[0].image), *call[1:])
     except ScanError as error:
         return error

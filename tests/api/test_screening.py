@@ -1,19 +1,21 @@
+import io
 import json
 import shutil
 
 import nibabel
 import numpy as np
 import pytest
+from PIL import Image
 
-from benchmarks.screening import cohorts, faults
-from scansift import ScansiftError, screen
+from benchmarks.screening import cohorts, faults, local
+from scansift import ScansiftError, scan, screen
 from scansift.api.evaluating_screening import evaluate_screening
 from scansift.api.scanning import scan_into
 from scansift.api.screening import ReferenceWarning, screen_into, screen_with
 from scansift.results_folder import open_results
 from scansift.screening.profile import Profile
 from scansift.screening.recipe import ScreenRecipe
-from tests.screening.phantoms import head, model, spoiled, write
+from tests.screening.phantoms import head, limb, model, spoiled, write
 
 
 @pytest.fixture(scope="module")
@@ -39,6 +41,8 @@ def test_new_scans_are_judged_against_references_and_then_against_their_profile(
     assert (blank.reason.split(":")[0], blank.worst_slice) == ("Blank slices", 9)
     assert "ok" not in (blank.status, noisy.status)
     assert noisy.picture[:2] == noisy.reference_picture[:2] == b"\xff\xd8"
+    assert fine.picture is None
+    assert noisy.snr < fine.snr / 2
     profile = Profile.load(tmp_path / "p", model())
     (alone,) = screen_with(runner, [trial / "new/noisy.nii"], model(), profile)
     assert alone.row() == noisy.row() | {
@@ -63,13 +67,65 @@ def test_outlying_and_unreadable_references_are_warned_of(trial, tmp_path):
     assert "blank.nii is itself an outlier" in second
 
 
-def test_too_few_scans_are_not_passed(trial):
-    blank, fine = screen([trial / "new/blank.nii", trial / "new/fine.nii"])
+def test_a_head_is_judged_alone_and_another_body_part_is_measured_but_not_passed(trial, tmp_path):
+    paths = [trial / "new/blank.nii", trial / "new/fine.nii", write(tmp_path / "leg.nii", limb(0))]
 
-    assert (blank.flagged, blank.kind) == (True, None)
-    assert (fine.flagged, fine.score) == (None, None)
-    assert "too few" in fine.reason
-    assert fine.status != "ok"
+    rows = by_name(screen(paths))
+
+    assert [(rows[p.name].flagged, rows[p.name].kind) for p in paths] == [
+        (True, None),
+        (False, None),
+        (None, None),
+    ]
+    assert "too few" in rows["leg.nii"].reason
+    assert rows["leg.nii"].status != "ok"
+    assert (rows["leg.nii"].snr > 0, rows["leg.nii"].coverage) == (True, None)
+    assert rows["fine.nii"].coverage > 0.99
+
+
+def test_a_mask_is_not_screened_and_keeps_its_status(tmp_path):
+    write(tmp_path / "mask.nii", head(0).holding(head(0).values > 300))
+
+    (before,), (row,) = scan(tmp_path), screen(tmp_path)
+
+    assert (row.label, row.status, row.flagged, row.snr) == ("mask", before.status, None, None)
+    assert "Not screened" in row.reason
+
+
+def test_a_head_that_cannot_be_placed_says_so(tmp_path):
+    write(tmp_path / "in/one.nii", head(0).holding(head(0).values[..., 12:14]))
+    (row,) = scan_into(tmp_path / "in", tmp_path / "results", jobs=1)
+    with open_results(tmp_path / "results", "write") as catalogue:
+        catalogue.decide(labels={row.number: "T1w"})
+
+    (row,) = screen(tmp_path / "results", jobs=1)
+
+    assert (row.flagged, row.status, row.coverage) == (False, "ok", None)
+    assert "could not be placed" in row.reason
+
+
+def test_after_a_scan_only_the_flagged_are_read_again_and_only_once(trial, tmp_path):
+    scan_into(trial / "new", tmp_path, cache=False)
+
+    def work():
+        told = {}
+        screen(tmp_path, cache=False, progress=lambda stage, _, total: told.update({stage: total}))
+        return {stage: total for stage, total in told.items() if total}
+
+    first = work()
+
+    assert first == {"Drawing faults": sum(bool(row.flagged) for row in screen(tmp_path))}
+    assert work() == {}
+
+
+def test_the_picture_marks_the_fault(tmp_path):
+    write(tmp_path / "void.nii", spoiled(local.void))
+
+    (row,) = screen(tmp_path, jobs=1)
+
+    red, _, blue = np.asarray(Image.open(io.BytesIO(row.picture)), int).transpose(2, 0, 1)
+    down, across = np.argwhere(red - blue > 100).mean(axis=0).astype(int)
+    assert (row.fault, red[down, across] < 20) == ("signal void", True)
 
 
 def test_too_few_references_are_refused(trial):
@@ -108,7 +164,7 @@ def test_command_finds_references_and_writes_every_output(trial, cli, tmp_path):
     assert run.returncode == 1
     assert (rows["notes.nii"]["status"], rows["notes.nii"]["flagged"]) == ("error", None)
     assert [rows[name]["fault"] for name in ("blank.nii", "noisy.nii")] == ["blank slices", "noise"]
-    assert f"Took {sum(row['reference'] for row in rows.values())} typical scans" in run.stderr
+    assert not any(row["reference"] and row["flagged"] for row in rows.values())
     assert "flagged" in (tmp_path / "out/results.csv").read_text().splitlines()[0]
     assert (tmp_path / "out/report.html").exists()
 
@@ -121,6 +177,11 @@ def test_command_ranks_the_worst_first_and_warns(trial, cli):
         "passed"
     ]
     assert run.stderr.startswith("Warning: The reference")
+    assert run.stdout.splitlines()[5:8] == [
+        "Rows: 2 flagged, 1 passed.",
+        "Flagged for: 1 blank slices, 1 noise.",
+        "Judged: 3 against your references.",
+    ]
 
 
 def test_real_head_motion_outranks_still_scans(shared):
@@ -161,10 +222,12 @@ def test_results_folder_is_screened_and_keeps_its_verdicts_marks_and_features(tr
 
     assert (rows["00.nii"].reference, rows["noisy.nii"].reference) == (False, True)
     assert (rows["fine.nii"].flagged, rows["blank.nii"].flagged) == (False, True)
+    assert rows["blank.nii"].picture
+    assert "1 flagged, 1 marked good." in cli("screen", results).stdout
 
 
 def test_scan_with_no_references_in_a_results_folder_keeps_its_status(trial, tmp_path):
-    (row,) = scan_into(trial / "new/fine.nii", tmp_path, jobs=1)
+    scan_into(write(tmp_path / "leg.nii", limb(0)), tmp_path := tmp_path / "results", jobs=1)
     with open_results(tmp_path) as catalogue:
         catalogue.db.run("UPDATE rows SET status = 'ok'")
 
@@ -187,10 +250,10 @@ def test_earlier_deliveries_are_the_references_of_a_later_one(trial, tmp_path):
 
 
 def test_fault_in_a_later_volume_is_named_and_shown(tmp_path):
-    scan = head(0)
-    volumes = np.stack([scan.values] * 6, axis=-1)
+    first = head(0, (64, 72, 20))
+    volumes = np.stack([first.values] * 6, axis=-1)
     volumes[:, :, 10, 4] = 0
-    nibabel.save(nibabel.Nifti1Image(volumes, scan.volume.affine), tmp_path / "bold.nii.gz")
+    nibabel.save(nibabel.Nifti1Image(volumes, first.volume.affine), tmp_path / "bold.nii.gz")
 
     (row,) = screen(tmp_path, jobs=1, thumbnails=True)
 
@@ -223,10 +286,13 @@ def test_save_replaces_a_profile_but_no_other_file(trial, tmp_path):
     assert (tmp_path / "fine.nii").read_bytes() == (trial / "new/fine.nii").read_bytes()
 
 
-def test_real_motion_is_found_when_half_the_cohort_moved(shared):
+def test_real_motion_is_found_when_half_the_cohort_moved(shared, tmp_path):
     rows = cohorts.read_rows(shared / "cohorts/ds003639-motion")
+    recorded = scan_into([row["path"] for row in rows], tmp_path)
+    with open_results(tmp_path, "write") as catalogue:  # Only trusted labels make references.
+        catalogue.decide(labels=dict.fromkeys(recorded.numbers, "T1w"))
 
-    flagged = {row.path: row.flagged for row in screen([row["path"] for row in rows])}
+    flagged = {row.path: row.flagged for row in screen(tmp_path)}
 
     still, moved = (
         [flagged[str(r["path"])] for r in rows if r["good"] == g] for g in ("yes", "no")

@@ -1,10 +1,15 @@
 """Taught models and profiles give the answers that they gave."""
 
+import nibabel
 import numpy as np
 import pytest
 
 import scansift
+from scansift.io import image_volume
+from scansift.migrations.features_v2 import MEASURES, FormerFeatures
+from scansift.screening.features import compute_features
 from tests.releases.fixtures import VERSIONS, picked, unpack
+from tests.releases.make_fixtures import write_references
 
 each_release = pytest.mark.parametrize("version", VERSIONS)
 
@@ -60,3 +65,31 @@ def test_a_profile_opens_whole_and_still_screens(version, folder):
     with np.load("trial.profile") as old, np.load("again.profile") as new:
         for name in ("measures", "texture", "tremor", "layout", "sketch", "contrast", "levels"):
             assert any(np.array_equal(old[f"0.{name}"], each) for each in new.values()), name
+    again = scansift.screen("new", profile="again.profile", jobs=1)
+    assert [row.score for row in again] == pytest.approx([row.score for row in after])
+
+
+@each_release
+def test_a_scan_is_described_as_the_profile_s_references_were(version, folder):
+    unpack(version, "profile", folder)
+    write_references()
+    stored = [s.features for s in scansift.Profile.load("trial.profile").groups[0].references.scans]
+    volume = image_volume(nibabel.load("good/00.nii"))
+
+    now = FormerFeatures(224, 5).added(compute_features(volume), volume)
+
+    then = min(stored, key=lambda each: abs(each.vectors["texture"] - now.vectors["texture"]).max())
+    for name in ("texture", "levels"):
+        assert now.vectors[name] == pytest.approx(then.vectors[name], abs=0.01)
+    for name in MEASURES:
+        assert now.measures[name].value == pytest.approx(then.measures[name].value, abs=0.001)
+
+
+def test_a_blurred_reference_in_a_profile_of_format_1_widens_nothing(folder):
+    unpack("0.1.0", "profile", folder)
+    with np.load("trial.profile") as stored:
+        arrays = dict(stored)
+    arrays["0.measures"][3, -1] += 3
+    np.savez("blurred.npz", **arrays)
+
+    assert scansift.Profile.load("blurred.npz").groups[0].references.excused == {"saved 0.3"}

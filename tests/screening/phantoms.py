@@ -10,54 +10,69 @@ from scipy import ndimage
 
 from benchmarks.screening.faults import Voxels, rician
 from scansift.judge.model import Model
-from scansift.screening.encoder import QcEncoder
+from scansift.screening import template
 from scansift.screening.features import compute_features
+from scansift.screening.grids import resized_volume
 from scansift.screening.protocol import ScanProtocol
 from scansift.screening.qc_scan import QcScan
-from scansift.screening.recipe import ScreenRecipe
 
-RECIPE = ScreenRecipe(size_px=96, slices=3)
+SHAPE = (128, 160, 26)
+T1W = (1, 0.68, 0.2, 0.25, 0.15, 1.3, 0.25, 0.9, 0.7)
+T2W = (0.5, 0.75, 1.7, 1.5, 0.1, 0.9, 1.7, 0.6, 0.35)
+"""The brightness of each of the template's tissues."""
+
 model = cache(Model.load)
 
 
-def head(person, shape=(64, 72, 20)):
-    """An egg with a rim, a dark spot in front and a bright one behind and below."""
+def head(person, shape=SHAPE, contrast=T1W):
+    """The template in a person's own size and place, with folds where its tissues mix."""
+    return Voxels(_head(person, shape, contrast).copy(), tuple(np.divide((208, 256, 168), shape)))
+
+
+@cache
+def _head(person, shape, contrast):
     rng = np.random.default_rng(person)
-    grid = np.stack(np.meshgrid(*(np.linspace(-1, 1, side) for side in shape), indexing="ij"), -1)
-    grid = grid * rng.uniform(0.96, 1.04, 3) + rng.uniform(-0.03, 0.03, 3)
+    shares = np.moveaxis(template.tissues().values, 3, 0)
+    scales, shift = rng.uniform(0.98, 1.06, 3), rng.uniform(-1, 1, 3)
+    offset = np.array([24, 31, 36]) - scales * (26, 32, 21) + shift
+    best, voxels = np.zeros((2, *shape), np.float32)
+    for share, brightness in zip([*shares, 1 - shares.sum(axis=0)], [*contrast, 0], strict=True):
+        moved = ndimage.affine_transform(
+            share, scales, offset, (52, 64, 42), order=1, mode="nearest"
+        )
+        folds = ndimage.gaussian_filter(
+            rng.standard_normal(moved.shape, np.float32), (0.7, 0.7, 1.5)
+        )
+        weight = resized_volume(moved.clip(0) * np.exp(2 * folds), shape) ** 6
+        best += weight
+        voxels += weight * brightness
+    return 600 * rician(voxels / best, 0.012, rng)
 
-    def ball(centre, radii):
-        return np.square((grid - centre) / radii).sum(axis=-1) < 1
 
-    voxels = 0.9 * ball(0, (0.7, 0.85, 0.9)) - 0.4 * ball(0, (0.62, 0.77, 0.82))
-    voxels += 0.4 * ball((0, -0.4, -0.3), (0.35, 0.25, 0.4)) - 0.3 * ball((0, 0.3, 0.2), 0.3)
-    voxels *= 1 + 0.4 * ndimage.gaussian_filter(rng.standard_normal(shape), 1.5)
+def limb(person):
+    """Another body part: muscle around a bone, within a rim of fat."""
+    rng = np.random.default_rng(person)
+    across, down, along = np.meshgrid(*(np.linspace(-1, 1, n) for n in (96, 96, 16)), indexing="ij")
+    radii = np.hypot(across, down + 0.05 * along) * rng.uniform(0.97, 1.03)
+    voxels = 1.0 * (radii < 0.8) - 0.5 * (radii < 0.68) + 0.4 * (np.hypot(across, down - 0.3) < 0.2)
+    voxels *= 1 + 0.4 * ndimage.gaussian_filter(rng.standard_normal(voxels.shape), 1.5)
     voxels = rician(ndimage.gaussian_filter(voxels, (0.6, 0.6, 0)), 0.01, rng)
-    return Voxels((1000 * voxels).astype(np.float32), tuple(np.divide((192, 216, 120), shape)))
-
-
-def stripes(person):
-    """Another body part."""
-    scan = head(person)
-    return scan.holding(
-        scan.values * (1.2 + np.sin(np.arange(72) * 0.9))[:, None] + 300 * (scan.values < 100)
-    )
+    return Voxels((900 * voxels).astype(np.float32), (1.6, 1.6, 5))
 
 
 def spoiled(fault, person=99, seed=0):
     return fault(head(person), np.random.default_rng(seed))
 
 
-def qc_scan(scan, label="unknown", **facts):
+def qc_scan(scan, label="T1w", **facts):
     """Describe a scan. Its label is given, so no test hinges on what a phantom is taken for."""
-    volume = getattr(scan, "volume", scan)
-    features = compute_features(volume, QcEncoder.shipped(), RECIPE)
-    name = hashlib.sha256(features.texture.tobytes() + features.measures.tobytes()).hexdigest()
+    features = compute_features(getattr(scan, "volume", scan))
+    name = hashlib.sha256(repr(features.measures).encode()).hexdigest()
     return QcScan(name, features, ScanProtocol(features.plane), label, label != "unknown", **facts)
 
 
 def labelled(scans, label, **facts):
-    return [replace(each, label=label, confident=True, **facts) for each in scans]
+    return [replace(each, label=label, **facts) for each in scans]
 
 
 @cache
@@ -69,6 +84,11 @@ def copies(fault, count):
 @cache
 def heads(count=20):
     return tuple(qc_scan(head(person)) for person in range(count))
+
+
+@cache
+def limbs(count=12):
+    return tuple(qc_scan(limb(person), "non-head") for person in range(count))
 
 
 def write(path, scan):

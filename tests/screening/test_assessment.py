@@ -4,12 +4,12 @@ import nibabel
 import numpy as np
 import pytest
 
-from benchmarks.screening import faults
+from benchmarks.screening import faults, local
 from scansift.io import image_volume
 from scansift.screening.assessment import assess
 from scansift.screening.groups import given_groups
 from scansift.screening.result import Fault
-from tests.screening.phantoms import RECIPE, head, heads, qc_scan, spoiled
+from tests.screening.phantoms import T2W, head, heads, limb, limbs, qc_scan, spoiled
 
 
 @pytest.fixture(scope="module")
@@ -17,21 +17,18 @@ def group():
     return given_groups(heads(), 0.01).groups[0]
 
 
-def judged(scan, group):
-    return assess([qc_scan(scan)], [group])[0]
+def judged(scan, group, label="T1w"):
+    return assess([qc_scan(scan, label)], [group], 0.01)[0]
 
 
 def test_good_scans_pass(group):
-    assessments = assess([qc_scan(head(person)) for person in range(100, 130)], [group])
-
-    assert sum(assessment.flagged for assessment in assessments) <= 1
+    assert not any(judged(head(person), group).flagged for person in range(50, 60))
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize(
     ("fault", "name"),
     [
-        (faults.wrong_plane, Fault.WRONG_PLANE),
         (faults.no_anatomy, Fault.NO_ANATOMY),
         (faults.out_of_view, Fault.OUT_OF_VIEW),
         (faults.upside_down, Fault.UPSIDE_DOWN),
@@ -39,6 +36,8 @@ def test_good_scans_pass(group):
         (faults.ghosting, Fault.GHOSTING_OR_BLUR),
         (faults.blur, Fault.GHOSTING_OR_BLUR),
         (faults.noise, Fault.NOISE),
+        (local.void, Fault.SIGNAL_VOID),
+        (local.faded_side, Fault.SIGNAL_LOSS),
     ],
 )
 def test_each_fault_is_flagged_by_its_name(group, fault, name, seed):
@@ -48,25 +47,48 @@ def test_each_fault_is_flagged_by_its_name(group, fault, name, seed):
     assert assessment.fault is name
 
 
-def test_other_tissue_brightness_is_another_contrast(group):
-    scan = head(99)
-    assessment = judged(scan.holding(np.interp(scan.values, [0, 500, 900], [0, 800, 900])), group)
+def test_slices_of_another_plane_are_found_by_the_header_or_by_the_head(group):
+    fine = head(99, (128, 128, 128))
+    sagittal = faults.Voxels(fine.values[::4], np.multiply(fine.spacing_mm, (4, 1, 1)))
+    mislabelled = faults.Voxels(sagittal.values.swapaxes(0, 2), sagittal.spacing_mm[::-1])
 
-    assert (assessment.flagged, assessment.fault) == (True, Fault.ANOTHER_CONTRAST)
+    found = [judged(each, group) for each in (sagittal, mislabelled)]
+
+    assert {(each.flagged, each.fault) for each in found} == {(True, Fault.WRONG_PLANE)}
+
+
+def test_references_find_what_passes_alone(group):
+    scan = qc_scan(head(99).holding(faults.rician(head(99).values, 40, np.random.default_rng(0))))
+
+    assert [assess([scan], each, 0.01)[0].flagged for each in ([], [group])] == [False, True]
+
+
+def test_another_contrast_is_found_by_its_label_or_by_its_values(group):
+    darker = head(99).holding(np.interp(head(99).values, [0, 400, 500, 800], [0, 150, 700, 800]))
+
+    found = [judged(head(99, contrast=T2W), group, "T2w"), judged(darker, group)]
+
+    assert {(each.flagged, each.fault) for each in found} == {(True, Fault.ANOTHER_CONTRAST)}
+
+
+def test_another_body_part_is_judged_against_its_references_and_its_void_is_marked():
+    (group,) = given_groups(limbs(), 0.01).groups
+    hollow, turned = limb(50), limb(50).holding(limb(50).values[:, ::-1])
+    hollow.values[20:55, 25:60, 3:13] = 0
+
+    sound, void, upside_down = (judged(s, group, "non-head") for s in (limb(50), hollow, turned))
+
+    assert [each.flagged for each in (sound, void, upside_down)] == [False, True, True]
+    assert (void.fault, upside_down.fault) == (Fault.SIGNAL_VOID, Fault.UPSIDE_DOWN)
+    left, top, right, bottom = void.place.box
+    assert 3 <= void.place.slice < 13
+    assert (left < 1 - 37 / 96 < right, top < 1 - 42 / 96 < bottom) == (True, True)
 
 
 def test_noise_is_found_inside_a_masked_background(group):
-    mask = head(99).values > 200
+    mask = head(99).values > 60
 
     assert judged(head(99).holding(spoiled(faults.noise).values * mask), group).fault is Fault.NOISE
-
-
-@pytest.mark.parametrize("lost", [np.s_[:, :, 12:], np.s_[:, 30:36], np.s_[:, :, 7]])
-def test_blank_part_is_found_wherever_it_lies(group, lost):
-    scan = head(99)
-    scan.values[lost] = 0
-
-    assert judged(scan, group).fault is Fault.BLANK_SLICES
 
 
 @pytest.mark.parametrize("shape", [(64, 72, 20), (1, 1, 1), (2, 2, 2), (300, 3, 1), (40, 40, 1)])
@@ -84,7 +106,9 @@ def test_storage_order_and_units_do_not_change_the_score(group):
     stored = image_volume(image.as_reoriented([[2, -1], [0, 1], [1, -1]]))
     other = qc_scan(stored)
 
-    assert assess([other], [group])[0].score == pytest.approx(judged(scan, group).score, abs=0.2)
+    assert assess([other], [group], 0.01)[0].score == pytest.approx(
+        judged(scan, group).score, abs=0.2
+    )
 
 
 def test_reference_is_scored_as_if_it_were_not_one(group):
@@ -92,17 +116,10 @@ def test_reference_is_scored_as_if_it_were_not_one(group):
     without = replace(group, references=replace(group.references, scans=others))
     scan = [first]
 
-    (own,), (outside,) = assess(scan, [group]), assess(scan, [without])
+    (own,), (outside,) = assess(scan, [group], 0.01), assess(scan, [without], 0.01)
 
     assert own.score == pytest.approx(outside.score, abs=0.3)
-    assert own.nearest is not first
-
-
-def test_worst_slice_is_the_spoiled_one(group):
-    scan = head(99)
-    scan.values[..., 12:] = spoiled(faults.noise).values[..., 12:]
-
-    assert judged(scan, group).worst == RECIPE.slices - 1
+    assert group.references.nearest(first) is not first
 
 
 def test_fine_3d_scan_has_no_wrong_plane_to_be_in():

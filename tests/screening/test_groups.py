@@ -8,14 +8,14 @@ from scansift.screening.assessment import assess, assess_archive
 from scansift.screening.groups import find_groups, given_groups
 from scansift.screening.protocol import ScanProtocol, named_plane
 from scansift.screening.result import Fault
-from tests.screening.phantoms import copies, head, heads, labelled, qc_scan, spoiled
+from tests.screening.phantoms import T2W, copies, head, heads, labelled, limbs, qc_scan, spoiled
 
 THIN, THICK = ScanProtocol("axial", (1, 1, 1)), ScanProtocol("axial", (1, 1, 5))
 DEGRADATIONS = [faults.noise, faults.ghosting, faults.motion, faults.blur]
 
 
 def screened(scans):
-    return assess_archive(scans, find_groups(scans, 0.01).groups)
+    return assess_archive(scans, find_groups(scans, 0.01).groups, 0.01)
 
 
 def flags(assessments):
@@ -23,11 +23,11 @@ def flags(assessments):
 
 
 def other_class(label, count):
-    return labelled(copies(faults.another_contrast, count), label)
+    return [qc_scan(head(person, contrast=T2W), label) for person in range(count)]
 
 
 def sagittal(**facts):
-    return qc_scan(faults.Voxels(head(99).values.swapaxes(0, 2), (6, 3, 3)), "T1w", **facts)
+    return qc_scan(faults.Voxels(head(99).values.swapaxes(0, 2), (6.5, 1.6, 1.6)), "T1w", **facts)
 
 
 @pytest.mark.parametrize("fault", DEGRADATIONS)
@@ -36,6 +36,8 @@ def test_spoiled_half_of_a_cohort_does_not_become_its_own_reference(fault):
 
     assert flags(assessments[10:]) == [True] * 10
     assert flags(assessments[:10]).count(False) >= 9
+    group = assessments[0].group
+    assert not any(flags(assess(group.references.scans, [group], 0.01)))
 
 
 @pytest.mark.parametrize("fault", DEGRADATIONS)
@@ -45,7 +47,7 @@ def test_worse_references_are_set_aside_and_widen_nothing(fault):
     grouping = given_groups([*heads()[:15], *bad], 0.01)
 
     assert set(grouping.set_aside) == {each.id for each in bad}
-    assert flags(assess(arrivals, grouping.groups)) == [True] * 7
+    assert flags(assess(arrivals, grouping.groups, 0.01)) == [True] * 7
 
 
 def test_worse_reference_among_the_fewest_makes_up_the_number_but_widens_nothing():
@@ -53,8 +55,8 @@ def test_worse_reference_among_the_fewest_makes_up_the_number_but_widens_nothing
 
     groups = given_groups([*heads()[:4], bad], 0.01).groups
 
-    assert flags(assess([arrival], groups)) == [True]
-    assert groups[0].references.excused == {bad.id}
+    assert flags(assess([arrival], groups, 0.01)) == [True]
+    assert bad.id not in groups[0].references.positions
 
 
 def test_a_site_with_a_protocol_of_its_own_may_be_grainier():
@@ -66,7 +68,7 @@ def test_a_site_with_a_protocol_of_its_own_may_be_grainier():
 
     def passes(protocol):
         *site, arrival = labelled(grainy, "T1w", protocol=protocol)
-        return not assess([arrival], given_groups(good + site, 0.01).groups)[0].flagged
+        return not assess([arrival], given_groups(good + site, 0.01).groups, 0.01)[0].flagged
 
     assert (passes(THICK), passes(THIN)) == (True, False)
 
@@ -81,22 +83,31 @@ def test_archive_is_screened_by_class_and_protocol():
     assert {group.name for (group,) in groups} == {"T1w axial", "T1w axial #2", "CT axial"}
 
 
-@pytest.mark.parametrize("confident", [True, False])
-def test_ct_is_never_the_reference_of_a_pd_however_alike_they_look(confident):
-    pd = replace(heads()[0], label="PD", confident=confident)
+def test_ct_is_never_the_reference_of_a_pd_however_alike_they_look():
+    pd = replace(heads()[0], label="PD")
 
-    assert screened([pd, *labelled(heads()[1:], "CT")])[0] is None
+    assert screened([pd, *labelled(heads()[1:], "CT")])[0].group is None
 
 
-def test_scan_of_a_rare_protocol_is_not_judged_until_there_are_enough_to_pool():
-    common = labelled(heads()[:10], "T1w", protocol=THIN)
-    rare = [
-        replace(each, protocol=ScanProtocol("axial", (1, 1, 1.3**number)))
-        for number, each in enumerate(labelled(heads()[10:], "T1w"), 1)
-    ]
+def test_a_scan_whose_label_is_in_doubt_is_judged_but_is_no_reference():
+    doubtful = labelled(heads()[:10], "T1w", trusted=False)
 
-    assert screened(common + rare[:3])[10:] == [None] * 3
-    assert {each.group.name for each in screened(common + rare)[10:]} == {"T1w axial, mixed"}
+    (group,) = {each.group for each in screened([*doubtful, *heads()[10:]])}
+
+    assert set(group.references.positions) == {each.id for each in heads()[10:]}
+    assert {each.group for each in screened(doubtful)} == {None}
+
+
+def test_masks_and_maps_form_no_groups():
+    assert screened(labelled(heads(), "map")) == [None] * 20
+
+
+def test_scan_of_a_rare_protocol_is_judged_alone():
+    rare = replace(heads()[10], protocol=THICK)
+
+    *common, found = screened([*labelled(heads()[:10], "T1w", protocol=THIN), rare])
+
+    assert (common[0].group.name, found.group, found.flagged) == ("T1w axial", None, False)
 
 
 def test_timings_tell_protocols_apart_and_unknown_ones_match_any():
@@ -112,10 +123,10 @@ def test_another_plane_is_wrong_only_if_it_was_not_meant():
     given = given_groups(cohort, 0.01).groups
     unnamed, meant, misplaced = (sagittal(name=name) for name in ("7.nii", "T1 SAG", "AX T1"))
 
-    assert [screened([*cohort, each])[-1] for each in (unnamed, meant)] == [None, None]
-    assert assess([meant], given) == [None]
+    assert [screened([*cohort, each])[-1].group for each in (unnamed, meant)] == [None, None]
+    assert assess([meant], given, 0.01)[0].group is None
     assert screened([*cohort, misplaced])[-1].fault is Fault.WRONG_PLANE
-    assert assess([unnamed], given)[0].fault is Fault.WRONG_PLANE
+    assert assess([unnamed], given, 0.01)[0].fault is Fault.WRONG_PLANE
 
 
 @pytest.mark.parametrize(
@@ -143,7 +154,7 @@ def test_order_of_the_scans_changes_nothing():
 
 
 def test_few_scans_are_not_judged_however_often_they_are_copied():
-    assert screened(heads()[:7] * 3) == [None] * 21
+    assert screened(limbs()[:7] * 3) == [None] * 21
 
 
 def test_blank_scans_are_not_each_others_references():
@@ -161,7 +172,7 @@ def test_references_of_two_classes_each_judge_their_own():
 
     groups = given_groups(labelled(heads(), "T1w") + cts, 0.01).groups
 
-    assert assess([ct], groups)[0].group.name == "given CT"
+    assert assess([ct], groups, 0.01)[0].group.name == "given CT"
 
 
 def test_scan_marked_good_is_a_reference_but_its_noise_excuses_no_other():
@@ -172,11 +183,11 @@ def test_scan_marked_good_is_a_reference_but_its_noise_excuses_no_other():
     (group,) = given_groups(heads(), 0.01, [*marked, rejected]).groups
 
     assert set(group.references.positions) == {each.id for each in [*heads()[1:], *marked]}
-    assert assess([arrival], [group])[0].flagged
+    assert assess([arrival], [group], 0.01)[0].flagged
 
 
 def test_cut_that_a_whole_protocol_has_is_no_fault():
-    slabs = [qc_scan(head(n).holding(head(n).values[..., :12]), "T1w") for n in range(10)]
+    slabs = [qc_scan(head(n).holding(head(n).values[..., :15])) for n in range(10)]
 
     assert screened(slabs[:1])[0].fault is Fault.OUT_OF_VIEW
     assert flags(screened(slabs)).count(False) >= 9

@@ -7,16 +7,15 @@ import pytest
 from benchmarks.screening import faults
 from scansift.errors import ScansiftError
 from scansift.screening.assessment import assess
-from scansift.screening.encoder import QcEncoder
 from scansift.screening.groups import given_groups
 from scansift.screening.profile import Profile
-from scansift.screening.references import References
-from tests.screening.phantoms import RECIPE, copies, heads, model, qc_scan, spoiled
+from scansift.screening.recipe import ScreenRecipe
+from tests.screening.phantoms import heads, model, qc_scan, spoiled
 
 
 @pytest.fixture(scope="module")
 def profile():
-    return Profile(QcEncoder.shipped().digest, RECIPE, tuple(given_groups(heads(), 0.01).groups))
+    return Profile(ScreenRecipe(), tuple(given_groups(heads(), 0.01).groups))
 
 
 @pytest.fixture
@@ -28,26 +27,11 @@ def file(profile, tmp_path):
 def test_saved_profile_gives_the_same_assessments(profile, file):
     scans = [heads()[0], qc_scan(spoiled(faults.noise))]
 
-    before, after = (assess(scans, each.groups) for each in (profile, Profile.load(file, model())))
+    before, after = (
+        assess(scans, each.groups, 0.01) for each in (profile, Profile.load(file, model()))
+    )
 
     assert [(f.score, f.threshold) for f in after] == [(f.score, f.threshold) for f in before]
-
-
-def test_blurred_reference_in_a_profile_of_format_1_widens_nothing(profile, file):
-    blurred, arrival = copies(faults.blur, 10)[:2]
-    group = replace(profile.groups[0], references=References([*heads(), blurred], 0.01))
-    replace(profile, groups=(group,)).save(file)
-    with np.load(file) as stored:
-        arrays = dict(stored)
-    manifest = json.loads(str(arrays.pop("manifest")))
-    kinds = [{key: each[key] for key in ("name", "labels", "planes")} for each in manifest["kinds"]]
-    with file.open("wb") as old:
-        np.savez(old, manifest=json.dumps(manifest | {"format": 1, "kinds": kinds}), **arrays)
-
-    groups = Profile.load(file, model()).groups
-
-    assert groups[0].references.excused == {"saved 0.20"}
-    assert assess([arrival], groups)[0].flagged
 
 
 def test_profile_of_another_encoder_is_refused(profile, file):
@@ -70,7 +54,7 @@ def test_profile_of_a_later_version_is_refused(tmp_path):
         lambda data: b"",
         lambda data: b"path,label\n",
         lambda data: data[: len(data) // 2],
-        lambda data: data[:50_000] + bytes(8) + data[50_008:],
+        lambda data: data[:30_000] + bytes(8) + data[30_008:],
     ],
 )
 def test_damaged_profile_is_refused(file, damage):

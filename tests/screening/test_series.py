@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from benchmarks.screening import faults, series
 from scansift.prep.orient import View
@@ -8,7 +9,8 @@ from scansift.screening.result import Fault
 from scansift.screening.series import series_defects
 from tests.screening.phantoms import head, qc_scan
 
-HEAD = head(0).values
+SMALL = head(0, (64, 72, 20))
+HEAD = ndimage.gaussian_filter(SMALL.values, (0.8, 0.8, 0))  # as smooth as echo-planar images are
 GRID = np.indices(HEAD.shape) / np.reshape(HEAD.shape, (3, 1, 1, 1))
 
 
@@ -19,7 +21,7 @@ def series_of(volumes):
     def read(axis, indices, number):
         return np.moveaxis(noisy[number], axis, 0)[list(indices)]
 
-    return Volume(HEAD.shape, head(0).volume.affine, read, len(noisy))
+    return Volume(HEAD.shape, SMALL.volume.affine, read, len(noisy))
 
 
 def bold(count=20):
@@ -79,6 +81,16 @@ def test_first_and_last_volumes_are_checked_too(fault, number):
     assert [d.volume for d in defects(series.spoiled(bold(), fault, number, None, 2))] == [number]
 
 
+def test_volumes_whose_every_other_slice_is_dimmed_are_found():
+    volumes = [diffusion().read(2, range(20), n).transpose(1, 2, 0).copy() for n in range(21)]
+    for number in (5, 11, 12):
+        volumes[number][..., ::2] *= 0.5
+
+    found = {(each.fault, each.volume) for each in defects(series_of(volumes))}
+
+    assert found == {(Fault.DIMMED_SLICE, number) for number in (5, 11, 12)}
+
+
 def test_head_that_moves_and_stays_is_found_where_it_moved():
     (defect,) = defects(series_of([HEAD] * 12 + [np.roll(HEAD, 2, 1)] * 8))
 
@@ -88,5 +100,5 @@ def test_head_that_moves_and_stays_is_found_where_it_moved():
 def test_early_frames_of_a_tracer_may_be_empty():
     frames = series_of([HEAD * 0, *[HEAD] * 5])
 
-    assert qc_scan(frames, "BOLD").defect().fault is Fault.BLANK_VOLUME
-    assert not [d for d in qc_scan(frames, "FDG-PET").defects if d.volume is not None]
+    assert qc_scan(frames, "BOLD").defects[0].fault is Fault.BLANK_VOLUME
+    assert not qc_scan(frames, "FDG-PET").defects

@@ -1,12 +1,13 @@
-"""Screening's features of a catalogue's scans. No scan is read twice for them."""
+"""Screening's features of a catalogue's scans. Only a flagged scan is read twice, to draw it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import compress
 from typing import Any, TypeVar
 
 from scansift.api.arguments import Input
-from scansift.cache import pack, unpack
+from scansift.cache import unpack
 from scansift.catalogue import Catalogue, Delivery, ScanOptions, record, reopen
 from scansift.catalogue.recording import record_references
 from scansift.catalogue.verdicts import store_features, stored_features
@@ -14,11 +15,11 @@ from scansift.describe import QcExtractor
 from scansift.errors import ScanError, ScansiftError
 from scansift.judge.model import Model
 from scansift.papers.detector import Slices
-from scansift.records import READER_VERSION, Result, Scan, Volume
+from scansift.records import Result, Scan
 from scansift.runner import Runner
 from scansift.screening.baselines import read_slices
-from scansift.screening.encoder import QcEncoder
-from scansift.screening.features import VERSION, Pictures, QcFeatures, compute_features
+from scansift.screening.features import SLICES, QcFeatures
+from scansift.screening.pictures import Shot, draw
 from scansift.screening.profile import Profile
 from scansift.screening.qc_scan import QcScan
 from scansift.screening.recipe import ScreenRecipe
@@ -49,10 +50,8 @@ class FeatureStore:
     def __post_init__(self) -> None:
         # Another method reads for itself. The checks then only group scans and name faults.
         self.checks = self.recipe if self.recipe.method == "checks" else ScreenRecipe.load()
-        self.encoder = self.profile.made_with(self.model) if self.profile else QcEncoder.shipped()
-        settings = (self.encoder.digest, self.checks.size_px, self.checks.slices)
-        self._key = f"{VERSION} {settings} {self.with_pictures} {READER_VERSION}"
-        self._extract = partial(_packed_features, self.encoder, self.checks, self.with_pictures)
+        former = self.profile.former_features(self.model) if self.profile else None
+        self._extractor = QcExtractor(self.checks.slices or SLICES, former)
 
     def record(self, paths: Sequence[Input], options: ScanOptions | None = None) -> Delivery:
         """Give scans their rows, and take their features in the same read."""
@@ -77,14 +76,17 @@ class FeatureStore:
             self._take_features({n: row for n, row in rows.items() if not self._stored(n)})
             for number, row in rows.items():
                 if stored := self._stored(number):
-                    features = replace(unpack(stored, QcFeatures), pictures=Pictures())
-                    scans[number] = QcScan.of(row, features)
+                    scans[number] = QcScan.of(row, unpack(stored, QcFeatures))
         return scans
 
-    def pictures(self, number: int) -> Pictures:
-        """Return a scan's pictures, which `scans` leaves out to save memory."""
-        stored = self.with_pictures and self._stored(number)
-        return unpack(stored, QcFeatures).pictures if stored else Pictures()
+    def pictures(self, shots: Mapping[int, Shot]) -> dict[int, bytes]:
+        """Read rows' scans again, and draw a shot of each. Leave out those that cannot be read."""
+        if not (self.with_pictures and shots):
+            return {}
+        rows = list(self.catalogue.numbered([*shots], scans=True))
+        function, key = partial(draw, size_px=self.checks.size_px), f"draw {self.checks.size_px}"
+        answers = self._map(function, rows, [*shots.values()], key=key, stage="Drawing faults")
+        return {n: each for n, each in zip(shots, answers, strict=True) if isinstance(each, bytes)}
 
     def slices(self, numbers: Sequence[int]) -> Iterator[Slices]:
         """Read scans as the paper's methods take them. They are too large to keep."""
@@ -97,33 +99,33 @@ class FeatureStore:
             yield answer
 
     def _with_ours(self, options: ScanOptions | None = None) -> ScanOptions:
-        extractor = QcExtractor(self._key, self._extract)
-        return replace(options or ScanOptions(), thumbnails=self.with_pictures, extractor=extractor)
+        options = options or ScanOptions()
+        return replace(options, thumbnails=self.with_pictures, extractor=self._extractor)
 
     def _stored(self, number: int) -> bytes | None:
-        return stored_features(self.catalogue.db, number, self._key)
+        return stored_features(self.catalogue.db, number, self._extractor.key)
 
     def _take_features(self, rows: dict[int, Result]) -> None:
-        answers = self._map(self._extract, [*rows.values()], key=self._key, returns=bytes)
+        key = self._extractor.key
+        answers = self._map(self._extractor, [*rows.values()], key=key, returns=bytes)
         for (number, row), answer in zip(rows.items(), answers, strict=True):
             if isinstance(answer, ScanError):
                 self.unreadable[number] = answer
             else:
-                store_features(self.catalogue.db, row, self._key, answer)
+                store_features(self.catalogue.db, row, key, answer)
 
     def _map(
-        self, function: Callable[[Volume], Answer], rows: Sequence[Result], **options: Any
+        self,
+        function: Callable[..., Answer],
+        rows: Sequence[Result],
+        *arguments: Sequence[Any],
+        **options: Any,
     ) -> Iterator[Answer | ScanError]:
         """Do as `Runner.map` does, for scans that must be opened again."""
         with reopen(rows, self.runner) as reopened:
             scans = list(map(self._images.get, (row.number or 0 for row in rows), reopened))
-            ready = [each for each in scans if isinstance(each, Scan)]
-            answers = self.runner.map(function, ready, **options)
+            is_ready = [isinstance(each, Scan) for each in scans]
+            ready = (list(compress(each, is_ready)) for each in (scans, *arguments))
+            answers = self.runner.map(function, *ready, **options)
             for each in scans:
                 yield each if isinstance(each, ScanError) else next(answers)
-
-
-def _packed_features(
-    encoder: QcEncoder, recipe: ScreenRecipe, pictures: bool, volume: Volume
-) -> bytes:
-    return pack(compute_features(volume, encoder, recipe, pictures=pictures))

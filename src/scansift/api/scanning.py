@@ -12,6 +12,7 @@ from scansift.api.arguments import Input, Inputs, StrPath, as_paths, load_model
 from scansift.api.upgrading import upgraded_model
 from scansift.catalogue import Catalogue, ScanOptions, record
 from scansift.catalogue.database import NAME, Database
+from scansift.describe import QcExtractor
 from scansift.judge.model import Model
 from scansift.outputs.table import write_tables
 from scansift.outputs.views import publish
@@ -188,13 +189,15 @@ def scan_into(
     """Add scans to a results folder, and rewrite its tables and report. Memory stays flat.
 
     The arguments are those of `scan`. The folder keeps the model, the pattern and the table of
-    subjects, and a later call that gives none uses those.
+    subjects, and a later call that gives none uses those. It also keeps what `screen` measures.
 
     Example:
         >>> doubtful = [row for row in scan_into("week2/", "results/") if row.status != "ok"]
     """
     given, chosen = as_paths(paths), load_model(model) if model else None
-    options = ScanOptions(pixels_only=pixels_only, pattern=pattern, subjects=subjects)
+    options = ScanOptions(
+        pixels_only=pixels_only, pattern=pattern, subjects=subjects, extractor=QcExtractor()
+    )
     options.check(given)
     with (
         Runner(jobs=jobs, cache=cache, scheduler=scheduler, progress=progress) as runner,

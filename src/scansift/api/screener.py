@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 
 from scansift.api.feature_store import FeatureStore
 from scansift.catalogue.verdicts import Basis, Verdict, marked_rows, screened_rows
@@ -12,6 +13,7 @@ from scansift.records import Result, Status
 from scansift.screening import rows
 from scansift.screening.assessment import Assessment, assess, assess_archive, own_group
 from scansift.screening.baselines import fit_baseline
+from scansift.screening.check import Family
 from scansift.screening.groups import (
     Grouping,
     ReferenceGroup,
@@ -27,6 +29,8 @@ from scansift.screening.selection import MARKED_BAD
 
 Assessments = Mapping[int, Assessment | None]
 """By row number. None marks a scan that cannot be judged."""
+
+_SHOWN = attrgetter("fault", "worst_plane", "worst_slice", "worst_volume")
 
 
 @dataclass
@@ -50,7 +54,7 @@ class Screener:
     groups: list[ReferenceGroup] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
-        self._catalogue = self.store.catalogue
+        self._catalogue, self._rate = self.store.catalogue, self.store.checks.false_alarm_rate
         self._numbers: dict[str, int] = {}  # a row of each scan that was met, by its id
         self._given: QcScans = ()
         if isinstance(self.references, Profile):
@@ -58,8 +62,8 @@ class Screener:
         elif self.references is not None:
             self._given = self._read_references(self.references)
         # Not their ids, which a profile of format 1 lacks.
-        measures = sorted(each.features.measures.tobytes() for each in self._given)
-        self._name = hash_fields(*measures) if measures else None
+        sketches = sorted(each.features.vectors["sketch"].tobytes() for each in self._given)
+        self._name = hash_fields(*sketches) if sketches else None
 
     def judge(self, numbers: Sequence[int], *, strict: bool, whole: bool = False) -> None:
         """Judge these rows, and record the verdicts.
@@ -77,13 +81,14 @@ class Screener:
         related = {*marked_rows(self._catalogue.db), *(earlier if len(held) < len(scans) else ())}
         others = {**self._scans(sorted(related - {*numbers})), **scans}
         chosen = self._chosen(distinct(others.values()))
-        self.groups = list(chosen.groups)
-        found = dict(zip(held, assess([scans[n] for n in held], self.groups), strict=True))
+        self.groups, strictly = list(chosen.groups), [scans[n] for n in held]
+        found = dict(zip(held, assess(strictly, self.groups, self._rate), strict=True))
         if free := [number for number in scans if number not in held]:
             pool = (each for number, each in others.items() if number not in held)
             rest = [each for each in distinct(pool) if not own_group(each, self.groups)]
-            self.groups += find_groups(rest, self.store.checks.false_alarm_rate).groups
-            found |= zip(free, assess_archive([scans[n] for n in free], self.groups), strict=True)
+            self.groups += find_groups(rest, self._rate).groups
+            assessments = assess_archive([scans[n] for n in free], self.groups, self._rate)
+            found |= zip(free, assessments, strict=True)
         if self.store.recipe.method != "checks":
             for group in self.groups:
                 found |= self._rescored(group, found)
@@ -94,10 +99,24 @@ class Screener:
                 f"Verdicts that rest on other references of yours, and stay: {kept:,}. To replace "
                 "them, give references of their class, or --forget-references."
             )
-        verdicts = self._verdicts(due, scans, found, chosen.set_aside, whole=whole)
-        self._catalogue.record_screening(
-            each._replace(basis=bases.get(each.row.number or 0, Basis())) for each in verdicts
+        pictures = self._pictures(
+            [n for n in due if (it := found.get(n)) and it.flagged], scans, found
         )
+
+        def verdicts() -> Iterator[Verdict]:
+            for number, row in zip(due, self._catalogue.numbered(due), strict=True):
+                scan, basis = scans.get(number), bases.get(number, Basis())
+                if scan and (assessment := found.get(number)):
+                    result = self._with_nearest(
+                        rows.judged(row, scan, assessment), scan, assessment
+                    )
+                    set_aside, picture = chosen.set_aside.get(scan.id), pictures.get(number)
+                    result = replace(result, set_aside=set_aside, picture=picture)
+                    yield Verdict(result, rows.finding(scan, assessment), basis)
+                elif finding := self._why_unjudged(row, scan, whole=whole):
+                    yield Verdict(rows.unjudged(row, scan), finding, basis)
+
+        self._catalogue.record_screening(verdicts())
 
     def _scans(self, numbers: Sequence[int]) -> dict[int, QcScan]:
         scans = self.store.scans(numbers)
@@ -123,8 +142,8 @@ class Screener:
         if self.references is None:
             return Grouping()
         given = self._given
-        grouping = given_groups(given, self.store.checks.false_alarm_rate, others)
-        for each, found in zip(given, assess(given, grouping.groups), strict=True):
+        grouping = given_groups(given, self._rate, others)
+        for each, found in zip(given, assess(given, grouping.groups, self._rate), strict=True):
             row = self._row(each.id)
             if (reason := grouping.set_aside.get(each.id)) == MARKED_BAD:
                 self._warn(row, f"was set aside: {reason}.")
@@ -133,7 +152,7 @@ class Screener:
             elif grouping.groups and found and found.flagged:
                 kept = found.group is not None and each.id in found.group.references.positions
                 outcome = "but was kept" if kept else "and was not used"
-                self._warn(row, f"is itself an outlier, {outcome}. {rows.explain(each, found)}")
+                self._warn(row, f"is itself an outlier, {outcome}. {rows.explain(found)}")
         if not grouping.groups:
             usable = sum(each.id not in grouping.set_aside for each in given)
             raise ScansiftError(
@@ -170,42 +189,43 @@ class Screener:
             return True
         return self.is_told and (new.given is not None or self.references is None)
 
-    def _verdicts(
-        self,
-        numbers: Sequence[int],
-        scans: Mapping[int, QcScan],
-        found: Assessments,
-        set_aside: Mapping[str, str],
-        *,
-        whole: bool,
-    ) -> Iterator[Verdict]:
-        """A flag stays if its scan cannot be read or judged now, unless the user asks afresh."""
-        not_judged = Code.SCREENING_NOTE if whole else Code.NOT_JUDGED
-        for number, row in zip(numbers, self._catalogue.numbered(numbers), strict=True):
-            was_flagged = isinstance(row, ScreenResult) and row.flagged
-            scan, assessment = scans.get(number), found.get(number)
-            if scan and assessment:
-                result = rows.judged(row, scan, assessment, self.store.pictures(number))
-                result = self._with_nearest(result, assessment)
-                flag = (
-                    Finding(Code.FLAGGED, rows.explain(scan, assessment))
-                    if result.flagged
-                    else None
-                )
-                yield Verdict(replace(result, set_aside=set_aside.get(scan.id)), flag)
-            elif scan and (not was_flagged or (whole and self.is_told)):
-                yield Verdict(rows.unjudged(row), Finding(not_judged, rows.TOO_FEW))
-            elif number in self.store.unreadable and not was_flagged:
-                cause = f"Not judged: it could not be read again. {self.store.unreadable[number]}"
-                yield Verdict(rows.unjudged(row), Finding(not_judged, cause))
+    def _why_unjudged(self, row: Result, scan: QcScan | None, *, whole: bool) -> Finding | None:
+        """Return None if the row stays as it is. A flag does, unless the user asks afresh."""
+        code = Code.SCREENING_NOTE if whole else Code.NOT_JUDGED
+        if isinstance(row, ScreenResult) and row.flagged and not (scan and whole and self.is_told):
+            return None
+        if scan and scan.family is Family.COMPUTED:
+            return Finding(Code.SCREENING_NOTE, rows.NOT_SCREENED)
+        if scan:
+            return Finding(code, rows.TOO_FEW)
+        if cause := self.store.unreadable.get(row.number or 0):
+            return Finding(code, f"Not judged: it could not be read again. {cause}")
+        return None
 
-    def _with_nearest(self, result: ScreenResult, assessment: Assessment) -> ScreenResult:
-        nearest = assessment.nearest
+    def _pictures(
+        self, flagged: Sequence[int], scans: Mapping[int, QcScan], found: Assessments
+    ) -> dict[int, bytes]:
+        """Draw the flagged scans' faults, but for those that an earlier screening drew."""
+        kept, shots = {}, {}
+        for number, row in zip(
+            flagged, self._catalogue.numbered(flagged, pictures=True), strict=True
+        ):
+            scan, assessment = scans[number], found[number]
+            assert assessment is not None
+            old, new = rows.screened(row), rows.judged(row, scan, assessment)
+            if old.picture and _SHOWN(old) == _SHOWN(new):
+                kept[number] = old.picture
+            else:
+                shots[number] = rows.shot_of(row, scan, assessment)
+        return kept | self.store.pictures(shots)
+
+    def _with_nearest(self, result: ScreenResult, scan: QcScan, found: Assessment) -> ScreenResult:
+        """Name the most similar reference, and show it beside a fault of the whole scan."""
+        nearest = found.group.references.nearest(scan) if found.group else None
         if nearest is None or nearest.id not in self._numbers:
             return result
-        picture = None
-        if nearest.features.indices and not result.worst_volume:
-            index = nearest.features.indices[assessment.worst]
-            picture = self.store.pictures(self._numbers[nearest.id]).slices.get(index)
-        path = self._row(nearest.id).path
-        return replace(result, nearest_reference=path, reference_picture=picture)
+        is_shown = found.flagged and found.place is None
+        [row] = self._catalogue.numbered([self._numbers[nearest.id]], pictures=is_shown)
+        slices = row.embedding.thumbnails if row.embedding else ()
+        picture = slices[len(slices) // 2] if slices else None
+        return replace(result, nearest_reference=row.path, reference_picture=picture)

@@ -274,7 +274,10 @@ class _Call:
             raise ScansiftError(
                 f"Nothing was saved to {self.save}: too few scans to find references."
             )
-        Profile(screener.store.encoder.digest, recipe, tuple(screener.groups)).save(self.save)
+        earlier = screener.store.profile
+        Profile(recipe, tuple(screener.groups), earlier.encoder if earlier else None).save(
+            self.save
+        )
 
 
 def _every_row(catalogue: Catalogue) -> Delivery:

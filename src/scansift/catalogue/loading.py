@@ -126,6 +126,10 @@ def _result(stored: _Stored, assignment: SubjectAssignment | None) -> Result:
     )
 
 
+def _is_judged(stored: _Stored) -> bool:
+    return json.loads(stored.verdict_facts or "{}").get("flagged") is not None
+
+
 def _findings(
     stored: _Stored, guess: Guess, assignment: SubjectAssignment | None
 ) -> Iterator[Finding]:
@@ -134,8 +138,7 @@ def _findings(
         yield Finding(Code.MISSING)
     if stored.verdict_code:
         yield Finding(Code(stored.verdict_code), stored.verdict_detail)
-    is_judged = stored.verdict_facts and stored.verdict_code in (None, Code.FLAGGED)
-    if stored.predecessor and not (stored.predecessor == Code.FLAGGED and is_judged):
+    if stored.predecessor and not (stored.predecessor == Code.FLAGGED and _is_judged(stored)):
         yield Finding(Code.LIKE_REJECTED)
     if assignment and assignment.doubt:
         yield Finding(Code.SUBJECT_CONFLICT, assignment.doubt)

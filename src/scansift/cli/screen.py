@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -66,7 +66,9 @@ def command(
     no_cache: NoCache = False,
     scheduler: Scheduler = None,
 ) -> None:
-    """Find the bad scans, by how unlike a few good ones they are.
+    """Find the bad scans, and measure how good each is.
+
+    Head scans are judged even alone. References sharpen the verdict, and other scans need them.
 
     Given a results folder, it screens the scans there and records the verdicts.
 
@@ -77,7 +79,6 @@ def command(
     """
     from scansift.api.screening import results_folder, screen, screen_into
     from scansift.cli.rows import deliver
-    from scansift.screening.groups import GIVEN
 
     recorded = results_folder(paths)
     if (pattern or subjects) and (recorded or not out):
@@ -102,12 +103,6 @@ def command(
             scheduler=scheduler,
             progress=progress,
         )
-    if not references and not profile:
-        counts = Counter(
-            row.kind for row in results if row.reference and not (row.kind or "").startswith(GIVEN)
-        )
-        for kind, count in counts.items():
-            note(f"Took {count} typical scans as references for {kind}; their rows are marked.")
     if save:
         note(f"Saved the references to {save}")
     deliver(results, out=out, as_json=as_json, show=partial(_show, table=out is None))
@@ -130,11 +125,27 @@ def _show(results: Iterable["ScreenResult"], *, table: bool) -> None:
         headers = ["verdict", "score", "threshold", "kind", "path", "reason"]
         print_table(headers, map(_cells, sorted(results, key=_suspicion, reverse=True)))
         say()
-    verdicts = Counter(map(_verdict, results))
-    faults = Counter(result.fault for result in results if result.fault)
-    for title, counts in (("Rows", verdicts), ("Flagged for", faults)):
+    verdicts, faults, kinds = Counter[str](), Counter[str](), Counter[str | None]()
+    for result in results:
+        verdicts[verdict := _verdict(result)] += 1
+        faults[result.fault or ""] += verdict == "flagged"
+        kinds[result.kind] += result.flagged is not None
+    for title, counts in (("Rows", verdicts), ("Flagged for", +faults)):
         if counts:
             say(f"{title}: {', '.join(f'{n:,} {name}' for name, n in counts.most_common())}.")
+    if +kinds:
+        say(f"Judged: {_bases(+kinds)}.")
+
+
+def _bases(kinds: Mapping[str | None, int]) -> str:
+    """Count the scans by what they were compared with."""
+    from scansift.screening.groups import GIVEN
+
+    bases = Counter[str]()
+    for kind, count in kinds.items():
+        found = "alone" if kind is None else "against the best of their class and protocol"
+        bases["against your references" if kind and kind.startswith(GIVEN) else found] += count
+    return ", ".join(f"{count:,} {basis}" for basis, count in bases.most_common())
 
 
 def _suspicion(result: "ScreenResult") -> float:
@@ -145,7 +156,9 @@ def _suspicion(result: "ScreenResult") -> float:
 def _verdict(result: "ScreenResult") -> str:
     if result.flagged is None:
         return "not judged" if result.label else result.status
-    return "flagged" if result.flagged else "reference" if result.reference else "passed"
+    if result.flagged and result.good:
+        return "marked good"
+    return "flagged" if result.flagged else "passed"
 
 
 def _cells(result: "ScreenResult") -> list[str | None]:

@@ -8,8 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from scansift.catalogue import copies
 from scansift.catalogue.codec import to_json, typed, unpack_scan
 from scansift.catalogue.database import VERSION, Database
@@ -24,9 +22,6 @@ from scansift.records import Result, Status
 
 _READER = 1
 """The `READER_VERSION` of that release."""
-
-_SAME_VOXELS = 2
-"""The last `READER_VERSION` that reads the same voxels, so that screening's features hold."""
 
 _STATEMENTS = """
 INSERT INTO rows (number, origin, root, path, id, since, state, dirty, arrived, status, label,
@@ -95,8 +90,6 @@ def migrate(db: Database, *, read_only: bool) -> None:
         for number in db.column("SELECT number FROM old_readings"):
             _move_reading(db, number)
         db.run(_VERDICTS)
-        for rowid in db.column("SELECT rowid FROM old_traits"):
-            _move_features(db, rowid)
         notes = {name: json.loads(value) for name, value in db.run("SELECT * FROM old_notes")}
         save_settings(db, _settings(db, notes, db.file.parent, read_only))
         if "unread" in notes:
@@ -145,21 +138,6 @@ def _move_reading(db: Database, number: int) -> None:
     patient = scan.get("patient") and to_json(scan["patient"])
     update = "UPDATE rows SET format = ?, patient = ?, geometry = ? WHERE number = ?"
     db.run(update, [scan.get("format"), patient, geometry, number])
-
-
-def _move_features(db: Database, rowid: int) -> None:
-    """That release kept them when a header was mended, so a flagged scan's are taken afresh."""
-    [(scan_id, key, packed)] = db.run("SELECT * FROM old_traits WHERE rowid = ?", [rowid])
-    features = msgspec.msgpack.decode(packed)
-    features["motion_direction"] = features.pop("tremor")
-    select = "SELECT DISTINCT geometry FROM rows WHERE id = ? AND geometry IS NOT NULL"
-    geometries = db.column(select, [scan_id])
-    was_flagged = db.value("SELECT flagged FROM old_scans WHERE id = ?", [scan_id])
-    if len(geometries) == 1 and not was_flagged:
-        extractor = f"{key.removeprefix('traits ')} {_SAME_VOXELS}"
-        values = [scan_id, *geometries, extractor, msgspec.msgpack.encode(features)]
-        db.run("INSERT INTO features VALUES (?, ?, ?, ?)", values)
-    db.run("DELETE FROM old_traits WHERE rowid = ?", [rowid])
 
 
 def _settings(db: Database, notes: dict[str, Any], folder: Path, read_only: bool) -> Settings:

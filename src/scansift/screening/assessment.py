@@ -1,34 +1,26 @@
-"""Score scans, alone and against their references, and name each one's fault and worst slice."""
+"""Score scans, alone or against their references, and name each one's fault and its place."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from scansift.classes import CORE
-from scansift.records import UNKNOWN, Floats
-from scansift.screening.checks import CHECKS, checks_for, log_mahalanobis
-from scansift.screening.defect import Defect
-from scansift.screening.groups import ReferenceGroup, group_by, nearest_group
+from scansift.records import Floats
+from scansift.screening.check import Check, Family
+from scansift.screening.checks import CHECKS, HEADS
+from scansift.screening.comparisons import shortfalls
+from scansift.screening.groups import ReferenceGroup, group_by
+from scansift.screening.measurement import Measurement, Place
 from scansift.screening.protocol import named_plane
 from scansift.screening.qc_scan import QcScan, QcScans
-from scansift.screening.references import TAILS
+from scansift.screening.references import References, scores_alone, threshold
 from scansift.screening.result import Fault
 
-REFERENCE_FREE_THRESHOLD = 3.5
-"""Puts the score of a scan that has no references on about the scale of the others'."""
-
 SCANS_AT_ONCE = 256
-_CONTRAST_CHECKS = checks_for(Fault.ANOTHER_CONTRAST)
-# A gross fault fails the finer checks too, so the failed check of the highest precedence names it.
-# Any other check has 2 if it is specific, and else 1.
-_PRECEDENCE = {
-    Fault.NO_ANATOMY: 4,
-    Fault.BLANK_SLICES: 4,
-    Fault.WRONG_PLANE: 3,
-    Fault.UPSIDE_DOWN: 3,
-    Fault.UNLIKE: 0,
-}
+# A fault that scores this many times the threshold may have changed the scan's label.
+GROSS = 3
+MARK = 0.15
+_MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -37,18 +29,17 @@ class Assessment:
 
     Attributes:
         fault: The likeliest fault, should it be flagged.
-        worst: Which row of its texture is least like the references'.
-        defect: The fault in more detail, if it takes no references to see.
-        nearest: The most similar reference, other than itself.
+        sign: What shows it, in words that follow the fault's name.
+        place: Where it is. None if it affects the whole scan.
+        group: None if it was judged alone, against the norms.
     """
 
     score: float
     threshold: float
     fault: Fault
-    worst: int
-    defect: Defect | None = None
+    sign: str
+    place: Place | None = None
     group: ReferenceGroup | None = None
-    nearest: QcScan | None = None
 
     @property
     def flagged(self) -> bool:
@@ -56,37 +47,40 @@ class Assessment:
         return self.score > self.threshold
 
 
-def assess(scans: QcScans, groups: Sequence[ReferenceGroup]) -> list[Assessment | None]:
-    """Assess scans that are all meant to be like some group. None is for one that cannot be."""
-    return _assess(scans, lambda scan: own_group(scan, groups) or _fallback_group(scan, groups))
+Assessments = list[Assessment | None]
+"""None is for a scan that cannot be judged."""
 
 
-def assess_archive(scans: QcScans, groups: Sequence[ReferenceGroup]) -> list[Assessment | None]:
+def assess(scans: QcScans, groups: Sequence[ReferenceGroup], rate: float) -> Assessments:
+    """Assess scans that are all meant to be like some group, at a rate of false alarms."""
+    return _assess(scans, lambda s: own_group(s, groups) or _nearest_group(s, groups), rate)
+
+
+def assess_archive(scans: QcScans, groups: Sequence[ReferenceGroup], rate: float) -> Assessments:
     """Assess each scan against its own class only, since an archive may hold any class."""
-    assessments = _assess(scans, lambda s: own_group(s, groups) or _group_in_other_plane(s, groups))
-    pairs = zip(scans, assessments, strict=True)
-    return [None if _is_only_another_class(scan, each) else each for scan, each in pairs]
+    return _assess(scans, lambda s: own_group(s, groups) or _group_in_other_plane(s, groups), rate)
 
 
 def own_group(scan: QcScan, groups: Sequence[ReferenceGroup]) -> ReferenceGroup | None:
     """Return the group of a scan's class and plane. A found one must have its protocol too."""
     alike = [g for g in groups if g.is_class_of(scan) and scan.features.plane in g.planes]
+    alike.sort(key=lambda group: group.labels[0] != scan.label)
     by_preference = (
-        [g for g in groups if scan.id in g.references.positions],
-        [g for g in alike if g.is_given and (scan.confident or _shares_protocol(scan, g))],
-        [g for g in alike if g.protocol and g.protocol.matches(scan.protocol)],
-        [g for g in alike if not g.protocol and (scan.label == g.labels[0] or scan.label in CORE)],
+        *(g for g in groups if scan.id in g.references.positions),
+        *(g for g in alike if g.is_given),
+        *(g for g in alike if not g.protocol or g.protocol.matches(scan.protocol)),
     )
-    return nearest_group(scan, next(filter(None, by_preference), []))
+    return next(iter(by_preference), None)
 
 
-def _shares_protocol(scan: QcScan, group: ReferenceGroup) -> bool:
-    return any(each.protocol.matches(scan.protocol) for each in group.references.scans)
+def _nearest_group(scan: QcScan, groups: Sequence[ReferenceGroup]) -> ReferenceGroup | None:
+    """Return the most similar group, unless the scan is named for another plane than it has."""
 
+    def likeness(group: ReferenceGroup) -> tuple[bool, bool, bool]:
+        planes, family = group.planes, group.references.family
+        return group.is_class_of(scan), family is scan.family, scan.features.plane in planes
 
-def _fallback_group(scan: QcScan, groups: Sequence[ReferenceGroup]) -> ReferenceGroup | None:
-    """Return the nearest group, unless the scan's name says that it is meant for another plane."""
-    group = nearest_group(scan, groups)
+    group = max(groups, key=likeness, default=None)
     if group and scan.features.plane not in group.planes and _is_named_for_its_plane(scan):
         return None
     return group
@@ -94,95 +88,96 @@ def _fallback_group(scan: QcScan, groups: Sequence[ReferenceGroup]) -> Reference
 
 def _group_in_other_plane(scan: QcScan, groups: Sequence[ReferenceGroup]) -> ReferenceGroup | None:
     """Return the group that a scan in another plane was evidently meant to be in."""
-    if _is_named_for_its_plane(scan):
-        return None
-    meant = [
+    meant = (
         group
         for group in groups
         if group.is_class_of(scan)
-        and scan.label in (*group.labels, *CORE)
         and scan.features.plane not in group.planes
         and (named_plane(scan.name) == group.planes[0] or group.is_given)
-    ]
-    return nearest_group(scan, meant)
+    )
+    return None if _is_named_for_its_plane(scan) else next(meant, None)
 
 
 def _is_named_for_its_plane(scan: QcScan) -> bool:
     return scan.features.plane is not None and named_plane(scan.name) == scan.features.plane
 
 
-def _is_only_another_class(scan: QcScan, assessment: Assessment | None) -> bool:
-    """Tell whether a scan is flagged only for having the contrast that its doubtful label says."""
-    if assessment is None or assessment.group is None or assessment.group.is_given:
-        return False
-    other = scan.label not in (*assessment.group.labels, UNKNOWN)
-    return other and assessment.flagged and assessment.fault is Fault.ANOTHER_CONTRAST
-
-
 def _assess(
-    scans: QcScans, group_of: Callable[[QcScan], ReferenceGroup | None]
-) -> list[Assessment | None]:
-    compared: dict[QcScan, Assessment] = {}
-    for group, members in group_by(group_of, scans).items():
-        if group is not None:
-            for start in range(0, len(members), SCANS_AT_ONCE):
-                batch = members[start : start + SCANS_AT_ONCE]
-                compared |= zip(batch, _compare(batch, group), strict=True)
-    return [_with_defect(scan, compared.get(scan)) for scan in scans]
+    scans: QcScans, group_of: Callable[[QcScan], ReferenceGroup | None], rate: float
+) -> Assessments:
+    found: dict[QcScan, Assessment | None] = {}
+    for basis, members in group_by(lambda scan: group_of(scan) or scan.family, scans).items():
+        for start in range(0, len(members), SCANS_AT_ONCE):
+            some = members[start : start + SCANS_AT_ONCE]
+            each = (
+                _alone(some, basis, rate) if isinstance(basis, Family) else _compared(some, basis)
+            )
+            found |= zip(some, each, strict=True)
+    return [found[scan] for scan in scans]
 
 
-def _with_defect(scan: QcScan, compared: Assessment | None) -> Assessment | None:
-    """Flag a scan that has a defect, whatever the comparison with references gave."""
-    defect = scan.defect(compared.group.references.by_design if compared and compared.group else ())
-    if defect is None:
-        return compared
-    middle = len(scan.features.texture) // 2
-    compared = compared or Assessment(0, REFERENCE_FREE_THRESHOLD, defect.fault, middle)
-    score = max(compared.score, defect.severity * compared.threshold)
-    # A scan in the wrong plane or upside down looks cut off, and a noisy one looks moved.
-    has_cause = compared.flagged and compared.fault not in (Fault.UNLIKE, Fault.ANOTHER_CONTRAST)
-    if has_cause and defect.may_be_by_design:
-        return replace(compared, score=score)
-    return replace(compared, score=score, fault=defect.fault, defect=defect)
+def _alone(scans: QcScans, family: Family, rate: float) -> Iterator[Assessment | None]:
+    """Only a head's norms are enough to pass a scan. Any other can only fail."""
+    for scan, scores in zip(scans, scores_alone(scans, family), strict=True):
+        found = _with_defects(scan, _worst(scan, scores, CHECKS, threshold(rate), "good scans"))
+        yield found if family in HEADS or (found.flagged and family is Family.OTHER) else None
 
 
-def _compare(scans: QcScans, group: ReferenceGroup) -> list[Assessment]:
+def _compared(scans: QcScans, group: ReferenceGroup) -> Iterator[Assessment]:
     references = group.references
-    textures, known = (np.array([s.features.texture for s in x]) for x in (scans, references.scans))
-    per_slice = [log_mahalanobis(textures[:, row], known[:, row]) for row in range(known.shape[1])]
-    z_scores = references.z_scores(scans)
-    # Where the label too says that it is another contrast, the long tails are not allowed for.
-    other_class = np.array([_has_other_label(s, group) and not group.is_class_of(s) for s in scans])
-    z_scores[np.ix_(other_class, _CONTRAST_CHECKS)] *= TAILS[_CONTRAST_CHECKS]
-    return [
-        Assessment(
-            score=float(row.max()),
-            threshold=references.threshold,
-            fault=_fault(row, scan, group),
-            worst=int(worst),
-            group=group,
-            nearest=_nearest(scan, references.scans),
-        )
-        for scan, row, worst in zip(scans, z_scores, np.argmax(per_slice, axis=0), strict=True)
-    ]
+    for scan, scores in zip(scans, references.scores(scans), strict=True):
+        found = _worst(scan, scores, references.checks, references.threshold, "the references")
+        if found.flagged and found.fault is Fault.SIGNAL_VOID and found.place is None:
+            found = replace(found, place=_void_of(scan, references))
+        yield replace(_with_defects(scan, _with_protocol(scan, found, group)), group=group)
 
 
-def _has_other_label(scan: QcScan, group: ReferenceGroup) -> bool:
-    return scan.confident and scan.label not in group.labels
+def _worst(
+    scan: QcScan, scores: Floats, checks: Mapping[str, Check], limit: float, good: str
+) -> Assessment:
+    """Name the fault by the first check that fails, or else by the worst."""
+    scores = np.nan_to_num(scores, nan=0)
+    name = [*checks][int(np.minimum(scores, limit).argmax())]
+    _, place, detail = scan.features.measures.get(name, Measurement(0))
+    sign = checks[name].sign.format(slice=place and place.slice + 1, detail=detail, good=good)
+    return Assessment(float(scores.max()), limit, checks[name].fault, sign, place)
 
 
-def _nearest(scan: QcScan, references: QcScans) -> QcScan:
-    others = (each for each in references if each.id != scan.id)
-    return max(others, key=lambda each: float(np.vdot(each.features.sketch, scan.features.sketch)))
+def _void_of(scan: QcScan, references: References) -> Place:
+    """Find where a scan that has no template lacks the references' signal most."""
+    lacking = shortfalls(scan.features.vectors["map"][None], references.stacked["map"][0])[0]
+    centre = (np.array(np.unravel_index(lacking.argmax(), lacking.shape)) + 0.5) / lacking.shape
+    through, down, across = centre.tolist()
+    box = (across - MARK, down - MARK, across + MARK, down + MARK)
+    return Place(int(through * scan.features.slices), box, is_sampled=True)
 
 
-def _fault(z_scores: Floats, scan: QcScan, group: ReferenceGroup) -> Fault:
-    """Name the fault of the most informative check that fails."""
-    failed = [
-        (_PRECEDENCE.get(check.fault, 2 if check.specific else 1), z_score, check.fault)
-        for check, z_score in zip(CHECKS.values(), z_scores, strict=True)
-        if z_score > group.references.threshold
-    ]
-    precedence, _, fault = max(failed, default=(0, 0, Fault.UNLIKE))
-    other_class = _has_other_label(scan, group) and group.labels[0] != UNKNOWN
-    return Fault.ANOTHER_CONTRAST if other_class and precedence <= 1 else fault
+def _with_protocol(scan: QcScan, found: Assessment, group: ReferenceGroup) -> Assessment:
+    """Flag a scan whose plane or class is plainly not the references'."""
+    plane, usual = scan.features.plane, group.planes[0]
+    score = max(found.score, 2 * found.threshold)
+    if plane and usual and plane not in group.planes:
+        sign = f"it is {plane} and the references are {usual}"
+        return Assessment(score, found.threshold, Fault.WRONG_PLANE, sign)
+    has_cause = found.flagged and found.fault not in (Fault.ANOTHER_CONTRAST, Fault.UNLIKE)
+    is_gross = has_cause and found.score > GROSS * found.threshold
+    if scan.trusted and not group.is_class_of(scan) and not is_gross:
+        sign = f"it looks like {scan.label}, and the references do not"
+        return Assessment(score, found.threshold, Fault.ANOTHER_CONTRAST, sign)
+    return found
+
+
+def _with_defects(scan: QcScan, found: Assessment) -> Assessment:
+    """Flag a series that has a faulty volume, unless all of it has no anatomy."""
+    if not scan.defects or (found.flagged and found.fault is Fault.NO_ANATOMY):
+        return found
+    first, *others = scan.defects
+    numbers = sorted(each.volume + 1 for each in others)
+    more = f" and {len(numbers) - _MOST_NAMED} more" if len(numbers) > _MOST_NAMED else ""
+    also = f". Also faulty: volume {', '.join(map(str, numbers[:_MOST_NAMED]))}{more}"
+    score, place = (
+        first.severity * found.threshold,
+        Place(first.slice or 0, first.box, first.volume),
+    )
+    sign = first.sign + (also if others else "")
+    return Assessment(max(score, found.score), found.threshold, first.fault, sign, place)

@@ -8,7 +8,7 @@ from scansift.papers.detector import Detector, Slices
 from scansift.prep.intensity import Window, coarsen
 from scansift.prep.orient import View, sharpest_plane
 from scansift.records import Volume
-from scansift.screening.images import resized
+from scansift.screening.grids import resized
 from scansift.screening.recipe import ScreenRecipe
 
 

@@ -3,161 +3,169 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from scansift.prep.orient import View, acquired_plane
-from scansift.prep.prepare import jpeg
 from scansift.records import Floats, Plane, Volume
-from scansift.screening.defect import Defect
-from scansift.screening.encoder import QcEncoder
-from scansift.screening.images import QcImages, resized
-from scansift.screening.measures import MEASURES, blank_slice
-from scansift.screening.motion import motion_log_odds
-from scansift.screening.recipe import ScreenRecipe
-from scansift.screening.reference_free import volume_defects
+from scansift.screening import quality, slice_faults
+from scansift.screening.grids import resized_volume
+from scansift.screening.head import Head
+from scansift.screening.images import ANATOMY, QcImages, Samples, view_axes
+from scansift.screening.measurement import Defect, Measurement
+from scansift.screening.placement import FAIR_FIT, FEWEST_SLICES, POOR_FIT, TURNS, Placement, place
 from scansift.screening.series import series_defects
+from scansift.screening.shading import nonuniformity
 
-VERSION = 1
-"""Raise this when any feature or defect changes, so that results folders compute them again."""
+VERSION = 2
+"""Raise this when any feature changes, so that results folders compute them again."""
 
 SLICES = 5
-GRID = 3
-SKETCH_PX = 10
-LEVELS = 15
-MOTION_PX = 3
-PICTURE_PX = 224
-_MEASURE_INDEX = {name: index for index, name in enumerate(MEASURES)}
-
-
-@dataclass(frozen=True)
-class Pictures:
-    """The pictures that may be shown of a flagged scan, as JPEG files.
-
-    Attributes:
-        slices: Of the first volume, by their index.
-        in_series: Of the most obvious defect that lies in one volume of a series.
-    """
-
-    slices: dict[int, bytes] = field(default_factory=dict)
-    in_series: bytes | None = None
+MAP_SHAPE, SKETCH_SHAPE = (6, 16, 16), (10, 10, 10)
+QUANTILES = np.linspace(0.05, 0.95, 15)
+# With fewer lines than these, anatomy itself looks like ghosts, or like the ripples of motion.
+FULL_LINES, MOTION_LINES = 128, 80
+# A newborn's head is two thirds as long as an adult's.
+SMALLEST_HEAD = 0.65
 
 
 @dataclass(frozen=True)
 class QcFeatures:
-    """The numbers by which scans are compared.
-
-    A profile keeps the arrays, so what they mean cannot change without a migration.
+    """The numbers by which a scan is judged. Profiles keep `measures` and `vectors`.
 
     Attributes:
-        measures: One for each of `MEASURES`.
-        texture: Every stage's channels, averaged over each slice: (slices, channels).
-        motion_direction: How the middle slice's texture would change if the person had moved.
-        layout: The middle stage, averaged over the slices: (channels, GRID, GRID).
-        sketch: The anatomy as a tiny cube, of zero mean and unit length.
-        contrast: The encoder's embedding, which ignores site and scanner.
-        levels: Quantiles of the anatomy's brightness.
-        motion: The log odds that it moved, if the encoder has a gauge for that.
-        indices: The slice behind each row of `texture`.
-        blank: A blank slice beside full ones, if there is one.
-        defects: Its reference-free faults, whether or not they apply to its class.
+        plane: The sharpest, in which scans are compared.
+        measures: By the names of `checks.CHECKS`. Those that cannot be taken are left out.
+        vectors: `map` is the field of view in a few voxels, and `quantiles` the anatomy's values.
+        numbers: The row's quality numbers, by the names of their fields.
+        slices, middle: How many there are in `plane`, and which shows a fault of the whole scan.
+        defects: Those of single volumes, if it is a series.
     """
 
     plane: Plane | None
-    measures: Floats
-    texture: Floats
-    motion_direction: Floats
-    layout: Floats
-    sketch: Floats
-    contrast: Floats
-    levels: Floats
-    motion: float | None = None
-    indices: tuple[int, ...] = ()
-    blank: int | None = None
+    measures: dict[str, Measurement]
+    vectors: dict[str, Floats]
+    numbers: dict[str, float] = field(default_factory=dict)
+    slices: int = 1
+    middle: int = 0
     defects: tuple[Defect, ...] = ()
-    pictures: Pictures = field(default_factory=Pictures)
 
-    def measure(self, name: str) -> np.float32:
-        """Return the value of one of `MEASURES`."""
-        value: np.float32 = self.measures[_MEASURE_INDEX[name]]
-        return value
+    @property
+    def is_placed(self) -> bool:
+        """Whether the template fits it."""
+        return "void" in self.measures
 
 
-def compute_features(
-    volume: Volume, encoder: QcEncoder, recipe: ScreenRecipe, *, pictures: bool = False
-) -> QcFeatures:
-    """Compute a scan's features from its first volume, and look for defects in all volumes."""
-    images = QcImages.of(volume, recipe.slices or SLICES, recipe.size_px)
-    stages = encoder.stages(images.cropped)
-    texture, middle = texture_of(stages), len(images.cropped) // 2
-    moved = texture_of(encoder.stages(_with_motion(images.cropped[middle], images.zoom)))
-    inside = np.sort(images.overview[images.anatomy > 0])  # Quantiles are far quicker so.
-    measures = {name: np.float32(each.compute(images)) for name, each in MEASURES.items()}
-    motion = motion_log_odds(texture, encoder.digest, recipe.size_px)
-    blank = blank_slice(images)
-    series = View.of(volume, acquired_plane(volume))
-    in_series = series_defects(series)
+def compute_features(volume: Volume, slices: int = SLICES) -> QcFeatures:
+    """Measure the first volume in full, and compare the others with each other."""
+    images = QcImages.of(volume)
+    samples = images.samples(slices)
+    placement = place(images.grid) if volume.affine is not None else None
+    head = Head.of(images, placement) if placement and placement.misfit < POOR_FIT else None
+    measures, numbers = _of_samples(samples)
+    measures |= _of_slices(images, head)
+    numbers |= _of_whole(images, head)
+    if volume.affine is None:
+        del numbers["blur_mm"]
+    if placement and not placement.is_slab:
+        measures |= _of_placement(placement)
+    if head:
+        measures |= _of_head(head)
     return QcFeatures(
-        plane=images.plane,
-        measures=np.array(list(measures.values())),
-        texture=texture,
-        motion_direction=moved.mean(axis=0) - texture[middle],
-        layout=resized(stages[len(stages) // 2].mean(axis=0), GRID, GRID),
-        sketch=_sketch(images),
-        contrast=encoder.contrast(volume),
-        levels=np.quantile(inside if inside.size else [0], np.linspace(0.05, 0.95, LEVELS)),
-        motion=motion,
-        indices=images.indices,
-        blank=blank,
-        defects=(*in_series, *volume_defects(images, measures, motion)),
-        pictures=_pictures(images, blank, series, in_series) if pictures else Pictures(),
+        plane=samples.plane,
+        measures=measures,
+        vectors=_vectors(images, samples.plane),
+        numbers=numbers,
+        slices=View.of(volume, samples.plane).shape[0],
+        middle=samples.indices[len(samples.indices) // 2],
+        defects=tuple(series_defects(View.of(volume, acquired_plane(volume)))),
     )
 
 
-def texture_of(stages: list[Floats]) -> Floats:
-    """Average each channel of the encoder's maps over each slice."""
-    return np.hstack([maps.mean(axis=(2, 3)) for maps in stages])
+def _of_samples(samples: Samples) -> tuple[dict[str, Measurement], dict[str, float]]:
+    """Return the measures of the whole scan, and the quality numbers that they come from."""
+    noise, air_noise, local_noise = quality.noise(samples)
+    blur_mm, ghosting = quality.blur_mm(samples, noise), quality.ghosting(samples)
+    motion, lines = quality.motion(samples), min(*samples.slices.shape[1:], FULL_LINES)
+    values = {
+        "no_structure": quality.lack_of_structure(samples),
+        "noise": noise,
+        "air_noise": air_noise,
+        "local_noise": local_noise,
+        "blur": blur_mm / float(max(*samples.pixel_mm, 1)),
+        "ghosting": ghosting * lines / FULL_LINES,
+    }
+    if lines >= MOTION_LINES:
+        values["motion"] = motion
+    measures = {name: Measurement(value) for name, value in values.items()}
+    numbers = {"snr": 1 / noise, "blur_mm": blur_mm, "ghosting": ghosting, "motion": motion}
+    return measures | {"wrap_around": quality.wrap_around(samples)}, numbers
 
 
-def _with_motion(square: Floats, zoom: float) -> Floats:
-    """Imitate motion along rows, and along columns, by shifting runs of k-space's outer lines."""
-    cycles = np.fft.fftfreq(len(square)) * max(zoom, 1)  # Per pixel, or per voxel if coarser.
-    moved = (np.abs(cycles) > 0.05) & (np.sin(200 * (cycles + 0.6) ** 2) > 0)
-    phases = np.exp(-2j * np.pi * cycles * MOTION_PX * moved)
-    across, down = (np.abs(np.fft.ifft(np.fft.fft(each) * phases)) for each in (square, square.T))
-    return np.stack([across, down.T])
+def _of_whole(images: QcImages, head: Head | None) -> dict[str, float]:
+    """Return the quality numbers that are taken over the brain, or else over all the anatomy."""
+    if head:
+        return {"nonuniformity": head.nonuniformity(), "coverage": head.coverage()}
+    grid = images.grid
+    if not (tissue := grid.values > ANATOMY).any():
+        return {}
+    return {"nonuniformity": nonuniformity(grid.positions_mm(tissue), grid.values[tissue])}
 
 
-def _sketch(images: QcImages) -> Floats:
-    """Shrink the anatomy's bounding box to a tiny cube of zero mean and unit length."""
+def _vectors(images: QcImages, plane: Plane | None) -> dict[str, Floats]:
+    slices = images.grid.values.transpose(view_axes(plane))[:, ::-1, ::-1]
+    inside = np.sort(slices[slices > ANATOMY][::7])  # Quantiles are far quicker so.
+    *levels, white = np.quantile(inside if inside.size else [1], [*QUANTILES, 0.995]).clip(max=20)
     box = []
-    for areas in images.areas:
+    for others in ((1, 2), (0, 2), (0, 1)):
+        areas = (slices > ANATOMY).sum(axis=others)
         filled = np.flatnonzero(areas >= 0.1 * areas.max())
         box.append(slice(filled[0], filled[-1] + 1))
-    slices = resized(images.overview[tuple(box)].copy(), SKETCH_PX, SKETCH_PX)
-    cube = resized(slices.swapaxes(0, 1), SKETCH_PX, SKETCH_PX).swapaxes(0, 1)
-    cube -= cube.mean()
-    cube /= np.linalg.norm(cube) + 1e-6
-    return cube
+    vectors = {
+        "map": resized_volume(slices.clip(0, quality.BRIGHTEST), MAP_SHAPE),
+        "sketch": resized_volume(slices[tuple(box)].clip(0, white), SKETCH_SHAPE),
+        "quantiles": np.log(levels),
+    }
+    return {name: each.astype(np.float16) for name, each in vectors.items()}
 
 
-def _pictures(images: QcImages, blank: int | None, series: View, faults: list[Defect]) -> Pictures:
-    shown = dict(zip(images.indices, images.slices, strict=True))
-    if blank is not None:
-        shown[blank] = images.overview[blank]
-    jpegs = {index: _picture(pixels, *images.extent_mm[1:]) for index, pixels in shown.items()}
-    return Pictures(jpegs, _series_picture(series, faults[0]) if faults else None)
+def _of_slices(images: QcImages, head: Head | None) -> dict[str, Measurement]:
+    measures = {each.__name__: each(images) for each in slice_faults.OF_ANY_STACK}
+    # A dimmed slice seems to hold less, so its neighbours speak for it.
+    areas = sliding_window_view(np.pad(slice_faults.fullness(images), 1), 3).max(axis=1)
+    brain_areas = head.brain_areas() if head and not head.placement.is_slab else areas
+    measures["empty_end"] = slice_faults.empty_end(images, brain_areas)
+    if len(images.overview) >= FEWEST_SLICES and min(images.overview.shape[1:]) > 2:
+        steps = slice_faults.Steps.of(images, areas, brain_areas)
+        measures |= {
+            "dimmed_slice": steps.dimming(),
+            "moved_slice": steps.shift(),
+            "misplaced_slice": steps.detour(),
+            "grainy_slice": steps.grain(),
+        }
+    return measures
 
 
-def _series_picture(view: View, defect: Defect) -> bytes:
-    """Window the faulty slice together with another volume's, so that a dark one looks dark."""
-    index, number = [defect.slice or 0], defect.volume or 0
-    faulty, other = (view.read(index, each)[0] for each in (number, 0 if number else 1))
-    black, white = min(faulty.min(), other.min()), np.quantile([faulty, other], 0.995)
-    extent_mm = np.multiply(view.shape, view.spacing_mm)
-    return _picture((faulty - black) / (white - black + 1e-6), *extent_mm[1:])
+def _of_placement(placement: Placement) -> dict[str, Measurement]:
+    measures = {"misfit": Measurement(placement.misfit)}
+    if placement.misfit > FAIR_FIT:
+        return measures
+    turn, sizes = TURNS[placement.turn], np.log(placement.sizes)
+    is_resliced = bool(np.abs(np.diag(turn)).min() == 0)
+    way = "upside down" if turn[2, 2] < 0 else "back to front"
+    oddness = max(np.ptp(sizes), sizes.mean(), 2 * (np.log(SMALLEST_HEAD) - sizes.mean()) + 0.3)
+    return measures | {
+        "resliced": Measurement(float(is_resliced)),
+        "turned": Measurement(float(placement.turn > 0 and not is_resliced), detail=way),
+        "size": Measurement(float(oddness), detail=placement.size_in_words()),
+    }
 
 
-def _picture(pixels: Floats, height_mm: float, width_mm: float) -> bytes:
-    """Show the whole field of view, since a crop would hide anatomy that is off its centre."""
-    per_mm = PICTURE_PX / max(height_mm, width_mm)
-    sides = (max(round(side * per_mm), 1) for side in (height_mm, width_mm))
-    return jpeg((resized(pixels[None], *sides)[0].clip(0, 1) * 255).astype(np.uint8))
+def _of_head(head: Head) -> dict[str, Measurement]:
+    measures = {
+        "void": head.void(),
+        "side_loss": head.signal_loss(axis=0),
+        "end_loss": head.signal_loss(axis=1),
+        "stray_signal": head.stray_signal(),
+        "out_of_view": Measurement(1 - head.coverage()),
+    }
+    return measures if head.placement.is_slab else measures | {"cut_off": head.cut_off()}

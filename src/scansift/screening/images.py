@@ -1,109 +1,172 @@
-"""The images that screening measures: all of a volume coarsely, and a few slices in full."""
+"""Read a volume once, into the few forms that screening measures."""
 
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scansift.prep.intensity import Window, coarsen
-from scansift.prep.orient import SLAB_RATIO, THICK_RATIO, View, sharpest_plane
-from scansift.prep.slices import CropBox
+from scansift.prep.orient import SLAB_RATIO, THICK_RATIO, View, sharpest_plane, slice_plane
 from scansift.records import PLANES, Floats, Plane, Volume
+from scansift.screening.grids import Grid, resized
+from scansift.screening.slice_statistics import SliceStatistics
 
 OVERVIEW_PX = 64
-MIN_PX = 16
-# Larger matrices are mostly interpolated, so noise and edges are measured at no more than this.
-COMMON_PX = 224
-# Values beyond this, such as a hot pixel or metal, would swamp every measurement.
-RANGE = (-0.5, 2.0)
-SLICES_PER_READ = 16
+# Finer pixels are mostly interpolated, so they are averaged to about this size.
+PIXEL_MM, FEWEST_PX, SMALLEST_PX = 0.95, 128, 16
+ASSUMED_VIEW_MM = 240
 FINE_VOXEL_MM = 1.6
+PIXELS_PER_READ = 2**19
 # The ends of the anatomy differ most between good scans, so no slice is taken from them.
 MARGIN = 0.15
+ANATOMY = 0.3
+"""The brightness above which a voxel is no air."""
 
 
 @dataclass(frozen=True)
 class QcImages:
-    """A volume in its sharpest plane, with black at 0 and white at 1.
+    """A scan's first volume, with air at 0 and the typical tissue at 1.
 
     Attributes:
-        extent_mm: The field of view across slices, rows and columns.
-        overview: Every slice, shrunk but not cropped: (slices, rows, columns).
-        anatomy: Which voxels of the overview are not background.
-        indices: The chosen slices, ascending. A short stack repeats some.
-        slices: Those, uncropped and at full size.
-        zoom: How many times larger their pixels are in `cropped`.
-        cropped: Those again, cropped to the anatomy and square in millimetres.
+        view: The slices as the scanner took them.
+        plane: Theirs.
+        overview: Every one of them, shrunk: (slices, rows, columns).
+        statistics: What was taken from every one of them at full size.
+        black, level: Air, and the typical tissue's height above it, in the scan's units.
+        units: How the values were read.
     """
 
+    view: View
     plane: Plane | None
-    extent_mm: tuple[float, ...]
     overview: Floats
-    anatomy: Floats
-    indices: tuple[int, ...]
-    slices: Floats
-    zoom: float
-    cropped: Floats
+    statistics: SliceStatistics
+    black: float
+    level: float
+    units: "Units"
 
     @classmethod
-    def of(cls, volume: Volume, count: int, size_px: int) -> Self:
-        """Read the first volume, never holding more than a few full slices."""
-        plane = _plane(volume)
-        view = View.of(volume, plane)
-        overview = _overview(view)
-        whole = Window.of(overview)
-        anatomy = whole.foreground(overview).astype(np.float32)
-        indices = _choose_slices(view, anatomy, count, axial=plane == "axial")
-        slices = np.ascontiguousarray(view.read(indices))
-        window = Window.of(coarsen(slices))
-        box = CropBox.around(slices, window, view.spacing_mm[1:])
-        cropped = box.resample(slices, size_px, window.background)
-        return cls(
-            plane=plane,
-            extent_mm=tuple(np.multiply(view.shape, view.spacing_mm).tolist()),
-            overview=whole.scale(overview).clip(0, 1),
-            anatomy=anatomy,
-            indices=indices,
-            slices=resized(window.scale(slices).clip(*RANGE), *np.maximum(view.shape[1:], MIN_PX)),
-            zoom=size_px / max(box.width, box.height),
-            cropped=window.scale(cropped).clip(0, 1),
-        )
+    def of(cls, volume: Volume) -> Self:
+        """Read every slice, never holding more than a few at full size."""
+        plane = slice_plane(volume)
+        view = sized_view(volume, plane)
+        total, rows, columns = view.shape
+        units = Units.of(view.read(sorted({total // 4, total // 2, 3 * total // 4})))
+        at_once = max(1, PIXELS_PER_READ // (rows * columns))
+        shrunk, statistics = [], []
+        for start in range(0, total, at_once):
+            stored = view.read(range(start, min(start + at_once, total)))
+            slices = averaged(units.windowed(stored), view)
+            shrunk.append(resized(slices, *np.minimum(slices.shape[1:], OVERVIEW_PX)))
+            statistics.append(SliceStatistics.of(stored, slices))
+        overview = np.concatenate(shrunk)
+        black, level = _levels(overview)
+        joined = SliceStatistics.joined(statistics)
+        return cls(view, plane, (overview - black) / level, joined, black, level, units)
 
     @cached_property
-    def areas(self) -> list[Floats]:
-        """For each axis, how much anatomy each section across it holds."""
-        return [np.moveaxis(self.anatomy, axis, 0).sum(axis=(1, 2)) for axis in range(3)]
+    def anatomy(self) -> NDArray[np.bool_]:
+        """Which voxels of the overview are no air."""
+        return self.overview > ANATOMY
 
     @cached_property
-    def contrasts(self) -> list[Floats]:
-        """For each axis, the standard deviation of each section of the overview."""
-        return [np.moveaxis(self.overview, axis, 0).std(axis=(1, 2)) for axis in range(3)]
+    def spacing_mm(self) -> Floats:
+        """The sides of the overview's voxels."""
+        spacing: Floats = np.multiply(self.view.shape, self.view.spacing_mm) / self.overview.shape
+        return spacing
 
     @cached_property
-    def common(self) -> Floats:
-        """The chosen slices at no more than `COMMON_PX`."""
-        return resized(self.slices, *(min(side, COMMON_PX) for side in self.slices.shape[1:]))
+    def grid(self) -> Grid:
+        """The overview with its axes running right, forward and up."""
+        order = np.argsort(view_axes(self.plane))
+        upright = self.overview[:, ::-1, ::-1].transpose(order)
+        return Grid(np.ascontiguousarray(upright), self.spacing_mm[order])
+
+    @cached_property
+    def filled(self) -> slice:
+        """The slices that remain when those of one value, which are padding, leave the ends."""
+        varied = np.flatnonzero(np.ptp(self.overview, axis=(1, 2)) > 1e-4)
+        return slice(int(varied[0]), int(varied[-1]) + 1) if varied.size else slice(0, 1)
+
+    def samples(self, count: int) -> "Samples":
+        """Read a few slices in the sharpest plane, with the same amount of anatomy between each."""
+        plane = sample_plane(self.view.volume)
+        view, axis = sized_view(self.view.volume, plane), view_axes(plane)[0]
+        areas = np.moveaxis(self.grid.values > ANATOMY, axis, 0).mean(axis=(1, 2)) + 1e-6
+        if plane == "axial":
+            # Stacks run on into the neck by any amount, so look no deeper than the anatomy is wide.
+            width_mm = np.sqrt(areas.max() * np.prod(self.grid.extent_mm[:2]))
+            top = np.flatnonzero(areas >= 0.1 * areas.max())[-1]
+            areas[: max(top - round(width_mm / self.grid.spacing_mm[2]), 0)] = 0
+        shares = np.linspace(MARGIN, 1 - MARGIN, count) if count > 1 else np.array([0.5])
+        places = (np.searchsorted(areas.cumsum(), shares * areas.sum()) + 0.5) / len(areas)
+        indices = sorted({int(place * view.shape[0]) for place in places})
+        slices = averaged(self.units.windowed(view.read(indices)), view)
+        pixel_mm = np.multiply(view.shape, view.spacing_mm)[1:] / slices.shape[1:]
+        scaled = np.ascontiguousarray((slices - self.black) / self.level)
+        if min(scaled.shape[1:]) < SMALLEST_PX:
+            scaled = resized(scaled, *np.maximum(scaled.shape[1:], SMALLEST_PX))
+        return Samples(plane, tuple(indices), scaled, pixel_mm)
 
 
-def resized(slices: Floats, rows: int, columns: int) -> Floats:
-    """Resample slices (n, any, any), averaging where they shrink."""
-    result: Floats = np.asarray(slices, np.float32)
-    if columns != result.shape[2]:
-        result = np.ascontiguousarray(result) @ _weights(result.shape[2], columns).T
-    return _weights(result.shape[1], rows) @ result if rows != result.shape[1] else result
+@dataclass(frozen=True)
+class Samples:
+    """A few whole slices with pixels of about a millimetre, on the scale of `QcImages`."""
+
+    plane: Plane | None
+    indices: tuple[int, ...]
+    slices: Floats
+    pixel_mm: Floats
 
 
-@lru_cache(maxsize=64)
-def _weights(old: int, new: int) -> Floats:
-    """Return the triangle filter, shaped (new, old), that Pillow calls bilinear."""
-    step = old / new
-    distances = np.abs(np.arange(old) + 0.5 - (np.arange(new)[:, None] + 0.5) * step)
-    weights = np.maximum(1 - distances / max(step, 1), 0)
-    return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)
+@dataclass(frozen=True)
+class Units:
+    """What must be done to a scan's values so that air is dark and soft tissue shows.
+
+    Attributes:
+        mask_value: Fills all around the anatomy, and is not the darkest value.
+        is_signed: Whether many values lie just below the corners', as they do in a phase image.
+    """
+
+    window: Window
+    mask_value: float | None
+    is_signed: bool
+
+    @classmethod
+    def of(cls, slices: Floats) -> Self:
+        """Judge by a few slices."""
+        coarse = coarsen(slices)
+        window, corners = Window.of(coarse), coarse[:, [0, 0, -1, -1], [0, -1, 0, -1]]
+        is_masked = np.ptp(corners) == 0 and window.scale(corners).max() > ANATOMY / 2
+        offsets = window.scale(coarse) - np.median(window.scale(corners))
+        is_signed = np.sum(abs(offsets + 0.15) < 0.1) > 0.1 * np.sum(abs(offsets) > 0.05)
+        return cls(window, float(corners.max()) if is_masked else None, bool(is_signed))
+
+    def windowed(self, slices: Floats) -> Floats:
+        """Apply them."""
+        if self.window.hounsfield:
+            return slices.clip(self.window.black, self.window.white)
+        if self.mask_value is not None:
+            return np.where(slices == self.mask_value, np.float32(self.window.black), slices)
+        return slices
 
 
-def _plane(volume: Volume) -> Plane | None:
+def view_axes(plane: Plane | None) -> tuple[int, ...]:
+    """Return the axes of a `Grid` along which a view's slices, rows and columns run."""
+    normal = PLANES.index(plane or "axial")
+    return (normal, *(axis for axis in (2, 1, 0) if axis != normal))
+
+
+def sized_view(volume: Volume, plane: Plane | None) -> View:
+    """View a plane. A scan with no geometry is taken to be as wide as a head's."""
+    view = View.of(volume, plane)
+    if volume.affine is not None:
+        return view
+    return replace(view, spacing_mm=(1, *[ASSUMED_VIEW_MM / max(view.shape[1:])] * 2))
+
+
+def sample_plane(volume: Volume) -> Plane | None:
     """Return the plane of thick slices, however narrow the field of view is.
 
     Fine 3D scans can be cut any way, so all are seen axially, however they were acquired.
@@ -120,23 +183,23 @@ def _plane(volume: Volume) -> Plane | None:
     return sharpest_plane(volume)
 
 
-def _overview(view: View) -> Floats:
-    total, rows, columns = view.shape
-    size = min(rows, OVERVIEW_PX), min(columns, OVERVIEW_PX)
-    batches = np.array_split(np.arange(total), -(-total // SLICES_PER_READ))
-    return np.concatenate([resized(view.read(batch.tolist()), *size) for batch in batches])
+def averaged(slices: Floats, view: View) -> Floats:
+    """Average blocks of pixels that are much finer than a millimetre."""
+    for axis in (1, 2):
+        side = view.shape[axis]
+        step = min(round(PIXEL_MM / view.spacing_mm[axis]), side // FEWEST_PX)
+        if step > 1:
+            lines = np.moveaxis(slices, axis, 0)[: side - side % step]
+            total = sum((lines[start::step] for start in range(1, step)), lines[::step])
+            slices = np.moveaxis(total / step, 0, axis)
+    return slices
 
 
-def _choose_slices(view: View, anatomy: Floats, count: int, *, axial: bool) -> tuple[int, ...]:
-    """Choose slices so that the same amount of anatomy lies between each two."""
-    areas = anatomy.sum(axis=(1, 2)) + 1e-6
-    if axial:
-        # Stacks run on into the neck by any amount, so look no deeper than the anatomy is wide.
-        pixel_mm2 = np.prod(view.spacing_mm[1:]) * np.prod(view.shape[1:]) / anatomy[0].size
-        depth = round(np.sqrt(areas.max() * pixel_mm2) / view.spacing_mm[0])
-        top = np.flatnonzero(areas >= 0.1 * areas.max())[-1]
-        areas[: max(top - depth, 0)] = 0
-    shares = MARGIN + (1 - 2 * MARGIN) * (
-        np.linspace(0, 1, count) if count > 1 else np.array([0.5])
-    )
-    return tuple(np.searchsorted(areas.cumsum(), shares * areas.sum()).tolist())
+def _levels(overview: Floats) -> tuple[float, float]:
+    """Return the value of air, and the median tissue's height above it."""
+    values = np.sort(overview[:, ::2, ::2], axis=None)
+    black, white = values[int(0.02 * len(values))], values[int(0.995 * len(values))]
+    tissue = values[values.searchsorted(black + 0.12 * (white - black), "right") :]
+    level = (tissue[len(tissue) // 2] if len(tissue) else overview.max()) - black
+    # Shrinking a constant volume leaves rounding errors, which are no tissue.
+    return float(black), float(max(level, 1e-4 * np.abs(overview).max())) or 1.0

@@ -1,21 +1,25 @@
 """A scan as screening compares it with others."""
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import PurePath
 from typing import Self
 
-import numpy as np
-
-from scansift.records import UNKNOWN, Floats, Result
-from scansift.screening.defect import Defect
+from scansift.classes import CLASSES, MAP, MASK, NON_HEAD, PERFUSION, PICTURE
+from scansift.findings import Code, obstacle
+from scansift.records import UNKNOWN, Result
+from scansift.screening.check import Family
 from scansift.screening.features import QcFeatures
+from scansift.screening.measurement import Defect
+from scansift.screening.placement import FAIR_FIT
 from scansift.screening.protocol import ScanProtocol
-from scansift.screening.result import Fault
 
-# Grouping can bear more mistakes than a label that is called `ok` can.
-MIN_CONFIDENCE = 0.6
+STRUCTURAL = ("T1w", "T1w-post", "T2w", "FLAIR", "PD")
+COMPUTED = (MASK, MAP, PICTURE, "FA")
+# Scans with coarser pixels are seldom structural.
+FINE_PIXEL_MM = 1.5
+# A label that is in doubt may hide any class that has this probability.
+POSSIBLE = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +27,8 @@ class QcScan:
     """A scan's features, with what its row says of it.
 
     Attributes:
-        confident: Whether the label is certain enough to group by.
+        trusted: Whether its label is `ok` or a person's.
+        possible: The other labels that it may have, if its own is not trusted.
         name: The series' name, or else the file's.
         good: Whether a person marked it good or bad, if one did.
     """
@@ -32,7 +37,9 @@ class QcScan:
     features: QcFeatures
     protocol: ScanProtocol
     label: str = UNKNOWN
-    confident: bool = False
+    trusted: bool = False
+    possible: tuple[str, ...] = ()
+    volumes: int = 1
     name: str = ""
     good: bool | None = None
 
@@ -41,45 +48,62 @@ class QcScan:
         """Join a scan's row, which has its id, to its features."""
         assert row.id is not None
         label = row.label or UNKNOWN
+        trusted = label != UNKNOWN and not obstacle(row, among=[Code.CLASS_IN_DOUBT])
+        likely = (name for name, chance in row.probabilities.items() if chance >= POSSIBLE)
         return cls(
             id=row.id,
             features=features,
             protocol=ScanProtocol.of(row, features.plane),
             label=label,
-            confident=label != UNKNOWN
-            and (row.reviewed or (row.confidence or 0) >= MIN_CONFIDENCE),
+            trusted=trusted,
+            possible=() if trusted else tuple(likely),
+            volumes=row.volumes or 1,
             name=row.description or PurePath(row.path).name,
             good=row.good,
         )
 
-    @cached_property
-    def texture(self) -> Floats:
-        """The mean texture of its slices."""
-        texture: Floats = self.features.texture.mean(axis=0)
-        return texture
+    @property
+    def family(self) -> Family:
+        """Whose norms it is held to. A fault may have changed its label, but not its shape."""
+        if self.trusted or self.label in STRUCTURAL:
+            return family_of(self.label)
+        misfit = self.features.measures.get("misfit")
+        is_head = misfit is not None and misfit.value < FAIR_FIT
+        is_fine = self.volumes == 1 and min(self.protocol.voxel_mm or (0,)) <= FINE_PIXEL_MM
+        may_be_structural = not set(self.possible).isdisjoint(STRUCTURAL)
+        if is_fine and (may_be_structural or (is_head and self.label in (UNKNOWN, NON_HEAD))):
+            return Family.STRUCTURAL
+        if is_head and self.label == UNKNOWN:
+            return Family.HEAD
+        return Family.HEAD if family_of(self.label) is Family.HEAD else Family.OTHER
 
-    @cached_property
-    def embedding(self) -> Floats:
-        """The embedding that describes its contrast, at unit length."""
-        return self.features.contrast / float(np.linalg.norm(self.features.contrast) + 1e-9)
+    @property
+    def defects(self) -> Sequence[Defect]:
+        """The defects of its volumes. A tracer or a bolus washes in and out, and a film moves."""
+        modalities = CLASSES.get(self.label, CLASSES[UNKNOWN]).modalities or ["MR"]
+        is_steady = self.label != PERFUSION and not {"MR", "CT"}.isdisjoint(modalities)
+        return self.features.defects if is_steady else ()
 
-    @cached_property
-    def defects(self) -> list[Defect]:
-        """The defects that apply to its class, the most obvious first."""
-        return [d for d in self.features.defects if d.applies_to(self.label, self.confident)]
-
-    def defect(self, by_design: Container[Fault] = ()) -> Defect | None:
-        """Return the most obvious of its defects that its protocol does not account for."""
-        left = (d for d in self.defects if not (d.may_be_by_design and d.fault in by_design))
-        return next(left, None)
+    def may_be(self, label: str) -> bool:
+        """Tell whether it is of a class, or may be so."""
+        return label == self.label or label in self.possible
 
 
 QcScans = Sequence[QcScan]
 
 
+def family_of(label: str) -> Family:
+    """Return the family of a class."""
+    if label in STRUCTURAL:
+        return Family.STRUCTURAL
+    if label in COMPUTED:
+        return Family.COMPUTED
+    return Family.HEAD if CLASSES.get(label, CLASSES[UNKNOWN]).core else Family.OTHER
+
+
 def distinct(scans: Iterable[QcScan]) -> list[QcScan]:
     """Keep one of each set of duplicates, sorted by id so that file order changes nothing."""
     ranked = sorted(
-        scans, key=lambda s: (s.id, s.good is True, s.confident, s.label, repr(s.protocol))
+        scans, key=lambda s: (s.id, s.good is True, s.trusted, s.label, repr(s.protocol))
     )
     return list({scan.id: scan for scan in ranked}.values())

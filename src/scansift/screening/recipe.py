@@ -31,8 +31,9 @@ class ScreenRecipe(Settings, frozen=True):
     """How scans are compared with references.
 
     Attributes:
-        slices: How many slices the network sees, or None for five with the method `checks` and
-            all of them with the others.
+        size_px: The side of the slices that the paper's methods see, and of a fault's picture.
+        slices: How many slices they see, or None for all. The method `checks` sees every slice,
+            and measures noise, blur, ghosting and motion in this many, or five.
         false_alarm_rate: The share of good scans that the threshold is set to flag. The Siamese
             network has the paper's threshold instead.
         backbone: The Siamese network: `alexnet`, or the name of a timm model.

@@ -21,6 +21,15 @@ class Fault(StrEnum):
     BLANK_VOLUME = "blank volume"
     SPIKE = "spike"
     SHIFT = "shift"
+    DIMMED_SLICE = "dimmed slice"
+    SIGNAL_VOID = "signal void"
+    SIGNAL_LOSS = "signal loss"
+    WRAP_AROUND = "wrap-around"
+    ZIPPER = "zipper"
+    CLIPPING = "clipping"
+    OVERFLOW = "overflow"
+    WRONG_SIZE = "wrong voxel size"
+    UNLIKE_A_HEAD = "unlike a head"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -39,7 +48,12 @@ class ScreenResult(Result):
         reference: Whether the scan is itself one of them. It is then scored against the others.
         set_aside: Why it is none, though it was given as one.
         nearest_reference: The path of the most similar reference. Saved profiles have none.
-        picture: The worst slice as an upright JPEG.
+        snr: The tissue's signal over the noise. It and the next five depend on the scan alone.
+        blur_mm: The full width at half maximum of the blur at edges.
+        nonuniformity: How much a smooth shading varies, as a share of the signal.
+        ghosting, motion: How strong each artefact is, as a share of the signal.
+        coverage: The share of the brain that is in view. None where no head could be placed.
+        picture: A flagged scan's worst slice as an upright JPEG, with the fault marked.
         reference_picture: The matching slice of the nearest reference.
     """
 
@@ -54,5 +68,11 @@ class ScreenResult(Result):
     reference: bool = False
     set_aside: str | None = None
     nearest_reference: str | None = None
+    snr: float | None = None
+    blur_mm: float | None = None
+    nonuniformity: float | None = None
+    ghosting: float | None = None
+    motion: float | None = None
+    coverage: float | None = None
     picture: bytes | None = field(default=None, repr=False, compare=False)
     reference_picture: bytes | None = field(default=None, repr=False, compare=False)

@@ -1,35 +1,38 @@
-"""Write an assessment into a scan's row, and put its fault into words."""
+"""Write what screening measured and concluded into a scan's row."""
 
 from dataclasses import fields, replace
+from typing import Any
 
-from scansift.records import UNKNOWN, Result
+from scansift.findings import Code, Finding
+from scansift.records import Result
 from scansift.screening.assessment import Assessment
-from scansift.screening.features import Pictures
+from scansift.screening.check import Family
+from scansift.screening.checks import HEADS
 from scansift.screening.groups import FEWEST_SCANS
+from scansift.screening.measurement import Place
+from scansift.screening.pictures import Shot
 from scansift.screening.qc_scan import QcScan
 from scansift.screening.result import Fault, ScreenResult
 
 TOO_FEW = (
-    f"Not judged: too few scans of its class and protocol. It takes {FEWEST_SCANS}, "
-    "or references given with --reference."
+    "Not judged: it is no head scan, and there are too few of its class and protocol. It takes "
+    f"{FEWEST_SCANS}, or references given with --reference."
 )
-_DESCRIPTIONS = {
-    Fault.NO_ANATOMY: "it shows only noise or nothing",
-    Fault.WRONG_PLANE: "its pixels fit the references better when cut another way",
-    Fault.BLANK_SLICES: "part of the volume is empty",
-    Fault.OUT_OF_VIEW: "the anatomy is off centre or cut off",
-    Fault.UPSIDE_DOWN: "it fits the references better when turned over",
-    Fault.NOISE: "it is grainier than the references",
-    Fault.GHOSTING_OR_BLUR: "its edges are repeated or soft, as when the person moves",
-    Fault.ANOTHER_CONTRAST: "its tissues are not as bright or dark as the references'",
-    Fault.UNLIKE: "no single cause stands out, so look for motion or another artefact",
-}
-_MOST_NAMED = 5
+NOT_SCREENED = "Not screened: masks, maps and pictures need references, given with --reference."
+NOT_PLACED = "Its head could not be placed, so coverage, voids and signal loss were not checked."
+
+_SEEN_EDGE_ON = (Fault.BLANK_SLICES, Fault.DIMMED_SLICE, Fault.SHIFT)
 
 
-def unjudged(row: Result) -> ScreenResult:
-    """Return the row with every field of screening empty."""
-    return ScreenResult(**{each.name: getattr(row, each.name) for each in fields(Result)})
+def unjudged(row: Result, scan: QcScan | None = None) -> ScreenResult:
+    """Return the row with no verdict, and with a scan's quality numbers."""
+    values = {each.name: getattr(row, each.name) for each in fields(Result)}
+    if scan is None or scan.family is Family.COMPUTED:
+        return ScreenResult(**values)
+    numbers: dict[str, Any] = {n: float(f"{x:.4g}") for n, x in scan.features.numbers.items()}
+    if scan.family not in HEADS:  # The template can be made to fit a knee, too.
+        numbers.pop("coverage", None)
+    return ScreenResult(**values, **numbers)
 
 
 def screened(row: Result) -> ScreenResult:
@@ -37,53 +40,39 @@ def screened(row: Result) -> ScreenResult:
     return row if isinstance(row, ScreenResult) else unjudged(row)
 
 
-def judged(row: Result, scan: QcScan, assessment: Assessment, pictures: Pictures) -> ScreenResult:
+def judged(row: Result, scan: QcScan, assessment: Assessment) -> ScreenResult:
     """Return the row with the fields of screening filled from an assessment."""
-    features, defect, group = scan.features, assessment.defect, assessment.group
-    worst = features.indices[assessment.worst]
-    if assessment.fault is Fault.BLANK_SLICES and features.blank is not None:
-        worst = features.blank
-    result = replace(
-        unjudged(row),
+    group, (plane, place, _) = assessment.group, shot_of(row, scan, assessment)
+    return replace(
+        unjudged(row, scan),
         score=assessment.score,
         threshold=assessment.threshold,
         flagged=assessment.flagged,
         fault=assessment.fault if assessment.flagged else None,
-        worst_slice=worst + 1,
-        worst_plane=features.plane,
+        worst_slice=place.slice + 1,
+        worst_plane=plane,
+        worst_volume=None if place.volume is None else place.volume + 1,
         kind=group.name if group else None,
         reference=group is not None and scan.id in group.references.positions,
-        picture=pictures.slices.get(worst),
-    )
-    if defect is None or defect.volume is None:
-        return result
-    return replace(
-        result,
-        worst_slice=(defect.slice or 0) + 1,
-        worst_plane=row.stored_plane,
-        worst_volume=defect.volume + 1,
-        picture=pictures.in_series,
     )
 
 
-def explain(scan: QcScan, assessment: Assessment) -> str:
+def shot_of(row: Result, scan: QcScan, assessment: Assessment) -> Shot:
+    """Return the view that shows a scan's likeliest fault."""
+    place = assessment.place or Place(scan.features.middle, is_sampled=True)
+    plane = row.plane if place.volume is None else row.stored_plane
+    edge_on = assessment.fault in _SEEN_EDGE_ON and place.box is None
+    return Shot(scan.features.plane if place.is_sampled else plane, place, edge_on)
+
+
+def finding(scan: QcScan, assessment: Assessment) -> Finding | None:
+    """Return what is to be said of a scan that was judged."""
+    if assessment.flagged:
+        return Finding(Code.FLAGGED, explain(assessment))
+    is_unplaced = scan.family in HEADS and not scan.features.is_placed
+    return Finding(Code.SCREENING_NOTE, NOT_PLACED) if is_unplaced else None
+
+
+def explain(assessment: Assessment) -> str:
     """Say in a sentence what is wrong with a flagged scan."""
-    fault, group, plane = assessment.fault, assessment.group, scan.features.plane
-    if assessment.defect:
-        return f"{fault.capitalize()}: {assessment.defect.sign}.{_other_volumes(scan)}"
-    assert group is not None
-    sign = _DESCRIPTIONS[fault]
-    if fault is Fault.WRONG_PLANE and plane and group.planes[0] not in (plane, None):
-        sign = f"it is {plane} and the references are {group.planes[0]}"
-    elif fault is Fault.ANOTHER_CONTRAST and scan.label not in (*group.labels, UNKNOWN):
-        sign = f"it looks like {scan.label}, and the references do not"
-    return f"{fault.capitalize()}: {sign}."
-
-
-def _other_volumes(scan: QcScan) -> str:
-    """Name a series' faulty volumes, but for the first, which is described."""
-    numbers = sorted(d.volume + 1 for d in scan.defects[1:] if d.volume is not None)
-    if not numbers:
-        return ""
-    more = f" and {len(numbers) - _MOST_NAMED} more" if len(numbers) > _MOST_NAMED else ""
-    return f" Also faulty: volume {', '.join(map(str, numbers[:_MOST_NAMED]))}{more}."
+    return f"{assessment.fault.capitalize()}: {assessment.sign}."

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from scansift.prep.orient import View
 from scansift.records import Floats
-from scansift.screening.defect import Defect
+from scansift.screening.measurement import Defect
 from scansift.screening.result import Fault
 
 COARSE_PX = 16
@@ -114,14 +114,15 @@ def series_defects(view: View) -> list[Defect]:
         found += [
             _blank_slices(summary),
             _shifts(summary, changes, pixel_mm),
+            _dimmed_slices(summary),
             _slice_spikes(changes, pixel_mm),
             _volume_spikes(changes),
         ]
-    worst: dict[int | None, Defect] = {}
+    worst: dict[int, Defect] = {}
     for defects in found:
         for each in sorted(defects, key=lambda defect: -defect.severity):
-            index = view.shape[0] // 2 if each.slice is None else each.slice
-            worst.setdefault(each.volume, replace(each, slice=index, scope="steady series"))
+            whole = replace(each, slice=view.shape[0] // 2, box=(0, 0, 1, 1))
+            worst.setdefault(each.volume, whole if each.slice is None else each)
     return list(worst.values())
 
 
@@ -215,6 +216,22 @@ def _blank_slices(summary: SeriesSummary) -> Iterator[Defect]:
     for number, index, severity in _worst_slices(emptiness):
         sign = f"slice {index + 1} of volume {number + 1} is empty"
         yield Defect(Fault.BLANK_SLICES, severity, sign, index, number)
+
+
+def _dimmed_slices(summary: SeriesSummary) -> Iterator[Defect]:
+    """Find slices that are darker than both neighbours, where the series' usual ones are not."""
+    if summary.coarse.shape[1] < 3:
+        return
+    contrasts = summary.coarse.std(axis=2)
+    logs = np.log(contrasts + 0.05 * contrasts.max(axis=1, keepdims=True) + TINY)
+    steps = np.diff(logs - np.median(logs, axis=0))
+    usual = np.median(contrasts, axis=0)
+    dips = np.pad(np.minimum(-steps[:, :-1], steps[:, 1:]), ((0, 0), (1, 1)))
+    for number, index, severity in _worst_slices(
+        dips * (usual > FULL_SLICE * usual.max()) / SLICE_GAIN
+    ):
+        sign = f"slice {index + 1} of volume {number + 1} is darker than its neighbours"
+        yield Defect(Fault.DIMMED_SLICE, severity, sign, index, number)
 
 
 def _shifts(summary: SeriesSummary, changes: Changes, pixel_mm: float) -> Iterator[Defect]:

@@ -15,9 +15,9 @@ from scansift.errors import ScansiftError
 from scansift.judge.encoder import Encoder
 from scansift.judge.head_classifier import HeadClassifier
 from scansift.judge.model import Model
+from scansift.migrations.features_v2 import shipped_network
 from scansift.recipe import Recipe, Training
 from scansift.records import UNKNOWN, Progress
-from scansift.screening.encoder import QcEncoder
 from scansift.train.batch import Batch
 from scansift.train.examples import TrainingExample, digest
 from scansift.train.export import export
@@ -138,7 +138,7 @@ class Trainer:
             settings, len(self.targets), wide=self._has_head, from_imagenet=weights == "imagenet"
         )
         if weights == "screening":
-            restore(network, QcEncoder.shipped().network)
+            restore(network, shipped_network())
         elif weights == "shipped":
             model = Model.load()
             assert isinstance(model.classifier, HeadClassifier)

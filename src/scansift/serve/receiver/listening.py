@@ -87,7 +87,7 @@ def listen(
     ):
         first = choose_model(catalogue, given)
         if references:
-            references.made_with(first)
+            references.former_features(first)
             remember_references(catalogue, Screening(has_profile=True, strict=True), references)
         elif catalogue.settings.screening.references:
             log.warning("Series are not screened as they come. Give --profile, or run screen.")
