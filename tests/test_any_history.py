@@ -31,11 +31,12 @@ from scansift.api.reviewing import take_decisions
 from scansift.records import Seen
 from scansift.results_folder import open_results
 from scansift.serve.review.handler import Handler
-from tests.builders import phantom, write_nifti
+from tests.builders import write_nifti
 from tests.export.exports import best_with, bids_with
+from tests.screening.phantoms import head
 from tests.sheets import read_rows, save_rows
 
-SHAPE = (40, 44, 12)
+SHAPE = (52, 64, 14)
 PICK = st.integers(0, 99)
 CHANGE = st.sampled_from(
     [("good", False), ("good", True), ("good", None), ("label", "T2w"), ("label", "FLAIR")]
@@ -46,7 +47,11 @@ WORDS = {True: "yes", False: "no", None: "undecided"}
 def voxels_of(seed):
     """Every third scan is too noisy to pass."""
     noise = np.random.default_rng(seed).normal(0, 300, SHAPE) * (seed % 3 == 0)
-    return np.abs(phantom(SHAPE, seed) + noise).astype(np.int16)
+    return np.abs(head(seed, SHAPE).values + noise).astype(np.int16)
+
+
+def write(path, seed):
+    write_nifti(path, voxels_of(seed), head(seed, SHAPE).volume.affine)
 
 
 @dataclass
@@ -92,7 +97,7 @@ class Trial(RuleBasedStateMachine):
 
     def add(self, person, name):
         self.scans.append(scan := Scan(next(self.numbers), person, name))
-        write_nifti(self.path(scan), voxels_of(scan.seed))
+        write(self.path(scan), scan.seed)
         return scan
 
     def rescan(self, **options):
@@ -153,7 +158,7 @@ class Trial(RuleBasedStateMachine):
     def begin(self):
         for seed in range(100, 112):
             if seed % 3:
-                write_nifti(f"good/{seed}.nii", voxels_of(seed))
+                write(f"good/{seed}.nii", seed)
         for person in "P01", "P02", "P03":
             self.add(person, "a.nii")
         self.rescan()
@@ -193,7 +198,7 @@ class Trial(RuleBasedStateMachine):
     def lose_or_find(self, index):
         scan = self.pick(index)
         if scan.missing:
-            write_nifti(self.path(scan), voxels_of(scan.seed))
+            write(self.path(scan), scan.seed)
         else:
             self.path(scan).unlink()
         scan.missing = not scan.missing
@@ -215,8 +220,10 @@ class Trial(RuleBasedStateMachine):
 
     @rule()
     def screen_the_folder(self):
-        """A scan of a class that no reference has is not judged, unless it was held to them."""
+        """Even a missing scan is judged, by what was measured when it was scanned."""
         scansift.screen(self.results, jobs=1)
+        for scan in self.scans:
+            scan.screened |= scan.counts
 
     @rule(people=st.sets(st.sampled_from(["P01", "P02", "P03"]), min_size=1))
     def list_subjects(self, people):

@@ -8,7 +8,7 @@ import json
 import sys
 from pathlib import Path
 
-from benchmarks.screening import baselines, cohorts, default, reference_free, tables
+from benchmarks.screening import baselines, cohorts, default, numbers, reference_free, tables
 
 METHODS = ("default", "belton2021", "untrained", "isolation-forest")
 
@@ -26,7 +26,9 @@ def main():
     parser.add_argument("shared", type=Path, help="the folder that holds cohorts/ and corpus/")
     parser.add_argument("--method", action="append", choices=METHODS, help="default: default")
     parser.add_argument("--cohort", action="append", help="default: all")
-    parser.add_argument("--alone", action="store_true", help="use no references, as for 4D series")
+    parser.add_argument(
+        "--alone", action="store_true", help="real scans, series and quality numbers"
+    )
     parser.add_argument("--draws", type=int, default=10)
     parser.add_argument("--backbone", default="resnet18.a1_in1k", help="or alexnet")
     parser.add_argument("--seed", type=int, default=1)
@@ -34,7 +36,8 @@ def main():
     options = parser.parse_args()
     if options.alone:
         print(reference_free.series_table(options.shared, options.seed))
-        print(reference_free.volume_table(options.shared, options.seed))
+        print(reference_free.archive_table(options.shared))
+        print(numbers.correlations(options.shared, options.seed))
         return
     options.out.mkdir(parents=True, exist_ok=True)
     kept = {method: {} for method in METHODS}

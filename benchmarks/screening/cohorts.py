@@ -23,7 +23,7 @@ COPIES = 10
 """How many scans of a cohort each fault is put into."""
 
 HELD_OUT = ("motion", "spine", "hippocampus", "TCGA")
-"""The cohorts whose names begin so had no part in any limit."""
+"""The cohorts whose names begin so had no part in `norms.csv` or the motion network."""
 
 
 @dataclass(frozen=True)

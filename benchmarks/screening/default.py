@@ -59,11 +59,9 @@ def trials(cohort, scans, seed, count):
     yield cohort.name, [given(*draws.with_references(cohort, seed, draw)) for draw in every]
     alone = [scans[case] for case in cohort.cases]
     yield f"{cohort.name}/alone", [verdicts(cohort.cases, assess_archive(alone, [], RATE))]
-    for group in (faults.GROSS, faults.MILD, [REAL_MOTION]):
-        names = {getattr(fault, "__name__", fault) for fault in group}
-        if draws.with_fault(cohort, *names):
-            folders = [draws.one_in_ten_bad(cohort, seed, draw, names) for draw in every]
-            yield f"{cohort.name}/tenth/{min(names)}", list(map(found, folders))
+    names = {*(each.__name__ for each in (*faults.GROSS, *faults.MILD)), REAL_MOTION}
+    folders = [draws.one_in_ten_bad(cohort, seed, draw, names) for draw in every]
+    yield f"{cohort.name}/tenth", list(map(found, folders))
     for fault in sorted({case.fault for case in cohort.copies} or {REAL_MOTION}):
         sets = [draws.a_sixth_bad(cohort, seed, draw, fault) for draw in every]
         yield f"{cohort.name}/clean/{fault}", [given(good, rest) for good, _, rest in sets]

@@ -1,60 +1,43 @@
-"""What needs no references: gross faults of a volume, and faults in one volume of a series."""
+"""What needs no references: real scans of many kinds, and faults in one volume of a series."""
 
 from collections import defaultdict
 
 import nibabel
 import numpy as np
-from scansift.screening.defect import STRUCTURAL
 
 from benchmarks.markdown import table
-from benchmarks.screening import cohorts, faults, series
-from benchmarks.screening.default import qc_scan_of
+from benchmarks.screening import cohorts, series
+from benchmarks.screening.default import RATE, qc_scan_of
 from benchmarks.screening.tables import share
 from scansift.classes import CORE
 from scansift.io import image_volume
 from scansift.judge.model import Model
 from scansift.prep.orient import View, acquired_plane
+from scansift.screening.assessment import assess_archive
+from scansift.screening.qc_scan import STRUCTURAL
 from scansift.screening.series import series_defects
 
-SPOILED_SCANS = 20
 TRIALS = 5
 # These move between volumes on purpose, as their sources say and their pictures show.
 MOVED = {"corpus/0016", "corpus/0170", "corpus/0546", "fresh/004"}
 
 
-def top_lost(scan, rng):
-    """The top 30 to 45% of the head is outside the stack."""
-    filled = np.flatnonzero((scan.values > 0.2 * scan.bright).mean(axis=(0, 1)) > 0.02)
-    height = min(len(filled), 150 / scan.spacing_mm[2])
-    return scan.holding(scan.values[..., : round(filled[-1] - rng.uniform(0.3, 0.45) * height)])
-
-
-GROSS_FAULTS = (faults.no_anatomy, faults.blank_slab, faults.out_of_view, top_lost, faults.motion)
-
-
-def volume_table(shared, seed):
-    """The scans of `fresh` had no part in setting any limit."""
-    model, rng, flags = Model.load(), np.random.default_rng(seed), defaultdict(list)
-
-    def is_flagged(volume):
-        return bool(qc_scan_of(volume, model, "").defects)
-
-    rows = [row for row in cohorts.read_rows(shared / "fresh") if row["label"] in CORE]
-    rows = [row for row in rows if f"fresh/{_stem(row)}" not in MOVED]
-    flags["Good head scans"] = [is_flagged(image_volume(nibabel.load(r["path"]))) for r in rows]
-    shapes = ((row, nibabel.load(row["path"]).shape) for row in rows if row["label"] in STRUCTURAL)
-    whole = [row for row, shape in shapes if len(shape) == 3 and min(shape) >= 15]
-    for index in rng.permutation(len(whole))[:SPOILED_SCANS]:
-        for fault in GROSS_FAULTS:
-            spoiled = fault(cohorts.load(whole[index]["path"]), rng)
-            flags[fault.__name__.replace("_", " ").capitalize()].append(is_flagged(spoiled.volume))
-    for name in ("ds003639-motion", "knee-motion-pair"):
-        for row in cohorts.read_rows(shared / "cohorts" / name):
-            title = f"{name}, {'still' if row['good'] == 'yes' else 'moved'}"
-            flags[title].append(is_flagged(cohorts.load(row["path"]).volume))
-    return table(
-        ["Without references", "Flagged"], [(name, share(each)) for name, each in flags.items()]
-    )
+def archive_table(shared):
+    """Judge each real scan alone. Its source calls it good, but nobody has rated it."""
+    model, flags = Model.load(), defaultdict(list)
+    rows = [row for row in cohorts.read_rows(shared / "corpus") if row["expect"] == "label"]
+    for row in rows + cohorts.read_rows(shared / "fresh"):
+        if row["label"] in CORE and f"{row['path'].parents[1].name}/{_stem(row)}" not in MOVED:
+            scan = qc_scan_of(image_volume(nibabel.load(row["path"])), model, "")
+            (found,) = assess_archive([scan], [], RATE)
+            kind = "Structural" if row["label"] in STRUCTURAL else "Other head scans"
+            use = "set no limit" if row.get("use", "train") != "train" else "set the limits"
+            flags[f"{kind} whose studies {use}"].append(found and found.flagged)
+    lines = [
+        (name, share(list(map(bool, each))), share([flag is None for flag in each]))
+        for name, each in sorted(flags.items())
+    ]
+    return table(["Real scans, alone", "Flagged", "Not judged"], lines)
 
 
 def series_table(shared, seed):

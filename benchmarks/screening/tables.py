@@ -2,23 +2,32 @@
 
 A method's verdicts map a test's name to its draws. A draw lists (fault, score, flagged, fault
 named) for each scan. A test is named COHORT if its references are good, and otherwise
-COHORT/SETTING/FAULT: see `default.trials`.
+COHORT/SETTING or COHORT/SETTING/FAULT: see `default.trials`.
 """
 
 import numpy as np
 
 from benchmarks import markdown
-from benchmarks.screening import faults
-from benchmarks.screening.cohorts import GOOD, REAL_MOTION, SETTLED_ON
+from benchmarks.screening import faults, local, physical, unseen
+from benchmarks.screening.cohorts import GOOD, HELD_OUT, REAL_MOTION, name_of
 from scansift.judge.metrics import auroc
 
-GROSS, MILD, FURTHER = (
-    [fault.__name__ for fault in group] for group in (faults.GROSS, faults.MILD, faults.FURTHER)
+WHOLE, LOCAL, PHYSICAL, UNSEEN = (
+    list(map(name_of, group))
+    for group in (
+        (*faults.GROSS, *faults.MILD, *faults.FURTHER),
+        local.LOCAL,
+        physical.LOCAL,
+        unseen.LOCAL,
+    )
 )
-GROUPS = {"real motion": [REAL_MOTION], "gross": GROSS, "mild": MILD}
-RIGHT_NAMES = {"blank_slab": "blank slices"} | dict.fromkeys(
-    ["ghosting", "blur", "motion", REAL_MOTION], "ghosting or blur"
-)
+GROUPS = {
+    "real motion": [REAL_MOTION],
+    "whole scan": WHOLE,
+    "local, seen": LOCAL + PHYSICAL,
+    "local, unseen": UNSEEN,
+}
+NOT_WHOLE_HEADS = ("spine", "hippocampus", "Cheng")
 
 
 def scores(draw, names):
@@ -33,7 +42,7 @@ def auc(draws, names):
 
 
 def share(hits):
-    return f"{sum(hits)}/{len(hits)} ({np.mean(hits):.1%})" if hits else ""
+    return f"{sum(hits)}/{len(hits)}" if hits else ""
 
 
 def flagged(draws, names):
@@ -42,14 +51,6 @@ def flagged(draws, names):
 
 def table(title, headers, rows):
     return f"### {title}\n\n{markdown.table(headers, rows)}"
-
-
-def unjudged(draws):
-    return share([row[2] is None for draw in draws for row in draw])
-
-
-def marked(cohort):
-    return f"{cohort}*" if cohort in SETTLED_ON else cohort
 
 
 def side_by_side(methods):
@@ -67,53 +68,44 @@ def side_by_side(methods):
     return table("Methods side by side", ["", *methods], [row for row in rows if row[1]])
 
 
-def by_cohort(title, cohorts):
-    mild = [*MILD, REAL_MOTION]
-    headers = ["Cohort", "Good flagged", "Not judged", "Gross: AUC", "Flagged"]
-    headers += ["Mild or motion: AUC", "Flagged"]
+def by_cohort(tests, cohorts):
     rows = [
-        [marked(cohort), flagged(draws, [GOOD]), unjudged(draws)]
-        + [figure(draws, names) for names in (GROSS, mild) for figure in (auc, flagged)]
-        for cohort, draws in cohorts.items()
+        [cohort + "*" * (not cohort.startswith(HELD_OUT))]
+        + [flagged(tests[cohort + setting], [GOOD]) for setting in ("", "/tenth", "/alone")]
+        + [flagged(tests[cohort], names) for names in (WHOLE, LOCAL + PHYSICAL, UNSEEN)]
+        for cohort in cohorts
     ]
-    return table(title, headers, rows)
+    headers = ["Cohort", "Good: references given", "Found", "Alone"]
+    return table("Flagged, by cohort", [*headers, "Whole scan", "Local, seen", "Unseen"], rows)
+
+
+def by_fault(tests, cohorts):
+    heads = [each for each in cohorts if each not in NOT_WHOLE_HEADS]
+    settings = [[d for each in heads for d in tests[each + setting]] for setting in ("", "/alone")]
+    rows = [
+        [fault.replace("_", " "), *(flagged(draws, [fault]) for draws in settings)]
+        for fault in (REAL_MOTION, *WHOLE, *LOCAL, *PHYSICAL, *UNSEEN)
+    ]
+    return table("Heads flagged, by fault", ["Fault", "With references", "Alone"], rows)
 
 
 def fooling(tests):
     """Bad scans flagged with good references, with a sixth of them bad, and with none."""
     rows = []
-    for test in (each for each in tests if "/half/" in each):
-        cohort, _, fault = test.split("/")
-        draws = [tests[f"{cohort}/{setting}/{fault}"] for setting in ("clean", "sixth", "half")]
+    for fault in sorted({test.split("/")[2] for test in tests if "/half/" in test}):
+        draws = [
+            [draw for test in tests if test.endswith(f"/{setting}/{fault}") for draw in tests[test]]
+            for setting in ("clean", "sixth", "half")
+        ]
         shares = [flagged(each, [fault]) for each in draws]
-        rows.append([marked(cohort), fault.replace("_", " "), *shares, flagged(draws[2], [GOOD])])
-    headers = ["Cohort", "Fault", "Good references", "A sixth bad", "None, and half bad"]
-    return table("Bad scans flagged when others are bad too", [*headers, "Good flagged then"], rows)
-
-
-def by_fault(cohorts):
-    draws = [draw for each in cohorts.values() for draw in each]
-    rows = []
-    for fault in (REAL_MOTION, *GROSS, *MILD, *FURTHER):
-        words = fault.replace("_", " ")
-        named = [row[3] for draw in draws for row in draw if row[0] == fault and row[2]]
-        right = share([name == RIGHT_NAMES.get(fault, words) for name in named])
-        rows.append([words, auc(draws, [fault]), flagged(draws, [fault]), right])
-    return table("The default, by fault", ["Fault", "AUC", "Flagged", "Named rightly"], rows)
+        rows.append([fault.replace("_", " "), *shares, flagged(draws[2], [GOOD])])
+    headers = ["Fault", "Good references", "A sixth bad", "None, and half bad", "Good flagged then"]
+    return table("Bad scans flagged when others are bad too", headers, rows)
 
 
 def report(methods):
     parts = [side_by_side(methods)] if list(methods) != ["default"] else []
     if tests := methods.get("default"):
-        given = {test: draws for test, draws in tests.items() if "/" not in test}
-        found = {
-            cohort: [d for test in tests if test.startswith(f"{cohort}/tenth") for d in tests[test]]
-            for cohort in given
-        }
-        parts += [
-            by_cohort("The default, with references given", given),
-            by_cohort("The default, with no references and one scan in ten bad", found),
-            fooling(tests),
-            by_fault(given),
-        ]
+        cohorts = [test for test in tests if "/" not in test]
+        parts += [by_cohort(tests, cohorts), by_fault(tests, cohorts), fooling(tests)]
     return "\n".join(parts)

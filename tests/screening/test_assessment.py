@@ -64,11 +64,17 @@ def test_references_find_what_passes_alone(group):
 
 
 def test_another_contrast_is_found_by_its_label_or_by_its_values(group):
-    darker = head(99).holding(np.interp(head(99).values, [0, 400, 500, 800], [0, 150, 700, 800]))
+    darker = head(99, contrast=(1, 0.4, 0.35, 0.35, 0.15, 0.6, 0.35, 0.45, 0.4))
 
     found = [judged(head(99, contrast=T2W), group, "T2w"), judged(darker, group)]
 
     assert {(each.flagged, each.fault) for each in found} == {(True, Fault.ANOTHER_CONTRAST)}
+
+
+def test_a_corrected_label_is_no_other_contrast_than_the_references_that_look_the_same(group):
+    corrected = qc_scan(head(99), "T1w-post", possible=("T1w",))
+
+    assert not assess([corrected], [group], 0.01)[0].flagged
 
 
 def test_another_body_part_is_judged_against_its_references_and_its_void_is_marked():

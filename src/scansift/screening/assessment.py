@@ -12,7 +12,7 @@ from scansift.screening.comparisons import shortfalls
 from scansift.screening.groups import ReferenceGroup, group_by
 from scansift.screening.measurement import Measurement, Place
 from scansift.screening.protocol import named_plane
-from scansift.screening.qc_scan import QcScan, QcScans
+from scansift.screening.qc_scan import STRUCTURAL, QcScan, QcScans
 from scansift.screening.references import References, scores_alone, threshold
 from scansift.screening.result import Fault
 
@@ -161,7 +161,11 @@ def _with_protocol(scan: QcScan, found: Assessment, group: ReferenceGroup) -> As
         return Assessment(score, found.threshold, Fault.WRONG_PLANE, sign)
     has_cause = found.flagged and found.fault not in (Fault.ANOTHER_CONTRAST, Fault.UNLIKE)
     is_gross = has_cause and found.score > GROSS * found.threshold
-    if scan.trusted and not group.is_class_of(scan) and not is_gross:
+    # Doubt between two structural classes is none that it is not a third.
+    is_plain = scan.label in STRUCTURAL and group.references.family is Family.STRUCTURAL
+    # A person may have corrected the scan's label, and not the references'.
+    is_alike = not {scan.label, *scan.possible}.isdisjoint(group.labels)
+    if (scan.trusted or is_plain) and not is_alike and not is_gross:
         sign = f"it looks like {scan.label}, and the references do not"
         return Assessment(score, found.threshold, Fault.ANOTHER_CONTRAST, sign)
     return found

@@ -134,7 +134,7 @@ CHECKS: Mapping[str, Check] = {
         Fault.ANOTHER_CONTRAST,
         "its tissues are not as bright or dark as the references'",
         vector="quantiles",
-        compare=comparisons.log_mahalanobis,
+        compare=comparisons.log_distance,
     ),
     "map": Check(
         Fault.UNLIKE,

@@ -8,6 +8,8 @@ from scansift.records import Floats
 # Added to the references' variance in every direction, as a share of their total variance.
 RIDGE = 0.1
 NEIGHBOURS = 3
+# Nobody sees a smaller difference than this between log intensities.
+UNSEEN = 0.04
 # A region must be this bright in most references before a scan can be said to lack it.
 FAINT = 0.4
 
@@ -34,6 +36,13 @@ def log_mahalanobis(vectors: Floats, references: Floats) -> Floats:
     offsets = vectors - references.mean(axis=0)
     squared: Floats = (offsets * precision_times(offsets, references)).sum(axis=1)
     return np.log(np.maximum(squared, 1e-6)) / 2
+
+
+def log_distance(vectors: Floats, references: Floats) -> Floats:
+    """Return the log of each vector's mean difference from the most similar references."""
+    differences = np.abs(vectors[:, None] - references).mean(axis=2)
+    logs: Floats = np.log(np.sort(differences)[:, :NEIGHBOURS].mean(axis=1) + UNSEEN)
+    return logs
 
 
 def mismatch(maps: Floats, references: Floats) -> Floats:

@@ -113,7 +113,8 @@ def _of_whole(images: QcImages, head: Head | None) -> dict[str, float]:
 
 def _vectors(images: QcImages, plane: Plane | None) -> dict[str, Floats]:
     slices = images.grid.values.transpose(view_axes(plane))[:, ::-1, ::-1]
-    inside = np.sort(slices[slices > ANATOMY][::7])  # Quantiles are far quicker so.
+    some = slices[:: -(-len(slices) // 16)]
+    inside = np.sort(some[some > ANATOMY])  # Quantiles are far quicker so.
     *levels, white = np.quantile(inside if inside.size else [1], [*QUANTILES, 0.995]).clip(max=20)
     box = []
     for others in ((1, 2), (0, 2), (0, 1)):

@@ -28,7 +28,7 @@ class QcScan:
 
     Attributes:
         trusted: Whether its label is `ok` or a person's.
-        possible: The other labels that it may have, if its own is not trusted.
+        possible: The labels that the model finds likely, whatever a person has said.
         name: The series' name, or else the file's.
         good: Whether a person marked it good or bad, if one did.
     """
@@ -56,7 +56,7 @@ class QcScan:
             protocol=ScanProtocol.of(row, features.plane),
             label=label,
             trusted=trusted,
-            possible=() if trusted else tuple(likely),
+            possible=tuple(likely),
             volumes=row.volumes or 1,
             name=row.description or PurePath(row.path).name,
             good=row.good,
@@ -86,7 +86,7 @@ class QcScan:
 
     def may_be(self, label: str) -> bool:
         """Tell whether it is of a class, or may be so."""
-        return label == self.label or label in self.possible
+        return label == self.label or (not self.trusted and label in self.possible)
 
 
 QcScans = Sequence[QcScan]

@@ -6,7 +6,6 @@ from itertools import compress
 import numpy as np
 
 from scansift.records import Floats
-from scansift.screening.check import Family
 from scansift.screening.checks import CHECKS
 from scansift.screening.qc_scan import QcScans
 from scansift.screening.references import FEWEST_REFERENCES, References, measured, scores_alone
@@ -18,7 +17,7 @@ MARKED_BAD = "it is marked bad"
 BY_DESIGN_SHARE = 0.7
 # The search starts from this share of the candidates, so that all the others may be bad.
 BEST_SHARE = 0.45
-# Where the norms have removed the bad scans already, other sites get this much more room.
+# Scans that a person offers as good get this much more room, since they may be of other sites.
 LENIENCY = 2
 
 Reasons = dict[str, str]
@@ -75,14 +74,15 @@ def _failing_together(pool: References, given: bool) -> Reasons:
     scans = pool.scans
     size = max(FEWEST_CLEAN, round(BEST_SHARE * len(scans)))
     chosen = np.isin(np.arange(len(scans)), np.argsort(_badness(pool), kind="stable")[:size])
-    limit = pool.threshold * (LENIENCY if pool.family is Family.STRUCTURAL else 1)
 
     def scores() -> Floats:
         references = replace(pool, scans=[*compress(scans, chosen)])
         return np.nan_to_num(references.scores(scans), nan=-np.inf)
 
-    while (admitted := ~chosen & ((latest := scores()).max(axis=1) <= limit)).any():
+    while (admitted := ~chosen & ((latest := scores()).max(axis=1) <= pool.threshold)).any():
         chosen |= admitted
+    if given:  # Only once, or each would let in a worse one.
+        chosen |= latest.max(axis=1) <= LENIENCY * pool.threshold
     # Unless a person vouches for it, one that the others flag is no reference.
     while not given and chosen.sum() >= FEWEST_CLEAN:
         if (own := np.where(chosen, latest.max(axis=1), 0)).max() <= pool.threshold:

@@ -222,10 +222,10 @@ def _dimmed_slices(summary: SeriesSummary) -> Iterator[Defect]:
     """Find slices that are darker than both neighbours, where the series' usual ones are not."""
     if summary.coarse.shape[1] < 3:
         return
-    contrasts = summary.coarse.std(axis=2)
-    logs = np.log(contrasts + 0.05 * contrasts.max(axis=1, keepdims=True) + TINY)
+    levels = summary.coarse.mean(axis=2) - summary.coarse.min(axis=(1, 2))[:, None]
+    logs = np.log(levels + 0.05 * levels.max(axis=1, keepdims=True) + TINY)
     steps = np.diff(logs - np.median(logs, axis=0))
-    usual = np.median(contrasts, axis=0)
+    usual = np.median(levels, axis=0)
     dips = np.pad(np.minimum(-steps[:, :-1], steps[:, 1:]), ((0, 0), (1, 1)))
     for number, index, severity in _worst_slices(
         dips * (usual > FULL_SLICE * usual.max()) / SLICE_GAIN
@@ -251,7 +251,9 @@ def _shifts(summary: SeriesSummary, changes: Changes, pixel_mm: float) -> Iterat
     from_median = np.linalg.norm(centres - np.median(centres, axis=0), axis=1)
     for (before, after), jump in zip(pairs, jumps, strict=True):
         number = before if from_median[before] > from_median[after] + TINY else after
-        if jump > limit and np.median(changes.grain[number]) < VOLUME_GRAIN:
+        # Stripes in the air move the centre too, but a shift adds no grain.
+        grain = changes.grain[number, changes.full[number]]
+        if jump > limit and np.median(grain) < VOLUME_GRAIN and grain.max() < 2 * SLICE_GRAIN:
             sign = f"volume {number + 1} has shifted by about {jump:.0f} mm"
             yield Defect(Fault.SHIFT, float(jump / limit), sign, None, number)
 
