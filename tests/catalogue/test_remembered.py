@@ -22,7 +22,7 @@ def _in_a_new_folder(tmp_path, monkeypatch):
 
 
 def noisy(seed):
-    noise = np.random.default_rng(seed).normal(0, 250, phantom().shape)
+    noise = np.random.default_rng(seed).normal(0, 100, phantom().shape)
     return np.abs(phantom(seed=seed) + noise).astype(np.int16)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import compress
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from scansift.api.arguments import Input
@@ -17,16 +18,19 @@ from scansift.judge.model import Model
 from scansift.papers.detector import Slices
 from scansift.records import Result, Scan
 from scansift.runner import Runner
+from scansift.screening.assessment import Assessment
 from scansift.screening.baselines import read_slices
 from scansift.screening.features import SLICES, QcFeatures
-from scansift.screening.pictures import Shot, draw
+from scansift.screening.pictures import draw
 from scansift.screening.profile import Profile
 from scansift.screening.qc_scan import QcScan
 from scansift.screening.recipe import ScreenRecipe
+from scansift.screening.rows import judged, screened, shot_of
 
 Answer = TypeVar("Answer")
 
 SCANS_AT_ONCE = 256
+_SHOWN = attrgetter("fault", "worst_plane", "worst_slice", "worst_volume")
 
 
 @dataclass
@@ -79,14 +83,22 @@ class FeatureStore:
                     scans[number] = QcScan.of(row, unpack(stored, QcFeatures))
         return scans
 
-    def pictures(self, shots: Mapping[int, Shot]) -> dict[int, bytes]:
-        """Read rows' scans again, and draw a shot of each. Leave out those that cannot be read."""
-        if not (self.with_pictures and shots):
-            return {}
-        rows = list(self.catalogue.numbered([*shots], scans=True))
+    def pictures(self, flagged: Mapping[int, tuple[QcScan, Assessment]]) -> dict[int, bytes]:
+        """Draw the faults of these rows, unless they were drawn before or cannot be read again."""
+        kept, unseen, shots = {}, [], []
+        numbers = [*flagged] if self.with_pictures else []
+        for row in self.catalogue.numbered(numbers, scans=True, pictures=True):
+            assert row.number is not None
+            old, new = screened(row), judged(row, *flagged[row.number])
+            if old.picture and _SHOWN(old) == _SHOWN(new):
+                kept[row.number] = old.picture
+            else:
+                unseen.append(replace(row, embedding=None))
+                shots.append(shot_of(row, *flagged[row.number]))
         function, key = partial(draw, size_px=self.checks.size_px), f"draw {self.checks.size_px}"
-        answers = self._map(function, rows, [*shots.values()], key=key, stage="Drawing faults")
-        return {n: each for n, each in zip(shots, answers, strict=True) if isinstance(each, bytes)}
+        answers = self._map(function, unseen, shots, key=key, stage="Drawing faults")
+        drawn = zip((row.number or 0 for row in unseen), answers, strict=True)
+        return kept | {number: each for number, each in drawn if isinstance(each, bytes)}
 
     def slices(self, numbers: Sequence[int]) -> Iterator[Slices]:
         """Read scans as the paper's methods take them. They are too large to keep."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from operator import attrgetter
 
 from scansift.api.feature_store import FeatureStore
 from scansift.catalogue.verdicts import Basis, Verdict, marked_rows, screened_rows
@@ -29,8 +28,6 @@ from scansift.screening.selection import MARKED_BAD
 
 Assessments = Mapping[int, Assessment | None]
 """By row number. None marks a scan that cannot be judged."""
-
-_SHOWN = attrgetter("fault", "worst_plane", "worst_slice", "worst_volume")
 
 
 @dataclass
@@ -81,17 +78,8 @@ class Screener:
         related = {*marked_rows(self._catalogue.db), *(earlier if len(held) < len(scans) else ())}
         others = {**self._scans(sorted(related - {*numbers})), **scans}
         chosen = self._chosen(distinct(others.values()))
-        self.groups, strictly = list(chosen.groups), [scans[n] for n in held]
-        found = dict(zip(held, assess(strictly, self.groups, self._rate), strict=True))
-        if free := [number for number in scans if number not in held]:
-            pool = (each for number, each in others.items() if number not in held)
-            rest = [each for each in distinct(pool) if not own_group(each, self.groups)]
-            self.groups += find_groups(rest, self._rate).groups
-            assessments = assess_archive([scans[n] for n in free], self.groups, self._rate)
-            found |= zip(free, assessments, strict=True)
-        if self.store.recipe.method != "checks":
-            for group in self.groups:
-                found |= self._rescored(group, found)
+        self.groups = list(chosen.groups)
+        found = self._assessed(scans, others, held)
         bases = {n: self._basis(each, n in held, chosen.groups) for n, each in found.items()}
         due = [n for n in numbers if self._may_replace(earlier.get(n), bases.get(n))]
         if kept := len(numbers) - len(due):
@@ -99,24 +87,40 @@ class Screener:
                 f"Verdicts that rest on other references of yours, and stay: {kept:,}. To replace "
                 "them, give references of their class, or --forget-references."
             )
-        pictures = self._pictures(
-            [n for n in due if (it := found.get(n)) and it.flagged], scans, found
-        )
+        judged = {n: (scans[n], each) for n in due if (each := found.get(n))}
+        pictures = self.store.pictures({n: it for n, it in judged.items() if it[1].flagged})
 
         def verdicts() -> Iterator[Verdict]:
             for number, row in zip(due, self._catalogue.numbered(due), strict=True):
-                scan, basis = scans.get(number), bases.get(number, Basis())
-                if scan and (assessment := found.get(number)):
-                    result = self._with_nearest(
-                        rows.judged(row, scan, assessment), scan, assessment
+                basis = bases.get(number, Basis())
+                if number in judged:
+                    scan, assessment = judged[number]
+                    result = replace(
+                        self._with_nearest(rows.judged(row, scan, assessment), scan, assessment),
+                        set_aside=chosen.set_aside.get(scan.id),
+                        picture=pictures.get(number),
                     )
-                    set_aside, picture = chosen.set_aside.get(scan.id), pictures.get(number)
-                    result = replace(result, set_aside=set_aside, picture=picture)
                     yield Verdict(result, rows.finding(scan, assessment), basis)
-                elif finding := self._why_unjudged(row, scan, whole=whole):
-                    yield Verdict(rows.unjudged(row, scan), finding, basis)
+                elif finding := self._why_unjudged(row, scans.get(number), whole=whole):
+                    yield Verdict(rows.unjudged(row, scans.get(number)), finding, basis)
 
         self._catalogue.record_screening(verdicts())
+
+    def _assessed(
+        self, scans: Mapping[int, QcScan], others: Mapping[int, QcScan], held: set[int]
+    ) -> Assessments:
+        """Hold some scans to the user's groups, and add groups that are found for the rest."""
+        strictly = assess([scans[number] for number in held], self.groups, self._rate)
+        found = dict(zip(held, strictly, strict=True))
+        if free := [number for number in scans if number not in held]:
+            pool = (each for number, each in others.items() if number not in held)
+            rest = [each for each in distinct(pool) if not own_group(each, self.groups)]
+            self.groups += find_groups(rest, self._rate).groups
+            assessments = assess_archive([scans[n] for n in free], self.groups, self._rate)
+            found |= zip(free, assessments, strict=True)
+        for group in self.groups if self.store.recipe.method != "checks" else ():
+            found |= self._rescored(group, found)
+        return found
 
     def _scans(self, numbers: Sequence[int]) -> dict[int, QcScan]:
         scans = self.store.scans(numbers)
@@ -201,23 +205,6 @@ class Screener:
         if cause := self.store.unreadable.get(row.number or 0):
             return Finding(code, f"Not judged: it could not be read again. {cause}")
         return None
-
-    def _pictures(
-        self, flagged: Sequence[int], scans: Mapping[int, QcScan], found: Assessments
-    ) -> dict[int, bytes]:
-        """Draw the flagged scans' faults, but for those that an earlier screening drew."""
-        kept, shots = {}, {}
-        for number, row in zip(
-            flagged, self._catalogue.numbered(flagged, pictures=True), strict=True
-        ):
-            scan, assessment = scans[number], found[number]
-            assert assessment is not None
-            old, new = rows.screened(row), rows.judged(row, scan, assessment)
-            if old.picture and _SHOWN(old) == _SHOWN(new):
-                kept[number] = old.picture
-            else:
-                shots[number] = rows.shot_of(row, scan, assessment)
-        return kept | self.store.pictures(shots)
 
     def _with_nearest(self, result: ScreenResult, scan: QcScan, found: Assessment) -> ScreenResult:
         """Name the most similar reference, and show it beside a fault of the whole scan."""
