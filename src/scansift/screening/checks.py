@@ -100,6 +100,7 @@ CHECKS: Mapping[str, Check] = {
         "it has the ripples and smear of motion",
         STRUCTURAL,
         by_protocol=True,
+        visible=0.006,
     ),
     "air_noise": Check(
         Fault.NOISE, "it is grainier than {good}", STRUCTURAL, by_protocol=True, visible=0.015
