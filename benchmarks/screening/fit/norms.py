@@ -34,7 +34,7 @@ LEAST_COVERAGE = 0.85
 # Spreads are read off this far into the tail. Beyond it lie faults that no source has marked.
 TAIL = 0.96
 # Which quantile of the cohorts gives the spread within one. Most hold some real, unmarked motion.
-COHORT = {(Family.STRUCTURAL, "motion"): 0.25}
+COHORT = {(Family.STRUCTURAL, "log_motion"): 0.25}
 
 
 class Good(NamedTuple):

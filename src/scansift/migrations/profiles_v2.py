@@ -73,7 +73,7 @@ def former_checks(references: QcScans) -> ExtraChecks:
     motion = partial(_motion, np.mean(changes, axis=0))
     return checks | {
         "v2_motion": (
-            CHECKS["motion"]._replace(vector="texture", compare=motion),
+            CHECKS["log_motion"]._replace(vector="texture", compare=motion),
             Norm(0, 0.11, 0.045),
         ),
         "v2_levels": (CHECKS["contrast"]._replace(vector="levels"), Norm(0, 0.5, 0.5)),

@@ -162,7 +162,8 @@ def _with_protocol(scan: QcScan, found: Assessment, group: ReferenceGroup) -> As
     has_cause = found.flagged and found.fault not in (Fault.ANOTHER_CONTRAST, Fault.UNLIKE)
     is_gross = has_cause and found.score > GROSS * found.threshold
     # Doubt between two structural classes is none that it is not a third.
-    is_plain = scan.label in STRUCTURAL and group.references.family is Family.STRUCTURAL
+    is_plain = scan.label in STRUCTURAL and scan.features.is_placed
+    is_plain &= group.references.family is Family.STRUCTURAL
     # A person may have corrected the scan's label, and not the references'.
     is_alike = not {scan.label, *scan.possible}.isdisjoint(group.labels)
     if (scan.trusted or is_plain) and not is_alike and not is_gross:

@@ -55,6 +55,9 @@ CHECKS: Mapping[str, Check] = {
     "misplaced_slice": Check(
         Fault.SHIFT, "slice {slice} does not fit between its neighbours", STRUCTURAL, visible=0.15
     ),
+    "discontinuity": Check(
+        Fault.SHIFT, "the anatomy changes abruptly at slice {slice}", STRUCTURAL, visible=0.16
+    ),
     "grainy_slice": Check(
         Fault.NOISE,
         "slice {slice} is grainier or softer than its neighbours",
@@ -96,11 +99,13 @@ CHECKS: Mapping[str, Check] = {
     "noise": Check(Fault.NOISE, "it is grainier than {good}", STRUCTURAL, by_protocol=True),
     "ghosting": Check(Fault.GHOSTING_OR_BLUR, "it has ghosts", STRUCTURAL, by_protocol=True),
     "motion": Check(
+        Fault.GHOSTING_OR_BLUR, "it has the ripples and smear of motion", STRUCTURAL, of_heads=True
+    ),
+    "log_motion": Check(
         Fault.GHOSTING_OR_BLUR,
-        "it has the ripples and smear of motion",
-        STRUCTURAL,
+        "it has more of motion's ripples and smear than the references",
         by_protocol=True,
-        visible=0.006,
+        visible=0.7,
     ),
     "air_noise": Check(
         Fault.NOISE, "it is grainier than {good}", STRUCTURAL, by_protocol=True, visible=0.015

@@ -95,7 +95,7 @@ def _of_samples(samples: Samples) -> tuple[dict[str, Measurement], dict[str, flo
         "ghosting": ghosting * lines / FULL_LINES,
     }
     if lines >= MOTION_LINES:
-        values["motion"] = motion
+        values |= {"motion": motion, "log_motion": float(np.log(motion))}
     measures = {name: Measurement(value) for name, value in values.items()}
     numbers = {"snr": 1 / noise, "blur_mm": blur_mm, "ghosting": ghosting, "motion": motion}
     return measures | {"wrap_around": quality.wrap_around(samples)}, numbers
@@ -141,6 +141,7 @@ def _of_slices(images: QcImages, head: Head | None) -> dict[str, Measurement]:
             "dimmed_slice": steps.dimming(),
             "moved_slice": steps.shift(),
             "misplaced_slice": steps.detour(),
+            "discontinuity": steps.discontinuity(),
             "grainy_slice": steps.grain(),
         }
     return measures

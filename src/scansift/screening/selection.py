@@ -98,7 +98,9 @@ def _failing_together(pool: References, given: bool) -> Reasons:
 
 def _badness(pool: References) -> Floats:
     """Rank scans by their worst artefact. More of one is never better, so no majority is needed."""
-    artefacts = {name: check for name, check in CHECKS.items() if check.by_protocol and check.alone}
+    artefacts = {
+        name: check for name, check in CHECKS.items() if check.by_protocol and not check.vector
+    }
     values = measured(pool.scans, artefacts)
     units = [pool.norm(name).within for name in artefacts]
     excess = (values - np.quantile(np.nan_to_num(values), 0.25, axis=0)) / units

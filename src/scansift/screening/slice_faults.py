@@ -121,11 +121,12 @@ class Steps:
 
     Attributes:
         weights: 1 where both slices hold much anatomy, and less where they do not.
-        brain_weights: The same for the brain. The face and the neck change quickly in brightness.
+        brain_weights: The same for the brain. The face and the neck change quickly by nature.
         gains: The log factor by which the next is brighter.
         shifts_mm: How far it has moved, times the share of the difference that this explains.
         detours: How much more the two differ than either does from the slice beyond the other.
         grains: The log factor by which it is grainier.
+        changes: How much the two differ, brightness aside, as a share of the fullest slice.
     """
 
     weights: Floats
@@ -134,6 +135,7 @@ class Steps:
     shifts_mm: Floats
     detours: Floats
     grains: Floats
+    changes: Floats
 
     @classmethod
     def of(cls, images: QcImages, areas: Floats, brain_areas: Floats) -> Self:
@@ -143,16 +145,19 @@ class Steps:
         shapes = slices / np.maximum(levels, 0.4)[:, None, None]
         both = np.array([areas, brain_areas])
         weights = np.interp(np.minimum(both[:, 1:], both[:, :-1]), FULL, (0, 1))
-        # The outermost slices may be only partly excited, or partly padding.
-        weights[:, images.filled][:, :1] *= 0.5
-        weights[:, : images.filled.stop - 1][:, -1:] *= 0.5
+        # Padding does not count, and the outermost slices may be only partly excited.
+        steps, filled = np.arange(len(slices) - 1), images.filled
+        weights *= np.minimum(steps + 1 - filled.start, filled.stop - 1 - steps).clip(0, 2) / 2
         soft = smoothed(np.minimum(shapes, 1), (0, SMOOTHING_PX, SMOOTHING_PX))
         gains = _gains(slices[:, ::2, ::2], shapes[:, ::2, ::2] > 0.4)
         grains = np.diff(np.log(images.statistics.grain / images.level + 0.005)) - gains
         # The slices on the two sides of the midline are more like each other than like it.
         detours = _detours(soft) * (0.25 if images.plane == "sagittal" else 1)
+        flat = shapes.reshape(len(shapes), -1)
+        lengths = np.linalg.norm(flat, axis=1) + TINY
+        changes = np.linalg.norm(np.diff(flat, axis=0), axis=1) / lengths.max()
         shifts_mm = _shifts(soft) * images.spacing_mm[1:]
-        return cls(weights.max(axis=0), weights[1], gains, shifts_mm, detours, grains)
+        return cls(weights.max(axis=0), weights[1], gains, shifts_mm, detours, grains, changes)
 
     def dimming(self) -> Measurement:
         """Measure the largest sudden change of brightness, as a log factor."""
@@ -170,6 +175,10 @@ class Steps:
     def detour(self) -> Measurement:
         """Measure how badly the worst slice fits between its neighbours."""
         return _largest_step(self.detours * self.weights)
+
+    def discontinuity(self) -> Measurement:
+        """Measure the largest sudden change, as at the ends of a run of slices that is amiss."""
+        return _largest_step(_sudden(self.changes) * self.brain_weights)
 
     def grain(self) -> Measurement:
         """Measure how much grainier or smoother than both its neighbours a slice is."""
