@@ -92,6 +92,16 @@ def test_a_mask_is_not_screened_and_keeps_its_status(tmp_path):
     assert "Not screened" in row.reason
 
 
+def test_wrapped_values_are_an_overflow_unless_a_person_says_that_they_are_phase(tmp_path):
+    for name in ("a", "b"):
+        write(tmp_path / f"{name}.nii", spoiled(local.overflow, person=ord(name)))
+    scan_into(tmp_path, results := tmp_path / "results", jobs=1)
+    with open_results(results, "write") as catalogue:
+        catalogue.decide(labels={2: "phase"})
+
+    assert [row.fault for row in screen(results, jobs=1)] == ["overflow", None]
+
+
 def test_a_head_that_cannot_be_placed_says_so(tmp_path):
     write(tmp_path / "in/one.nii", head(0).holding(head(0).values[..., 12:14]))
     (row,) = scan_into(tmp_path / "in", tmp_path / "results", jobs=1)

@@ -59,7 +59,7 @@ def _levels(scaled: Floats) -> NDArray[np.uint8]:
 def jpeg(pixels: NDArray[np.uint8]) -> bytes:
     """Encode one grey picture as a JPEG file."""
     file = io.BytesIO()
-    Image.fromarray(pixels).save(file, "JPEG", quality=75)
+    Image.fromarray(pixels).save(file, "JPEG", quality=75, optimize=True)
     return file.getvalue()
 
 

@@ -15,7 +15,8 @@ from scansift.screening.placement import FAIR_FIT
 from scansift.screening.protocol import ScanProtocol
 
 STRUCTURAL = ("T1w", "T1w-post", "T2w", "FLAIR", "PD")
-COMPUTED = (MASK, MAP, PICTURE, "FA")
+PHASE = "phase"
+COMPUTED = (MASK, MAP, PICTURE, PHASE, "FA")
 # Scans with coarser pixels are seldom structural.
 FINE_PIXEL_MM = 1.5
 # A label that is in doubt may hide any class that has this probability.
@@ -49,6 +50,8 @@ class QcScan:
         assert row.id is not None
         label = row.label or UNKNOWN
         trusted = label != UNKNOWN and not obstacle(row, among=[Code.CLASS_IN_DOUBT])
+        if label == PHASE:  # Values that have overflowed look like phase, so pixels cannot tell.
+            trusted = row.reviewed or row.header_label == PHASE
         likely = (name for name, chance in row.probabilities.items() if chance >= POSSIBLE)
         return cls(
             id=row.id,
