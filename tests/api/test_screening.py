@@ -102,6 +102,15 @@ def test_wrapped_values_are_an_overflow_unless_a_person_says_that_they_are_phase
     assert [row.fault for row in screen(results, jobs=1)] == ["overflow", None]
 
 
+def test_the_phase_of_a_field_map_is_no_overflow(tmp_path):
+    write(tmp_path / "sub-01_phasediff.nii", spoiled(local.overflow))
+    scan_into(tmp_path, results := tmp_path / "results", jobs=1)
+    with open_results(results, "write") as catalogue:
+        catalogue.decide(labels={1: "fieldmap"})
+
+    assert [row.flagged for row in screen(results, jobs=1)] == [None]
+
+
 def test_a_head_that_cannot_be_placed_says_so(tmp_path):
     write(tmp_path / "in/one.nii", head(0).holding(head(0).values[..., 12:14]))
     (row,) = scan_into(tmp_path / "in", tmp_path / "results", jobs=1)

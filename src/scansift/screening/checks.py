@@ -55,9 +55,6 @@ CHECKS: Mapping[str, Check] = {
     "misplaced_slice": Check(
         Fault.SHIFT, "slice {slice} does not fit between its neighbours", STRUCTURAL, visible=0.15
     ),
-    "discontinuity": Check(
-        Fault.SHIFT, "the anatomy changes abruptly at slice {slice}", STRUCTURAL, visible=0.16
-    ),
     "grainy_slice": Check(
         Fault.NOISE,
         "slice {slice} is grainier or softer than its neighbours",
@@ -135,6 +132,9 @@ CHECKS: Mapping[str, Check] = {
         by_protocol=True,
         vector="map",
         compare=comparisons.missing_signal,
+    ),
+    "discontinuity": Check(
+        Fault.SHIFT, "the anatomy changes abruptly at slice {slice}", STRUCTURAL, visible=0.16
     ),
     "contrast": Check(
         Fault.ANOTHER_CONTRAST,

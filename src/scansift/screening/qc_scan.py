@@ -7,6 +7,7 @@ from typing import Self
 
 from scansift.classes import CLASSES, MAP, MASK, NON_HEAD, PERFUSION, PICTURE
 from scansift.findings import Code, obstacle
+from scansift.io.components import components_in
 from scansift.records import UNKNOWN, Result
 from scansift.screening.check import Family
 from scansift.screening.features import QcFeatures
@@ -15,7 +16,7 @@ from scansift.screening.placement import FAIR_FIT
 from scansift.screening.protocol import ScanProtocol
 
 STRUCTURAL = ("T1w", "T1w-post", "T2w", "FLAIR", "PD")
-PHASE = "phase"
+PHASE, FIELDMAP = "phase", "fieldmap"
 COMPUTED = (MASK, MAP, PICTURE, PHASE, "FA")
 # Scans with coarser pixels are seldom structural.
 FINE_PIXEL_MM = 1.5
@@ -50,9 +51,12 @@ class QcScan:
         assert row.id is not None
         label = row.label or UNKNOWN
         trusted = label != UNKNOWN and not obstacle(row, among=[Code.CLASS_IN_DOUBT])
-        if label == PHASE:  # Values that have overflowed look like phase, so pixels cannot tell.
-            trusted = row.reviewed or row.header_label == PHASE
-        likely = (name for name, chance in row.probabilities.items() if chance >= POSSIBLE)
+        name = row.description or PurePath(row.path).name
+        if _is_stated_phase(row, name):
+            label, trusted = PHASE, True
+        elif label == PHASE:  # Values that have overflowed look like phase, so pixels cannot tell.
+            trusted = row.reviewed
+        likely = (each for each, chance in row.probabilities.items() if chance >= POSSIBLE)
         return cls(
             id=row.id,
             features=features,
@@ -61,7 +65,7 @@ class QcScan:
             trusted=trusted,
             possible=tuple(likely),
             volumes=row.volumes or 1,
-            name=row.description or PurePath(row.path).name,
+            name=name,
             good=row.good,
         )
 
@@ -93,6 +97,13 @@ class QcScan:
 
 
 QcScans = Sequence[QcScan]
+
+
+def _is_stated_phase(row: Result, name: str) -> bool:
+    """Tell a phase image by its header, whether it is labelled so or as part of a field map."""
+    if row.label == FIELDMAP:
+        return PHASE in components_in(row.scan.header if row.scan else {}) or PHASE in name.lower()
+    return row.label == row.header_label == PHASE
 
 
 def family_of(label: str) -> Family:
