@@ -10,7 +10,16 @@ from scansift.judge.pixels import embed
 from scansift.migrations.features_v2 import FormerFeatures
 from scansift.prep.digest import scan_id
 from scansift.records import READER_VERSION, Embedding, Volume
-from scansift.screening.features import SLICES, VERSION, compute_features
+from scansift.screening.anatomy import Anatomy
+from scansift.screening.features import SLICES, VERSION, PlacedScan, compute_features
+
+
+@dataclass(frozen=True, slots=True)
+class Extracted:
+    """What screening keeps of a scan: its packed `QcFeatures`, and what no profile may hold."""
+
+    features: bytes
+    anatomy: Anatomy
 
 
 @dataclass(frozen=True)
@@ -31,10 +40,12 @@ class QcExtractor:
         former = self.former and (self.former.digest, self.former.size_px)
         return f"{VERSION} {self.slices} {former} {READER_VERSION}"
 
-    def __call__(self, volume: Volume) -> bytes:
-        """Return the features, packed."""
-        features = compute_features(volume, self.slices)
-        return pack(self.former.added(features, volume) if self.former else features)
+    def __call__(self, volume: Volume) -> Extracted:
+        """Read a scan."""
+        placed = PlacedScan.of(volume)
+        features = compute_features(placed, self.slices)
+        packed = pack(self.former.added(features, volume) if self.former else features)
+        return Extracted(packed, Anatomy.of(placed.head) if placed.head else Anatomy())
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +54,7 @@ class Described:
 
     id: str
     embedding: Embedding
-    features: bytes | None = None
+    features: Extracted | None = None
 
 
 def describe(

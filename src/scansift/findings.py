@@ -25,6 +25,9 @@ class Code(StrEnum):
     SUBJECT_CONFLICT = auto()
     OTHER_SUBJECT = auto()
     OTHER_VISIT = auto()
+    HEAD_OF_TWO = auto()
+    OTHER_HEAD = auto()
+    MIRRORED = auto()
     NO_SCAN = auto()
     UNREADABLE = auto()
     UNKNOWN_CLASS = auto()
@@ -62,6 +65,9 @@ RULES: Mapping[Code, Rule] = {
     Code.SUBJECT_CONFLICT: Rule("The evidence on whose scan it is conflicts."),
     Code.OTHER_SUBJECT: Rule("The same scan was sent for another person too."),
     Code.OTHER_VISIT: Rule("The same scan was sent for another visit too."),
+    Code.HEAD_OF_TWO: Rule("The same head was sent for another person too.", lifted_by=("good",)),
+    Code.OTHER_HEAD: Rule("This person's scans show more than one head.", lifted_by=("good",)),
+    Code.MIRRORED: Rule("It is the mirror image of another scan of its head.", lifted_by=("good",)),
     Code.NO_SCAN: Rule("It is no scan."),
     Code.UNREADABLE: Rule("It cannot be read."),
     Code.UNKNOWN_CLASS: Rule("Its label is unknown.", raised_by="unknown"),
@@ -74,10 +80,31 @@ RULES: Mapping[Code, Rule] = {
 REJECTIONS = (Code.MARKED_BAD, Code.FLAGGED)
 """The findings that say that the scan itself is bad."""
 
+OF_HEADS = (Code.HEAD_OF_TWO, Code.OTHER_HEAD, Code.MIRRORED)
+"""The findings that come from comparing heads. Their detail is the other scan's path."""
+
+IDENTITY = (
+    *(Code.SUBJECT_CONFLICT, Code.OTHER_SUBJECT, Code.OTHER_VISIT),
+    *(Code.HEAD_OF_TWO, Code.OTHER_HEAD),
+)
+"""The findings that doubt whose scan it is, or of which visit."""
+
 _MEND_COPY = "Mark the wrong one bad, or say with --subjects that they are one."
 _SENTENCES = {
     Code.OTHER_SUBJECT: f"The same scan is also {{}}, under another person. {_MEND_COPY}",
     Code.OTHER_VISIT: f"The same scan is also {{}}, under another visit. {_MEND_COPY}",
+    Code.HEAD_OF_TWO: (
+        "The same head is in {}, under another person. Mark the wrong one bad, say with "
+        "--subjects that they are one, or mark it good."
+    ),
+    Code.OTHER_HEAD: (
+        "It shows another head than {}, under the same person. Mark the wrong one bad, or this "
+        "one good."
+    ),
+    Code.MIRRORED: (
+        "Mirrored: its left and right are the other way round in {}. Mark the wrong one bad, or "
+        "this one good."
+    ),
     Code.DAMAGED: "Some of its slices could not be read. {}",
 }
 _REMARKS = {Code.MISSING: "Its files were not found at the last scan."}
@@ -87,7 +114,7 @@ class Finding(NamedTuple):
     """One thing that is known of a scan.
 
     Attributes:
-        detail: The path of another copy, or the explanation of whatever made the finding.
+        detail: The path of another row, or the explanation of whatever made the finding.
     """
 
     code: Code

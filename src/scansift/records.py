@@ -126,6 +126,7 @@ class Embedding:
         slice_plane: That in which the scanner took them, if the axes have been reordered since.
         features: The scan's place among wide features, by which lessons know it.
         scores: The network's log chance of each of its labels, before calibration.
+        affine: The first three rows of `Volume.affine`, in one.
         slices: How many slices those two are means over.
         fingerprint: A hash of the sampled voxels. Equal scans share it; unequal ones seldom do.
         unfit: Why it can show no anatomy, where the pixels make that plain. It may be a mask.
@@ -151,6 +152,7 @@ class Embedding:
     is_excerpt: bool = False
     bolus: bool = False
     slice_plane: Plane | None = None
+    affine: tuple[float, ...] | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -238,6 +240,9 @@ class Result:
         seen: A `Seen` as text.
         variant_rules: The rules of `judge.variants` that it meets, whatever its class.
         stored_plane: The plane of its slices as its file holds them. `plane` is the scanner's.
+        affine: As in its `Embedding`.
+        stripped, face, same_head: Columns once it is screened. See `ScreenResult`.
+        other_picture: A slice of the scan whose head conflicts with its own.
         findings: All that `reason` puts into words. `findings.obstacle` weighs them.
         copy_group: Equal for the rows that are one scan, in any format.
         number: Names the row within its catalogue, for as long as it stays at its path.
@@ -280,6 +285,11 @@ class Result:
     probabilities: Mapping[str, float] = field(default_factory=dict, repr=False, compare=False)
     variant_rules: tuple[str, ...] = field(default=(), repr=False, compare=False)
     stored_plane: Plane | None = field(default=None, repr=False, compare=False)
+    affine: tuple[float, ...] | None = field(default=None, repr=False, compare=False)
+    stripped: bool | None = field(default=None, repr=False, compare=False)
+    face: bool | None = field(default=None, repr=False, compare=False)
+    same_head: str | None = field(default=None, repr=False, compare=False)
+    other_picture: bytes | None = field(default=None, repr=False, compare=False)
     findings: tuple[Finding, ...] = field(default=(), repr=False, compare=False)
     copy_group: str | None = field(default=None, repr=False, compare=False)
     assignment: SubjectAssignment | None = field(default=None, repr=False, compare=False)

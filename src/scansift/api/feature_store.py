@@ -12,7 +12,7 @@ from scansift.cache import unpack
 from scansift.catalogue import Catalogue, Delivery, ScanOptions, record, reopen
 from scansift.catalogue.recording import record_references
 from scansift.catalogue.verdicts import store_features, stored_features
-from scansift.describe import QcExtractor
+from scansift.describe import Extracted, QcExtractor
 from scansift.errors import ScanError, ScansiftError
 from scansift.judge.model import Model
 from scansift.papers.detector import Slices
@@ -119,7 +119,7 @@ class FeatureStore:
 
     def _take_features(self, rows: dict[int, Result]) -> None:
         key = self._extractor.key
-        answers = self._map(self._extractor, [*rows.values()], key=key, returns=bytes)
+        answers = self._map(self._extractor, [*rows.values()], key=key, returns=Extracted)
         for (number, row), answer in zip(rows.items(), answers, strict=True):
             if isinstance(answer, ScanError):
                 self.unreadable[number] = answer

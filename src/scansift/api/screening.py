@@ -15,6 +15,7 @@ from scansift.api.screener import Screener
 from scansift.api.upgrading import upgraded_model
 from scansift.atomic import claim
 from scansift.catalogue import Catalogue, Delivery, ScanOptions
+from scansift.catalogue.heads import link_heads
 from scansift.catalogue.recording import missing_notice
 from scansift.catalogue.references import remember_references, remembered_profile
 from scansift.catalogue.settings import Screening
@@ -236,6 +237,7 @@ class _Call:
         delivery = _every_row(catalogue) if is_whole else store.record(self.paths, options)
         try:
             screener.judge(delivery.numbers, strict=is_strict and not is_whole, whole=is_whole)
+            link_heads(catalogue.db, runner.progress)
             now = Screening(
                 recipe=None if profile else recipe,
                 references=given or (),

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 from scansift.catalogue.copies import copies_of, ids_of, mark_copies
 from scansift.catalogue.database import Database
+from scansift.catalogue.head_conflicts import heads_of, mark_heads
 from scansift.catalogue.presence import current_row
 from scansift.errors import ScansiftError
 
@@ -90,6 +91,7 @@ def decide(db: Database, decisions: Iterable[Decision], source: str) -> Outcome:
         for scan_id, marked in marks.items():
             _mark_quality(db, step, scan_id, marked)
         mark_copies(db, marks)
+        mark_heads(db, heads_of(db, {each.id for each in due}))
         return Outcome(step, conflicts)
 
 
@@ -116,7 +118,8 @@ def undo(db: Database, step: int) -> None:
             else:
                 _change_scan(db, undoing, scan_id, field, before)
         db.run("UPDATE decisions SET undone = 1 WHERE step IN (?, ?)", [step, undoing])
-        mark_copies(db, {scan_id for scan_id, *_ in changes})
+        mark_copies(db, ids := {scan_id for scan_id, *_ in changes})
+        mark_heads(db, heads_of(db, ids))
 
 
 def share(db: Database, scan_id: str) -> None:

@@ -10,10 +10,11 @@ from scansift.cache import unpack
 from scansift.catalogue.codec import typed, unpack_scan
 from scansift.catalogue.database import Database, marks
 from scansift.catalogue.subjects import assignments
+from scansift.classes import NON_HEAD, PICTURE
 from scansift.findings import RULES, UNKNOWN, Code, Finding
 from scansift.judge.variants import variants_of
 from scansift.records import Embedding, Guess, Result, Seen, Status, SubjectAssignment
-from scansift.screening.result import ScreenResult
+from scansift.screening.result import Fault, ScreenResult
 
 _OF_STATUS = {
     Status.OK: Code.REMARK,
@@ -29,8 +30,10 @@ SELECT number, origin, root, CAST(path AS TEXT), rows.id, state, status, rows.la
     CAST(reason AS TEXT), model,
     CAST(duplicate_of AS TEXT), copy_conflict, CAST(conflicting_path AS TEXT), copy_group, damage,
     predecessor, scans.label, CASE WHEN rejected THEN 0 ELSE good END, revision, readings.facts,
-    code, CAST(detail AS TEXT), verdicts.facts, {bulk}
+    code, CAST(detail AS TEXT), verdicts.facts, face, stripped, same_head, head_conflict,
+    (SELECT CAST(path AS TEXT) FROM rows AS other WHERE other.number = rows.other_row), {bulk}
 FROM rows LEFT JOIN readings USING (number) LEFT JOIN scans USING (id)
+LEFT JOIN anatomy USING (id, geometry)
 LEFT JOIN verdicts ON verdicts.rowid = coalesce(
     (SELECT rowid FROM verdicts WHERE id = rows.id AND geometry = rows.geometry),
     (SELECT verdicts.rowid FROM scans AS other JOIN verdicts USING (id)
@@ -38,6 +41,7 @@ LEFT JOIN verdicts ON verdicts.rowid = coalesce(
 )
 WHERE number IN ({numbers})
 """
+_OTHER_THUMBNAILS = "(SELECT thumbnails FROM readings AS other WHERE other.number = other_row)"
 
 
 class _Stored(NamedTuple):
@@ -66,10 +70,16 @@ class _Stored(NamedTuple):
     verdict_code: str | None
     verdict_detail: str | None
     verdict_facts: str | None
+    face: int | None
+    stripped: int | None
+    same_head: int | None
+    head_conflict: str | None
+    other_path: str | None
     scan: bytes | None
     embedding: bytes | None
     thumbnails: bytes | None
     pictures: bytes | None
+    other_thumbnails: bytes | None
 
 
 def load(
@@ -82,7 +92,7 @@ def load(
 ) -> Iterator[Result]:
     """Yield those of the rows that exist, in the order given. See `Catalogue.numbered`."""
     wanted = {"scan": scans, "embedding": embeddings or pictures}
-    wanted |= {"thumbnails": pictures, "pictures": pictures}
+    wanted |= dict.fromkeys(("thumbnails", "pictures", _OTHER_THUMBNAILS), pictures)
     bulk = ", ".join(name if is_wanted else "NULL" for name, is_wanted in wanted.items())
     select = _SELECT.format(bulk=bulk, numbers=marks(numbers))
     stored = {values[0]: _Stored._make(values) for values in db.run(select, numbers)}
@@ -98,7 +108,7 @@ def _result(stored: _Stored, assignment: SubjectAssignment | None) -> Result:
     reason = " ".join(filter(None, map(_sentence, findings))) or None
     reviewed = stored.chosen is not None
     seen = stored.id and Seen(stored.id, stored.revision or 0, status, reviewed, good, label or "")
-    bulk = _bulk(stored)
+    bulk = _bulk(stored) | _of_head(stored, label)
     return (ScreenResult if stored.verdict_facts else Result)(
         path=stored.path,
         status=status,
@@ -144,6 +154,8 @@ def _findings(
         yield Finding(Code.SUBJECT_CONFLICT, assignment.doubt)
     if stored.copy_conflict:
         yield Finding(Code(stored.copy_conflict), stored.conflicting_path)
+    if stored.head_conflict:
+        yield Finding(Code(stored.head_conflict), stored.other_path)
     if guess.reason or guess.status is not Status.OK:
         yield Finding(_OF_STATUS[guess.status], guess.reason)
     if stored.damage:
@@ -168,6 +180,20 @@ def _status(
     rules = (RULES.get(each.code) for each in findings if each.code is not Code.UNLISTED)
     is_doubted = any(rule and not (good and "good" in rule.lifted_by) for rule in rules)
     return Status.REVIEW if guess.status is Status.OK and is_doubted else guess.status
+
+
+def _of_head(stored: _Stored, label: str | None) -> dict[str, Any]:
+    """Return the fields that rest on the head's anatomy. A knee can be placed, too."""
+    values: dict[str, Any] = {"same_head": stored.same_head and f"head-{stored.same_head}"}
+    for name, value in {"face": stored.face, "stripped": stored.stripped}.items():
+        values[name] = None if value is None or label in (NON_HEAD, PICTURE) else bool(value)
+    is_unflagged = stored.verdict_facts and stored.verdict_code != Code.FLAGGED
+    if stored.head_conflict == Code.MIRRORED and is_unflagged:
+        values |= {"flagged": True, "fault": Fault.MIRRORED}
+    if stored.other_thumbnails:
+        slices = unpack(stored.other_thumbnails, tuple[bytes, ...])
+        values["other_picture"] = slices[len(slices) // 2]
+    return values
 
 
 def _bulk(stored: _Stored) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from scansift.catalogue.codec import pack_scan
 from scansift.catalogue.formats import link_formats
 from scansift.catalogue.store import Catalogue
 from scansift.catalogue.subjects import check_pattern, read_subjects
-from scansift.describe import Described, QcExtractor, describe
+from scansift.describe import Described, Extracted, QcExtractor, describe
 from scansift.errors import ScanError
 from scansift.io.find.discover import absolute, resolve
 from scansift.judge.model import Model
@@ -29,7 +29,7 @@ ENTRIES_AT_ONCE = 256
 COMMIT_EVERY_S = 0.2
 """Rows that finish within this time of the last write wait for the next, as each costs a sync."""
 
-_Finished = tuple[Result, bytes | None] | int
+_Finished = tuple[Result, Extracted | None] | int
 """A row and any QC features, or the number of a row that stands as it is."""
 
 
@@ -273,7 +273,7 @@ class _Recorder:
         with self.db.transaction():
             return [each if isinstance(each, int) else self._store(*each) for each in finished]
 
-    def _store(self, row: Result, features: bytes | None) -> int:
+    def _store(self, row: Result, features: Extracted | None) -> int:
         image = row.scan if row.scan and row.scan.image is not None else None
         origin = f"<{len(self.images)} {row.id}>" if image else absolute(row.path)
         number = rows.store(

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from scansift.catalogue.database import Database
+from scansift.catalogue.head_conflicts import heads_of, related_rows
 from scansift.records import Floats
 
 _ROWS_AT_ONCE = 500
@@ -81,11 +82,10 @@ def centres(db: Database, numbers: Iterable[int]) -> Iterator[Centre]:
 
 
 def decided_since(db: Database, step: int) -> list[int] | None:
-    """Return the rows decided on after a step, or None if more than decisions has changed."""
+    """Return the rows that decisions have changed since a step, or None if more has changed."""
     later = "SELECT 1 FROM steps WHERE step > ? AND source IN ('scan', 'screen', 'teach') LIMIT 1"
     if db.value(later, [step]):
         return None
     decided = "SELECT id FROM decisions WHERE step > ?"
-    return db.column(
-        f"SELECT DISTINCT number FROM copies WHERE counts AND scan IN ({decided})", [step]
-    )
+    own = db.column(f"SELECT number FROM copies WHERE counts AND scan IN ({decided})", [step])
+    return sorted({*own, *related_rows(db, heads_of(db, db.column(decided, [step])))})

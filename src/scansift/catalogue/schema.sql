@@ -36,6 +36,10 @@ CREATE TABLE rows (
     copy_conflict TEXT,                     -- a findings.Code
     conflicting_path TEXT,
     rejected INTEGER NOT NULL DEFAULT 0,    -- this copy is marked bad, but not the scan
+    -- Set by catalogue.head_conflicts.
+    same_head INTEGER,                      -- its head, if another row shows that too
+    head_conflict TEXT,                     -- a findings.Code
+    other_row INTEGER,
     -- Set by catalogue.subjects.
     visit INTEGER REFERENCES visits,
     remarks TEXT,                           -- codes of subjects.remarks.Remark
@@ -113,6 +117,34 @@ CREATE TABLE verdicts (
     PRIMARY KEY (id, geometry)
 );
 CREATE INDEX flags ON verdicts (id) WHERE code = 'flagged';
+
+-- What a placed head gives away. A signature can identify its person.
+CREATE TABLE anatomy (
+    id TEXT NOT NULL,
+    geometry TEXT NOT NULL,
+    face INTEGER,
+    stripped INTEGER,
+    signature BLOB,                 -- screening.signature.Signature
+    UNIQUE (id, geometry)
+);
+-- The scans that have a signature, numbered without gaps: see catalogue.heads.
+CREATE TABLE heads (
+    number INTEGER PRIMARY KEY,
+    head INTEGER NOT NULL,          -- the number of the first scan that shows it
+    id TEXT NOT NULL,
+    geometry TEXT NOT NULL,
+    side INTEGER NOT NULL DEFAULT 0,        -- differs between mirror images
+    is_linked INTEGER NOT NULL DEFAULT 0,   -- it has been compared with the earlier ones
+    is_marked INTEGER NOT NULL DEFAULT 0,   -- its rows have their head's name and conflicts
+    outline BLOB NOT NULL,
+    UNIQUE (id, geometry)
+);
+CREATE INDEX heads_by_head ON heads (head);
+CREATE INDEX unlinked_heads ON heads (is_linked) WHERE NOT is_linked;
+CREATE INDEX unmarked_heads ON heads (head) WHERE NOT is_marked;
+-- The scans of one subject and class that were compared because they were not linked.
+CREATE TABLE head_pairs (one INTEGER, other INTEGER, differ INTEGER, PRIMARY KEY (one, other));
+CREATE INDEX head_pairs_by_other ON head_pairs (other);
 
 -- What each archive holds, so that an unchanged one need not be unpacked.
 CREATE TABLE listings (archive BLOB PRIMARY KEY, version TEXT NOT NULL, files BLOB NOT NULL);

@@ -11,17 +11,26 @@ from typing import Any, NamedTuple, Self
 import msgspec
 
 from scansift.cache import FORMAT_VERSION
-from scansift.catalogue import copies, decisions, presence, rows, subjects, successors
+from scansift.catalogue import (
+    copies,
+    decisions,
+    head_conflicts,
+    presence,
+    rows,
+    subjects,
+    successors,
+)
 from scansift.catalogue.database import Database
 from scansift.catalogue.decisions import Decision, Field, Outcome, Value
 from scansift.catalogue.loading import load
 from scansift.catalogue.settings import Settings, load_settings, save_settings
-from scansift.catalogue.verdicts import Verdict, store_verdict
+from scansift.catalogue.verdicts import Verdict, store_anatomy, store_verdict
 from scansift.errors import ScansiftError
 from scansift.findings import REJECTIONS, Code, Finding, obstacle
 from scansift.io import Listings
 from scansift.io.subjects import bids_labels
 from scansift.records import READER_VERSION, Result
+from scansift.screening.anatomy import Anatomy
 from scansift.screening.result import ScreenResult
 from scansift.tables.cells import Table
 
@@ -225,6 +234,7 @@ class Catalogue:
                 if given or (row.subject and not row.assignment):
                     names = {"site": row.site, "subject": row.subject, "session": row.session}
                     subjects.keep_names(self.db, number, **names, given=given)
+                store_anatomy(self.db, row, Anatomy(row.face, row.stripped))
                 if isinstance(row, ScreenResult) and row.id:
                     store_verdict(self.db, Verdict(row, _screening_finding(row)))
                 if row.id and row.reviewed:
@@ -257,6 +267,7 @@ class Catalogue:
                 db.add_step("scan")
                 successors.reject_again(db)
                 copies.mark_changed_copies(db)
+                head_conflicts.mark_changed_heads(db)
                 rows.forget(db, "dirty AND state = 'removed' AND id IS NULL")
                 db.run("UPDATE rows SET dirty = 0, arrived = 0 WHERE dirty")
         return notices

@@ -7,8 +7,10 @@ from scansift.cache import pack
 from scansift.catalogue.codec import to_json
 from scansift.catalogue.database import Database
 from scansift.catalogue.rows import geometry_of
+from scansift.describe import Extracted
 from scansift.findings import Finding
 from scansift.records import Result
+from scansift.screening.anatomy import Anatomy
 from scansift.screening.result import ScreenResult
 
 _FIELDS = fields(ScreenResult)[len(fields(Result)) :]
@@ -79,10 +81,21 @@ def count_lapsed_flags(db: Database) -> int:
     )
 
 
-def store_features(db: Database, row: Result, extractor: str, features: bytes) -> None:
-    """Keep the QC features that an extractor, named by its key, took from a row's scan."""
-    values = [row.id, geometry_of(row), extractor, features]
+def store_features(db: Database, row: Result, extractor: str, found: Extracted) -> None:
+    """Keep what an extractor, named by its key, took from a row's scan."""
+    values = [row.id, geometry_of(row), extractor, found.features]
     db.run("INSERT OR REPLACE INTO features VALUES (?, ?, ?, ?)", values)
+    store_anatomy(db, row, found.anatomy)
+
+
+def store_anatomy(db: Database, row: Result, anatomy: Anatomy) -> None:
+    """Keep what is known of a row's head. A signature, once kept, stays as it was linked."""
+    if anatomy != Anatomy():
+        db.run(
+            "INSERT INTO anatomy VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE"
+            " SET face = ?3, stripped = ?4, signature = coalesce(signature, ?5)",
+            [row.id, geometry_of(row), anatomy.face, anatomy.stripped, anatomy.signature],
+        )
 
 
 def stored_features(db: Database, number: int, extractor: str) -> bytes | None:

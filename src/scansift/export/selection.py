@@ -12,7 +12,7 @@ from scansift.export.ledger import VERSION, Record, hashed, keyed
 from scansift.export.outcome import Action, Refusal, sentences
 from scansift.export.plan import Plan
 from scansift.export.snapshot import Snapshot
-from scansift.findings import REJECTIONS, RULES, Code, obstacle
+from scansift.findings import IDENTITY, REJECTIONS, RULES, Code, obstacle
 from scansift.io import sidecars
 from scansift.io.grouping import by_key, grouped
 from scansift.judge.variants import with_label
@@ -21,8 +21,7 @@ from scansift.records import Result, Status, SubjectAssignment
 FORMER_NAME = "Its subject or session was renamed or left out."
 
 _SERIES = ("SeriesNumber", "SeriesDescription", "EchoTime", "ImageType")
-_COPY_ELSEWHERE = (Code.OTHER_SUBJECT, Code.OTHER_VISIT)
-_HOLDING = (Code.LIKE_REJECTED, Code.SUBJECT_CONFLICT, *_COPY_ELSEWHERE)
+_HOLDING = (Code.LIKE_REJECTED, *IDENTITY, Code.MIRRORED)
 _BESIDES_CLASS_DOUBT = RULES.keys() - {Code.CLASS_IN_DOUBT}
 _REJECTED_ELSEWHERE = "Other results rejected it. Mark it good in these to export it."
 
@@ -65,7 +64,7 @@ def inputs_among(
     written = {row.path for row, path in rows_within(folder, rows) if is_written(path)}
 
     def cleared(row: Result) -> Result:
-        own = [e for e in row.findings if not (e.code in _COPY_ELSEWHERE and e.detail in written)]
+        own = [e for e in row.findings if not (e.code in IDENTITY and e.detail in written)]
         return row if len(own) == len(row.findings) else replace(row, findings=tuple(own))
 
     return [cleared(row) for row in rows if row.path not in written]

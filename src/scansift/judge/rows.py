@@ -44,6 +44,7 @@ def judge(
         voxel_mm=embedding.voxel_mm,
         plane=embedding.slice_plane or embedding.plane,
         stored_plane=embedding.plane,
+        affine=embedding.affine,
         volumes=embedding.volumes,
         description=scan.description,
         header_label=header.label if header else None,

@@ -60,6 +60,7 @@ def _plainest(rows: Sequence[Result]) -> list[Result]:
 
 _MERITS = (
     _Merit(lambda row: row.good is True, "a person marked it good"),
+    _Merit(lambda row: not row.stripped, "it shows the whole head, and is not stripped"),
     _Merit(lambda row: row.reviewed, "a person confirmed its class"),
     _Merit(_is_original, "it is original, and not derived from another"),
     _Merit(_reach_mm, "it covers more of the head", 0.1),

@@ -44,6 +44,9 @@ _STATES = {
     Code.SUBJECT_CONFLICT: (State.DOUBTFUL, "The {label} may be another person's."),
     Code.OTHER_SUBJECT: _SENT_TWICE,
     Code.OTHER_VISIT: _SENT_TWICE,
+    Code.HEAD_OF_TWO: (State.DOUBTFUL, "The {label} shows a head that another person's scan does."),
+    Code.OTHER_HEAD: (State.DOUBTFUL, "The {label} shows another head than this person's others."),
+    Code.MIRRORED: (State.DOUBTFUL, "The {label} may have its left and right exchanged."),
     Code.UNREADABLE: (State.DOUBTFUL, "A file that may be the {label} cannot be read."),
 }
 

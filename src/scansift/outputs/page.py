@@ -14,7 +14,7 @@ import xxhash
 
 from scansift.catalogue import Catalogue
 from scansift.classes import CLASSES, IGNORED_IN_SPELLINGS
-from scansift.findings import RULES, Code, obstacle
+from scansift.findings import OF_HEADS, RULES, Code, obstacle
 from scansift.judge import variants
 from scansift.outputs.check import Cell, check_catalogue, subject_order
 from scansift.outputs.protocol import TIMINGS, Protocol
@@ -130,6 +130,8 @@ def details_of(row: Result) -> Json:
     }
     if row.embedding:
         details["slices"] = list(map(_encoded, row.embedding.thumbnails))
+    if conflict := next((each for each in row.findings if each.code in OF_HEADS), None):
+        details |= {"other_path": conflict.detail, "other_picture": _encoded(row.other_picture)}
     if isinstance(row, ScreenResult):
         details |= {name: getattr(row, name) for name in _SCREENING}
         details["picture"] = _encoded(row.picture)

@@ -14,7 +14,7 @@ from scansift import io
 from scansift.atomic import atomic_write, claim
 from scansift.catalogue import Catalogue
 from scansift.errors import ScanError, ScansiftError
-from scansift.findings import Code, obstacle
+from scansift.findings import IDENTITY, Code, obstacle
 from scansift.outputs.check import COLUMNS, Cell, State
 from scansift.tables.cells import escape_cell
 
@@ -57,7 +57,7 @@ def query(cell: Cell, study: io.StudyIdentifiers = _NO_STUDY) -> str:
         request = "Please send a repeat if there is one, or tell us why there is none."
     elif found and found.code is Code.UNREADABLE:
         request = "Please send it again."
-    elif found and found.code in (Code.SUBJECT_CONFLICT, Code.OTHER_SUBJECT, Code.OTHER_VISIT):
+    elif found and found.code in IDENTITY:
         request = "Please tell us whose it is, and send the right one."
     else:
         request = "We are looking at it. Nothing is needed from you yet."

@@ -124,6 +124,9 @@ def blank_embedding(volume: Volume, prepared: Prepared) -> Embedding:
         voxel_mm=spacing and (round(spacing[0], 4), round(spacing[1], 4), round(spacing[2], 4)),
         plane=acquired_plane(volume),
         slice_plane=slice_plane(volume),
+        affine=None
+        if volume.affine is None
+        else tuple(volume.affine[:3].round(4).ravel().tolist()),
         volumes=volume.volumes,
         fingerprint=hashlib.sha256(prepared.voxels.data).hexdigest()[:32],
         unfit=prepared.unfit.reason if prepared.unfit else None,

@@ -1,6 +1,7 @@
 """Compute, on a worker, all that screening keeps of a scan's pixels."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -12,11 +13,11 @@ from scansift.screening.grids import resized_volume
 from scansift.screening.head import Head
 from scansift.screening.images import ANATOMY, QcImages, Samples, view_axes
 from scansift.screening.measurement import Defect, Measurement
-from scansift.screening.placement import FAIR_FIT, FEWEST_SLICES, POOR_FIT, TURNS, Placement, place
+from scansift.screening.placement import FAIR_FIT, FEWEST_SLICES, TURNS, Placement, place
 from scansift.screening.series import series_defects
 from scansift.screening.shading import nonuniformity
 
-VERSION = 2
+VERSION = 3
 """Raise this when any feature changes, so that results folders compute them again."""
 
 SLICES = 5
@@ -55,12 +56,25 @@ class QcFeatures:
         return "void" in self.measures
 
 
-def compute_features(volume: Volume, slices: int = SLICES) -> QcFeatures:
+class PlacedScan(NamedTuple):
+    """A scan as it was read, the template's best fit to it, and its head if it shows one."""
+
+    images: QcImages
+    placement: Placement | None
+    head: Head | None
+
+    @classmethod
+    def of(cls, volume: Volume) -> Self:
+        """Read and place a scan."""
+        images = QcImages.of(volume)
+        placement = place(images.grid) if volume.affine is not None else None
+        return cls(images, placement, Head.of(images, placement))
+
+
+def compute_features(scan: Volume | PlacedScan, slices: int = SLICES) -> QcFeatures:
     """Measure the first volume in full, and compare the others with each other."""
-    images = QcImages.of(volume)
-    samples = images.samples(slices)
-    placement = place(images.grid) if volume.affine is not None else None
-    head = Head.of(images, placement) if placement and placement.misfit < POOR_FIT else None
+    images, placement, head = PlacedScan.of(scan) if isinstance(scan, Volume) else scan
+    volume, samples = images.view.volume, images.samples(slices)
     measures, numbers = _of_samples(samples)
     measures |= _of_slices(images, head)
     numbers |= _of_whole(images, head)

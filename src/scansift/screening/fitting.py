@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scansift.records import Floats
 from scansift.screening import template
@@ -34,15 +35,20 @@ class Points:
         low_mm, high_mm = box_mm
         first = np.maximum(low_mm / grid.spacing_mm, 0).astype(int)
         last = np.minimum(np.ceil(high_mm / grid.spacing_mm), grid.shape).astype(int)
-        total = int(np.prod(last - first))
-        # Steps of the golden ratio spread evenly over any box.
-        chosen = np.unique((np.arange(min(count, total)) * 0.6180339887 % 1 * total).astype(int))
+        chosen = evenly(int(np.prod(last - first)), count)
         voxels = np.array(np.unravel_index(chosen, last - first)) + first[:, None]
-        values = np.maximum(grid.values[tuple(voxels)], 0)
+        return cls.at((voxels + 0.5) * grid.spacing_mm[:, None], grid.values[tuple(voxels)])
+
+    @classmethod
+    def at(cls, positions_mm: Floats, brightness: Floats) -> "Points":
+        values = np.maximum(brightness, 0)
         # Fat and fluid would otherwise outweigh the brain.
-        return cls(
-            ((voxels + 0.5) * grid.spacing_mm[:, None]).astype("f4"), 2 * values / (1 + values)
-        )
+        return cls(positions_mm.astype("f4"), (2 * values / (1 + values)).astype("f4"))
+
+
+def evenly(total: int, count: int) -> NDArray[np.intp]:
+    """Pick about `count` of some voxels. Steps of the golden ratio spread evenly over any shape."""
+    return np.unique((np.arange(min(count, total)) * 0.6180339887 % 1 * total).astype(np.intp))
 
 
 def fit_transforms(

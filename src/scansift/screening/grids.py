@@ -94,6 +94,15 @@ class Grid:
         corners: Floats = np.transpose(ends) * self.spacing_mm
         return corners
 
+    def beyond(self, positions_mm: Floats) -> NDArray[np.bool_]:
+        """Tell whether positions are beyond each face of `unpadded_mm`, shaped (3, 2, n)."""
+        low, high = self.unpadded_mm[..., None]
+        return np.stack([positions_mm < low, positions_mm > high], axis=1)
+
+    def holds(self, positions_mm: Floats) -> NDArray[np.bool_]:
+        """Tell whether each position is within all of those faces."""
+        return np.asarray(~self.beyond(positions_mm).any(axis=(0, 1)))
+
     def positions_mm(self, voxels: NDArray[np.bool_]) -> Floats:
         """Return the centres of some voxels, shaped (3, voxels)."""
         return np.asarray((np.argwhere(voxels) + 0.5) * self.spacing_mm, np.float32).T

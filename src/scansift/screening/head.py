@@ -11,7 +11,7 @@ from scansift.screening import template
 from scansift.screening.grids import Grid, smoothed
 from scansift.screening.images import QcImages, view_axes
 from scansift.screening.measurement import Measurement, Place
-from scansift.screening.placement import COARSE_MM, Placement
+from scansift.screening.placement import COARSE_MM, POOR_FIT, Placement
 from scansift.screening.shading import nonuniformity
 
 SIDES = (("left", "right"), ("back", "front"), ("bottom", "top"))
@@ -49,10 +49,10 @@ class Head:
     placement: Placement
 
     @classmethod
-    def of(cls, images: QcImages, placement: Placement) -> "Head | None":
-        """Return None if the placement leaves next to none of the brain in view."""
-        head = cls(images, placement)
-        return head if head.coverage() > LEAST_COVERAGE else None
+    def of(cls, images: QcImages, placement: Placement | None) -> "Head | None":
+        """Return None if the placement is poor, or leaves next to none of the brain in view."""
+        head = cls(images, placement) if placement and placement.misfit < POOR_FIT else None
+        return head if head and head.coverage() > LEAST_COVERAGE else None
 
     @cached_property
     def positions_mm(self) -> Floats:
@@ -62,7 +62,7 @@ class Head:
     @cached_property
     def in_view(self) -> NDArray[np.bool_]:
         """Whether each is within the field of view."""
-        return self._within(self.positions_mm)
+        return self.images.grid.holds(self.positions_mm)
 
     @cached_property
     def values(self) -> Floats:
@@ -99,7 +99,7 @@ class Head:
 
     def cut_off(self) -> Measurement:
         """Measure the share of the brain that is lost on one side. A slab loses it on two."""
-        lost = self._beyond(self.positions_mm).mean(axis=2)
+        lost = self.images.grid.beyond(self.positions_mm).mean(axis=2)
         one_sided = lost - 4 * lost[:, ::-1]
         # Stacks often end a little short, but nobody plans to cut the brain within a slice.
         one_sided[[*view_axes(self.images.plane)[1:]]] *= 2
@@ -139,7 +139,7 @@ class Head:
         shares = np.stack([template.share_of(*each, voxel_mm=COARSE_MM) for each in _LAYERS], -1)
         inside = shares.max(axis=-1) > 0.3
         positions_mm = self.placement.in_scan(tissues.positions_mm(inside))
-        weights = shares[inside] * self._within(positions_mm)[:, None]
+        weights = shares[inside] * grid.holds(positions_mm)[:, None]
         values = grid.coarsened(COARSE_MM).at(positions_mm).clip(0, 2)
         maps = np.zeros((*tissues.shape, 2 * len(_LAYERS)), np.float32)
         maps[inside] = np.hstack([weights * values[:, None], weights])
@@ -152,14 +152,6 @@ class Head:
         seen, weights = self.in_view, self.placement.weights
         brightness = (weights[0] + _brain()[2][seen] @ weights[1:]).clip(0.05, 1.7)
         return nonuniformity(self.positions_mm[:, seen], self.values[seen] * (2 / brightness - 1))
-
-    def _within(self, positions_mm: Floats) -> NDArray[np.bool_]:
-        return np.asarray(~self._beyond(positions_mm).any(axis=(0, 1)))
-
-    def _beyond(self, positions_mm: Floats) -> NDArray[np.bool_]:
-        """Tell whether positions are beyond each face of the field of view, shaped (3, 2, n)."""
-        low, high = self.images.grid.unpadded_mm[..., None]
-        return np.stack([positions_mm < low, positions_mm > high], axis=1)
 
     def _place(self, position_mm: Floats) -> Place:
         extent_mm, axes = self.images.grid.extent_mm, [*view_axes(self.images.plane)]

@@ -30,6 +30,7 @@ class Fault(StrEnum):
     OVERFLOW = "overflow"
     WRONG_SIZE = "wrong voxel size"
     UNLIKE_A_HEAD = "unlike a head"
+    MIRRORED = "mirrored"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -37,6 +38,9 @@ class ScreenResult(Result):
     """A row with the verdict of screening.
 
     Attributes:
+        stripped: Whether all but the brain has been removed.
+        face: True if eyes and nose could be rendered, False if they surely cannot, else None.
+        same_head: A name that the scans of one head share. None if no other shows its head.
         score: Larger is more suspect. None where the row could not be judged.
         threshold: The score above which a scan of this kind is flagged.
         flagged: None where the row could not be judged, which is not a pass.
@@ -57,6 +61,9 @@ class ScreenResult(Result):
         reference_picture: The matching slice of the nearest reference.
     """
 
+    stripped: bool | None = None
+    face: bool | None = None
+    same_head: str | None = None
     score: float | None = None
     threshold: float | None = None
     flagged: bool | None = None

@@ -16,6 +16,9 @@ function previews(scan, details) {
     ];
   }
   if (slices.length === 0) return el("p", {}, "No picture");
+  if (details.other_picture) {
+    return [captioned(slices[slices.length >> 1], "This scan"), captioned(details.other_picture, details.other_path)];
+  }
   const picks = new Set([0, slices.length >> 1, slices.length - 1]);
   return [...picks].map((index) => picture(slices[index], `Slice ${index + 1}`));
 }

@@ -36,21 +36,23 @@ async function paneOf(scan, caption, first) {
   }
 }
 
-// What a scan can be set beside: its reference, and the other scans of its visit.
-function othersFor(scan, { nearest_reference: path, reference_picture: jpeg }) {
-  const name = `Reference ${path ?? ""}`;
-  const reference = path && scans.find((each) => each.path === path);
-  const open = async () => {
-    if (reference) return paneOf(reference, name, jpeg);
-    return new Pane(await pictureStack([jpeg]), name);
-  };
+// Another scan, or its stored picture where the page lacks the scan.
+function counterpart(name, path, jpeg) {
+  const scan = path && scans.find((each) => each.path === path);
+  const open = async () => (scan ? paneOf(scan, name, jpeg) : new Pane(await pictureStack([jpeg]), name));
+  return (scan || jpeg) && { name, open };
+}
+
+// What a scan can be set beside: a head that conflicts with it, its reference, and the rest of its visit.
+function othersFor(scan, { other_path, other_picture, nearest_reference, reference_picture }) {
   const isMate = (each) =>
     each.subject === scan.subject && each.session === scan.session && each.site === scan.site && each.label && each !== scan;
   const mates = (scan.subject ? scans.filter(isMate) : []).slice(0, MOST_BESIDE).map((each) => {
     const name = `${labelOf(each)}: ${titleOf(each)}`;
     return { name, sameVisit: true, open: () => paneOf(each, name) };
   });
-  return present([(reference || jpeg) && { name, open }, mates]);
+  const reference = counterpart(`Reference ${nearest_reference ?? ""}`, nearest_reference, reference_picture);
+  return present([counterpart(other_path, other_path, other_picture), reference, mates]);
 }
 
 // The same place in the head where both scans share the scanner's frame, else the same share.
@@ -132,7 +134,7 @@ async function openViewer(scan) {
   drawMenu("plane", Object.keys(pane.stack.planes).map((name) => new Option(name)));
   drawMenu("beside", [new Option("nothing", -1), ...viewer.others.map(({ name }, index) => new Option(name, index))]);
   await setBeside(-1);
-  if (scan.flagged && viewer.others[0] && !viewer.others[0].sameVisit) await setBeside(0);
+  if ((scan.flagged || details.other_path) && viewer.others[0] && !viewer.others[0].sameVisit) await setBeside(0);
 }
 
 function drawMenu(id, options) {
