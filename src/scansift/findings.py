@@ -28,6 +28,8 @@ class Code(StrEnum):
     HEAD_OF_TWO = auto()
     OTHER_HEAD = auto()
     MIRRORED = auto()
+    FACE = auto()
+    OTHER_PART = auto()
     NO_SCAN = auto()
     UNREADABLE = auto()
     UNKNOWN_CLASS = auto()
@@ -68,6 +70,9 @@ RULES: Mapping[Code, Rule] = {
     Code.HEAD_OF_TWO: Rule("The same head was sent for another person too.", lifted_by=("good",)),
     Code.OTHER_HEAD: Rule("This person's scans show more than one head.", lifted_by=("good",)),
     Code.MIRRORED: Rule("It is the mirror image of another scan of its head.", lifted_by=("good",)),
+    # Only an export makes these two.
+    Code.FACE: Rule("It may show a face."),
+    Code.OTHER_PART: Rule("It would join two parts of the split, by its head or its person."),
     Code.NO_SCAN: Rule("It is no scan."),
     Code.UNREADABLE: Rule("It cannot be read."),
     Code.UNKNOWN_CLASS: Rule("Its label is unknown.", raised_by="unknown"),

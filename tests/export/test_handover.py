@@ -17,7 +17,8 @@ from scansift.catalogue.presence import mark_gone
 from scansift.errors import ScansiftError
 from scansift.export import reconcile
 from scansift.export.ledger import hashed
-from scansift.outputs.protocol import Limits, Protocol
+from scansift.outputs.limits import Limits
+from scansift.outputs.protocol import Protocol
 from scansift.results_folder import open_results
 from tests.builders import AXIAL, phantom, write_dicom_series, write_nifti
 from tests.export.exports import (
@@ -528,7 +529,7 @@ def test_export_writes_the_scan_that_keeps_the_protocols_limits(runner, tmp_path
     study.scan()
     assert study.export(dry_run=True)[0].path == str(fine)
     with open_results(study.results, "write") as catalogue:
-        limits = {"t1": Limits(repetition_time_ms=(1, 3000))}
+        limits = {"t1": Limits(facts={"repetition_time_ms": (1, 3000)})}
         Protocol(("T1w",), limits=limits).remember(catalogue)
 
     study.export()

@@ -7,8 +7,9 @@ from scansift.catalogue import Catalogue
 from scansift.errors import ScansiftError
 from scansift.findings import Code, Finding
 from scansift.outputs.check import best_scans, check_visits, draft_protocol
-from scansift.outputs.protocol import Limits, Protocol
-from scansift.outputs.queries import claim_file, write_cells
+from scansift.outputs.check_files import claim_file, write_cells
+from scansift.outputs.limits import Limits
+from scansift.outputs.protocol import Protocol
 from scansift.records import Scan, Status, SubjectAssignment
 from scansift.screening.result import ScreenResult
 from tests.outputs.rows import with_findings
@@ -86,7 +87,7 @@ def test_a_scan_of_uncertain_owner_is_doubtful_though_its_class_is_confirmed():
 
 
 def test_limits_name_each_breach_and_what_could_not_be_checked():
-    limits = Limits(max_voxel_mm=1, planes=("sagittal",), echo_time_ms=(2, 4))
+    limits = Limits(max_voxel_mm=1, planes=("sagittal",), facts={"echo_time_ms": (2, 4)})
     rows = [
         row("P1/V1/a", header={"EchoTime": 0.012}, plane="axial", **COARSE),
         row("P2/V1/a", voxel_mm=(1, 1, 1.0000001), plane="sagittal"),
@@ -136,7 +137,7 @@ def test_a_draft_is_what_most_visits_have_and_survives_its_file(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ('version = 2\nrequire = ["T1w"]', "only version 1"),
+        ('version = 3\nrequire = ["T1w"]', "only versions up to 2"),
         ('requires = ["T1w"]', "unknown field `requires`"),
         ('require = ["T1w"]\n[limits.T1w]\necho_time_ms = [4, 2]', "least, most"),
         ('require = ["T1w"]\n[limits.T1w]\nplanes = ["oblique"]', "oblique"),

@@ -8,8 +8,8 @@ from scansift.atomic import atomic_write, claim
 from scansift.errors import ScansiftError
 from scansift.outputs import check as checking
 from scansift.outputs.check import Cell, check_visits, stored_rows
+from scansift.outputs.check_files import PAGE, claim_file, write_cells
 from scansift.outputs.protocol import Protocol
-from scansift.outputs.queries import claim_file, write_cells
 from scansift.outputs.views import publish_report
 from scansift.results_folder import open_results
 
@@ -33,7 +33,8 @@ def check(
         require: The classes that every visit must have.
         protocol: In their place, a protocol or its file, which can also set visits and limits.
         site: Keep to this site.
-        out: A `.csv` for all the rows, or an `.xlsx` for the queries to send to the sites.
+        out: A `.csv` for all the rows, an `.xlsx` for the queries to send to the sites, or an
+            `.html` that accounts for the cohort. That alone needs no protocol.
 
     Raises:
         ScansiftError: The protocol is faulty, there is no visit, or `out` holds something else.
@@ -45,22 +46,26 @@ def check(
     given = _protocol(require, protocol)
     with open_results(results) as catalogue:
         remembered = Protocol.remembered(catalogue)
-        if not (wanted := given or remembered):
+        wanted, is_page = given or remembered, Path(out or "").suffix.lower() == PAGE
+        if not (wanted or is_page):
             raise ScansiftError(_GIVE_ONE)
         if out is not None:
             claim_file(Path(out), [file])
-        cells = check_visits(stored_rows(catalogue), wanted)
+        rows = list(stored_rows(catalogue))
+        cells = check_visits(rows, wanted)
         if not cells:
             raise ScansiftError(
                 f"{results} holds no visit, or the protocol requires no class of any."
             )
         if site is not None:
             cells = _of_site(cells, site)
-        if wanted != remembered and not catalogue.is_read_only:
+            rows = [row for row in rows if (row.site or "").casefold() == site.casefold()]
+        if wanted and wanted != remembered and not catalogue.is_read_only:
             wanted.remember(catalogue)
             publish_report(catalogue)
         if out is not None:
-            write_cells(cells, Path(out), catalogue)
+            limits = wanted.spelled_as(catalogue.classes()).limits if wanted else {}
+            write_cells(cells, Path(out), catalogue, rows, limits)
     return cells
 
 

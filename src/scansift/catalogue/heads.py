@@ -30,7 +30,7 @@ _Signatures = Callable[[int], Signature]
 def link_heads(db: Database, progress: Progress) -> bool:
     """Link the scans that are new, and tell each subject's heads apart. Say if there was any work.
 
-    Call it after screening, since a flagged scan is no evidence that two heads differ.
+    Only scans that screening has passed are evidence that two heads differ.
     """
     signatures = lru_cache(maxsize=4 * SCANS_PER_WRITE)(partial(_signature, db))
     _add_outlines(db)
@@ -123,7 +123,7 @@ def _uncompared_pairs(db: Database) -> Iterator[tuple[int, int]]:
     scans = db.run(
         "SELECT subject, coalesce(scans.label, rows.label) AS class, head, heads.number"
         " FROM heads JOIN rows USING (id, geometry) JOIN scans USING (id)"
-        " JOIN visits ON visits.number = visit LEFT JOIN verdicts USING (id, geometry)"
+        " JOIN visits ON visits.number = visit JOIN verdicts USING (id, geometry)"
         f" WHERE counts AND class IN ({marks(STRUCTURAL)}) AND NOT rejected"
         " AND coalesce(good, code IS NOT 'flagged') ORDER BY heads.number",
         STRUCTURAL,

@@ -146,6 +146,9 @@ CREATE INDEX unmarked_heads ON heads (head) WHERE NOT is_marked;
 CREATE TABLE head_pairs (one INTEGER, other INTEGER, differ INTEGER, PRIMARY KEY (one, other));
 CREATE INDEX head_pairs_by_other ON head_pairs (other);
 
+-- The part that each scan was given, by the shares and the seed of the split.
+CREATE TABLE splits (split TEXT, id TEXT, part TEXT NOT NULL, UNIQUE (split, id));
+
 -- What each archive holds, so that an unchanged one need not be unpacked.
 CREATE TABLE listings (archive BLOB PRIMARY KEY, version TEXT NOT NULL, files BLOB NOT NULL);
 

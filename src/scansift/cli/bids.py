@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from scansift.cli.exports import DryRun, Subjects, print_outcomes
+from scansift.cli.exports import DryRun, NoFaces, Subjects, print_outcomes
 from scansift.cli.options import Jobs, Json, NoCache
 from scansift.cli.terminal import note, progress_bar
 from scansift.errors import ScansiftError
@@ -23,6 +23,7 @@ def command(
         Path | None, typer.Option(metavar="TABLE", help="Decisions to take in first.")
     ] = None,
     subjects: Subjects = None,
+    no_faces: NoFaces = False,
     dry_run: DryRun = False,
     as_json: Json = False,
     jobs: Jobs = None,
@@ -45,6 +46,7 @@ def command(
             out,
             labels=labels,
             subjects=subjects,
+            no_faces=no_faces,
             dry_run=dry_run,
             jobs=jobs,
             cache=not no_cache,

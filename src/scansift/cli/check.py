@@ -33,7 +33,10 @@ def command(
     out: Annotated[
         Path | None,
         typer.Option(
-            "--out", "-o", metavar="FILE", help="All rows as .csv, or the sites' queries as .xlsx."
+            "--out",
+            "-o",
+            metavar="FILE",
+            help="All rows as .csv, the sites' queries as .xlsx, or a summary as .html.",
         ),
     ] = None,
     as_json: Json = False,

@@ -16,11 +16,19 @@ Subjects = Annotated[
     Path | None,
     typer.Option(metavar="TABLE", help="Your own labels: columns source, subject, session."),
 ]
+NoFaces = Annotated[
+    bool, typer.Option("--no-faces", help="Leave out all but the scans that surely show no face.")
+]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show the plan, and write nothing.")]
 
 
 def print_outcomes(
-    outcomes: Sequence[Exported], columns: Sequence[str], out: Path, *, dry_run: bool, as_json: bool
+    outcomes: Sequence[Exported],
+    columns: Sequence[str],
+    out: Path | None,
+    *,
+    dry_run: bool,
+    as_json: bool,
 ) -> Counter[Action]:
     """Print each outcome, and a line that sums them up, and return the counts."""
     if as_json:

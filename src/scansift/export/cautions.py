@@ -1,6 +1,6 @@
 """What a planned folder holds that its sender may not expect. Every run says it again."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from scansift.export.plan import Plan
 from scansift.export.snapshot import Snapshot
@@ -9,6 +9,8 @@ from scansift.io.scrubbing import is_date
 
 def cautions(plan: Plan, results: Snapshot) -> Iterator[str]:
     """Yield a warning for each kind of scan that is exported unchecked, or under a risky name."""
+    if images := _faces_by_image(plan):
+        yield _of_faces(list(images.values()))
     known = {row.id for row in results.rows}
     if rowless := sorted(e.image for e in plan.by_image.values() if e.id not in known):
         yield (
@@ -29,3 +31,17 @@ def cautions(plan: Plan, results: Snapshot) -> Iterator[str]:
             f"The session {dated[0]} is named by a date, which could identify its patient. "
             "Rename such sessions with --subjects."
         )
+
+
+def _faces_by_image(plan: Plan) -> dict[str, bool | None]:
+    """Count in the copies that wait for an answer, which have no record."""
+    waiting = {each.destination: each.face for each in plan.outcomes.values() if each.destination}
+    return waiting | {image: record.face for image, record in plan.by_image.items()}
+
+
+def _of_faces(faces: Sequence[bool | None]) -> str:
+    count = len(faces) - faces.count(False)
+    sentence = f"Images that may show a face: {count:,} of {len(faces):,}"
+    if not count:
+        return f"{sentence}."
+    return f"{sentence}, and {faces.count(True):,} surely do. --no-faces leaves them out."

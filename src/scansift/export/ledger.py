@@ -11,6 +11,7 @@ from typing import Any, Self
 import msgspec
 
 from scansift.errors import ScansiftError
+from scansift.export.named.shares import Split
 from scansift.io.subjects import pseudonym
 
 VERSION = 3
@@ -39,6 +40,8 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         intended_for: The scans that its source linked it to, by the ends of their names.
         links: What was last written as its `IntendedFor`.
         slices: Hashes of its middle slices, once they have been needed.
+        face: As in its row.
+        part: Its part of the folder's split.
         voxels: The hash by which 0.1.0 knew its scan.
     """
 
@@ -63,6 +66,8 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     lacks_gradient_correction: bool = False
     slices: tuple[str, ...] | None = None
     voxels: str = ""
+    face: bool | None = None
+    part: str | None = None
 
     @property
     def image(self) -> str:
@@ -81,6 +86,8 @@ class History(msgspec.Struct, kw_only=True):
         labels: By scan, the class that a person chose, and in which results.
         table: A hash of `export.csv` as it was written, which shows whether it has been edited.
         has_subjects_table: Whether a table of subjects has named its people, or left some out.
+        no_faces: Whether it has ever been exported with `--no-faces`, which then holds.
+        split: The shares and the seed of its split, which hold too.
     """
 
     version: int = VERSION
@@ -89,6 +96,8 @@ class History(msgspec.Struct, kw_only=True):
     labels: dict[str, tuple[str, str]] = {}
     table: str = ""
     has_subjects_table: bool = False
+    no_faces: bool = False
+    split: Split | None = None
 
 
 Upgrade = Callable[[dict[str, Any], History], dict[str, Any]]

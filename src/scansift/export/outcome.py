@@ -1,13 +1,11 @@
 """What an export says of each row."""
 
-import csv
-import io
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
-from scansift.tables.cells import escape_cell
+from scansift.tables.cells import csv_line
 
 if TYPE_CHECKING:  # `--help` imports this file, and must not wait for NumPy.
     from scansift.records import Result
@@ -18,6 +16,7 @@ class Action(StrEnum):
 
     FILED = "filed"
     PRESENT = "present"
+    LISTED = "listed"
     HELD = "held"
     WITHDRAWN = "withdrawn"
     LEFT_OUT = "left out"
@@ -31,6 +30,10 @@ class Exported:
     Attributes:
         path: As in the results. None for a scan that a visit lacks, or that has no row.
         destination: The image's path within the output folder, if it is there.
+        face: As in its row.
+        split: Its part of the split. This and the next two are for the scans that `export` picks.
+        visit_order: Its visit's place among its subject's, from 1, where dates or names tell.
+        grid: The scans of a visit that share this number have their voxels in the same places.
     """
 
     path: str | None
@@ -42,6 +45,10 @@ class Exported:
     site: str | None = None
     subject: str | None = None
     session: str | None = None
+    face: bool | None = None
+    split: str | None = None
+    visit_order: int | None = None
+    grid: int | None = None
 
 
 class Refusal(Exception):  # noqa: N818
@@ -62,14 +69,11 @@ def outcome_of(
     row: "Result", action: Action, reason: str | None = None, destination: str | None = None
 ) -> Exported:
     """Say what became of a row."""
-    assignment = {"site": row.site, "subject": row.subject, "session": row.session}
-    return Exported(row.path, action, row.label, destination, reason, row.id, **assignment)
+    facts = {name: getattr(row, name) for name in ("site", "subject", "session", "face")}
+    return Exported(row.path, action, row.label, destination, reason, row.id, **facts)
 
 
 def csv_bytes(outcomes: Iterable[Exported], columns: Sequence[str]) -> bytes:
     """Lay out some fields of each outcome as a table that a spreadsheet can open safely."""
-    writer = csv.writer(text := io.StringIO())
-    writer.writerow(columns)
-    for each in outcomes:
-        writer.writerow(escape_cell(getattr(each, name) or "") for name in columns)
-    return text.getvalue().encode("utf-8-sig", "backslashreplace")
+    lines = ([getattr(each, name) for name in columns] for each in outcomes)
+    return "".join(map(csv_line, [columns, *lines])).encode("utf-8-sig")

@@ -16,7 +16,9 @@ from scansift.catalogue.database import NAME, VERSION, Database
 from scansift.errors import ScansiftError
 from scansift.export import selection
 from scansift.export.cautions import cautions
+from scansift.export.faces import record_faces, without_faces
 from scansift.export.ledger import History, Ledger, read_history
+from scansift.export.named.shares import Split
 from scansift.export.outcome import Exported, csv_bytes
 from scansift.export.plan import Plan
 from scansift.export.reconcile import locked_staging, reconcile
@@ -34,6 +36,14 @@ class Layout(Protocol):
     @property
     def state_dir(self) -> str:
         """The folder within the output that holds the ledger."""
+
+    @property
+    def no_faces(self) -> bool:
+        """Whether the user wants no scan that may show a face."""
+
+    @property
+    def split(self) -> Split | None:
+        """How its scans are split for training, if they are."""
 
     def require_fit(self, out: Path) -> None:
         """Refuse a folder that this layout must not write to."""
@@ -75,9 +85,11 @@ def require_exportable(
         )
 
 
-def preview(workers: Workers, results: Snapshot, out: Path, layout: Layout) -> list[Exported]:
-    """Plan an export of these results, and return its outcomes without applying it."""
+def preview(workers: Workers, out: Path | None, layout: Layout) -> list[Exported]:
+    """Plan an export, by default to a new folder, and return its outcomes without applying it."""
+    results = Snapshot.of(workers.catalogue)
     with TemporaryDirectory(prefix="scansift-") as staging:
+        out = out or Path(staging, "new")
         plan = _plan(workers, results, out, layout, Path(staging))
     _warn(plan, results)
     return plan.report(_withdrawn_folder(workers.catalogue, out))
@@ -113,10 +125,14 @@ def export(workers: Workers, out: Path, layout: Layout) -> list[Exported]:
 def _plan(workers: Workers, results: Snapshot, out: Path, layout: Layout, staging: Path) -> Plan:
     plan = Plan(Ledger.read(out, layout.state_dir, layout.upgrade), staging)
     plan.history.has_subjects_table |= results.has_table
+    plan.history.no_faces |= layout.no_faces
     try:
-        layout.fill(plan, results, workers)
+        layout.fill(
+            plan, without_faces(plan, results) if plan.history.no_faces else results, workers
+        )
     finally:
         workers.runner.finish()  # After an interrupt, they would write to `staging` as it goes.
+    record_faces(plan, results)
     return plan
 
 

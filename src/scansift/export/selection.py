@@ -12,7 +12,7 @@ from scansift.export.ledger import VERSION, Record, hashed, keyed
 from scansift.export.outcome import Action, Refusal, sentences
 from scansift.export.plan import Plan
 from scansift.export.snapshot import Snapshot
-from scansift.findings import IDENTITY, REJECTIONS, RULES, Code, obstacle
+from scansift.findings import IDENTITY, REJECTIONS, RULES, Code, Finding, obstacle
 from scansift.io import sidecars
 from scansift.io.grouping import by_key, grouped
 from scansift.judge.variants import with_label
@@ -39,6 +39,11 @@ def refusal_of(row: Result, *, if_class_is_right: bool = False) -> Refusal | Non
     if found.code in (Code.NO_SCAN, Code.UNREADABLE, Code.CLASS_IN_DOUBT):
         return Refusal(Action.LEFT_OUT, f"Its status is {row.status}. {found.detail or ''}".strip())
     return Refusal(Action.LEFT_OUT, sentences(found.summary, found.detail) or "")
+
+
+def with_finding(row: Result, code: Code) -> Result:
+    """Return a row with an obstacle that holds for this export alone."""
+    return replace(row, findings=(*row.findings, Finding(code)))
 
 
 def is_unlisted(row: Result) -> bool:

@@ -1,7 +1,8 @@
-"""What an export reads from the results before it plans. A dry run reads it within a trial."""
+"""What an export reads from the results before it plans."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 from scansift.catalogue import Catalogue
@@ -26,7 +27,8 @@ class Snapshot:
     Attributes:
         rows: With no more of each scan than its header and its first file.
         removed: The scans that have left the results.
-        owners: By id, whose each of those is now said to be, if the results still know.
+        former: Their rows, which say whose each is now said to be, if the results still know.
+        heads: By id, a number that the scans of one head share.
         has_table: Whether the results have a table of subjects.
         needs_listing: Whether that table leaves out the people whom it lacks.
         named_by_pattern: The numbers of the rows that it lacks, and that a pattern lets through.
@@ -35,7 +37,8 @@ class Snapshot:
     identity: str
     rows: Sequence[Result]
     removed: Sequence[Removed]
-    owners: Mapping[str | None, SubjectAssignment | None]
+    former: Sequence[Result]
+    heads: Mapping[str, int]
     has_table: bool
     needs_listing: bool
     named_by_pattern: frozenset[int]
@@ -50,11 +53,17 @@ class Snapshot:
             identity=catalogue.identity,
             rows=list(map(_without_files, catalogue.rows(scans=True))),
             removed=list(catalogue.removed()),
-            owners={row.id: row.assignment for row in former},
+            former=former,
+            heads=dict(db.run("SELECT id, head FROM heads ORDER BY number")),
             has_table=has_table(catalogue),
             needs_listing=needs_listing,
             named_by_pattern=frozenset(db.column(_NAMED_BY_PATTERN) if needs_listing else ()),
         )
+
+    @cached_property
+    def owners(self) -> Mapping[str | None, SubjectAssignment | None]:
+        """The assignment of each former scan, by its id."""
+        return {row.id: row.assignment for row in self.former}
 
 
 def has_table(catalogue: Catalogue) -> bool:

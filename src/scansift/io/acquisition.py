@@ -11,7 +11,8 @@ from scansift.io.fields import FLAGS, NUMBERS, TYPED, keep_safe
 from scansift.io.scrubbing import Identifiers
 from scansift.patient import Patient, hash_patient
 
-# The safe fields that tell what a scan is, or tell it from its neighbours. Every row keeps these.
+# The safe fields that tell what a scan is, tell it from its neighbours, or that a protocol may
+# limit. Every row keeps these.
 _KEPT_TEXT = """
     AcquisitionContrast AcquisitionTime AngioFlag ArterialSpinLabelingType AttenuationCorrection
     AttenuationCorrectionMethod BodyPart BodyPartExamined ComplexImageComponent ContrastBolusAgent
@@ -23,6 +24,8 @@ _KEPT_TEXT = """
     Radiopharmaceutical RepetitionTime RepetitionTimeExcitation RepetitionTimePreparation
     ScanningSequence ScanOptions SequenceName SequenceVariant SeriesDescription SeriesNumber
     SliceThickness TaskName TracerName TracerRadionuclide Units
+    InPlanePhaseEncodingDirectionDICOM KVP ParallelReductionFactorInPlane ReceiveCoilName
+    SoftwareVersions
 """
 _KEPT = frozenset(_KEPT_TEXT.split())
 _LISTS = ("ImageType", "ImageTypeText")

@@ -16,7 +16,8 @@ from scansift.findings import RULES, Code, obstacle
 from scansift.judge.variants import VARIANTS
 from scansift.judge.words import labels_in, split_words
 from scansift.outputs.best import choose
-from scansift.outputs.protocol import Limits, Protocol
+from scansift.outputs.limits import Limits
+from scansift.outputs.protocol import Protocol
 from scansift.records import UNKNOWN, Result, Scan, Status, SubjectAssignment
 
 COLUMNS = ("site", "subject", "session", "label", "state", "path", "reason")
@@ -47,6 +48,8 @@ _STATES = {
     Code.HEAD_OF_TWO: (State.DOUBTFUL, "The {label} shows a head that another person's scan does."),
     Code.OTHER_HEAD: (State.DOUBTFUL, "The {label} shows another head than this person's others."),
     Code.MIRRORED: (State.DOUBTFUL, "The {label} may have its left and right exchanged."),
+    Code.FACE: (State.BAD, "The {label} may show a face."),
+    Code.OTHER_PART: (State.BAD, "The {label} would join two parts of the split."),
     Code.UNREADABLE: (State.DOUBTFUL, "A file that may be the {label} cannot be read."),
 }
 
@@ -113,7 +116,8 @@ def check_catalogue(catalogue: Catalogue, protocol: Protocol | None) -> Iterator
     """Yield the cells of one subject after another, in no order, so that memory stays flat."""
 
     def subjects() -> Iterator[list[_Visit]]:
-        return (visits for rows in catalogue.by_subject() for visits in _persons(rows))
+        people = catalogue.by_subject(scans=bool(protocol and protocol.limits))
+        return (visits for rows in people for visits in _persons(rows))
 
     if protocol:
         protocol = protocol.spelled_as(catalogue.classes())
@@ -150,11 +154,10 @@ def draft_protocol(rows: Iterable[Result]) -> Protocol:
 
 
 def stored_rows(catalogue: Catalogue) -> Iterator[Result]:
-    """Yield a catalogue's rows. Keep of each scan only what is checked, as its files are many."""
+    """Yield a catalogue's rows. Keep of each scan only its header, as its files are many."""
     for row in catalogue.rows(scans=True):
         if scan := row.scan:
-            header = {"ImageType": scan.header.get("ImageType", ())}
-            row = replace(row, scan=Scan(scan.path, (), scan.format, header=header))
+            row = replace(row, scan=Scan(scan.path, (), scan.format, header=scan.header))
         yield row
 
 

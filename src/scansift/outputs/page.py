@@ -7,8 +7,9 @@ import hashlib
 import json
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import xxhash
 
@@ -17,9 +18,12 @@ from scansift.classes import CLASSES, IGNORED_IN_SPELLINGS
 from scansift.findings import OF_HEADS, RULES, Code, obstacle
 from scansift.judge import variants
 from scansift.outputs.check import Cell, check_catalogue, subject_order
-from scansift.outputs.protocol import TIMINGS, Protocol
+from scansift.outputs.protocol import Protocol
 from scansift.records import Result
 from scansift.screening.result import ScreenResult
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 Json = dict[str, Any]
 
@@ -38,7 +42,7 @@ _SCREENING = (
     *("kind", "reference", "nearest_reference"),
     *("worst_plane", "worst_slice", "worst_volume"),
 )
-_TIMINGS = dict(zip(("TR", "TE", "TI"), TIMINGS, strict=True))
+_TIMINGS = {"TR": "repetition_time_ms", "TE": "echo_time_ms", "TI": "inversion_time_ms"}
 _GIVEN_PROTOCOL = "Held to the protocol that scansift check was last given."
 _USUAL_PROTOCOL = "Held to the classes and visits that most have. scansift check sets a protocol."
 
@@ -56,20 +60,26 @@ class Copy(NamedTuple):
     details: Iterable[tuple[int, Json]]
 
 
+@cache
+def templates() -> "Environment":
+    """Return the pages' templates, which escape all text."""
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    loaded = Environment(
+        loader=PackageLoader("scansift.outputs"), autoescape=True, undefined=StrictUndefined
+    )
+    loaded.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return loaded
+
+
 def render(name: str, warnings: Sequence[str], copy: Copy | None = None) -> Iterator[str]:
     """Yield the page piece by piece: live, or as a copy that stands alone.
 
     Args:
         name: Tells this page from others, in what a browser keeps of the reader's place.
     """
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-
-    templates = Environment(
-        loader=PackageLoader("scansift.outputs"), autoescape=True, undefined=StrictUndefined
-    )
-    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     scripts = ("dom", *(("copy", "corrections") if copy else ("live",)), *_SCRIPTS)
-    script = "\n".join(templates.get_template(f"scripts/{each}.js").render() for each in scripts)
+    script = "\n".join(templates().get_template(f"scripts/{each}.js").render() for each in scripts)
     classes = [
         {"label": each.label, "meaning": each.meaning, "spellings": each.spellings}
         for each in CLASSES.values()
@@ -77,13 +87,17 @@ def render(name: str, warnings: Sequence[str], copy: Copy | None = None) -> Iter
     rules = [[code, rule.raised_by, rule.lifted_by] for code, rule in RULES.items()]
     data = {"name": name, "live": not copy, "classes": classes, "rules": rules}
     data["variants"] = {key: [rule.variant, rule.classes] for key, rule in variants.RULES.items()}
-    return templates.get_template("report.html").generate(
-        data=data | {"ignoredInSpellings": IGNORED_IN_SPELLINGS},
-        copy=copy,
-        warnings=warnings,
-        styles=[f"{each}.css" for each in _STYLES],
-        script=script,
-        script_hash=b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    return (
+        templates()
+        .get_template("report.html")
+        .generate(
+            data=data | {"ignoredInSpellings": IGNORED_IN_SPELLINGS},
+            copy=copy,
+            warnings=warnings,
+            styles=[f"{each}.css" for each in _STYLES],
+            script=script,
+            script_hash=b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        )
     )
 
 

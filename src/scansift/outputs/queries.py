@@ -1,22 +1,19 @@
-"""Write what `check` found: every row as CSV, or the queries as a workbook for the sites."""
+"""Write what `check` found as a workbook of queries for the sites."""
 
-import csv
 import hashlib
 import os
 import re
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from scansift import io
-from scansift.atomic import atomic_write, claim
 from scansift.catalogue import Catalogue
-from scansift.errors import ScanError, ScansiftError
+from scansift.errors import ScanError
 from scansift.findings import IDENTITY, Code, obstacle
 from scansift.outputs.check import COLUMNS, Cell, State
-from scansift.tables.cells import escape_cell
 
 _WIDTHS = {
     **dict(zip((*COLUMNS, "reply"), (12, 14, 14, 11, 13, 44, 70, 36), strict=True)),
@@ -27,21 +24,10 @@ _NO_STUDY = io.StudyIdentifiers(None, None, None)
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def claim_file(file: Path, inputs: Iterable[Path | None]) -> None:
-    """Refuse another format, and a file that `check` did not write or that has been filled in."""
-    if file.suffix.lower() not in (".csv", ".xlsx"):
-        raise ScansiftError(f"Cannot write {file}: its name must end in .csv or .xlsx.")
-    claim(file, inputs=inputs, ours=_is_untouched_workbook if _is_xlsx(file) else _is_our_csv)
-
-
-def write_cells(cells: Sequence[Cell], file: Path, catalogue: Catalogue) -> None:
-    """Write in the format that the file's name gives."""
-    with atomic_write(file) as temporary:
-        if _is_xlsx(file):
-            queried = [cell for cell in cells if cell.state is not State.PRESENT]
-            _write_workbook(queried, [*_studies(queried, catalogue)], temporary)
-        else:
-            _write_csv(cells, temporary)
+def write_workbook(file: Path, cells: Sequence[Cell], catalogue: Catalogue) -> None:
+    """Write a query for each cell that is not `present`."""
+    queried = [cell for cell in cells if cell.state is not State.PRESENT]
+    _write_workbook(queried, [*_studies(queried, catalogue)], file)
 
 
 def query(cell: Cell, study: io.StudyIdentifiers = _NO_STUDY) -> str:
@@ -85,24 +71,6 @@ def _studies(cells: Sequence[Cell], catalogue: Catalogue) -> Iterator[io.StudyId
                 yield _NO_STUDY._replace(patient_id=read(example.number or 0).patient_id)
 
 
-def _is_xlsx(file: Path) -> bool:
-    return file.suffix.lower() == ".xlsx"
-
-
-def _write_csv(cells: Sequence[Cell], path: Path) -> None:
-    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(COLUMNS)
-        writer.writerows(
-            [escape_cell(text or "") for text in cell.row().values()] for cell in cells
-        )
-
-
-def _is_our_csv(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.readline(200).rstrip() == ",".join(COLUMNS).encode()
-
-
 def _write_workbook(
     cells: Sequence[Cell], studies: Sequence[io.StudyIdentifiers], path: Path
 ) -> None:
@@ -134,7 +102,8 @@ def _write_workbook(
         archive.comment = _seal(archive)
 
 
-def _is_untouched_workbook(path: Path) -> bool:
+def is_untouched_workbook(path: Path) -> bool:
+    """Tell whether a workbook is still as it was written, with no reply."""
     try:
         with zipfile.ZipFile(path) as archive:
             return archive.comment == _seal(archive)

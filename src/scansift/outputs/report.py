@@ -103,8 +103,8 @@ def _within_budget(rows: Iterable[Result], count: int) -> Iterator[tuple[int, Js
 
 
 def _size(details: Json) -> int:
-    pair = (details.get("picture", ""), details.get("reference_picture", ""))
-    return sum(map(len, (*details.get("slices", ()), *pair)))
+    singles = (details.get(name, "") for name in ("picture", "reference_picture", "other_picture"))
+    return sum(map(len, (*details.get("slices", ()), *singles)))
 
 
 def _write(folder: Path, text: Iterable[str]) -> Path:

@@ -1,9 +1,7 @@
 """A catalogue's rows as CSV and JSON Lines."""
 
-import csv
-import io
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import fields
 from itertools import chain
@@ -16,7 +14,7 @@ from scansift.catalogue.rendering import Rendered
 from scansift.outputs import page
 from scansift.records import Result
 from scansift.screening.result import ScreenResult
-from scansift.tables.cells import escape_cell
+from scansift.tables.cells import csv_line
 
 LINES = "results.jsonl"
 
@@ -28,7 +26,7 @@ def write_tables(catalogue: Catalogue) -> None:
     # Both files take their names last, so that a full disk leaves the old pair, not a mixed one.
     with catalogue.db.transaction(), ExitStack() as stack:
         take_edits(catalogue)
-        header, numbers = _csv_line(render_rows(catalogue)), catalogue.numbers()
+        header, numbers = csv_line(render_rows(catalogue)), catalogue.numbers()
 
         def write(name: str, pieces: Iterable[str]) -> Path:
             assert catalogue.folder is not None
@@ -55,7 +53,7 @@ def render_rows(catalogue: Catalogue) -> tuple[str, ...]:
         ):
             own = result.row()
             row = {name: own.get(name) for name in columns}
-            lines = json.dumps(row) + "\n", _csv_line([*map(_cell, row.values())])
+            lines = json.dumps(row) + "\n", csv_line(row.values())
             rendered = Rendered(
                 result.number or 0, *lines, page.page_row(result), page.is_urgent(result)
             )
@@ -66,15 +64,3 @@ def render_rows(catalogue: Catalogue) -> tuple[str, ...]:
 def json_line(result: Result) -> str:
     """Return a row as one line of JSON, in ASCII so that no terminal or encoding can alter it."""
     return json.dumps(result.row())
-
-
-def _csv_line(cells: Sequence[object]) -> str:
-    line = io.StringIO()
-    csv.writer(line).writerow(cells)
-    return line.getvalue().encode(errors="backslashreplace").decode()
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, str):
-        return escape_cell(value)
-    return json.dumps(value) if isinstance(value, tuple | list | bool) else value

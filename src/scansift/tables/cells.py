@@ -2,12 +2,13 @@
 
 import csv
 import io
+import json
 import math
 import os
 import re
 import unicodedata
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -108,6 +109,18 @@ def read_table(
 def escape_cell(text: str) -> str:
     """Keep a spreadsheet from running text as a formula. `read_table` undoes it."""
     return f"'{text}" if _FORMULA.match(text) else text
+
+
+def csv_line(values: Iterable[object]) -> str:
+    """Spell one line of a table that a spreadsheet can open safely. Lists and truths are JSON."""
+
+    def cell(value: object) -> object:
+        if isinstance(value, str):
+            return escape_cell(value)
+        return json.dumps(value) if isinstance(value, tuple | list | bool) else value
+
+    csv.writer(line := io.StringIO()).writerow(map(cell, values))
+    return line.getvalue().encode(errors="backslashreplace").decode()
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 """Plan a BIDS data set that follows the results, with an outcome for every row."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -25,10 +26,13 @@ from scansift.records import Result
 _ADDED_TO_RUNS = ("events.*", "physio.*", "stim.*", "recording-*")
 
 
+@dataclass(frozen=True)
 class BidsLayout:
     """Every usable scan, under the name that BIDS gives it."""
 
-    state_dir = dataset.STATE_DIR
+    no_faces: bool = False
+    split: None = None
+    state_dir: str = dataset.STATE_DIR
 
     def require_fit(self, out: Path) -> None:
         """Refuse a folder that is neither empty, absent nor BIDS."""

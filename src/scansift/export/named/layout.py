@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,11 @@ import msgspec
 from scansift.errors import ScansiftError
 from scansift.export import selection
 from scansift.export.convert import Converted, Order
-from scansift.export.ledger import History, Record, hashed
+from scansift.export.ledger import History, Record, hashed, read_history
+from scansift.export.named.grids import grid_numbers
 from scansift.export.named.picks import Picks, visit_of
+from scansift.export.named.shares import Split
+from scansift.export.named.split import split_picks
 from scansift.export.named.template import Template
 from scansift.export.outcome import Action, Exported, Refusal, csv_bytes, outcome_of, sentences
 from scansift.export.plan import Plan
@@ -26,7 +30,10 @@ from scansift.records import Result
 
 TABLE = "export.csv"
 
-_COLUMNS = ("site", "subject", "session", "label", "action", "destination", "reason", "id")
+_COLUMNS = (
+    *("site", "subject", "session", "label", "action", "destination", "reason", "id"),
+    *("split", "visit_order", "grid", "face"),
+)
 # A refusal's own reason may name a file, so the table has one of these in its place.
 _SUMMARIES = {
     Action.ERROR: "It could not be read.",
@@ -50,10 +57,22 @@ class NamedLayout:
 
     template: Template
     required: Sequence[str] = ()
+    no_faces: bool = False
+    split: Split | None = None
     state_dir: str = ".scansift"
 
+    @classmethod
+    def split_of(cls, out: Path) -> Split | None:
+        """Return the split that a folder was exported with."""
+        return read_history(out / cls.state_dir).split
+
     def require_fit(self, out: Path) -> None:
-        """Refuse a folder that has someone else's `export.csv`."""
+        """Refuse a folder that has someone else's `export.csv`, or another split."""
+        if (earlier := self.split_of(out)) not in (None, self.split):
+            raise ScansiftError(
+                f"{out} was exported with {earlier}, and its scans must not move. Leave out those "
+                "options, or export to a new folder."
+            )
         if (out / TABLE).exists() and not (out / self.state_dir).is_dir():
             raise ScansiftError(f"{out / TABLE} exists, and is not ours to replace. Move it away.")
 
@@ -73,7 +92,12 @@ class NamedLayout:
         people = {record.person for record in plan.by_image.values()}
         rows = selection.merge_decisions(plan, rows, results)
         protocol = Protocol.remembered(catalogue)
-        picks = Picks(rows, self.template, self.required, protocol.limits if protocol else {})
+        limits = protocol.limits if protocol else {}
+        pick = partial(Picks, template=self.template, required=self.required, limits=limits)
+        if self.split:
+            rows, picks = split_picks(self.split, rows, pick, plan, results, catalogue.db)
+        else:
+            picks = pick(rows)
         by_id = {row.id: row for row in sorted(rows, key=_is_usable) if row.id}
         selection.withdraw_removed(
             plan, rows, results, lambda record, row: record.family == visit_of(row.assignment)
@@ -84,6 +108,7 @@ class NamedLayout:
         table = visits.plan_all(workers, self.template.ending)
         visits.withdraw_unpicked({each.destination for each in table})
         _plan_table(plan, table)
+        plan.warnings += _grid_warnings(table)
         warn_of_former_names(plan, _former_names(plan, rows, people))
 
 
@@ -147,12 +172,9 @@ class _VisitPlanner:
 
     def _due(self, visit: str, answers: _Answers) -> list[Result]:
         """List the picked scans of a visit that must be converted."""
-        best = [cell.best for cell in self.picks.cells[visit]]
-        if self.whole_visits and not all(best):
-            return []
         return [
             row
-            for row in filter(None, best)
+            for row in self.picks.best(visit)
             if row.id not in answers
             and not selection.is_current(self._filed(row), selection.record_for(row, row.label))
         ]
@@ -175,7 +197,16 @@ class _VisitPlanner:
         for scan_id, answer in answers.items():
             if isinstance(answer, Converted) and scan_id not in filed:
                 answer.image.unlink(missing_ok=True)
-        return planned
+        pairs = zip(cells, planned, strict=True)
+        kept = [cell.best for cell, (each, _) in pairs if cell.best and each.destination]
+        grids, order = grid_numbers(kept), cells[0].assignment.order
+        return [
+            (replace(each, visit_order=order, grid=grids.get(each.id), split=self._part(each)), why)
+            for each, why in planned
+        ]
+
+    def _part(self, outcome: Exported) -> str | None:
+        return self.picks.parts.get(outcome.id or "") if outcome.destination else None
 
     def _plan_cell(self, cell: Cell, answers: _Answers, lacking: str) -> _Planned:
         if (row := cell.best) is None:
@@ -212,6 +243,7 @@ class _VisitPlanner:
         name, filed = self.picks.name(row), self._filed(row)
         started = selection.record_for(row, row.label)
         visit = {"person": started.person, "family": visit_of(row.assignment)}
+        visit["part"] = self.picks.parts.get(started.id)
         if not isinstance(converted, Converted):
             assert filed is not None
             self.plan.keep(msgspec.structs.replace(filed, label=started.label, **visit))
@@ -273,6 +305,15 @@ def _withdraw_former_people(plan: Plan, rows: Mapping[str, Result]) -> None:
             plan.remarks[record.id] = selection.FORMER_NAME
 
 
+def _grid_warnings(table: Sequence[Exported]) -> list[str]:
+    count = len({(e.site, e.subject, e.session) for e in table if (e.grid or 0) > 1})
+    warning = (
+        f"Visits whose scans lie on different grids: {count:,}. Resample before you stack their "
+        "classes. The column `grid` says which scans share one."
+    )
+    return [warning] if count else []
+
+
 def _plan_table(plan: Plan, table: list[Exported]) -> None:
     """List this export's cells, and what else the folder holds. An edited table is withdrawn.
 
@@ -281,7 +322,11 @@ def _plan_table(plan: Plan, table: list[Exported]) -> None:
     table = [replace(each, action=Action.FILED) if each.destination else each for each in table]
     listed = {each.destination for each in table}
     earlier = [
-        Exported(None, Action.FILED, each.label, image, "An earlier export wrote it.", each.id)
+        replace(
+            Exported(None, Action.FILED, each.label, image, "An earlier export wrote it.", each.id),
+            split=each.part,
+            face=each.face,
+        )
         for image, each in plan.by_image.items()
         if image not in listed
     ]

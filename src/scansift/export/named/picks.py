@@ -8,7 +8,8 @@ from scansift.export.named.template import Template
 from scansift.export.selection import is_unlisted, letters
 from scansift.io.grouping import by_key
 from scansift.outputs.check import best_scans, check_visits
-from scansift.outputs.protocol import Limits, Protocol
+from scansift.outputs.limits import Limits
+from scansift.outputs.protocol import Protocol
 from scansift.records import Result, SubjectAssignment
 
 
@@ -18,6 +19,7 @@ class Picks:
     Attributes:
         cells: By visit.
         rows: By visit.
+        parts: Each scan's part of the split, by its id.
     """
 
     def __init__(
@@ -36,7 +38,14 @@ class Picks:
         self._people_per_name = Counter(subject for subject, _ in people)
         self._template = template
         self._limits = limits
+        self._whole_visits = bool(required)
+        self.parts: Mapping[str, str] = {}
         self._require_distinct_names()
+
+    def best(self, visit: str) -> list[Result]:
+        """Return the scans that a visit hands over. If it must be whole, that is all or none."""
+        best = [cell.best for cell in self.cells[visit]]
+        return [] if self._whole_visits and not all(best) else list(filter(None, best))
 
     def pass_over(self, visit: str, ids: Container[str | None]) -> bool:
         """Put the next best in the place of these scans, and say whether there was any."""
@@ -58,7 +67,8 @@ class Picks:
         is_plain = by_site or (has_own_label and self._people_per_name[assignment.subject] == 1)
         subject = assignment.subject if is_plain else assignment.person
         values = {"site": assignment.site, "session": assignment.session, "label": row.label}
-        return self._template.path({**values, "subject": subject, "id": (row.id or "")[:12]})
+        values |= {"subject": subject, "split": self.parts.get(row.id or "")}
+        return self._template.path({**values, "id": (row.id or "")[:12]})
 
     def _require_distinct_names(self) -> None:
         best = (cell.best for cells in self.cells.values() for cell in cells if cell.best)

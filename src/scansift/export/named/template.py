@@ -6,8 +6,8 @@ from pathlib import PurePosixPath, PureWindowsPath
 
 from scansift.errors import ScansiftError
 
-DEFAULT = "{subject}/{session}/{label}.nii.gz"
-FIELDS = ("site", "subject", "session", "label", "id")
+DEFAULT = "{split}/{subject}/{session}/{label}.nii.gz"
+FIELDS = ("split", "site", "subject", "session", "label", "id")
 
 _FIELD = re.compile(r"\{([^{}]*)\}")
 _UNFIT = re.compile(r'[\\/:*?"<>|\x00-\x1f]|^[.\s]|[.\s]$')  # on some file system

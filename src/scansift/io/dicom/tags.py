@@ -22,10 +22,13 @@ TEXTS = {
     "SequenceName": 0x0018_0024,
     "AngioFlag": 0x0018_0025,
     "Radiopharmaceutical": 0x0018_0031,
+    "SoftwareVersions": 0x0018_1020,
     "ProtocolName": 0x0018_1030,
     "ContrastBolusRoute": 0x0018_1040,
     "ContrastBolusIngredient": 0x0018_1048,
     "ConvolutionKernel": 0x0018_1210,
+    "ReceiveCoilName": 0x0018_1250,
+    "InPlanePhaseEncodingDirectionDICOM": 0x0018_1312,
     "PulseSequenceName": 0x0018_9005,
     "ArterialSpinLabelingType": 0x0018_9250,
     "CorrectedImage": 0x0028_0051,
@@ -65,6 +68,7 @@ TEXTS = {
 # The tag, and what divides its value to give the BIDS unit.
 NUMBERS = {
     "SliceThickness": (0x0018_0050, 1),
+    "KVP": (0x0018_0060, 1),
     "RepetitionTime": (0x0018_0080, 1000),
     "EchoTime": (0x0018_0081, 1000),
     "InversionTime": (0x0018_0082, 1000),
