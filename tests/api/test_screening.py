@@ -133,7 +133,8 @@ def test_after_a_scan_only_the_flagged_are_read_again_and_only_once(trial, tmp_p
 
     first = work()
 
-    assert first == {"Drawing faults": sum(bool(row.flagged) for row in screen(tmp_path))}
+    flagged = sum(bool(row.flagged) for row in screen(tmp_path))
+    assert first == {"Drawing faults": flagged, "Linking heads": 3}
     assert work() == {}
 
 

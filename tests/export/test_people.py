@@ -146,7 +146,7 @@ def test_a_data_set_warns_of_a_former_label_until_it_is_gone(dataset, caplog):
     masks.rename(masks.with_name("sub-S1"))
     caplog.clear()
     dataset.export()
-    assert caplog.text == ""
+    assert [each.partition(":")[0] for each in caplog.messages] == ["Images that may show a face"]
 
 
 def test_a_second_run_changes_no_file(study):

@@ -127,9 +127,9 @@ def test_a_draft_is_what_most_visits_have_and_survives_its_file(tmp_path):
     draft = draft_protocol(rows)
     (tmp_path / "p.toml").write_text(draft.toml())
 
-    assert draft == Protocol(
-        ("T1w",), ("V1", "V2"), limits={"T1w": Limits(1.25, 1.25, ("axial",), (1500, 2500))}
-    )
+    facts = {"repetition_time_ms": (1500, 2500), "slices": (120, 200)}
+    limits = Limits(1.25, 1.25, ("axial",), facts=facts)
+    assert draft == Protocol(("T1w",), ("V1", "V2"), limits={"T1w": limits})
     assert Protocol.load(tmp_path / "p.toml") == draft
     assert [each for each in states(rows, draft) if each != "present"] == ["off-protocol"]
 

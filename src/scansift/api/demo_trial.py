@@ -13,10 +13,12 @@ from numpy.typing import NDArray
 from scansift.api.demo import sample_files
 from scansift.atomic import explaining_failure, prepare_folder
 from scansift.errors import ScansiftError
+from scansift.screening.grids import smoothed
 
 CT, BOLD, ABDOMEN = "head CT", "BOLD series", "abdominal MR"
 
 _SIDECAR = {"Modality": "MR", "TaskName": "rest", "RepetitionTime": 2, "EchoTime": 0.03}
+_WARP_PX, _WARP_WIDTH_PX = 1.5, 4
 _DATES = {"baseline": "20240108", "month3": "20240408"}
 _DECISIONS = """path,label,good
 week1/leeds/102/baseline/series4.dcm,abdomen,
@@ -82,11 +84,22 @@ def _altered(voxels: NDArray[Any], random: np.random.Generator) -> NDArray[Any]:
     return np.asarray(noisy, voxels.dtype)
 
 
+def _of_person(voxels: NDArray[Any], person: int) -> NDArray[Any]:
+    """Warp each slice in a person's own way, or screening would find one head under them all."""
+    shape, random = voxels.shape[:3], np.random.default_rng(person)
+    places = np.indices(shape)
+    for axis in (0, 1):
+        moves = smoothed(random.standard_normal(shape), (_WARP_WIDTH_PX, _WARP_WIDTH_PX, 4))
+        moved = np.round(places[axis] + _WARP_PX * moves / moves.std())
+        places[axis] = moved.clip(0, shape[axis] - 1)
+    return np.asarray(voxels[tuple(places)])
+
+
 def _write_nifti(scan: _Scan, sample: str, stem: Path, random: np.random.Generator) -> None:
     from nibabel.nifti1 import Nifti1Image
 
     source = Nifti1Image.from_filename(sample)
-    voxels = _altered(np.asarray(source.dataobj), random)
+    voxels = _altered(_of_person(np.asarray(source.dataobj), int(stem.parts[-3])), random)
     if scan.blank_slices:
         voxels[:, :, 8:15] = 0
     image: Any = Nifti1Image(voxels, source.affine)  # type: ignore[no-untyped-call]

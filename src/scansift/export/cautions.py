@@ -40,8 +40,9 @@ def _faces_by_image(plan: Plan) -> dict[str, bool | None]:
 
 
 def _of_faces(faces: Sequence[bool | None]) -> str:
-    count = len(faces) - faces.count(False)
-    sentence = f"Images that may show a face: {count:,} of {len(faces):,}"
-    if not count:
-        return f"{sentence}."
-    return f"{sentence}, and {faces.count(True):,} surely do. --no-faces leaves them out."
+    count, shown = len(faces) - faces.count(False), faces.count(True)
+    return " ".join(
+        [f"Images that may show a face: {count:,} of {len(faces):,}."]
+        + [f"Of those, {shown:,} surely do."] * bool(shown)
+        + ["--no-faces leaves them out."] * bool(count)
+    )

@@ -25,7 +25,7 @@ FAINT, NOT_ERASED = 0.08, 0.03
 NOSE_GONE, EYES_GONE, NOSE_SHOWN, EYES_SHOWN = 0.2, 0.65, 0.5, 0.6
 # The same for all that lies around the brain.
 STRIPPED, WHOLE = 0.15, 0.35
-LEAST_COVERAGE = 0.3
+LEAST_COVERAGE, LEAST_OF_EYES = 0.3, 0.2
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +52,9 @@ class Anatomy:
 
 def _shows_face(head: Head) -> bool | None:
     nose, eyes = (_brightness(head, _box(each)) for each in (NOSE, EYES))
-    if np.mean(nose > FAINT) < NOSE_GONE and np.mean(eyes > FAINT) < EYES_GONE:
+    # Eyes that the field of view only cuts through are still there.
+    seen = max(np.mean(~np.isnan(eyes)), LEAST_OF_EYES)
+    if np.mean(nose > FAINT) < NOSE_GONE and np.mean(eyes > FAINT) < EYES_GONE * seen:
         return False
     is_shown = np.mean(nose > ANATOMY / 2) > NOSE_SHOWN and np.mean(eyes > ANATOMY / 2) > EYES_SHOWN
     return True if is_shown else None

@@ -7,6 +7,7 @@ from datetime import date
 from functools import cached_property
 from typing import NamedTuple
 
+from scansift.classes import CORE
 from scansift.findings import RULES, Code, obstacle
 from scansift.io.grouping import by_key, grouped
 from scansift.outputs.check import Cell, State
@@ -36,7 +37,7 @@ class Site(NamedTuple):
 
 
 class ClassAccount(NamedTuple):
-    """How one required class was acquired, and how well."""
+    """How one class was acquired, and how well."""
 
     label: str
     protocols: Sequence[ProtocolGroup]
@@ -102,12 +103,12 @@ class Account:
 
     @cached_property
     def classes(self) -> list[ClassAccount]:
-        """Each required class of which something came. A scan whose class is in doubt is none."""
+        """Each required class or class of head scan that came. Scans in doubt do not count."""
         sure = (e for e in self.scans if not obstacle(e, among=[Code.CLASS_IN_DOUBT]))
         by_label = by_key(sure, lambda row: row.label)
         return [
             ClassAccount(label, protocol_groups(own), quality_of(own, self.arrivals))
-            for label in self.labels
+            for label in dict.fromkeys([*self.labels, *CORE])
             if (own := by_label.get(label))
         ]
 
