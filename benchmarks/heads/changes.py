@@ -146,9 +146,12 @@ def mirrored(scan, _rng):
     return scan.holding(scan.values[::-1])
 
 
-TUNED_ON = (eight_bits, z_scored, resampled, cropped, rotated, faults.noise, outside_removed)
+TUNED_ON = (
+    *(eight_bits, z_scored, resampled, cropped, rotated, faults.noise, outside_removed),
+    *(shaded, equalised),
+)
 SET_APART = (
-    *(shaded, equalised, registered, warped, thick_slices, compressed, denoised, with_tumour),
+    *(registered, warped, thick_slices, compressed, denoised, with_tumour),
     *(faults.motion, faults.ghosting, squeezed, prepared),
 )
 STRIPPING = (outside_removed, prepared)

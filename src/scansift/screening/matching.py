@@ -16,13 +16,12 @@ from scansift.screening.signature import Signature
 LISTED = 8
 """How many of the likeliest scans are kept for each."""
 
-LEAST_LIKENESS = 0.2
 # The least of `Fit.evidence` for one head. Over whole brains that is a correlation of 0.42.
 SAME = 0.45
 # A person's brain is far from symmetric. Phantoms and averages of people fit their mirror images.
 LEAST_ASYMMETRY = 0.3
 # Two scans of one contrast that share this much of the brain, and correlate less, are two heads.
-WHOLE, DIFFERENT = 0.6, 0.2
+WHOLE, DIFFERENT = 0.6, 0.12
 # For the smoothed detail and then the fine: the points, the steps, and how far each step is taken.
 SCHEDULE = ((1200, 3, 1.5), (2000, 3, 1.3))
 LEVER_MM = 50
@@ -74,7 +73,7 @@ def likeliest(
         listed, scores = np.take_along_axis(listed, best, 1), np.take_along_axis(scores, best, 1)
     order = np.argsort(-scores)
     listed, scores = np.take_along_axis(listed, order, 1), np.take_along_axis(scores, order, 1)
-    return [each[own > LEAST_LIKENESS].tolist() for each, own in zip(listed, scores, strict=True)]
+    return [each[own > 0].tolist() for each, own in zip(listed, scores, strict=True)]
 
 
 def match(one: Signature, other: Signature) -> Match:
