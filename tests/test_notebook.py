@@ -22,7 +22,7 @@ def shown_by(notebook):
 
 
 def test_the_notebook_shows_what_it_says():
-    table, ct, chances, shape, screened, taught, named = shown_by(NOTEBOOK)
+    table, ct, chances, shape, screened, taught, named, listed, batch, image = shown_by(NOTEBOOK)
 
     assert list(table["label"]) == ["CT", "BOLD"]
     assert "<img" in ct._repr_html_()
@@ -32,3 +32,5 @@ def test_the_notebook_shows_what_it_says():
     assert screened["fault"][1] == "blank slices"
     assert list(taught["label"]) == ["inverted", "CT"]
     assert named.values.tolist() == [["P01", "baseline", "CT"]]
+    assert listed["split"].value_counts().to_dict() == {"train": 5, "validation": 2, "test": 2}
+    assert (batch, image) == ((2, 128, 96, 24, 2), (2, 128, 96, 24))

@@ -134,6 +134,48 @@ def test_a_draft_is_what_most_visits_have_and_survives_its_file(tmp_path):
     assert [each for each in states(rows, draft) if each != "present"] == ["off-protocol"]
 
 
+USUAL_RUN = {
+    **{"FlipAngle": 80, "MagneticFieldStrength": 3, "PhaseEncodingDirection": "j-"},
+    **{"MultibandAccelerationFactor": 4, "ReceiveCoilName": "Head_32", "bvals": [0, 1000]},
+}
+
+
+@pytest.mark.parametrize(
+    ("header", "fields", "breach"),
+    [
+        ({}, {"volumes": 3}, "number of volumes is 3, and must be 36 to 44"),
+        ({}, {"shape": (200, 200, 60)}, "number of slices is 60, and must be 120 to 200"),
+        ({"FlipAngle": 52}, {}, "flip angle is 52 degrees, and must be 72 to 88 degrees"),
+        ({"MagneticFieldStrength": 15000}, {}, "field strength is 1.5 T"),
+        ({"PhaseEncodingDirection": "j"}, {}, "phase encoding is j, and must be j-"),
+        ({"MultibandAccelerationFactor": 3}, {}, "multiband factor is 3, and must be 4."),
+        ({"ReceiveCoilName": "Body"}, {}, "coil is Body, and must be Head_32"),
+        ({"bvals": [0, 700]}, {}, "highest b-value is 700"),
+    ],
+)
+def test_a_draft_finds_the_fact_in_which_one_scan_is_unlike_the_rest(
+    tmp_path, header, fields, breach
+):
+    rows = [row(f"P{n}/V1/a", "DWI", USUAL_RUN, volumes=(39, 40, 40, 40, 42)[n]) for n in range(5)]
+    rows += [row("P5/V1/a", "DWI", USUAL_RUN | header, **{"volumes": 40} | fields)]
+    (tmp_path / "p.toml").write_text(draft_protocol(rows).toml(), encoding="utf-8")
+
+    *usual, odd = check_visits(rows, Protocol.load(tmp_path / "p.toml"))
+
+    assert [cell.state for cell in usual] == ["present"] * 5
+    assert (odd.state, odd.reason.count(" must ")) == ("off-protocol", 1)
+    assert breach in odd.reason
+
+
+def test_a_limit_may_be_one_value_and_text_in_any_case(tmp_path):
+    limits = 'field_strength_t = 3\nmanufacturer = "siemens"\ncoil = ["A", "B"]'
+    (tmp_path / "p.toml").write_text(f'require = ["T1w"]\n[limits.T1w]\n{limits}')
+    header = {"MagneticFieldStrength": 3.001, "Manufacturer": "SIEMENS", "ReceiveCoilName": "b"}
+    rows = [row("P1/V1/a", header=header), row("P2/V1/a", header=header | {"Manufacturer": "GE"})]
+
+    assert states(rows, Protocol.load(tmp_path / "p.toml")) == ["present", "off-protocol"]
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -141,6 +183,10 @@ def test_a_draft_is_what_most_visits_have_and_survives_its_file(tmp_path):
         ('requires = ["T1w"]', "unknown field `requires`"),
         ('require = ["T1w"]\n[limits.T1w]\necho_time_ms = [4, 2]', "least, most"),
         ('require = ["T1w"]\n[limits.T1w]\nplanes = ["oblique"]', "oblique"),
+        ('require = ["T1w"]\n[limits.T1w]\nflip = 9', "`flip` is none of the limits .* volumes"),
+        ('require = ["T1w"]\n[limits.T1w]\nvolumes = "many"', "volumes must be a number"),
+        ('require = ["T1w"]\n[limits.T1w]\ncoil = 32', "coil must be a text"),
+        ('require = ["T1w"]\nlimits = 3', "Expected `object`"),
         ('require = ["T1w", "FLIAR"]', "'FLIAR' is no class"),
         ("require = T1w", "line 1"),
     ],

@@ -8,11 +8,12 @@ import nibabel
 import numpy as np
 from scipy import ndimage
 
+from benchmarks.heads import changes, faces
 from benchmarks.screening.faults import Voxels, rician
 from scansift.judge.model import Model
 from scansift.screening import template
 from scansift.screening.features import compute_features
-from scansift.screening.grids import resized_volume
+from scansift.screening.grids import Grid, resized_volume
 from scansift.screening.protocol import ScanProtocol
 from scansift.screening.qc_scan import QcScan
 
@@ -47,6 +48,36 @@ def _head(person, shape, contrast):
         best += weight
         voxels += weight * brightness
     return 600 * rician(voxels / best, 0.012, rng)
+
+
+@cache
+def person(number):
+    """A head whose brain has as much detail of its own as a real one has."""
+    scan, rng = head(number), np.random.default_rng(1000 + number)
+    widths = np.divide(4, scan.spacing_mm)
+    folds = ndimage.gaussian_filter(rng.standard_normal(SHAPE, np.float32), widths)
+    gain = np.exp(0.45 * np.tanh(folds / folds.std()) * (_brain_share(scan) > 0.5))
+    return scan.holding(scan.values * gain)
+
+
+def repeat(number, seed=0):
+    """That person, scanned again a little to one side."""
+    rng = np.random.default_rng(seed)
+    moved = changes.transformed(person(number), np.eye(3), rng.uniform(-3, 3, 3) * (1, 1, 0))
+    return moved.holding(rician(moved.values, 6, rng))
+
+
+def defaced(number):
+    return faces.boxed(person(number), np.random.default_rng(0))
+
+
+def stripped(number):
+    return person(number).holding(person(number).values * (_brain_share(head(number)) > 0.2))
+
+
+def _brain_share(scan):
+    brain = Grid(template.share_of(*template.BRAIN), template.tissues().spacing_mm)
+    return brain.at(faces.in_template(scan).reshape(3, -1)).reshape(scan.values.shape)
 
 
 def limb(person):
