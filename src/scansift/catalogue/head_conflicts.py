@@ -1,12 +1,13 @@
 """Find the rows whose heads contradict their subjects, or are mirrored."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from scansift.catalogue.database import Database
 from scansift.catalogue.subjects import assignments
 from scansift.findings import Code
-from scansift.io.grouping import grouped
+from scansift.io.grouping import by_key, grouped
 
 _MEMBERS = """
 SELECT rows.number, heads.number, side, copy_group, coalesce(scans.label, rows.label),
@@ -99,12 +100,16 @@ def _not_bad(members: _Members) -> _Members:
 def _under_two_subjects(members: _Members) -> dict[int, _Conflict]:
     """Exact copies have a finding of their own, which no good mark lifts."""
     people = [each for each in members if each.person]
-    conflicts = {}
-    for own in grouped(people, lambda each: each.person):
-        others = [each for each in people if each.person != own[0].person]
-        for member in own:
-            if altered := [each for each in others if each.copy_group != member.copy_group]:
-                conflicts[member.row] = Code.HEAD_OF_TWO, _nearest(member, altered)
+    if len({each.person for each in people}) < 2:
+        return {}
+    conflicts, by_label = {}, by_key(people, lambda each: each.label)
+    for own in people:
+        alike_first = chain(by_label[own.label], people)
+        others = (
+            e for e in alike_first if e.person != own.person and e.copy_group != own.copy_group
+        )
+        if other := next(others, None):
+            conflicts[own.row] = Code.HEAD_OF_TWO, other.row
     return conflicts
 
 
@@ -132,14 +137,12 @@ def _mirrored(members: _Members) -> dict[int, _Conflict]:
         return any(each.good for each in side), _visits(side), len(side), -order, -row
 
     sides = sorted(grouped(members, lambda each: each.side), key=trust)
-    doubted = sides[0] if sides[1:] else ()
-    return {each.row: (Code.MIRRORED, _nearest(each, sides[1])) for each in doubted}
+    if len(sides) < 2:
+        return {}
+    doubted, trusted = sides
+    alike = {each.label: each for each in reversed(trusted)}
+    return {each.row: (Code.MIRRORED, alike.get(each.label, trusted[0]).row) for each in doubted}
 
 
 def _visits(members: _Members) -> int:
     return len({(each.person, each.session) for each in members})
-
-
-def _nearest(member: _Member, others: _Members) -> int:
-    """Return the row that is easiest to compare it with."""
-    return min(others, key=lambda each: each.label != member.label).row

@@ -49,7 +49,8 @@ def split_picks(
         )
     if unplaced := sum(row.id not in results.heads for row in picked):
         plan.warnings.append(
-            f"Split by subject alone: {unplaced:,} of the scans, in which no head could be placed."
+            f"Split by subject alone: {unplaced:,} of the scans, which have no placed head. If "
+            "they have never been screened, screen them and split with another --seed."
         )
     return rows, picks
 
