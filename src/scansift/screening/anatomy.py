@@ -53,7 +53,7 @@ class Anatomy:
 def _shows_face(head: Head) -> bool | None:
     nose, eyes = (_brightness(head, _box(each)) for each in (NOSE, EYES))
     # Eyes that the field of view only cuts through are still there.
-    seen = max(np.mean(~np.isnan(eyes)), LEAST_OF_EYES)
+    seen = max(float(np.mean(~np.isnan(eyes))), LEAST_OF_EYES)
     if np.mean(nose > FAINT) < NOSE_GONE and np.mean(eyes > FAINT) < EYES_GONE * seen:
         return False
     is_shown = np.mean(nose > ANATOMY / 2) > NOSE_SHOWN and np.mean(eyes > ANATOMY / 2) > EYES_SHOWN
