@@ -62,7 +62,7 @@ def mouth_removed(scan, _rng):
 
 def faint_face(scan, _rng):
     """The front of the head is far from the coil."""
-    gain = np.interp(in_template(scan)[1], [120, 200], [1, 0.3])
+    gain = np.interp(in_template(scan)[1], [120, 200], [1, 0.15])
     return scan.holding(scan.values.min() + (scan.values - scan.values.min()) * gain)
 
 

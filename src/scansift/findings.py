@@ -28,6 +28,7 @@ class Code(StrEnum):
     HEAD_OF_TWO = auto()
     OTHER_HEAD = auto()
     MIRRORED = auto()
+    ODD_VISIT = auto()
     FACE = auto()
     OTHER_PART = auto()
     NO_SCAN = auto()
@@ -70,6 +71,9 @@ RULES: Mapping[Code, Rule] = {
     Code.HEAD_OF_TWO: Rule("The same head was sent for another person too.", lifted_by=("good",)),
     Code.OTHER_HEAD: Rule("This person's scans show more than one head.", lifted_by=("good",)),
     Code.MIRRORED: Rule("It is the mirror image of another scan of its head.", lifted_by=("good",)),
+    Code.ODD_VISIT: Rule(
+        "A scan of its visit shows another head, or is mirrored.", lifted_by=("good",)
+    ),
     # Only an export makes these two.
     Code.FACE: Rule("It may show a face."),
     Code.OTHER_PART: Rule("It would join two parts of the split, by its head or its person."),
@@ -90,7 +94,7 @@ OF_HEADS = (Code.HEAD_OF_TWO, Code.OTHER_HEAD, Code.MIRRORED)
 
 IDENTITY = (
     *(Code.SUBJECT_CONFLICT, Code.OTHER_SUBJECT, Code.OTHER_VISIT),
-    *(Code.HEAD_OF_TWO, Code.OTHER_HEAD),
+    *(Code.HEAD_OF_TWO, Code.OTHER_HEAD, Code.ODD_VISIT),
 )
 """The findings that doubt whose scan it is, or of which visit."""
 
@@ -109,6 +113,10 @@ _SENTENCES = {
     Code.MIRRORED: (
         "Mirrored: its left and right are the other way round in {}. Mark the wrong one bad, or "
         "this one good."
+    ),
+    Code.ODD_VISIT: (
+        "It came with {}, which shows another head or is mirrored, so it may be too. Mark it good "
+        "or bad."
     ),
     Code.DAMAGED: "Some of its slices could not be read. {}",
 }

@@ -10,6 +10,7 @@ from benchmarks.heads import changes
 from scansift import check, export_best, scan_into, screen, screen_into, take_labels
 from scansift.findings import OF_HEADS, obstacle
 from scansift.results_folder import open_results
+from tests.builders import write_nifti
 from tests.export.exports import leaks
 from tests.screening.phantoms import person, repeat, write
 
@@ -135,6 +136,25 @@ def test_the_later_of_two_mirror_images_is_flagged_until_a_person_trusts_it(stud
 
     assert study.held() == {"a1": "mirrored"}
     assert study.exported() == {"a2"}
+
+
+@pytest.mark.parametrize("odd", [lambda: person(2), lambda: mirrored(repeat(1))])
+def test_the_rest_of_an_odd_scans_visit_is_held_until_it_is_decided_itself(study, odd):
+    (mate := study.path("a2").with_name("t2.nii")).parent.mkdir(parents=True)
+    write_nifti(mate)
+    study.deliver(a1=person(1), a3=repeat(1), a2=odd())
+
+    def is_held():
+        lines = map(json.loads, (study.results / "results.jsonl").read_text().splitlines())
+        [reason] = (row["reason"] or "" for row in lines if row["path"] == str(mate))
+        return f"It came with {study.path('a2')}" in reason
+
+    assert is_held()
+    study.decide(a2="yes", a1="yes")
+    assert not is_held()
+    study.decide(a2="no")
+    assert is_held()
+    assert "a2" not in study.exported()
 
 
 def test_the_side_with_more_visits_is_trusted(study):

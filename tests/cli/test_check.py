@@ -128,7 +128,7 @@ def test_a_late_delivery_closes_its_queries_and_a_misfiled_copy_opens_two(runner
         ({"require": "T1w", "protocol": "protocol.toml"}, "Give either"),
         ({"require": " , "}, "No class"),
         ({"require": "T1w", "site": "hull"}, "The sites are: leeds, york"),
-        ({"require": "T1w", "out": "queries.pdf"}, ".csv or .xlsx"),
+        ({"require": "T1w", "out": "queries.pdf"}, ".csv, .xlsx or .html"),
         ({"require": "T1w", "out": "mine.csv"}, "would be lost"),
     ],
 )

@@ -10,12 +10,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scansift import ScansiftError, export_best, export_bids, scan_into, screen, take_labels
+from scansift import ScansiftError, check, export_best, export_bids, scan_into, screen, take_labels
 from scansift.export.named.shares import PARTS, Split
 from scansift.export.named.split import Splitter
 from scansift.records import Result, Status, SubjectAssignment
 from scansift.results_folder import open_results
-from tests.builders import AXIAL, phantom, write_dicom_series, write_nifti, write_zip
+from tests.builders import (
+    AXIAL,
+    phantom,
+    write_dicom_series,
+    write_enhanced_dicom,
+    write_nifti,
+    write_zip,
+)
 from tests.export.exports import by_name, contents, write_results, write_scan
 from tests.screening.phantoms import defaced, person, repeat, stripped, write
 
@@ -181,6 +188,16 @@ def test_a_manifest_has_each_row_and_says_which_visit_came_first_and_which_grids
     assert "different grids: 2." in caplog.text
 
 
+def test_requiring_other_classes_keeps_the_limits_of_the_protocol(cohort, tmp_path):
+    (tmp_path / "p.toml").write_text('require = ["T1w"]\n[limits.T1w]\nrepetition_time_ms = 500')
+    check(results := cohort([0]), protocol=tmp_path / "p.toml")
+
+    check(results, require="FLAIR")
+
+    outcomes = export_best(results, tmp_path / "out")
+    assert {each.label for each in outcomes if each.destination} == {"FLAIR"}
+
+
 def test_a_shifted_scan_of_the_same_shape_has_another_grid(runner, tmp_path):
     write_nifti(tmp_path / "in/P01/t1.nii", seed=1)
     write_nifti(tmp_path / "in/P01/flair.nii", affine=AXIAL + np.eye(4, k=3), seed=2)
@@ -202,14 +219,20 @@ def test_monai_loads_a_data_list_of_nifti_files_and_dicom_folders(runner, tmp_pa
     [item] = load_decathlon_datalist(file, data_list_key="training")
     loaded = LoadImaged(["T1w", "FLAIR"])(item)
     assert loaded["T1w"].shape == loaded["FLAIR"].shape == phantom().shape
+    assert item["visit"]["site"] == ""
     assert json.loads(file.read_text())["scans"][item["T1w"]]["label"] == "T1w"
 
 
-@pytest.mark.parametrize("place", ["archive", "shared folder"])
+@pytest.mark.parametrize("place", ["archive", "shared folder", "enhanced"])
 def test_a_data_list_never_names_what_would_load_as_something_else(runner, tmp_path, place):
     series = tmp_path / ("loose/P01" if place == "archive" else "in/P01")
     write_dicom_series(series, phantom(seed=1), SeriesDescription="t1")
-    write_dicom_series(series, phantom(seed=2), seed=2, prefix="B", SeriesDescription="flair")
+    if place == "enhanced":
+        shutil.move(series, tmp_path / "t1")
+        write_enhanced_dicom(series / "flair.dcm", phantom(seed=2), seed=2)
+        shutil.move(tmp_path / "t1", series)
+    else:
+        write_dicom_series(series, phantom(seed=2), seed=2, prefix="B", SeriesDescription="flair")
     if place == "archive":
         (tmp_path / "in").mkdir()
         write_zip(tmp_path / "in/week.zip", tmp_path / "loose")

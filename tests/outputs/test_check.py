@@ -168,9 +168,9 @@ def test_a_draft_finds_the_fact_in_which_one_scan_is_unlike_the_rest(
 
 
 def test_a_limit_may_be_one_value_and_text_in_any_case(tmp_path):
-    limits = 'field_strength_t = 3\nmanufacturer = "siemens"\ncoil = ["A", "B"]'
+    limits = 'field_strength_t = 3\nplanes = "Axial"\nmanufacturer = "siemens"\ncoil = ["A", "B"]'
     (tmp_path / "p.toml").write_text(f'require = ["T1w"]\n[limits.T1w]\n{limits}')
-    header = {"MagneticFieldStrength": 3.001, "Manufacturer": "SIEMENS", "ReceiveCoilName": "b"}
+    header = {"MagneticFieldStrength": 2.89362, "Manufacturer": "SIEMENS", "ReceiveCoilName": "b"}
     rows = [row("P1/V1/a", header=header), row("P2/V1/a", header=header | {"Manufacturer": "GE"})]
 
     assert states(rows, Protocol.load(tmp_path / "p.toml")) == ["present", "off-protocol"]
@@ -186,6 +186,7 @@ def test_a_limit_may_be_one_value_and_text_in_any_case(tmp_path):
         ('require = ["T1w"]\n[limits.T1w]\nflip = 9', "`flip` is none of the limits .* volumes"),
         ('require = ["T1w"]\n[limits.T1w]\nvolumes = "many"', "volumes must be a number"),
         ('require = ["T1w"]\n[limits.T1w]\ncoil = 32', "coil must be a text"),
+        ('require = ["T1w"]\n[limits.T1w]\nphase_encoding = "AP"', "one of i, i-, j"),
         ('require = ["T1w"]\nlimits = 3', "Expected `object`"),
         ('require = ["T1w", "FLIAR"]', "'FLIAR' is no class"),
         ("require = T1w", "line 1"),

@@ -1,10 +1,14 @@
 """Hold the visits in a results folder to a protocol."""
 
+import logging
 import os
 from collections.abc import Iterable
 from pathlib import Path
 
+import msgspec
+
 from scansift.atomic import atomic_write, claim
+from scansift.catalogue import Catalogue
 from scansift.errors import ScansiftError
 from scansift.outputs import check as checking
 from scansift.outputs.check import Cell, check_visits, stored_rows
@@ -14,6 +18,8 @@ from scansift.outputs.views import publish_report
 from scansift.results_folder import open_results
 
 StrPath = str | os.PathLike[str]
+
+_log = logging.getLogger(__name__)
 
 _GIVE_ONE = "Give either --require, such as T1w,FLAIR, or --protocol FILE. --draft FILE writes one."
 
@@ -30,7 +36,7 @@ def check(
 
     Args:
         results: A folder that `scan -o` wrote. It remembers the protocol for later calls.
-        require: The classes that every visit must have.
+        require: The classes that every visit must have. It checks no limits.
         protocol: In their place, a protocol or its file, which can also set visits and limits.
         site: Keep to this site.
         out: A `.csv` for all the rows, an `.xlsx` for the queries to send to the sites, or an
@@ -60,9 +66,8 @@ def check(
         if site is not None:
             cells = _of_site(cells, site)
             rows = [row for row in rows if (row.site or "").casefold() == site.casefold()]
-        if wanted and wanted != remembered and not catalogue.is_read_only:
-            wanted.remember(catalogue)
-            publish_report(catalogue)
+        if wanted and not catalogue.is_read_only:
+            _remember(wanted, remembered, catalogue, keeps_limits=require is not None)
         if out is not None:
             limits = wanted.spelled_as(catalogue.classes()).limits if wanted else {}
             write_cells(cells, Path(out), catalogue, rows, limits)
@@ -79,6 +84,18 @@ def draft_protocol(results: StrPath, out: StrPath | None = None) -> Protocol:
         with atomic_write(claim(out)) as temporary:
             temporary.write_text(protocol.toml(), encoding="utf-8", errors="replace")
     return protocol
+
+
+def _remember(
+    protocol: Protocol, earlier: Protocol | None, catalogue: Catalogue, *, keeps_limits: bool
+) -> None:
+    """A quick look with `--require` must not let off-protocol scans into the next export."""
+    if keeps_limits and earlier and earlier.limits:
+        protocol = msgspec.structs.replace(protocol, limits=earlier.limits)
+        _log.warning("This check has no limits. Those of the last protocol still hold for exports.")
+    if protocol != earlier:
+        protocol.remember(catalogue)
+        publish_report(catalogue)
 
 
 def _protocol(

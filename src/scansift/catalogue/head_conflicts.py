@@ -9,6 +9,7 @@ from scansift.catalogue.subjects import assignments
 from scansift.findings import Code
 from scansift.io.grouping import by_key, grouped
 
+_COLUMNS = "(same_head, head_conflict, other_row, doubts_visit)"
 _MEMBERS = """
 SELECT rows.number, heads.number, side, copy_group, coalesce(scans.label, rows.label),
     CASE WHEN rejected THEN 0 ELSE good END
@@ -42,8 +43,19 @@ class _Member(NamedTuple):
 
 
 _Members = Sequence[_Member]
-_Conflict = tuple[Code, int]
-"""A finding, and the row to compare with."""
+
+
+class _Conflict(NamedTuple):
+    """A finding on a row.
+
+    Attributes:
+        other: The row to compare it with.
+        trusted_head: Set if it casts doubt on the rest of its visit, which should show this head.
+    """
+
+    code: Code
+    other: int
+    trusted_head: int | None = None
 
 
 def mark_changed_heads(db: Database) -> None:
@@ -59,21 +71,30 @@ def heads_of(db: Database, ids: Iterable[str]) -> list[int]:
 
 
 def related_rows(db: Database, heads: Iterable[int]) -> list[int]:
-    """Return the rows that `mark_heads` may change."""
-    return [row for head in _with_rivals(db, heads) for row in db.column(_MEMBERS, [head])]
+    """Return the rows whose findings `mark_heads` may change."""
+    select = (
+        "SELECT mate.number FROM heads JOIN rows USING (id, geometry)"
+        " JOIN rows AS mate ON mate.visit = rows.visit WHERE head = ? AND mate.counts"
+    )
+    return [row for head in _with_rivals(db, heads) for row in db.column(select, [head])]
 
 
 def mark_heads(db: Database, heads: Iterable[int]) -> None:
-    """Give the rows of these heads, and of those that differ from them, their name and conflict."""
+    """Give the rows of these heads, and of those that differ from them, their name and conflict.
+
+    A row that is marked bad has no conflict, but the doubt that it cast on its visit stays.
+    """
     for head in _with_rivals(db, heads):
         members = _members(db, head)
-        kept = _not_bad(members)
-        conflicts = _mirrored(kept) | _strangers(db, head, kept) | _under_two_subjects(kept)
+        odd = _mirrored(head, members) | _strangers(db, head, members)
+        conflicts = odd | _under_two_subjects(_not_bad(members))
         for each in members:
+            found = conflicts.get(each.row) if each.good != 0 else None
+            doubt = odd[each.row].trusted_head if each.row in odd and not each.good else None
             db.run(
-                "UPDATE rows SET (same_head, head_conflict, other_row) = (?1, ?2, ?3)"
-                " WHERE number = ?4 AND (same_head, head_conflict, other_row) IS NOT (?1, ?2, ?3)",
-                [head if members[1:] else None, *conflicts.get(each.row, (None, None)), each.row],
+                f"UPDATE rows SET {_COLUMNS} = (?1, ?2, ?3, ?4)"
+                f" WHERE number = ?5 AND {_COLUMNS} IS NOT (?1, ?2, ?3, ?4)",
+                [head if members[1:] else None, *(found or (None, None))[:2], doubt, each.row],
             )
 
 
@@ -109,7 +130,7 @@ def _under_two_subjects(members: _Members) -> dict[int, _Conflict]:
             e for e in alike_first if e.person != own.person and e.copy_group != own.copy_group
         )
         if other := next(others, None):
-            conflicts[own.row] = Code.HEAD_OF_TWO, other.row
+            conflicts[own.row] = _Conflict(Code.HEAD_OF_TWO, other.row)
     return conflicts
 
 
@@ -120,28 +141,38 @@ def _strangers(db: Database, head: int, members: _Members) -> dict[int, _Conflic
         rivals = _not_bad(_members(db, rival))
         compared = {(each.person, each.label) for each in members if each.entry == entry}
         for other in rivals:
-            if other.entry == their_entry and (other.person, other.label) in compared:
-                own, theirs = (
-                    [e for e in it if e.person == other.person] for it in (members, rivals)
-                )
-                if other.person and _visits(own) <= _visits(theirs):
-                    conflicts |= {each.row: (Code.OTHER_HEAD, other.row) for each in own}
+            if other.entry != their_entry or (other.person, other.label) not in compared:
+                continue
+            own, theirs = ([e for e in it if e.person == other.person] for it in (members, rivals))
+            if other.person and _visits(_not_bad(own)) <= _visits(theirs):
+                conflicts |= _doubted(Code.OTHER_HEAD, own, theirs, rival)
     return conflicts
 
 
-def _mirrored(members: _Members) -> dict[int, _Conflict]:
+def _mirrored(head: int, members: _Members) -> dict[int, _Conflict]:
     """Trust the side that is marked good, or else has more visits, more scans or the first."""
 
     def trust(side: _Members) -> tuple[int, ...]:
-        order, row = min((each.order or 0, each.row) for each in side)
-        return any(each.good for each in side), _visits(side), len(side), -order, -row
+        kept, (order, row) = _not_bad(side), min((each.order or 0, each.row) for each in side)
+        return any(each.good for each in kept), _visits(kept), len(kept), -order, -row
 
     sides = sorted(grouped(members, lambda each: each.side), key=trust)
-    if len(sides) < 2:
-        return {}
-    doubted, trusted = sides
+    trusted = _not_bad(sides[1]) if sides[1:] else ()
+    return _doubted(Code.MIRRORED, sides[0], trusted, head) if trusted else {}
+
+
+def _doubted(code: Code, own: _Members, trusted: _Members, head: int) -> dict[int, _Conflict]:
+    """A scan in a visit that has a trusted one too is only a stray, and leaves the rest alone."""
     alike = {each.label: each for each in reversed(trusted)}
-    return {each.row: (Code.MIRRORED, alike.get(each.label, trusted[0]).row) for each in doubted}
+    sound = {(each.person, each.session) for each in trusted}
+    return {
+        each.row: _Conflict(
+            code,
+            alike.get(each.label, trusted[0]).row,
+            None if (each.person, each.session) in sound else head,
+        )
+        for each in own
+    }
 
 
 def _visits(members: _Members) -> int:

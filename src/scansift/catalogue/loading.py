@@ -31,7 +31,10 @@ SELECT number, origin, root, CAST(path AS TEXT), rows.id, state, status, rows.la
     CAST(duplicate_of AS TEXT), copy_conflict, CAST(conflicting_path AS TEXT), copy_group, damage,
     predecessor, scans.label, CASE WHEN rejected THEN 0 ELSE good END, revision, readings.facts,
     code, CAST(detail AS TEXT), verdicts.facts, face, stripped, same_head, head_conflict,
-    (SELECT CAST(path AS TEXT) FROM rows AS other WHERE other.number = rows.other_row), {bulk}
+    (SELECT CAST(path AS TEXT) FROM rows AS other WHERE other.number = rows.other_row),
+    (SELECT CAST(path AS TEXT) FROM rows AS odd WHERE odd.visit = rows.visit AND odd.doubts_visit
+     AND odd.counts AND odd.doubts_visit IS NOT rows.same_head AND rows.doubts_visit IS NULL),
+    {bulk}
 FROM rows LEFT JOIN readings USING (number) LEFT JOIN scans USING (id)
 LEFT JOIN anatomy USING (id, geometry)
 LEFT JOIN verdicts ON verdicts.rowid = coalesce(
@@ -75,6 +78,7 @@ class _Stored(NamedTuple):
     same_head: int | None
     head_conflict: str | None
     other_path: str | None
+    odd_path: str | None
     scan: bytes | None
     embedding: bytes | None
     thumbnails: bytes | None
@@ -156,6 +160,8 @@ def _findings(
         yield Finding(Code(stored.copy_conflict), stored.conflicting_path)
     if stored.head_conflict:
         yield Finding(Code(stored.head_conflict), stored.other_path)
+    elif stored.odd_path and stored.id:
+        yield Finding(Code.ODD_VISIT, stored.odd_path)
     if guess.reason or guess.status is not Status.OK:
         yield Finding(_OF_STATUS[guess.status], guess.reason)
     if stored.damage:

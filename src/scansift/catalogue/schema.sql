@@ -40,6 +40,7 @@ CREATE TABLE rows (
     same_head INTEGER,                      -- its head, if another row shows that too
     head_conflict TEXT,                     -- a findings.Code
     other_row INTEGER,
+    doubts_visit INTEGER,                   -- the head that the rest of its visit should show
     -- Set by catalogue.subjects.
     visit INTEGER REFERENCES visits,
     remarks TEXT,                           -- codes of subjects.remarks.Remark
@@ -211,6 +212,10 @@ CREATE TABLE trees (
 -- The rows of the tables of subjects, by the hashes of their sources.
 CREATE TABLE subject_sources (key TEXT PRIMARY KEY, source TEXT NOT NULL);
 CREATE INDEX rows_by_visit ON rows (visit);
+CREATE INDEX odd_rows ON rows (visit) WHERE doubts_visit;
+CREATE TRIGGER visit_doubted AFTER UPDATE OF doubts_visit ON rows BEGIN
+    INSERT INTO changed SELECT number FROM rows WHERE visit = new.visit ON CONFLICT DO NOTHING;
+END;
 CREATE INDEX rows_by_inferred ON rows (inferred);
 CREATE INDEX rows_by_name_key ON rows (name_key);
 CREATE INDEX rows_by_patient_key ON rows (patient_key) WHERE patient_key IS NOT NULL;

@@ -59,6 +59,7 @@ def command(
         note(f"To file the held scans, fill in {out / SHEET} and run this again.")
     if counts.keys() <= {Action.LEFT_OUT}:
         raise ScansiftError(
-            f"No scan to export. Decide on them with `scansift review {results}`, or pass --labels."
+            f"No scan to export. Decide on any in doubt with `scansift review {results}`, or pass "
+            "--labels."
         )
     raise typer.Exit(1 if counts[Action.ERROR] else 0)

@@ -1,6 +1,7 @@
 """The facts of an acquisition that a protocol can limit."""
 
 from collections.abc import Callable
+from math import isclose
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ class Fact(NamedTuple):
     Attributes:
         read: Gives a row's value, or None if it does not state one.
         slack: How far from the usual value a drafted limit lies, as a share. None drafts no limit.
+        choices: All that a text can be, if that is known.
     """
 
     words: str
@@ -20,6 +22,7 @@ class Fact(NamedTuple):
     unit: str = ""
     slack: float | None = None
     is_text: bool = False
+    choices: tuple[str, ...] = ()
 
     def spelled(self, value: float | str) -> str:
         """Write a value with its unit."""
@@ -34,8 +37,18 @@ def _stated(field: str, scale: float | None = None) -> Callable[[Result], Any]:
     return read
 
 
-def _text(words: str, read: Callable[[Result], Any], *, is_drafted: bool = False) -> Fact:
-    return Fact(words, read, slack=0 if is_drafted else None, is_text=True)
+def _text(
+    words: str, read: Callable[[Result], Any], choices: str = "", *, is_drafted: bool = False
+) -> Fact:
+    return Fact(words, read, "", 0 if is_drafted else None, True, tuple(choices.split()))
+
+
+def _nominal_tesla(row: Result) -> float | None:
+    """Round to the half tesla that a magnet is sold as: a 3 T one may state 2.89."""
+    if (tesla := row.field_strength_t) is None:
+        return None
+    nominal = round(2 * tesla) / 2
+    return nominal if isclose(nominal, tesla, rel_tol=0.05) else tesla
 
 
 def _slices(row: Result) -> int | None:
@@ -51,7 +64,7 @@ def _highest_b_value(row: Result) -> float | None:
 
 
 FACTS = {
-    "field_strength_t": Fact("field strength", attrgetter("field_strength_t"), "T", 0.1),
+    "field_strength_t": Fact("field strength", _nominal_tesla, "T", 0.1),
     "repetition_time_ms": Fact("repetition time", attrgetter("repetition_time_ms"), "ms", 0.25),
     "echo_time_ms": Fact("echo time", attrgetter("echo_time_ms"), "ms", 0.25),
     "inversion_time_ms": Fact("inversion time", attrgetter("inversion_time_ms"), "ms", 0.25),
@@ -69,9 +82,14 @@ FACTS = {
     ),
     "tube_voltage_kv": Fact("tube voltage", _stated("KVP"), "kV", 0.1),
     "acquisition_type": _text("acquisition type", _stated("MRAcquisitionType"), is_drafted=True),
-    "phase_encoding": _text("phase encoding", _stated("PhaseEncodingDirection"), is_drafted=True),
+    "phase_encoding": _text(
+        "phase encoding", _stated("PhaseEncodingDirection"), "i i- j j- k k-", is_drafted=True
+    ),
     "phase_axis": _text(
-        "phase axis", _stated("InPlanePhaseEncodingDirectionDICOM"), is_drafted=True
+        "phase axis",
+        _stated("InPlanePhaseEncodingDirectionDICOM"),
+        "row col column",
+        is_drafted=True,
     ),
     "coil": _text("coil", _stated("ReceiveCoilName"), is_drafted=True),
     "kernel": _text("kernel", _stated("ConvolutionKernel"), is_drafted=True),

@@ -48,6 +48,7 @@ _STATES = {
     Code.HEAD_OF_TWO: (State.DOUBTFUL, "The {label} shows a head that another person's scan does."),
     Code.OTHER_HEAD: (State.DOUBTFUL, "The {label} shows another head than this person's others."),
     Code.MIRRORED: (State.DOUBTFUL, "The {label} may have its left and right exchanged."),
+    Code.ODD_VISIT: (State.DOUBTFUL, "The {label} came with another head, or a mirrored one."),
     Code.FACE: (State.BAD, "The {label} may show a face."),
     Code.OTHER_PART: (State.BAD, "The {label} would join two parts of the split."),
     Code.UNREADABLE: (State.DOUBTFUL, "A file that may be the {label} cannot be read."),

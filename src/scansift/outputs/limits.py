@@ -55,6 +55,10 @@ class Limits(Settings, frozen=True, omit_defaults=True):
             raise ValueError(f"`{unknown[0]}` is none of the limits {', '.join([*own, *FACTS])}")
         facts = {name: _allowed(name, value) for name, value in table.items() if name in FACTS}
         fields = {name: value for name, value in table.items() if name in own}
+        for name in fields.keys() & {"planes", "variants"}:
+            fields[name] = [fields[name]] if isinstance(fields[name], str) else fields[name]
+        if planes := fields.get("planes"):
+            fields["planes"] = [each.lower() for each in msgspec.convert(planes, list[str])]
         return msgspec.convert(fields | {"facts": facts}, cls, strict=False)
 
     def table(self) -> dict[str, Any]:
@@ -120,6 +124,8 @@ def _allowed(name: str, typed: object) -> Allowed:
         allowed = ()
     if not allowed or (not is_text and allowed[0] > allowed[1]):
         raise ValueError(f"{name} must be {wanted}")
+    if (choices := FACTS[name].choices) and not all(_keeps(each, choices) for each in allowed):
+        raise ValueError(f"{name} must be one of {', '.join(choices)}")
     return allowed
 
 

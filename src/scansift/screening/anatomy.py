@@ -19,8 +19,8 @@ from scansift.screening.signature import Signature
 # Boxes in the template, in mm: from the midline, forward, and up.
 NOSE = ((0, 8), (192, 212), (52, 80))
 EYES = ((24, 40), (188, 200), (76, 92))
-# Skin is faint in some contrasts, so it takes less than anatomy to count as still there.
-FAINT, NOT_ERASED = 0.08, 0.03
+# Skin is faint in some contrasts, so it takes far less than anatomy to count as still there.
+NOT_ERASED = 0.03
 # The shares of each box that hold tissue: at most in a faceless scan, and at least in a face.
 NOSE_GONE, EYES_GONE, NOSE_SHOWN, EYES_SHOWN = 0.2, 0.65, 0.5, 0.6
 # The same for all that lies around the brain.
@@ -54,7 +54,7 @@ def _shows_face(head: Head) -> bool | None:
     nose, eyes = (_brightness(head, _box(each)) for each in (NOSE, EYES))
     # Eyes that the field of view only cuts through are still there.
     seen = max(float(np.mean(~np.isnan(eyes))), LEAST_OF_EYES)
-    if np.mean(nose > FAINT) < NOSE_GONE and np.mean(eyes > FAINT) < EYES_GONE * seen:
+    if np.mean(nose > NOT_ERASED) < NOSE_GONE and np.mean(eyes > NOT_ERASED) < EYES_GONE * seen:
         return False
     is_shown = np.mean(nose > ANATOMY / 2) > NOSE_SHOWN and np.mean(eyes > ANATOMY / 2) > EYES_SHOWN
     return True if is_shown else None

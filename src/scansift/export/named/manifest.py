@@ -22,6 +22,7 @@ LISTS = {"train": "training", "validation": "validation", "test": "test", None: 
 _OWN = ("path", "split", "file", "visit_order", "grid")
 _OF_ROW = [each.name for each in fields(ScreenResult) if each.compare and each.name != "seen"]
 _COLUMNS = list(dict.fromkeys([*_OWN, *_OF_ROW]))
+_LOADED = (".nii", ".nii.gz", ".nrrd")
 _DESCRIPTION = "Written by scansift export --manifest"
 
 _Entry = dict[str, Any]
@@ -82,8 +83,8 @@ def _loadable(row: Result) -> Path | None:
     if not first.is_file():  # It lies in an archive.
         return None
     if row.scan.format != "dicom":
-        return first
-    if (row.volumes or 1) > 1 or "MOSAIC" in row.scan.header.get("ImageType", ()):
+        return first if first.name.lower().endswith(_LOADED) else None
+    if row.shape is None or row.shape[2] != len(files):  # several frames or volumes
         return None
     if not others:
         return first
@@ -100,11 +101,13 @@ def _data_list(entries: Sequence[_Entry]) -> dict[str, Any]:
         if each["file"] is None:
             raise ScansiftError(
                 f"MONAI cannot load {each['path']} where it lies: it is in an archive, shares its "
-                "folder, or is DICOM of several volumes. Give -o too, to list converted copies."
+                "folder, is DICOM of several frames or volumes, or is in a rare format. "
+                "Give -o too, to list converted copies."
             )
         names = {name: each[name] or "" for name in ("site", "subject", "session")}
         item = visits[LISTS[each["split"]]][tuple(names.values())]
-        item |= names | {each["label"]: each["file"]}
+        # MONAI would take a text that stands in the item itself for a path.
+        item |= {"visit": names, each["label"]: each["file"]}
     lists = {name: list(items.values()) for name, items in visits.items()}
     facts = {each["file"]: each for each in entries}
     return {"description": _DESCRIPTION, "version": VERSION, **lists, "scans": facts}

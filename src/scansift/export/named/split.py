@@ -31,9 +31,9 @@ def split_picks(
     with db.transaction():  # Another export may be splitting the same delivery.
         splitter = Splitter(split, stored_parts(db, str(split)) | filed, results.heads)
         known = {row.id for row in (*rows, *results.former)}
-        for record in plan.by_image.values():
-            if record.id not in known:
-                splitter.add_unknown(record.id, record.person)
+        unknown = [each for each in plan.by_image.values() if each.id not in known]
+        for record in unknown:
+            splitter.add_unknown(record.id, record.person)
         splitter.add([*rows, *results.former])
         rows = [
             with_finding(e, Code.OTHER_PART) if e.number in splitter.bridges else e for e in rows
@@ -46,6 +46,11 @@ def split_picks(
         plan.warnings.append(
             f"Left out, as they would join two parts of the split: {len(barred):,} of the scans, "
             f"such as {barred[0]}. Each shares its head or its person with scans in another part."
+        )
+    if unknown:
+        plan.warnings.append(
+            f"The heads of {len(unknown):,} scans from other results were not compared with these, "
+            "so one head could be in two parts. Scan all deliveries into one results folder."
         )
     if unplaced := sum(row.id not in results.heads for row in picked):
         plan.warnings.append(

@@ -1,7 +1,7 @@
 """Group a class's scans by how they were acquired."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from math import isclose
 from typing import Any
@@ -47,7 +47,10 @@ def protocol_groups(rows: Sequence[Result]) -> list[ProtocolGroup]:
     groups: list[ProtocolGroup] = []
     rare = ProtocolGroup({})
     exact = by_key(rows, lambda row: tuple(_settings(row).items()))
-    for items, own in sorted(exact.items(), key=lambda pair: -len(pair[1])):
+    # Scans that state less join a group that states more, and found none of their own.
+    ranked = sorted(exact.items(), key=lambda pair: (_unstated(pair[0]), -len(pair[1])))
+    for items, own in ranked:
+        groups.sort(key=lambda each: -len(each.rows))
         group = next(
             (each for each in groups if not _differences(each.settings, dict(items))), None
         )
@@ -62,8 +65,6 @@ def protocol_groups(rows: Sequence[Result]) -> list[ProtocolGroup]:
 
 def spelled(words: str, value: Any) -> str:
     """Write a setting as the page shows it."""
-    if value is None:
-        return "not stated"
     if words == "voxel size":
         return f"{' x '.join(f'{side:.2g}' for side in value)} mm"
     fact = next((each for each in FACTS.values() if each.words == words), None)
@@ -76,6 +77,10 @@ def _settings(row: Result) -> _Settings:
     return own | facts | {"variant": ", ".join(row.variants) or "plain"}
 
 
+def _unstated(items: Iterable[tuple[str, Any]]) -> int:
+    return sum(value is None for _, value in items)
+
+
 def _differences(one: _Settings, other: _Settings) -> frozenset[str]:
     return frozenset(name for name in one if not _is_alike(one[name], other[name]))
 
@@ -85,4 +90,4 @@ def _is_alike(one: Any, other: Any) -> bool:
         return all(map(_is_alike, one, other))
     if isinstance(one, int | float) and isinstance(other, int | float):
         return isclose(one, other, rel_tol=TOLERANCE)
-    return bool(one == other)
+    return one is None or other is None or bool(one == other)
