@@ -35,6 +35,8 @@ class Code(StrEnum):
     UNREADABLE = auto()
     UNKNOWN_CLASS = auto()
     CLASS_IN_DOUBT = auto()
+    FAULTY_GEOMETRY = auto()
+    FAULTY_FILES = auto()
     DAMAGED = auto()
     NOT_JUDGED = auto()
     MISSING = auto()
@@ -81,6 +83,8 @@ RULES: Mapping[Code, Rule] = {
     Code.UNREADABLE: Rule("It cannot be read."),
     Code.UNKNOWN_CLASS: Rule("Its label is unknown.", raised_by="unknown"),
     Code.CLASS_IN_DOUBT: Rule("Its class awaits review.", lifted_by=("class",)),
+    Code.FAULTY_GEOMETRY: Rule("Slices are missing, or its geometry is in doubt."),
+    Code.FAULTY_FILES: Rule("Its files have a fault, such as lost slices.", lifted_by=("good",)),
     Code.DAMAGED: Rule("Some of its slices could not be read.", lifted_by=("class",)),
     Code.NOT_JUDGED: Rule("Screening could not judge it.", lifted_by=("class", "good")),
 }
@@ -88,6 +92,9 @@ RULES: Mapping[Code, Rule] = {
 
 REJECTIONS = (Code.MARKED_BAD, Code.FLAGGED)
 """The findings that say that the scan itself is bad."""
+
+OF_FILES = (Code.FAULTY_GEOMETRY, Code.FAULTY_FILES)
+"""The findings that come from the reader's doubts, which confirming a class does not end."""
 
 OF_HEADS = (Code.HEAD_OF_TWO, Code.OTHER_HEAD, Code.MIRRORED)
 """The findings that come from comparing heads. Their detail is the other scan's path."""
@@ -118,6 +125,8 @@ _SENTENCES = {
         "It came with {}, which shows another head or is mirrored, so it may be too. Mark it good "
         "or bad."
     ),
+    Code.FAULTY_GEOMETRY: "{} No geometry is made up: mend it, and scan again.",
+    Code.FAULTY_FILES: "{} Mark it good to file it as it is.",
     Code.DAMAGED: "Some of its slices could not be read. {}",
 }
 _REMARKS = {Code.MISSING: "Its files were not found at the last scan."}

@@ -126,6 +126,7 @@ class Embedding:
         slice_plane: That in which the scanner took them, if the axes have been reordered since.
         features: The scan's place among wide features, by which lessons know it.
         scores: The network's log chance of each of its labels, before calibration.
+        assumed: As in its `Volume`.
         affine: The first three rows of `Volume.affine`, in one.
         slices: How many slices those two are means over.
         fingerprint: A hash of the sampled voxels. Equal scans share it; unequal ones seldom do.
@@ -153,6 +154,7 @@ class Embedding:
     bolus: bool = False
     slice_plane: Plane | None = None
     affine: tuple[float, ...] | None = None
+    assumed: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -240,7 +242,8 @@ class Result:
         seen: A `Seen` as text.
         variant_rules: The rules of `judge.variants` that it meets, whatever its class.
         stored_plane: The plane of its slices as its file holds them. `plane` is the scanner's.
-        affine: As in its `Embedding`.
+        was: The model's label when a person first chose one.
+        affine, assumed: As in its `Embedding`.
         stripped, face, same_head: Columns once it is screened. See `ScreenResult`.
         other_picture: A slice of the scan whose head conflicts with its own.
         findings: All that `reason` puts into words. `findings.obstacle` weighs them.
@@ -285,7 +288,9 @@ class Result:
     probabilities: Mapping[str, float] = field(default_factory=dict, repr=False, compare=False)
     variant_rules: tuple[str, ...] = field(default=(), repr=False, compare=False)
     stored_plane: Plane | None = field(default=None, repr=False, compare=False)
+    was: str | None = field(default=None, repr=False, compare=False)
     affine: tuple[float, ...] | None = field(default=None, repr=False, compare=False)
+    assumed: tuple[str, ...] = field(default=(), repr=False, compare=False)
     stripped: bool | None = field(default=None, repr=False, compare=False)
     face: bool | None = field(default=None, repr=False, compare=False)
     same_head: str | None = field(default=None, repr=False, compare=False)

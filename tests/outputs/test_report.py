@@ -15,11 +15,11 @@ from scansift.outputs.report import write_report
 from scansift.records import Embedding, Result, Scan, Status, SubjectAssignment
 from scansift.screening.result import ScreenResult
 from tests.browser import PHONE, browser, page  # noqa: F401 (fixtures)
-from tests.builders import AXIAL, PATIENT, phantom, write_dicom_series
+from tests.builders import AXIAL, PATIENT, phantom, write_dicom_series, write_nifti
 from tests.outputs.rows import with_findings
 from tests.services import eventually
 
-# ruff: noqa: F811
+# ruff: noqa: F811, RUF001
 
 
 def jpeg(grey):
@@ -42,7 +42,13 @@ def row(path, label="T1w", status="ok", confidence=0.9, *, grey=10, kind=Result,
     assignment = SubjectAssignment(
         subject=subject, person=subject, own_subject=f"patient {subject}"
     )
-    facts = {"label": label, "closest": label, "confidence": confidence, "embedding": embedding}
+    facts = {
+        "label": label,
+        "closest": label,
+        "voxel_mm": (1, 1, 5),
+        "confidence": confidence,
+        "embedding": embedding,
+    }
     facts |= {"id": f"id{grey}", "subject": subject, "assignment": assignment}
     return with_findings(kind(path=path, status=Status(status), **facts | fields))
 
@@ -94,7 +100,8 @@ def test_the_first_screen_has_the_work_left_and_the_worst_first(page, show, rows
     page.expect("#headline", ["7 scans, 4 to look at, 1 unreadable"])
     page.expect(".card .path", ["b/odd.nii", "c/flair.nii", "b/t1b.nii", "b/t1.nii"])
     page.expect("#to-do button", ["? unknown 1", "! review 3"])
-    page.find(card("b/t1.nii"), "It may be FLAIR. T1w 70%")
+    page.find(card("b/t1.nii"), "It may be FLAIR. – not screened ! waiting It needs its class")
+    page.find(card("b/t1.nii"), "T1w 70%")
     expect_grey(page, f"{card('b/t1.nii')} img", 60)
 
 
@@ -112,7 +119,7 @@ def test_filters_search_and_sort_combine(page, show, rows):
 def test_the_keyboard_alone_makes_the_work_fall_and_downloads_it(page, show, rows, tmp_path):
     show(rows)
 
-    page.press("n l QSM Enter")
+    page.press("n l QSM Up Enter")
     page.expect("#headline", ["6 scans, 2 to look at, 1 unreadable"])
     page.press("n b u l Down Enter")
     page.find(card("b/t1b.nii"), "T1w-post was T1w")
@@ -177,7 +184,7 @@ def test_labelling_all_spares_corrections_and_can_be_undone(page, show, rows):
 @pytest.mark.parametrize("separator", [",", ";"])
 def test_a_colleagues_copy_loads_corrections(page, show, rows, tmp_path, separator):
     show(rows)
-    page.press("n l QSM Enter n b")
+    page.press("n l QSM Up Enter n b")
     page.find("#keeping", "2 changes")
     lines = download(page, tmp_path / "c.csv")
     with (tmp_path / "c.csv").open("w", newline="") as file:
@@ -203,15 +210,19 @@ def test_corrections_that_the_first_release_kept_are_taken_up(page, show, rows, 
     page.expect(".card .label", ["QSM"])
 
 
-def test_subjects_are_named_and_a_scan_in_review_is_not_missing(page, show, rows):
+def test_subjects_shows_every_class_follows_the_filters_and_back_returns(page, show, rows):
     show([*rows, row("c/t2.nii", "T2w")])
 
     page.click("#views button", "Subjects")
-    page.expect("tbody th button", ["b", "c", "a"])
-    page.expect(".cell", ["doubtful", "missing", "missing", "✓", "✓", "✓"])
+    page.expect("tbody th button", ["b", "a", "c"])
+    page.expect("tbody td", ["doubtful (2)", "–", "✓", "✓", "–", "✓"])
     page.click(".filter", "T2w")
-    page.expect("#view h2", ["3 visits1 missing, 2 present"])
+    page.expect("#view h2", ["3 visits2 present"])
     page.click(".filter", "T2w")
+    page.click(".filter", "review")
+    page.expect("tbody th button", ["b"])
+    page.driver.back()
+    page.expect("tbody th button", ["b", "a", "c"])
     page.click(".cell", "doubtful")
 
     page.expect(".card .path", ["b/t1b.nii", "b/t1.nii"])
@@ -223,8 +234,9 @@ def test_a_finger_does_it_all_on_a_phone(page, show, rows):
 
     page.tap("#next")
     page.find("#position", "61")
-    page.find("#view h2", "No doubts")
+    page.find("#view h2", "Not screened")
     page.tap("#filters")
+    page.run("document.getElementById('counts').scrollTop = 1000")
     page.find(".filter", "FDG-PET 70")
     page.tap(".filter", "T2w")
     page.tap("#views button", "Map")
@@ -268,7 +280,7 @@ def test_a_flagged_slice_opens_large_beside_its_named_reference(page, show):
     page.expect(".warning", list(Screened.warnings))
     page.expect("#headline", ["5 scans, 2 to look at"])
     assert len(page.seen("#scores rect.flagged")) == 2
-    page.expect(f"{card('c')} figcaption", ["Slice 7", "Reference a"])
+    page.expect(f"{card('c')} figcaption", ["This scan", "A good scan"])
     page.press("n Enter")
     page.expect(".pane figcaption", ["c", "Reference a"])
     expect_grey(page, ".pane:first-child canvas", 200)
@@ -276,6 +288,91 @@ def test_a_flagged_slice_opens_large_beside_its_named_reference(page, show):
     assert page.photograph(".pane canvas").width > 400
     page.press("g Esc")
     page.expect("#headline", ["5 scans, 1 to look at"])
+
+
+def test_screening_and_export_each_have_counts_and_filters(page, show):
+    def screened(name, score=None, **fields):
+        verdict = {"score": score, "threshold": 2.0, "flagged": score and score > 2}
+        return row(name, kind=ScreenResult, id=name, **verdict | fields)
+
+    passed = [screened("a/calm", 0.2), screened("b/near", 1.9), screened("b/best", 0.5)]
+    show([*passed, screened("c", 5.0), screened("d"), row("e"), screened("f", 1.0, good=False)])
+
+    page.expect(
+        "#screenings button", ["! flagged 1", "✓ passed 4", "? not judged 1", "– not screened 1"]
+    )
+    page.expect(
+        "#fates button", ["✓ will be exported 4", "! waiting 1", "– passed over 1", "✕ left out 1"]
+    )
+    page.click("#screenings button", "passed")
+    page.click(".filter", "ok")
+    page.expect(".card .path", ["b/near", "b/best", "a/calm"])
+    page.expect(".needs", ["Its visit has a better T1w."])
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"), [("mprage", "T1w"), ("swan", "SWI"), ("cbf", "ASL"), ("fliar", "FLAIR")]
+)
+def test_the_picker_offers_a_known_class_before_a_new_one(page, show, rows, typed, offered):
+    show(rows)
+
+    page.press(f"n l {typed}")
+
+    assert page.find("#choices li").text.split()[0] == offered
+    page.find("#choices li:last-child", f"New class “{typed}”")
+    page.press("Enter")
+    page.find("#choices [aria-selected=true]", offered)
+    page.press("Enter")
+    page.expect(f"{card('b/odd.nii')} .label", [offered])
+
+
+def test_confirming_many_asks_first_and_n_then_goes_on_to_the_rest(page, show, rows):
+    show([*rows, *(row(f"z/{n}.nii", "CT", "review", id=f"z{n}") for n in range(70))])
+    page.press("/ z/ Enter y")
+    page.find("#question", "Confirm the class of 70 scans? 70 CT. Not on this page: 10.")
+
+    page.press("Enter")
+    page.expect("#headline", ["76 scans, 3 to look at, 1 unreadable"])
+    page.press("n")
+
+    page.find(".card[aria-current]", "b/odd.nii")
+
+
+def test_the_viewer_says_only_what_is_known_and_lists_the_keys(page, show):
+    scan = Scan("a.dcm", (), "dicom", header={"ContrastBolusAgent": "Dotarem"})
+    show([row("a.dcm", scan=scan, plane="axial"), row("b.png", grey=30)])
+
+    page.press("Right Enter")
+    page.find("#facts", "Agent Dotarem")
+    page.find("#sides", "right, or front, is on the left")
+    page.press("Right")
+    page.find("#sides", "does not say which side")
+    page.press("?")
+    page.find("#help", "redo")
+
+
+def test_many_warnings_take_one_line_until_they_are_opened(page, show, rows):
+    class Screened(list):
+        warnings = tuple(f"Reference {n} is odd." for n in range(6))
+
+    page.resize(PHONE)
+    show(Screened(rows))
+
+    page.expect(".warning", ["6 warnings"])
+    page.click("summary")
+    page.find(".warning", "Reference 5")
+
+
+def test_a_ct_localizer_is_not_all_white(runner, tmp_path):
+    body = phantom((120, 120, 3))[..., 1:2].astype("f4")
+    write_nifti(
+        tmp_path / "scout.nii", np.where(body > 100, 250 + body, -1000 + 1100 * (body > 20))
+    )
+    [scout] = scan_with(runner, [tmp_path / "scout.nii"], Model.load(), thumbnails=True)
+
+    grey = np.asarray(Image.open(io.BytesIO(scout.embedding.thumbnails[0])))
+
+    assert np.mean(grey > 250) < 0.1 < np.mean(grey > 30)
 
 
 def test_every_scan_keeps_a_picture_in_the_one_file(page, show, tmp_path, monkeypatch):

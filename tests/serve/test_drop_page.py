@@ -52,6 +52,12 @@ def test_the_token_is_asked_for_plainly_and_enter_sends_again(page, server, tmp_
     expect_report(page, "<b>head.nii.gz")
 
 
+def test_sending_a_token_with_no_file_says_what_comes_next(drop_page):
+    drop_page.press("Enter")
+
+    drop_page.find("#status", "Now drop some scans here")
+
+
 def test_a_second_upload_is_seen_like_the_first(drop_page, tmp_path):
     for seed, name in enumerate(("first.nii.gz", "second.nii.gz")):
         choose(drop_page, "files", write_nifti(tmp_path / name, seed=seed))

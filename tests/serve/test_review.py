@@ -7,7 +7,7 @@ import httpx
 import numpy as np
 import pytest
 
-from scansift import Model
+from scansift import Model, scan_into
 from scansift.catalogue.models import use_lesson
 from scansift.errors import ScansiftError
 from scansift.outputs import report
@@ -15,6 +15,7 @@ from scansift.outputs.views import publish
 from scansift.records import Status, Volume
 from scansift.results_folder import open_results
 from scansift.serve.review import slices as review_slices
+from tests.builders import write_nifti
 from tests.serve.reviews import decisions, lay_out_trial, reviewing
 from tests.services import eventually
 
@@ -76,6 +77,27 @@ def test_another_web_page_is_refused_even_with_the_secret(client, headers):
 )
 def test_a_faulty_decision_changes_nothing(client, changes, status):
     assert client.post("decisions", json=changes).status_code == status
+
+
+@pytest.mark.parametrize("path", ["scans/{}", "scans/{}/stack", "changes/{}"])
+def test_a_number_that_is_too_long_is_refused(client, path):
+    assert client.get(path.format(10**30)).status_code == 400
+    assert client.post(f"undo/{10**30}").status_code == 400
+
+
+def test_a_lesson_is_not_used_once_its_examples_have_changed(tmp_path):
+    for seed in range(3):
+        write_nifti(tmp_path / f"in/{seed}.nii.gz", seed=seed)
+    scan_into(tmp_path / "in", tmp_path / "results", jobs=1)
+    with (
+        reviewing(tmp_path) as server,
+        httpx.Client(base_url=server.address, timeout=120, trust_env=False) as client,
+    ):
+        client.post("decisions", json=[[1, {"chosen": "QSM", "revision": 0}]])
+        lesson = client.post("lessons").json()["lesson"]
+        client.post("decisions", json=[[2, {"chosen": "FLAIR", "revision": 0}]])
+
+        assert "Teach again" in client.post(f"lessons/{lesson}").text
 
 
 def test_a_slice_that_does_not_exist_is_refused(client):

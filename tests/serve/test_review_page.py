@@ -3,8 +3,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 import pytest
+from selenium.webdriver import ActionChains, Keys
 
-from scansift import take_labels
+from scansift import check, take_labels
 from scansift.api.exporting import export_best
 from scansift.api.scanning import scan_into
 from scansift.catalogue.settings import Screening
@@ -14,11 +15,13 @@ from scansift.outputs.views import publish
 from scansift.results_folder import open_results
 from scansift.screening.rows import unjudged
 from tests.browser import KEYS, LAPTOP, PHONE, browser, page  # noqa: F401 (fixtures)
-from tests.builders import write_nifti
+from tests.builders import phantom, write_dicom_series, write_nifti
 from tests.serve.reviews import decisions, lay_out_trial, reviewing
 from tests.services import eventually
 
 # ruff: noqa: F811
+
+REPORT = "results/report.html"
 
 
 @pytest.fixture(scope="module")
@@ -59,6 +62,8 @@ def test_decisions_by_keyboard_alone_reach_the_copy_and_the_export(page, server,
     page.press("n a")
     page.find("#confirm-all", "Confirm all 2")
     page.press("y")
+    page.find("#question", "Confirm the class of 2 scans?")
+    page.press("Enter")
     page.expect("#headline", ["6 scans, none to look at"])
     assert server.stop() == 0
 
@@ -137,9 +142,9 @@ def test_a_flagged_scan_opens_at_its_fault_beside_its_reference(page, server, ro
 def test_a_finger_reviews_a_scan_in_an_archive_and_the_visits_follow(page, server, tmp_path):
     page.resize(PHONE)
     page.tap("#views button", "Subjects")
-    page.expect(".cell", ["doubtful", "doubtful", "doubtful", "✓"])
+    page.expect(".cell", ["✓", "doubtful", "✓", "doubtful", "doubtful", "doubtful"])
 
-    page.tap("tr:nth-child(3) .cell")
+    page.tap("tr:nth-child(4) .cell")
     page.tap(".strip")
     page.find(".readout", "Slice 9 of 16")
     page.tap("#panes", drag=(0, -160))
@@ -148,7 +153,9 @@ def test_a_finger_reviews_a_scan_in_an_archive_and_the_visits_follow(page, serve
     page.tap("#close")
     page.tap("#views button", "Subjects")
 
-    page.expect(".cell", ["doubtful", "doubtful", "bad", "✓"])
+    page.expect(".cell", ["bad"])
+    page.tap(".chip")
+    page.expect(".cell", ["✓", "doubtful", "✓", "doubtful", "doubtful", "bad"])
     assert decisions(tmp_path) == {"late.zip/sub-4/t1.nii.gz": (None, False)}
 
 
@@ -168,14 +175,30 @@ def test_teaching_settles_the_rest_and_can_be_undone(page, tmp_path):
     with reviewing(tmp_path) as server:
         page.open(server.address)
         page.find(".card")
-        page.press("Right l QSM Enter " * 5)
-        page.find(".filter", "QSM 5")
+        page.press("Right l Odd Enter " * 5)
+        page.find(".filter", "Odd 5")
 
-        page.click("#teach")
+        ActionChains(page.driver).double_click(page.find("#teach")).perform()
+        page.find("#question", "It learns from 5 scans. Of the others, 2 would change class")
+        assert len(page.seen("#question tr")) == 2
+        page.press("b Esc")
+        page.find(".filter", "Odd 5")
+        assert not (tmp_path / "results/lessons").exists()
+
+        page.press("t")
+        page.find("#agree:enabled")
+        page.press("Enter")
         page.find("#toast", "Learnt from 5 scans.")
-        page.find(".filter", "QSM 7")
-        page.click("#toast button", "Undo")
-        page.find(".filter", "QSM 5")
+        page.find(".filter", "Odd 7")
+        assert page.texts(".card .badge").count("✓ confirmed") == 0
+        page.click("#toast button", "Show the 2 changed")
+        page.expect(".card .label", ["Odd", "Odd"])
+        page.press("Right Enter z")
+        page.find("#toast", "Undone: the teaching.")
+        page.press("g Esc Esc")
+        page.find(".filter", "Odd 5")
+        assert [good for _, good in decisions(tmp_path).values()].count(True) == 1
+        assert len(list(tmp_path.glob("results/lessons/*"))) == 1
 
         shutil.rmtree(tmp_path / "in")
         page.press("Right Enter")
@@ -222,7 +245,7 @@ def test_confirming_a_group_spares_a_correction_that_the_tab_has_not_seen(page, 
         [number] = (row.number for row in catalogue.rows() if "sub-2" in row.path)
         with catalogue.db.transaction():  # The server waits, so the tab cannot hear of it first.
             catalogue.decide(labels={number: "PD"})
-            page.press("y")
+            page.press("y Enter")
 
     page.find("#toast", "1 scan had been decided elsewhere")
     assert decisions(tmp_path)["sub-2/t1.nii.gz"] == ("PD", None)
@@ -311,3 +334,102 @@ def test_a_mark_that_was_not_downloaded_outlasts_a_class_chosen_elsewhere(page, 
 
     page.find(".filter", "PD 1")
     page.find(".filter", "bad 1")
+
+
+def redo(page):
+    ActionChains(page.driver).key_down(Keys.SHIFT).send_keys("z").key_up(Keys.SHIFT).perform()
+
+
+@pytest.fixture(params=["served", "file"])
+def address(request, server, tmp_path, page):
+    """The live page, or its copy."""
+    page.open(found := server.address if request.param == "served" else tmp_path / REPORT)
+    page.find(".card")
+    return found
+
+
+def test_steps_are_redone_in_turn_until_something_else_is_decided(page, address):
+    go_to(page, "sub-1/x")
+    page.press("l pd Enter b z z")
+    page.find(".card .label", "T2w")
+
+    redo(page)
+    page.find(".card .label", "PD")
+    redo(page)
+    page.find(".bad[aria-pressed=true]")
+
+    page.press("z g")
+    page.find(".good[aria-pressed=true]")
+    redo(page)
+    page.find("#toast", "nothing to redo")
+
+
+@pytest.mark.parametrize("key", ["undo", "redo"])
+def test_neither_undo_nor_redo_overrules_another_tab(page, address, key):
+    go_to(page, "sub-1/x")
+    page.press("l pd Enter" if key == "undo" else "l pd Enter z")
+    page.find(*((".card .label", "PD") if key == "undo" else ("#toast", "Undone")))
+    with second_tab(page, address):
+        go_to(page, "sub-1/x")
+        page.press("l flair Enter")
+        page.find(".card .label", "FLAIR")
+    page.find(".card .label", "FLAIR")
+
+    page.press("z") if key == "undo" else redo(page)
+
+    page.find("#toast", "elsewhere since")
+    page.expect(".card .label", ["FLAIR"])
+
+
+def test_no_second_click_stray_enter_or_letter_in_a_menu_decides(page, server, tmp_path):
+    ActionChains(page.driver).double_click(page.find(".card .bad")).perform()
+    page.find(".bad[aria-pressed=true]")
+    page.press("b Enter")
+    page.find("#viewer .readout")
+    page.find("#plane").send_keys("cgu")
+    page.press("Esc")
+    page.find("#order").send_keys("By class")
+    page.click(".filter", "review")
+    page.press("y Esc")
+
+    page.expect("#keeping", ["All decisions are saved."])
+    assert decisions(tmp_path) == {"sub-1/x.nii.gz": (None, False)}
+
+
+def test_nothing_is_called_saved_until_it_is(page, server, tmp_path):
+    with open_results(tmp_path / "results") as catalogue, catalogue.db.transaction():
+        page.press("n b")
+        page.expect("#keeping", ["Saving…"])
+        assert page.seen(".badge.bad") == []
+
+    page.expect("#keeping", ["All decisions are saved."])
+    page.find(".badge.bad")
+
+
+def test_the_scans_that_block_a_visit_come_first_once_a_protocol_is_known(page, server, tmp_path):
+    check(tmp_path / "results", require="T1w")
+
+    page.find(".filter", "blocks a visit 3")
+    page.driver.refresh()
+    page.find("#view section:first-child", "Blocking a visit")
+    assert "sub-1" not in page.find("#view section:first-child").text
+    page.press("n c")
+    page.find(".filter", "blocks a visit 2")
+    page.find(".filter", "will be exported 3")
+
+
+def test_a_scan_with_lost_slices_stays_in_the_queue_and_says_what_it_needs(page, tmp_path):
+    write_dicom_series(tmp_path / "in/P01", phantom())
+    sorted((tmp_path / "in/P01").iterdir())[7].unlink()
+    scan_into(tmp_path / "in", tmp_path / "results", jobs=1)
+    with reviewing(tmp_path) as server:
+        page.open(server.address)
+        page.find(".needs", "It needs its class confirmed, and its files mended")
+
+        page.press("n l t1w Enter g")
+
+        page.find(".good[aria-pressed=true]")
+        page.expect(".needs", ["It needs its files mended, or a mark of Bad."])
+        page.expect("#headline", ["1 scan, 1 to look at"])
+    assert export_best(tmp_path / "results", tmp_path / "out", jobs=1)[0].action == "held"
+    assert check(tmp_path / "results", require="T1w")[0].state == "doubtful"

@@ -57,6 +57,7 @@ def check(
             raise ScansiftError(_GIVE_ONE)
         if out is not None:
             claim_file(Path(out), [file])
+        wanted = wanted and wanted.spelled_as(catalogue.classes())
         rows = list(stored_rows(catalogue))
         cells = check_visits(rows, wanted)
         if not cells:
@@ -69,8 +70,7 @@ def check(
         if wanted and not catalogue.is_read_only:
             _remember(wanted, remembered, catalogue, keeps_limits=require is not None)
         if out is not None:
-            limits = wanted.spelled_as(catalogue.classes()).limits if wanted else {}
-            write_cells(cells, Path(out), catalogue, rows, limits)
+            write_cells(cells, Path(out), catalogue, rows, wanted.limits if wanted else {})
     return cells
 
 

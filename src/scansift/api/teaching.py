@@ -18,6 +18,7 @@ from scansift.judge.acquisition_kind import AcquisitionKind
 from scansift.judge.classifier import Example
 from scansift.judge.model import SHIPPED, Model
 from scansift.judge.teaching import ClassReport, class_reports, learn, supersedes
+from scansift.records import Status
 from scansift.results_folder import is_results_folder, open_results
 from scansift.runner import Progress, Runner
 from scansift.tables.cells import Table
@@ -41,12 +42,15 @@ class Lesson:
         classes: A report on each class that was taught.
         left_out: The path of each scan that was not learnt, and why.
         changes: The scans of `results` that would change class. None without results.
+        settled, unsettled: How many of them would become `ok`, and would cease to be.
     """
 
     model: Model
     classes: list[ClassReport]
     left_out: dict[str, str]
     changes: list[Change] | None = None
+    settled: int = 0
+    unsettled: int = 0
 
 
 def teach(
@@ -98,11 +102,11 @@ def teach(
     taught = learn(base, examples)
     if results is None and isinstance(labels, str | os.PathLike) and is_results_folder(labels):
         results = labels
-    changes = None if results is None else _changes(results, taught)
+    effects = () if results is None else _effects(results, taught)
     if out is not None:
         claim(out, ours=lambda earlier: supersedes(taught, Model.load(earlier)))
         taught.save(out)
-    return Lesson(taught, class_reports(base, examples), left_out, changes)
+    return Lesson(taught, class_reports(base, examples), left_out, *effects)
 
 
 def _is_model(file: Path) -> bool:
@@ -112,14 +116,18 @@ def _is_model(file: Path) -> bool:
         return False
 
 
-def _changes(results: StrPath, model: Model) -> list[Change]:
+def _effects(results: StrPath, model: Model) -> tuple[list[Change], int, int]:
     """Judge again, from what is stored, each scan on which no person has decided."""
+    changes, settled, unsettled = [], 0, 0
     with open_results(results) as catalogue:
-        return [
-            Change(row.path, row.label, guess.label)
-            for row, guess in predictions(catalogue, model)
-            if row.label and guess.label and row.label != guess.label and not row.reviewed
-        ]
+        for row, guess in predictions(catalogue, model):
+            if row.reviewed or not (row.label and guess.label):
+                continue
+            if row.label != guess.label:
+                changes.append(Change(row.path, row.label, guess.label))
+            was_ok, is_ok = ((each.status is Status.OK) for each in (row.guess or row, guess))
+            settled, unsettled = settled + (is_ok > was_ok), unsettled + (is_ok < was_ok)
+    return changes, settled, unsettled
 
 
 def _find(

@@ -70,15 +70,6 @@ def heads_of(db: Database, ids: Iterable[str]) -> list[int]:
     return [head for scan_id in ids for head in db.column(select, [scan_id])]
 
 
-def related_rows(db: Database, heads: Iterable[int]) -> list[int]:
-    """Return the rows whose findings `mark_heads` may change."""
-    select = (
-        "SELECT mate.number FROM heads JOIN rows USING (id, geometry)"
-        " JOIN rows AS mate ON mate.visit = rows.visit WHERE head = ? AND mate.counts"
-    )
-    return [row for head in _with_rivals(db, heads) for row in db.column(select, [head])]
-
-
 def mark_heads(db: Database, heads: Iterable[int]) -> None:
     """Give the rows of these heads, and of those that differ from them, their name and conflict.
 

@@ -11,7 +11,7 @@ from scansift.catalogue.codec import typed, unpack_scan
 from scansift.catalogue.database import Database, marks
 from scansift.catalogue.subjects import assignments
 from scansift.classes import NON_HEAD, PICTURE
-from scansift.findings import RULES, UNKNOWN, Code, Finding
+from scansift.findings import OF_FILES, RULES, UNKNOWN, Code, Finding
 from scansift.judge.variants import variants_of
 from scansift.records import Embedding, Guess, Result, Seen, Status, SubjectAssignment
 from scansift.screening.result import Fault, ScreenResult
@@ -23,14 +23,16 @@ _OF_STATUS = {
     Status.SKIPPED: Code.NO_SCAN,
     Status.ERROR: Code.UNREADABLE,
 }
+_BESIDE_THE_LABEL = (Code.UNLISTED, *OF_FILES)
 
 # Until it is screened itself, a scan bears the flag of its copy in another format.
 _SELECT = """
 SELECT number, origin, root, CAST(path AS TEXT), rows.id, state, status, rows.label,
     CAST(reason AS TEXT), model,
     CAST(duplicate_of AS TEXT), copy_conflict, CAST(conflicting_path AS TEXT), copy_group, damage,
-    predecessor, scans.label, CASE WHEN rejected THEN 0 ELSE good END, revision, readings.facts,
-    code, CAST(detail AS TEXT), verdicts.facts, face, stripped, same_head, head_conflict,
+    predecessor, was, scans.label, CASE WHEN rejected THEN 0 ELSE good END, revision,
+    readings.facts, code, CAST(detail AS TEXT), verdicts.facts, face, stripped, same_head,
+    head_conflict,
     (SELECT CAST(path AS TEXT) FROM rows AS other WHERE other.number = rows.other_row),
     (SELECT CAST(path AS TEXT) FROM rows AS odd WHERE odd.visit = rows.visit AND odd.doubts_visit
      AND odd.counts AND odd.doubts_visit IS NOT rows.same_head AND rows.doubts_visit IS NULL),
@@ -66,6 +68,7 @@ class _Stored(NamedTuple):
     copy_group: str | None
     damage: str | None
     predecessor: str | None
+    was: str | None
     chosen: str | None
     good: int | None
     revision: int | None
@@ -107,12 +110,13 @@ def load(
 def _result(stored: _Stored, assignment: SubjectAssignment | None) -> Result:
     guess = Guess(Status(stored.status), stored.label, stored.reason)
     good = None if stored.good is None else bool(stored.good)
-    findings = tuple(_findings(stored, guess, assignment))
+    facts = json.loads(stored.facts or "{}") | json.loads(stored.verdict_facts or "{}")
+    findings = tuple(_findings(stored, facts, guess, assignment))
     status, label = _status(guess, findings, stored.chosen, good), stored.chosen or guess.label
     reason = " ".join(filter(None, map(_sentence, findings))) or None
     reviewed = stored.chosen is not None
     seen = stored.id and Seen(stored.id, stored.revision or 0, status, reviewed, good, label or "")
-    bulk = _bulk(stored) | _of_head(stored, label)
+    bulk = _bulk(stored, facts) | _of_head(stored, label)
     return (ScreenResult if stored.verdict_facts else Result)(
         path=stored.path,
         status=status,
@@ -135,24 +139,22 @@ def _result(stored: _Stored, assignment: SubjectAssignment | None) -> Result:
         origin=os.fsdecode(stored.origin),
         root=os.fsdecode(stored.root),
         model=stored.model,
+        was=stored.was,
         guess=None if guess == (status, label, reason) else guess,
         **bulk,
     )
 
 
-def _is_judged(stored: _Stored) -> bool:
-    return json.loads(stored.verdict_facts or "{}").get("flagged") is not None
-
-
 def _findings(
-    stored: _Stored, guess: Guess, assignment: SubjectAssignment | None
+    stored: _Stored, facts: dict[str, Any], guess: Guess, assignment: SubjectAssignment | None
 ) -> Iterator[Finding]:
     """Yield them in the order in which `reason` gives them."""
     if stored.state == "missing":
         yield Finding(Code.MISSING)
     if stored.verdict_code:
         yield Finding(Code(stored.verdict_code), stored.verdict_detail)
-    if stored.predecessor and not (stored.predecessor == Code.FLAGGED and _is_judged(stored)):
+    is_judged = facts.get("flagged") is not None
+    if stored.predecessor and not (stored.predecessor == Code.FLAGGED and is_judged):
         yield Finding(Code.LIKE_REJECTED)
     if assignment and assignment.doubt:
         yield Finding(Code.SUBJECT_CONFLICT, assignment.doubt)
@@ -164,6 +166,9 @@ def _findings(
         yield Finding(Code.ODD_VISIT, stored.odd_path)
     if guess.reason or guess.status is not Status.OK:
         yield Finding(_OF_STATUS[guess.status], guess.reason)
+    if doubts := facts.get("doubts"):
+        geometry = " ".join(each for each in facts["assumed"] if each in doubts)
+        yield Finding(Code.FAULTY_GEOMETRY if geometry else Code.FAULTY_FILES, geometry or doubts)
     if stored.damage:
         yield Finding(Code.DAMAGED, stored.damage)
     if assignment and assignment.note:
@@ -173,8 +178,9 @@ def _findings(
 
 
 def _sentence(finding: Finding) -> str | None:
-    """A status that came with no explanation speaks for itself."""
-    return None if finding.code in _OF_STATUS.values() and not finding.detail else finding.sentence
+    """A status with no explanation speaks for itself, and the model's tells of faulty files."""
+    is_bare = finding.code in _OF_STATUS.values() and not finding.detail
+    return None if is_bare or finding.code in OF_FILES else finding.sentence
 
 
 def _status(
@@ -183,7 +189,7 @@ def _status(
     """A status says how far the label can be trusted, so a chosen class is always `ok`."""
     if chosen:
         return Status.UNKNOWN if chosen == UNKNOWN else Status.OK
-    rules = (RULES.get(each.code) for each in findings if each.code is not Code.UNLISTED)
+    rules = (RULES.get(each.code) for each in findings if each.code not in _BESIDE_THE_LABEL)
     is_doubted = any(rule and not (good and "good" in rule.lifted_by) for rule in rules)
     return Status.REVIEW if guess.status is Status.OK and is_doubted else guess.status
 
@@ -202,8 +208,8 @@ def _of_head(stored: _Stored, label: str | None) -> dict[str, Any]:
     return values
 
 
-def _bulk(stored: _Stored) -> dict[str, Any]:
-    values = typed(json.loads(stored.facts or "{}") | json.loads(stored.verdict_facts or "{}"))
+def _bulk(stored: _Stored, facts: dict[str, Any]) -> dict[str, Any]:
+    values = typed(facts)
     if stored.scan:
         values["scan"] = unpack_scan(stored.scan)
     if stored.embedding:

@@ -6,8 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from scansift.catalogue.database import Database
-from scansift.catalogue.head_conflicts import heads_of, related_rows
+from scansift.catalogue.database import Database, now_us
 from scansift.records import Floats
 
 _ROWS_AT_ONCE = 500
@@ -18,28 +17,68 @@ class Rendered(NamedTuple):
 
     Attributes:
         urgent: Whether it waits for a person.
+        place, visits: On a subject's first row: what sorts the subject, and its visits in JSON.
     """
 
     number: int
+    urgent: bool
+    place: str | None
+    visits: str | None
     json: str
     csv: str
     page: str
-    urgent: bool
 
 
-def take_changed(db: Database, *, all_rows: bool) -> list[int]:
-    """Drop the spellings that are out of date, and return the rows that need new ones."""
-    if all_rows:
-        db.run("INSERT OR IGNORE INTO changed SELECT number FROM rows")
+def mark_all_changed(db: Database) -> None:
+    """Have every row spelled anew."""
+    db.run("INSERT OR IGNORE INTO changed SELECT number FROM rows")
+
+
+def has_changed(db: Database) -> bool:
+    """Tell whether any spelling is out of date."""
+    return bool(db.value("SELECT 1 FROM changed LIMIT 1"))
+
+
+def take_changed(db: Database) -> list[int]:
+    """Drop the spellings of each changed subject, and return the rows that need new ones."""
+    db.run(
+        "INSERT OR IGNORE INTO changed SELECT rows.number FROM visits"
+        " CROSS JOIN rows ON rows.visit = visits.number WHERE subject IN ("
+        "  SELECT subject FROM changed CROSS JOIN rows USING (number)"
+        "  CROSS JOIN visits ON visits.number = visit)"
+    )
     db.run("DELETE FROM rendered WHERE number IN (SELECT number FROM changed)")
     numbers = db.column("SELECT number FROM changed CROSS JOIN rows USING (number) WHERE counts")
     db.run("DELETE FROM changed")
     return numbers
 
 
-def store(db: Database, row: Rendered) -> None:
-    """Keep a row's spellings."""
-    db.run("INSERT INTO rendered VALUES (?, ?, ?, ?, ?)", row)
+def store(db: Database, rows: Iterable[Rendered]) -> None:
+    """Keep some rows' spellings, under a new version."""
+    version = max(now_us(), last_version(db) + 1)
+    for number, *others in rows:
+        db.run("INSERT INTO rendered VALUES (?, ?, ?, ?, ?, ?, ?, ?)", [number, version, *others])
+
+
+def last_version(db: Database) -> int:
+    """Return the version of the newest spelling, or 0."""
+    return int(db.value("SELECT max(version) FROM rendered") or 0)
+
+
+def spelled_since(db: Database, version: int) -> list[int]:
+    """Return the rows that have been spelled anew since a version."""
+    return db.column("SELECT number FROM rendered WHERE version > ?", [version])
+
+
+def count(db: Database) -> int:
+    """Count the rows that have a spelling."""
+    return int(db.value("SELECT count(*) FROM rendered"))
+
+
+def visits(db: Database) -> str:
+    """Return every subject's visits, joined by commas."""
+    ordered = "SELECT visits FROM rendered WHERE visits IS NOT NULL ORDER BY place"
+    return str(db.value(f"SELECT group_concat(visits) FROM ({ordered})") or "")
 
 
 def joined(
@@ -79,13 +118,3 @@ def centres(db: Database, numbers: Iterable[int]) -> Iterator[Centre]:
     for number in numbers:
         for centre, network in db.run(select, [number]):
             yield Centre(number, np.frombuffer(centre, np.float32), network)
-
-
-def decided_since(db: Database, step: int) -> list[int] | None:
-    """Return the rows that decisions have changed since a step, or None if more has changed."""
-    later = "SELECT 1 FROM steps WHERE step > ? AND source IN ('scan', 'screen', 'teach') LIMIT 1"
-    if db.value(later, [step]):
-        return None
-    decided = "SELECT id FROM decisions WHERE step > ?"
-    own = db.column(f"SELECT number FROM copies WHERE counts AND scan IN ({decided})", [step])
-    return sorted({*own, *related_rows(db, heads_of(db, db.column(decided, [step])))})

@@ -15,7 +15,7 @@ from scansift.records import READER_VERSION, Result
 
 _FACTS = (
     *("files", "closest", "confidence", "shape", "voxel_mm", "plane", "volumes", "description"),
-    *("header_label", "pixel_label", "stored_plane", "affine"),
+    *("header_label", "pixel_label", "stored_plane", "affine", "assumed"),
 )
 
 
@@ -75,6 +75,8 @@ def store_prediction(db: Database, number: int, row: Result) -> None:
     facts = {name: getattr(row, name) for name in _FACTS}
     stated = {name: value for name in HEADER_FIELDS if (value := getattr(row, name))}
     facts |= header_fields(row.scan) if row.scan else stated
+    if row.embedding and row.embedding.doubts:
+        facts["doubts"] = " ".join(row.embedding.doubts)
     facts["probabilities"] = {name: float(f"{p:.7g}") for name, p in row.probabilities.items()}
     update = "UPDATE readings SET facts = ?, release = ? WHERE number = ?"
     db.run(update, [to_json(facts), scansift.__version__, number])

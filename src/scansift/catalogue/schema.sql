@@ -80,6 +80,7 @@ CREATE TABLE scans (
     -- The outcome of the log below.
     label TEXT,
     good INTEGER,
+    was TEXT,                       -- the model's label when a person first chose one
     revision INTEGER NOT NULL DEFAULT 0
 ) WITHOUT ROWID;
 CREATE INDEX scans_by_fingerprint ON scans (fingerprint);
@@ -156,11 +157,17 @@ CREATE TABLE listings (archive BLOB PRIMARY KEY, version TEXT NOT NULL, files BL
 -- Each row as the tables and the page show it, and the rows that have changed since.
 CREATE TABLE rendered (
     number INTEGER PRIMARY KEY,
+    version INTEGER NOT NULL,       -- when it was spelled, in microseconds
+    urgent INTEGER NOT NULL,
+    place TEXT,                     -- this and `visits` are its subject's, on the first of its rows
+    visits TEXT,
     json TEXT NOT NULL,
     csv TEXT NOT NULL,
-    page TEXT NOT NULL,
-    urgent INTEGER NOT NULL
+    page TEXT NOT NULL
 );
+CREATE INDEX rendered_by_version ON rendered (version);
+CREATE INDEX rendered_by_urgency ON rendered (urgent);
+CREATE INDEX rendered_visits ON rendered (place, visits) WHERE visits IS NOT NULL;
 CREATE TABLE changed (number INTEGER PRIMARY KEY);
 CREATE VIEW copies AS
     SELECT scans.id AS scan, rows.* FROM scans
@@ -213,9 +220,6 @@ CREATE TABLE trees (
 CREATE TABLE subject_sources (key TEXT PRIMARY KEY, source TEXT NOT NULL);
 CREATE INDEX rows_by_visit ON rows (visit);
 CREATE INDEX odd_rows ON rows (visit) WHERE doubts_visit;
-CREATE TRIGGER visit_doubted AFTER UPDATE OF doubts_visit ON rows BEGIN
-    INSERT INTO changed SELECT number FROM rows WHERE visit = new.visit ON CONFLICT DO NOTHING;
-END;
 CREATE INDEX rows_by_inferred ON rows (inferred);
 CREATE INDEX rows_by_name_key ON rows (name_key);
 CREATE INDEX rows_by_patient_key ON rows (patient_key) WHERE patient_key IS NOT NULL;

@@ -1,5 +1,6 @@
 """A catalogue: the lasting record that every output is a view of."""
 
+import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -155,16 +156,16 @@ class Catalogue:
             some = numbers[start : start + ROWS_AT_ONCE]
             yield from load(self.db, some, scans=scans, embeddings=embeddings, pictures=pictures)
 
-    def by_subject(self, *, scans: bool = False) -> Iterator[list[Result]]:
-        """Yield the rows of one subject after another, so that memory stays flat."""
-        numbers = self.db.column(
-            f"WITH own (number, subject) AS ({subjects.SUBJECT_OF_ROW})"
-            " SELECT number FROM own JOIN rows USING (number) WHERE counts ORDER BY own.subject, 1"
+    def by_subject(self, numbers: Sequence[int]) -> Iterator[list[Result]]:
+        """Yield these rows with their scans, a subject at a time. One with none comes alone."""
+        ordered = self.db.column(
+            "SELECT value FROM json_each(?) CROSS JOIN rows ON rows.number = value"
+            " LEFT JOIN visits ON visits.number = visit ORDER BY subject, value",
+            [json.dumps(list(numbers))],
         )
-        every = self.numbered(numbers, scans=scans)
-        return (
-            list(own) for _, own in groupby(every, lambda r: r.assignment and r.assignment.person)
-        )
+        every = self.numbered(ordered, scans=True)
+        people = groupby(every, lambda row: row.assignment.person if row.assignment else row.number)
+        return (list(own) for _, own in people)
 
     def removed(self) -> Iterator[Removed]:
         """Yield the scans that have left the results."""

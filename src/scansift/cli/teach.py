@@ -61,8 +61,8 @@ def command(
     print_table(headers, map(_cells, lesson.classes))
     for path, reason in lesson.left_out.items():
         note(f"Left out {path}. {reason}")
-    for report in lesson.classes:
-        _warn(report)
+    for warning in (each for report in lesson.classes for each in report.warnings()):
+        note(f"Warning: {warning}")
     if lesson.changes is not None:
         _print_changes(lesson.changes)
     say(f"Wrote {out}. Use it with --model.")
@@ -81,19 +81,3 @@ def _print_changes(changes: "list[Change]") -> None:
     say(f"Scans in the results that would change class: {len(changes)}")
     if changes:
         print_table(["path", "from", "to"], changes)
-
-
-def _warn(report: "ClassReport") -> None:
-    label = report.label
-    for each in report.misfits:
-        note(
-            f"Warning: {each.path} does not fit the other examples of {label}: without it, the "
-            f"model calls it {each.resembles}. If it is no {label}, teach again without it."
-        )
-    if old := report.confused_with:
-        note(
-            f"Warning: {label} cannot be told from {old} reliably, since its examples pass for "
-            f"{old}. Expect mix-ups between the two. If they are {old}, teach them as that."
-        )
-    elif report.recognised and report.recognised.value <= 0.5 and report.is_new:
-        note(f"Warning: the examples of {label} do not hold together. Check them, and add more.")

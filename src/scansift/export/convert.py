@@ -16,6 +16,7 @@ from scansift.export.gradients import GRADIENTS, Gradients, read_numbers
 from scansift.export.outcome import Action, Refusal
 from scansift.export.proof import UnprovenError, prove_gradients, prove_voxels
 from scansift.export.timing import DEFAULT_STEP, REPETITION_TIME, against_header, believed_times
+from scansift.findings import Code, Finding
 from scansift.io import sidecars
 from scansift.io.faults import explain, reading
 from scansift.io.formats.nifti import open_nifti
@@ -97,10 +98,9 @@ def _require_sound(volume: Volume, *, marked_good: bool) -> None:
     if volume.affine is None:
         raise Refusal(Action.LEFT_OUT, "It has no voxel size or orientation, which NIfTI needs.")
     if volume.assumed:
-        found = " ".join(volume.assumed)
-        raise Refusal(Action.HELD, f"{found} No geometry is made up: mend it, and scan again.")
+        raise Refusal(Action.HELD, Finding(Code.FAULTY_GEOMETRY, " ".join(volume.assumed)).sentence)
     if volume.doubts and not marked_good:
-        raise Refusal(Action.HELD, f"{' '.join(volume.doubts)} Mark it good to file it as it is.")
+        raise Refusal(Action.HELD, Finding(Code.FAULTY_FILES, " ".join(volume.doubts)).sentence)
 
 
 def _from_file(order: Order, scan: Scan, volume: Volume, scratch: Path) -> Converted:

@@ -12,7 +12,7 @@ from scansift.export.ledger import VERSION, Record, hashed, keyed
 from scansift.export.outcome import Action, Refusal, sentences
 from scansift.export.plan import Plan
 from scansift.export.snapshot import Snapshot
-from scansift.findings import IDENTITY, REJECTIONS, RULES, Code, Finding, obstacle
+from scansift.findings import IDENTITY, OF_FILES, REJECTIONS, RULES, Code, Finding, obstacle
 from scansift.io import sidecars
 from scansift.io.grouping import by_key, grouped
 from scansift.judge.variants import with_label
@@ -21,7 +21,7 @@ from scansift.records import Result, Status, SubjectAssignment
 FORMER_NAME = "Its subject or session was renamed or left out."
 
 _SERIES = ("SeriesNumber", "SeriesDescription", "EchoTime", "ImageType")
-_HOLDING = (Code.LIKE_REJECTED, *IDENTITY, Code.MIRRORED)
+_HOLDING = (Code.LIKE_REJECTED, *IDENTITY, Code.MIRRORED, *OF_FILES)
 _BESIDES_CLASS_DOUBT = RULES.keys() - {Code.CLASS_IN_DOUBT}
 _REJECTED_ELSEWHERE = "Other results rejected it. Mark it good in these to export it."
 

@@ -45,6 +45,7 @@ def judge(
         plane=embedding.slice_plane or embedding.plane,
         stored_plane=embedding.plane,
         affine=embedding.affine,
+        assumed=embedding.assumed,
         volumes=embedding.volumes,
         description=scan.description,
         header_label=header.label if header else None,

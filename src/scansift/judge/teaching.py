@@ -1,7 +1,7 @@
 """Add examples to a model, and cross-validate them to say how far it can then be trusted."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from scansift.classes import CLASSES, CORE
@@ -49,6 +49,22 @@ class ClassReport:
     trusted: Share | None
     misfits: tuple[Misfit, ...]
     confused_with: str | None
+
+    def warnings(self) -> Iterator[str]:
+        """Say what is wrong with the examples, if anything is."""
+        label = self.label
+        for each in self.misfits:
+            yield (
+                f"{each.path} does not fit the other examples of {label}: without it, the model "
+                f"calls it {each.resembles}. If it is no {label}, teach again without it."
+            )
+        if old := self.confused_with:
+            yield (
+                f"{label} cannot be told from {old} reliably, since its examples pass for {old}. "
+                f"Expect mix-ups between the two. If they are {old}, teach them as that."
+            )
+        elif self.recognised and self.recognised.value <= 0.5 and self.is_new:
+            yield f"the examples of {label} do not hold together. Check them, and add more."
 
 
 def learn(model: Model, examples: Sequence[Example], forget: Sequence[Example] = ()) -> Model:

@@ -49,6 +49,11 @@ _STATES = {
     Code.OTHER_HEAD: (State.DOUBTFUL, "The {label} shows another head than this person's others."),
     Code.MIRRORED: (State.DOUBTFUL, "The {label} may have its left and right exchanged."),
     Code.ODD_VISIT: (State.DOUBTFUL, "The {label} came with another head, or a mirrored one."),
+    Code.FAULTY_FILES: (
+        State.DOUBTFUL,
+        "The {label} has a fault in its files, such as lost slices.",
+    ),
+    Code.FAULTY_GEOMETRY: (State.DOUBTFUL, "The {label} lacks slices, or has a doubtful geometry."),
     Code.FACE: (State.BAD, "The {label} may show a face."),
     Code.OTHER_PART: (State.BAD, "The {label} would join two parts of the split."),
     Code.UNREADABLE: (State.DOUBTFUL, "A file that may be the {label} cannot be read."),
@@ -113,17 +118,9 @@ def check_visits(rows: Iterable[Result], protocol: Protocol | None = None) -> li
     return [cell for visits in subjects for cell in _cells(visits, protocol)]
 
 
-def check_catalogue(catalogue: Catalogue, protocol: Protocol | None) -> Iterator[list[Cell]]:
-    """Yield the cells of one subject after another, in no order, so that memory stays flat."""
-
-    def subjects() -> Iterator[list[_Visit]]:
-        people = catalogue.by_subject(scans=bool(protocol and protocol.limits))
-        return (visits for rows in people for visits in _persons(rows))
-
-    if protocol:
-        protocol = protocol.spelled_as(catalogue.classes())
-    protocol = protocol or _usual(subjects())
-    return (_cells(visits, protocol) for visits in subjects())
+def check_subject(rows: Iterable[Result], protocol: Protocol) -> list[Cell]:
+    """Do the same for one subject, with a protocol whose classes are spelled as labels."""
+    return [cell for visits in _persons(rows) for cell in _cells(visits, protocol)]
 
 
 def best_scans(rows: Iterable[Result], limits: Mapping[str, Limits] | None = None) -> list[Cell]:

@@ -8,17 +8,16 @@ import json
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from itertools import groupby
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import xxhash
 
-from scansift.catalogue import Catalogue
+from scansift.catalogue import Catalogue, rendering
 from scansift.classes import CLASSES, IGNORED_IN_SPELLINGS
 from scansift.findings import OF_HEADS, RULES, Code, obstacle
 from scansift.judge import variants
-from scansift.outputs.check import Cell, check_catalogue, subject_order
 from scansift.outputs.protocol import Protocol
+from scansift.outputs.standing import Standing
 from scansift.records import Result
 from scansift.screening.result import ScreenResult
 
@@ -32,19 +31,21 @@ _ACQUISITION = (
     *("RepetitionTime", "EchoTime", "InversionTime", "FlipAngle"),
     *("Manufacturer", "ManufacturersModelName", "MagneticFieldStrength"),
 )
+_AGENT = ("ContrastBolusAgent", "ContrastBolusIngredient")
 _STYLES = ("base", "frame", "cards", "dialogs", "charts", "phone")
 _SCRIPTS = (
-    *("scans", "classes", "picker", "decisions", "cards", "pane", "viewer"),
+    *("scans", "classes", "picker", "question", "decisions", "cards", "pane", "viewer"),
     *("scores", "subjects", "map", "counts", "keys", "page"),
 )
 _FACTS = ("plane", "shape", "voxel_mm", "volumes", "files")
 _SCREENING = (
     *("kind", "reference", "nearest_reference"),
-    *("worst_plane", "worst_slice", "worst_volume"),
+    *("fault", "worst_plane", "worst_slice", "worst_volume"),
+    *("snr", "blur_mm", "motion", "coverage", "same_head"),
 )
 _TIMINGS = {"TR": "repetition_time_ms", "TE": "echo_time_ms", "TI": "inversion_time_ms"}
 _GIVEN_PROTOCOL = "Held to the protocol that scansift check was last given."
-_USUAL_PROTOCOL = "Held to the classes and visits that most have. scansift check sets a protocol."
+_NO_PROTOCOL = "Every class that each visit has. To see what is missing, run scansift check."
 
 
 class Copy(NamedTuple):
@@ -78,13 +79,16 @@ def render(name: str, warnings: Sequence[str], copy: Copy | None = None) -> Iter
     Args:
         name: Tells this page from others, in what a browser keeps of the reader's place.
     """
-    scripts = ("dom", *(("copy", "corrections") if copy else ("live",)), *_SCRIPTS)
+    own = ("copy", "corrections") if copy else ("live", "teaching")
+    scripts = ("dom", *own, *_SCRIPTS)
     script = "\n".join(templates().get_template(f"scripts/{each}.js").render() for each in scripts)
     classes = [
         {"label": each.label, "meaning": each.meaning, "spellings": each.spellings}
+        # JavaScript spells a named group otherwise.
+        | {"words": "|".join(word for word in (*each.words, *each.hints) if "(?P" not in word)}
         for each in CLASSES.values()
     ]
-    rules = [[code, rule.raised_by, rule.lifted_by] for code, rule in RULES.items()]
+    rules = [[code, *rule] for code, rule in RULES.items()]
     data = {"name": name, "live": not copy, "classes": classes, "rules": rules}
     data["variants"] = {key: [rule.variant, rule.classes] for key, rule in variants.RULES.items()}
     return (
@@ -101,7 +105,7 @@ def render(name: str, warnings: Sequence[str], copy: Copy | None = None) -> Iter
     )
 
 
-def page_row(row: Result) -> str:
+def page_row(row: Result, standing: Standing) -> str:
     """Spell what the page holds of every row, in the order that `asScan` in scans.js takes it."""
     guess = row.guess or row
     screening = (getattr(row, name, None) for name in ("flagged", "score", "threshold"))
@@ -111,6 +115,7 @@ def page_row(row: Result) -> str:
         *(row.duplicate_of, row.label if row.reviewed else None, row.good),
         *([each.code for each in row.findings], isinstance(row, ScreenResult), *screening),
         *(row.variant_rules, row.seen, row.id, row.origin or row.path),
+        *(row.was, row.number in standing.blocking, standing.passed_over.get(row.number)),
     ]
     return compact(values)
 
@@ -141,6 +146,8 @@ def details_of(row: Result) -> Json:
     details = {name: getattr(row, name) for name in _FACTS} | {
         "timings": ", ".join(f"{name} {ms:g} ms" for name, ms in times.items() if ms),
         "scanner": ", ".join(filter(None, (row.manufacturer, row.scanner_model, strength))),
+        "agent": next(filter(None, map(row.scan.header.get, _AGENT)), None) if row.scan else None,
+        "face": {True: "shown", False: "none", None: None}[row.face],
     }
     if row.embedding:
         details["slices"] = list(map(_encoded, row.embedding.thumbnails))
@@ -153,42 +160,21 @@ def details_of(row: Result) -> Json:
     return {name: value for name, value in details.items() if value}
 
 
-def stored_visits(catalogue: Catalogue) -> Iterator[str]:
-    """Hold a catalogue's visits to the protocol that `check` was last given, in JSON."""
-    protocol = Protocol.remembered(catalogue)
-    note = _GIVEN_PROTOCOL if protocol else _USUAL_PROTOCOL
-    return visit_table(check_catalogue(catalogue, protocol), note)
+def visit_lines(standing: Standing) -> str:
+    """Spell a subject's visits in JSON, joined by commas."""
+    return ",".join(map(compact, standing.visits()))
 
 
-def visit_table(subjects: Iterable[Sequence[Cell]], note: str = _USUAL_PROTOCOL) -> Iterator[str]:
-    """Arrange each subject's cells from `check` as a line for each visit, in JSON."""
-    labels: dict[str, None] = {}
-    lines = []
-    for cells in filter(None, subjects):
-        labels |= dict.fromkeys(cell.label for cell in cells)
-        visits = groupby(cells, lambda cell: cell.session)
-        own = ",".join(compact(_visit(list(visit))) for _, visit in visits)
-        lines.append(("\0".join(subject_order(cells[0].assignment)), own))
-    yield f'{{"labels":{compact(list(labels))},"note":{compact(note)},"visits":'
-    yield from listed(own for _, own in sorted(lines))
-    yield "}"
+def visit_table(lines: str, protocol: Protocol | None = None, note: str | None = None) -> str:
+    """Spell the Subjects view in JSON, from the `visit_lines` of all subjects."""
+    labels = compact(protocol.labels if protocol else [])
+    note = note or (_GIVEN_PROTOCOL if protocol else _NO_PROTOCOL)
+    return f'{{"labels":{labels},"note":{compact(note)},"visits":[{lines}]}}'
 
 
-def _visit(cells: Sequence[Cell]) -> Json:
-    first = cells[0]
-    paths = (scan.path for cell in cells for scan in cell.scans)
-    return {
-        "name": " / ".join(filter(None, (first.site, first.subject, first.session))),
-        "path": next(paths, first.example and first.example.path),
-        "cells": {
-            cell.label: {
-                "state": cell.state,
-                "reason": cell.reason,
-                "keys": [scan.number for scan in cell.scans],
-            }
-            for cell in cells
-        },
-    }
+def stored_visits(catalogue: Catalogue) -> str:
+    """Do the same for a catalogue whose rows have been rendered."""
+    return visit_table(rendering.visits(catalogue.db), Protocol.remembered(catalogue))
 
 
 def _protocol(row: Result) -> str | None:

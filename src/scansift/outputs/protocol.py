@@ -4,12 +4,14 @@ import json
 import os
 import tomllib
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 import msgspec
 from msgspec import Meta
 
+from scansift.catalogue import rendering
 from scansift.catalogue.store import Catalogue
 from scansift.classes import LABELS, proper_label
 from scansift.errors import ScansiftError
@@ -45,6 +47,11 @@ class Protocol(Settings, frozen=True, omit_defaults=True):
     require_at: dict[str, tuple[Name, ...]] = msgspec.field(default_factory=dict)
     limits: dict[str, Limits] = msgspec.field(default_factory=dict)
 
+    @property
+    def labels(self) -> list[str]:
+        """The classes that any visit requires."""
+        return list(dict.fromkeys(chain(self.require, *self.require_at.values())))
+
     @classmethod
     def requiring(cls, labels: str | Iterable[str]) -> Self:
         """Require classes, such as `"T1w,FLAIR"`, of whatever visits there are."""
@@ -75,7 +82,10 @@ class Protocol(Settings, frozen=True, omit_defaults=True):
     def remembered(cls, catalogue: Catalogue) -> Self | None:
         """Return the protocol that a results folder was last checked against."""
         settings = catalogue.settings.protocol
-        return cls._of_settings(settings) if settings else None
+        if not settings:
+            return None
+        stored = cls._of_settings(settings)  # An earlier release kept its classes as typed.
+        return stored.spelled_as(map(proper_label, [*stored.labels, *stored.limits]))
 
     @classmethod
     def _of_settings(cls, settings: dict[str, Any]) -> Self:
@@ -89,7 +99,9 @@ class Protocol(Settings, frozen=True, omit_defaults=True):
 
     def remember(self, catalogue: Catalogue) -> None:
         """Have later commands on a results folder go by this protocol."""
-        catalogue.update_settings(protocol=self._settings())
+        with catalogue.db.transaction():
+            catalogue.update_settings(protocol=self._settings())
+            rendering.mark_all_changed(catalogue.db)
 
     def spelled_as(self, labels: Iterable[str]) -> Self:
         """Turn typed classes, such as `t1`, into labels: built-in ones, or those of some rows."""

@@ -12,7 +12,7 @@ from pathlib import Path
 from scansift import io
 from scansift.catalogue import Catalogue
 from scansift.errors import ScanError
-from scansift.findings import IDENTITY, Code, obstacle
+from scansift.findings import IDENTITY, OF_FILES, Code, obstacle
 from scansift.outputs.check import COLUMNS, Cell, State
 
 _WIDTHS = {
@@ -41,7 +41,7 @@ def query(cell: Cell, study: io.StudyIdentifiers = _NO_STUDY) -> str:
         request = f"Please send the {cell.label}, or tell us why there is none."
     elif cell.state is not State.DOUBTFUL:
         request = "Please send a repeat if there is one, or tell us why there is none."
-    elif found and found.code is Code.UNREADABLE:
+    elif found and found.code in (Code.UNREADABLE, *OF_FILES):
         request = "Please send it again."
     elif found and found.code in IDENTITY:
         request = "Please tell us whose it is, and send the right one."

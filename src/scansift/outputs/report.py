@@ -4,15 +4,15 @@ import hashlib
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
 from pathlib import Path
 
 from scansift.atomic import atomic_write, prepare_folder
 from scansift.catalogue import Catalogue, rendering
 from scansift.io.find.discover import absolute
+from scansift.io.grouping import grouped
 from scansift.outputs import charts, page
-from scansift.outputs.check import check_visits
 from scansift.outputs.page import Copy, Json
+from scansift.outputs.standing import Standing
 from scansift.records import Result
 
 NAME = "report.html"
@@ -46,12 +46,15 @@ def report_of(results: Sequence[Result], warnings: Sequence[str] = ()) -> Iterat
         for number, row in enumerate(rows)
         if row.embedding is not None and len(row.embedding.vectors)
     ]
-    lines = list(map(page.page_row, rows))
-    subjects = groupby(check_visits(rows), lambda cell: cell.assignment.person)
+    subjects = grouped(rows, lambda row: row.assignment and row.assignment.person)
+    standings = [Standing.of(own, None) for own in subjects]
+    pairs = zip(subjects, standings, strict=True)
+    lines = [page.page_row(row, standing) for own, standing in pairs for row in own]
+    visits = (page.visit_lines(each) for each in sorted(standings, key=lambda each: each.place))
     copy = Copy(
         rows=page.listed(lines),
         points=map_points(centres),
-        visits=page.visit_table(list(cells) for _, cells in subjects),
+        visits=[page.visit_table(",".join(filter(None, visits)))],
         details=_within_budget(sorted(rows, key=page.is_urgent, reverse=True), len(rows)),
     )
     return page.render(hashlib.sha256("".join(lines).encode()).hexdigest()[:16], warnings, copy)
@@ -71,7 +74,9 @@ def write_catalogue_report(catalogue: Catalogue) -> Path:
     copy = Copy(
         rows=page.listed(rendering.joined(db, "page", sorted(numbers), ",")),
         points=map_points(rendering.centres(db, numbers)),
-        visits=page.stored_visits(catalogue) if is_whole else page.visit_table((), _NO_VISITS),
+        visits=[
+            page.stored_visits(catalogue) if is_whole else page.visit_table("", None, _NO_VISITS)
+        ],
         details=_within_budget(
             catalogue.numbered(numbers, scans=True, pictures=True), len(numbers)
         ),

@@ -1,7 +1,7 @@
 """A catalogue's rows as CSV and JSON Lines."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import fields
 from itertools import chain
@@ -12,6 +12,8 @@ from scansift.catalogue import Catalogue, rendering
 from scansift.catalogue.decision_tables import TABLE, digest_of, take_edits
 from scansift.catalogue.rendering import Rendered
 from scansift.outputs import page
+from scansift.outputs.protocol import Protocol
+from scansift.outputs.standing import Standing
 from scansift.records import Result
 from scansift.screening.result import ScreenResult
 from scansift.tables.cells import csv_line
@@ -46,19 +48,32 @@ def render_rows(catalogue: Catalogue) -> tuple[str, ...]:
     with catalogue.db.transaction():
         kind = ScreenResult if rendering.has_verdicts(catalogue.db) else Result
         columns = tuple(each.name for each in fields(kind) if each.compare)
-        if is_new := catalogue.settings.columns != columns:
+        if catalogue.settings.columns != columns:
             catalogue.update_settings(columns=columns)
-        for result in catalogue.numbered(
-            rendering.take_changed(catalogue.db, all_rows=is_new), scans=True
-        ):
-            own = result.row()
-            row = {name: own.get(name) for name in columns}
-            lines = json.dumps(row) + "\n", csv_line(row.values())
-            rendered = Rendered(
-                result.number or 0, *lines, page.page_row(result), page.is_urgent(result)
-            )
-            rendering.store(catalogue.db, rendered)
+            rendering.mark_all_changed(catalogue.db)
+        protocol, db = Protocol.remembered(catalogue), catalogue.db
+        subjects = catalogue.by_subject(rendering.take_changed(db))
+        rendering.store(db, (e for own in subjects for e in _rendered(own, protocol, columns)))
     return columns
+
+
+def _rendered(
+    subject: Sequence[Result], protocol: Protocol | None, columns: Sequence[str]
+) -> Iterator[Rendered]:
+    standing = Standing.of(subject, protocol)
+    visits = page.visit_lines(standing) or None
+    for result in subject:
+        own = result.row()
+        row = {name: own.get(name) for name in columns}
+        yield Rendered(
+            result.number or 0,
+            page.is_urgent(result),
+            standing.place.encode(errors="replace").decode(),
+            visits if result is subject[0] else None,
+            json.dumps(row) + "\n",
+            csv_line(row.values()),
+            page.page_row(result, standing),
+        )
 
 
 def json_line(result: Result) -> str:

@@ -1,6 +1,6 @@
 """Find which values are background, black and white, whatever units a scan is in."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -12,6 +12,7 @@ CT_WINDOW_HU = (-100.0, 200.0)
 # A value is foreground when it lies this share of the window away from the background.
 FOREGROUND = 0.12
 BLACK_QUANTILE, WHITE_QUANTILE = 0.01, 0.995
+NEARLY_WHITE = 0.95
 _COARSE_PX = 48
 
 
@@ -51,6 +52,14 @@ class Window:
         foreground = values[min(int(values.searchsorted(floor, "right")), values.size - 1) :]
         white = _quantile(foreground, WHITE_QUANTILE)
         return cls(black, white if white > black else black + max(1, abs(black)), background)
+
+    def legible(self, coarse: Floats) -> Self:
+        """Return a window for people to look at. This one leaves a CT's localizer all white."""
+        anatomy = np.sort(coarse[self.foreground(coarse)])
+        if not anatomy.size or self.scale(anatomy[[len(anatomy) // 2]])[0] < NEARLY_WHITE:
+            return self
+        black, white = _quantile(anatomy, BLACK_QUANTILE), _quantile(anatomy, WHITE_QUANTILE)
+        return replace(self, black=black, white=white) if white > black else self
 
     def scale(self, values: Floats) -> Floats:
         """Map black to 0 and white to 1, without clipping."""

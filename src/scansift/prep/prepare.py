@@ -49,7 +49,7 @@ class Prepared:
         squares = self.box.resample(
             self.voxels[chosen.astype(int)], THUMBNAIL_PX, self.window.background
         )
-        return tuple(map(jpeg, _levels(self.window.scale(squares))))
+        return tuple(map(jpeg, _levels(self.window.legible(coarsen(self.voxels)).scale(squares))))
 
 
 def _levels(scaled: Floats) -> NDArray[np.uint8]:
@@ -118,15 +118,15 @@ def from_thumbnails(earlier: Embedding, settings: Slicing) -> tuple[NDArray[np.u
 def blank_embedding(volume: Volume, prepared: Prepared) -> Embedding:
     """Return all of a scan's embedding that needs no network."""
     spacing = voxel_mm(volume)
+    affine = None if volume.affine is None else tuple(volume.affine[:3].round(4).ravel().tolist())
     return Embedding(
         vectors=np.empty((0, 0), np.float32),
         shape=volume.shape,
         voxel_mm=spacing and (round(spacing[0], 4), round(spacing[1], 4), round(spacing[2], 4)),
         plane=acquired_plane(volume),
         slice_plane=slice_plane(volume),
-        affine=None
-        if volume.affine is None
-        else tuple(volume.affine[:3].round(4).ravel().tolist()),
+        affine=affine,
+        assumed=volume.assumed,
         volumes=volume.volumes,
         fingerprint=hashlib.sha256(prepared.voxels.data).hexdigest()[:32],
         unfit=prepared.unfit.reason if prepared.unfit else None,

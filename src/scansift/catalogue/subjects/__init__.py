@@ -2,12 +2,11 @@
 
 from scansift.catalogue.subjects.assigning import assign_subjects, keep_names
 from scansift.catalogue.subjects.pattern import check_pattern
-from scansift.catalogue.subjects.registry import SUBJECT_OF_ROW, assignments
+from scansift.catalogue.subjects.registry import assignments
 from scansift.catalogue.subjects.table import read_subjects
 from scansift.catalogue.subjects.words import same_visit
 
 __all__ = [
-    "SUBJECT_OF_ROW",
     "assign_subjects",
     "assignments",
     "check_pattern",

@@ -17,12 +17,6 @@ from scansift.io.subjects import pseudonym
 from scansift.patient import hash_fields, plain
 from scansift.records import SubjectAssignment
 
-SUBJECT_OF_ROW = (
-    "SELECT rows.number AS number, subject AS subject_key"
-    f" FROM rows JOIN visits ON visits.number = visit WHERE counts AND {HAS_SUBJECT}"
-)
-"""SQL that selects the number of each row that has a subject, and what is equal for a subject."""
-
 _OF_SUBJECT = "visit IN (SELECT number FROM visits WHERE subject = ?)"
 _ASSIGNMENT = f"""
     SELECT rows.number, CAST(site AS TEXT), CAST(subjects.name AS TEXT), CAST(visits.name AS TEXT),

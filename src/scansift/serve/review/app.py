@@ -85,7 +85,7 @@ def _build_app(handler: Handler, secret: str) -> ASGIApp:
         return lambda request: _json(method(**request.path_params))
 
     def refuse(_: Request, error: Exception) -> Response:
-        status = 400 if isinstance(error, msgspec.DecodeError) else 409
+        status = 400 if isinstance(error, msgspec.DecodeError | OverflowError) else 409
         return PlainTextResponse(str(error).encode(errors="replace"), status)
 
     routes = [
@@ -98,10 +98,12 @@ def _build_app(handler: Handler, secret: str) -> ASGIApp:
         Route("/visits", answer(handler.visits)),
         Route("/points", answer(handler.points)),
         Route("/decisions", decide, methods=["POST"]),
-        Route("/teach", answer(handler.teach), methods=["POST"]),
+        Route("/lessons", answer(handler.preview_lesson), methods=["POST"]),
+        Route("/lessons/{lesson}", answer(handler.use_lesson), methods=["POST"]),
         Route("/undo/{step:int}", answer(handler.undo), methods=["POST"]),
     ]
-    refusals = dict.fromkeys((ScansiftError, ScanError, msgspec.DecodeError), refuse)
+    # SQLite overflows on a number that is too long to be a row's or a step's.
+    refusals = dict.fromkeys((ScansiftError, ScanError, msgspec.DecodeError, OverflowError), refuse)
     return Guard(Starlette(routes=routes, exception_handlers=refusals), secret)
 
 

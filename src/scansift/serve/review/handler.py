@@ -14,6 +14,7 @@ from scansift.api.upgrading import upgraded_model
 from scansift.catalogue import Catalogue, decisions, models, rendering, reopened_volume
 from scansift.classes import proper_label
 from scansift.errors import ScansiftError
+from scansift.judge.model import Model
 from scansift.outputs import page
 from scansift.outputs.report import map_points
 from scansift.outputs.table import render_rows
@@ -24,8 +25,8 @@ from scansift.serve.review.slices import Slices
 
 log = logging.getLogger(__name__)
 
-MOST_ON_MAP = 10_000
-SCANS_KEPT_OPEN = 3
+MOST_ON_MAP = MOST_CHANGES = 10_000
+SCANS_KEPT_OPEN = LESSONS_KEPT = 3
 
 Label = Annotated[str, msgspec.Meta(pattern=r"^[^\W_][^\x00-\x1f]*\Z", max_length=64)]
 RowNumber = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
@@ -50,6 +51,7 @@ class Handler:
         self._catalogue, self._db = catalogue, catalogue.db
         self._open: dict[int, tuple[Slices, ExitStack]] = {}
         self._reading, self._deciding, self._writing = (threading.Lock() for _ in range(3))
+        self._lessons: dict[str, tuple[Model, list[tuple[str, str]]]] = {}
         self._timer: threading.Timer | None = None
         self._is_stale = False
         # Writing takes longer as the rows grow, and should not get in the way of the next key.
@@ -68,16 +70,17 @@ class Handler:
         return "".join(page.render("live", self._catalogue.settings.screening.warnings))
 
     def rows(self) -> str:
-        """Give all rows, and the step that they are up to date with."""
+        """Give all rows, and the version that they are up to date with."""
         with self._db.transaction():
-            return self._rows(self._catalogue.numbers())
+            render_rows(self._catalogue)
+            return self._rows(self._catalogue.numbers(), rendering.last_version(self._db))
 
     def changes(self, since: int) -> str:
-        """Give the rows decided on after a step, in any tab or command. Null asks for a reload."""
-        if since == self._catalogue.last_step():
-            return json.dumps({"step": since, "rows": []})
-        with self._db.transaction():
-            return self._rows(rendering.decided_since(self._db, since))
+        """Give the rows that any tab or command has changed since a version. Null asks for all."""
+        self._render()
+        version = rendering.last_version(self._db)
+        numbers = rendering.spelled_since(self._db, since)
+        return self._rows(numbers if len(numbers) <= MOST_CHANGES else None, version)
 
     def details(self, number: int) -> str:
         """Give a row's pictures and facts."""
@@ -85,7 +88,8 @@ class Handler:
 
     def visits(self) -> str:
         """Give the states of `check`."""
-        return "".join(page.stored_visits(self._catalogue))
+        self._render()
+        return page.stored_visits(self._catalogue)
 
     def points(self) -> str:
         """Give the map of the most urgent rows."""
@@ -115,32 +119,55 @@ class Handler:
             self._changed()
         return json.dumps({"step": step, "conflicts": len({each.number for each in conflicts})})
 
-    def teach(self) -> str:
-        """Teach the model from the decisions, and judge the scans again."""
+    def preview_lesson(self) -> str:
+        """Teach a model from the decisions, and say what using it would change."""
         with self._deciding:
             with Runner() as runner:
                 upgraded_model(runner, self._catalogue)
             # Building on an earlier lesson would keep the decisions that have since been changed.
             base = models.stored_model(self._catalogue, self._catalogue.settings.base_model)
+            examples = self._examples()
             lesson = teach(labels=self._catalogue.folder, model=base)
-            step, file = models.use_lesson(self._catalogue, lesson.model)
-            self._changed()
+            self._lessons[lesson.model.version] = lesson.model, examples
+            if len(self._lessons) > LESSONS_KEPT:
+                del self._lessons[next(iter(self._lessons))]
+        warnings = [each for report in lesson.classes for each in report.warnings()]
+        warnings += [f"Left out {path}. {reason}" for path, reason in lesson.left_out.items()]
+        effects = {name: getattr(lesson, name) for name in ("changes", "settled", "unsettled")}
         learnt = sum(each.examples for each in lesson.classes)
-        return json.dumps({"step": step, "file": str(file), "learnt": learnt})
+        return json.dumps(
+            {"lesson": lesson.model.version, "learnt": learnt, "warnings": warnings} | effects
+        )
+
+    def use_lesson(self, lesson: str) -> str:
+        """Judge the scans again with a model that was previewed."""
+        with self._deciding, self._db.transaction():
+            model, examples = self._lessons.get(lesson, (None, None))
+            if model is None or examples != self._examples():
+                raise ScansiftError("The decisions have changed since it was learnt. Teach again.")
+            step, file = models.use_lesson(self._catalogue, model)
+            self._changed()
+        return json.dumps({"step": step, "file": str(file)})
 
     def undo(self, step: int) -> str:
-        """Take back one of the page's own steps, and say whether it was a teaching."""
-        with self._deciding:
-            if not (is_lesson := models.undo_lesson(self._catalogue, step)):
+        """Take back one of the page's own steps, and give the step that does so."""
+        with self._deciding, self._db.transaction():
+            if not models.undo_lesson(self._catalogue, step):
                 decisions.undo(self._db, step)
             self._changed()
-        return json.dumps({"lesson": is_lesson})
+            return json.dumps({"step": self._catalogue.last_step()})
 
-    def _rows(self, numbers: Sequence[int] | None) -> str:
-        render_rows(self._catalogue)
+    def _examples(self) -> list[tuple[str, str]]:
+        return self._db.run("SELECT id, label FROM scans WHERE label NOT NULL AND good IS NOT 0")
+
+    def _render(self) -> None:
+        if rendering.has_changed(self._db):  # Watching must not wait for other commands' writes.
+            render_rows(self._catalogue)
+
+    def _rows(self, numbers: Sequence[int] | None, version: int) -> str:
         pieces = rendering.joined(self._db, "page", numbers or (), ",")
         rows = "null" if numbers is None else "".join(page.listed(pieces))
-        return f'{{"step":{self._catalogue.last_step()},"rows":{rows}}}'
+        return f'{{"version":{version},"count":{rendering.count(self._db)},"rows":{rows}}}'
 
     def _row(self, number: int) -> Result:
         for row in self._catalogue.numbered([number], scans=True, pictures=True):

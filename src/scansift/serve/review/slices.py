@@ -37,7 +37,8 @@ class Slices:
         plane = self._plane if self._plane in self._views else next(iter(self._views))
         count = self._views[plane].shape[0]
         spread = np.unique(np.linspace(0.2 * count, 0.8 * count, _WINDOW_SLICES).astype(int))
-        window = Window.of(coarsen(self._views[plane].read(spread.tolist())))
+        coarse = coarsen(self._views[plane].read(spread.tolist()))
+        window = Window.of(coarse).legible(coarse)
         return {
             "plane": plane,
             "planes": {name: _geometry(view) for name, view in self._views.items()},

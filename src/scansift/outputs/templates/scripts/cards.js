@@ -1,24 +1,32 @@
 // The Scans view: a card for each.
 
-const SIGNS = { flagged: "!", unknown: "?", review: "!", error: "✕", bad: "✕", unlisted: "–", decided: "✓", ok: "✓", skipped: "–" };
-const sign = (state) => el("i", { class: `sign ${state}`, "aria-hidden": true }, SIGNS[state]);
+// The sign and the colour of each state, screening and fate.
+const SIGNS = {
+  flagged: ["!", "flagged"], unknown: ["?", "unknown"], review: ["!", "review"], error: ["✕", "error"], bad: ["✕", "bad"],
+  unlisted: ["–", "plain"], decided: ["✓", "decided"], ok: ["✓", "ok"], skipped: ["–", "plain"], [BLOCKING]: ["!", "error"],
+  passed: ["✓", "ok"], "not judged": ["?", "plain"], "not screened": ["–", "plain"],
+  "will be exported": ["✓", "ok"], waiting: ["!", "review"], "passed over": ["–", "plain"], "left out": ["✕", "plain"],
+};
+const NEEDS = {
+  class: "its class confirmed", good: "a mark of Good or Bad", subject: "its subject mended, or a mark of Bad",
+  faulty_geometry: "its files mended, or a mark of Bad",
+};
+const sign = (name) => el("i", { class: `sign ${SIGNS[name][1]}`, "aria-hidden": true }, SIGNS[name][0]);
 const percent = (share) => `${Math.min(99, Math.round(100 * share))}%`;
 const picture = (jpeg, alt) => el("img", { src: `data:image/jpeg;base64,${jpeg}`, alt });
 const captioned = (jpeg, caption) =>
   jpeg && el("figure", {}, picture(jpeg, caption), el("figcaption", {}, el("bdi", {}, caption)));
 
+// The scan's own picture always comes first, and a fault's has a plain slice beside it.
 function previews(scan, details) {
-  const { slices = [], picture: worst, worst_slice, reference_picture, nearest_reference } = details;
-  if (worst && (scan.flagged || slices.length === 0)) {
-    return [
-      captioned(worst, worst_slice ? `Slice ${worst_slice}` : "Worst slice"),
-      captioned(reference_picture, `Reference ${nearest_reference ?? ""}`),
-    ];
+  const { slices = [], picture: worst, fault, reference_picture, other_picture, other_path } = details;
+  const middle = slices[slices.length >> 1];
+  if (other_picture && middle) return [captioned(middle, "This scan"), captioned(other_picture, other_path)];
+  if (worst && (scan.flagged || !middle)) {
+    const beside = reference_picture ? captioned(reference_picture, "A good scan") : captioned(middle, "Its middle");
+    return [captioned(worst, fault ? `This scan: ${fault}` : "This scan"), beside];
   }
-  if (slices.length === 0) return el("p", {}, "No picture");
-  if (details.other_picture) {
-    return [captioned(slices[slices.length >> 1], "This scan"), captioned(details.other_picture, details.other_path)];
-  }
+  if (!middle) return el("p", {}, "No picture");
   const picks = new Set([0, slices.length >> 1, slices.length - 1]);
   return [...picks].map((index) => picture(slices[index], `Slice ${index + 1}`));
 }
@@ -33,35 +41,63 @@ function strip(scan) {
   return node;
 }
 
+// A lesson may have changed the model's label since a person chose theirs.
+const formerLabel = (scan) => (scan.chosen && scan.was) || scan.label;
+
 function measure(scan) {
-  if (labelOf(scan) !== scan.label) return `was ${scan.label}`;
+  if (labelOf(scan) !== formerLabel(scan)) return `was ${formerLabel(scan)}`;
   if (scan.chosen || !scan.confidence) return null;
   return percent(scan.confidence) + (scan.label === UNKNOWN ? ` ${scan.closest}` : "");
 }
 
+// After a click the keys belong to the card again, so that Enter opens it and presses nothing.
+function decisionButton(name, text, isPressed, title, act) {
+  const onclick = (event) => {
+    if (event.detail > 0) event.target.closest("[tabindex]").focus({ preventScroll: true });
+    singleClick(act)(event);
+  };
+  return el("button", { name, class: name, "aria-pressed": isPressed, title, onclick }, text);
+}
+
 function controls(scan) {
   if (!scan.label) return [];
-  const toggle = (name, text, pressed, title, onclick) =>
-    el("button", { name, class: name, "aria-pressed": pressed, title, onclick }, text);
-  const picker = { name: "class", class: "label", title: "Change the class (L)", onclick: () => setClass(scan) };
+  const picker = { name: "class", class: "label", title: "Change the class (L)", onclick: singleClick(() => setClass(scan)) };
   return [
     el("button", picker, classIcon(labelOf(scan)), el("span", {}, labelOf(scan))),
     el("span", { class: "measure" }, measure(scan)),
     el("span", { class: "verdicts" },
-      toggle("confirm", "Confirm", Boolean(scan.chosen), "The class is right (C)", () => toggleConfirmed(scan)),
-      toggle("good", "Good", scan.good === true, "Its quality is good (G)", () => toggleGood(scan, true)),
-      toggle("bad", "Bad", scan.good === false, "Its quality is bad (B)", () => toggleGood(scan, false)),
+      decisionButton("confirm", "Confirm", Boolean(scan.chosen), "The class is right (C)", () => confirmClass(scan)),
+      decisionButton("good", "Good", scan.good === true, "Its quality is good (G)", () => mark(scan, true)),
+      decisionButton("bad", "Bad", scan.good === false, "Its quality is bad (B)", () => mark(scan, false)),
     ),
   ];
 }
 
 function badges(scan) {
   const state = stateOf(scan);
-  const deed = !scan.chosen ? "good" : scan.chosen === scan.label ? "confirmed" : "corrected";
+  const deed = !scan.chosen ? "good" : scan.chosen === formerLabel(scan) ? "confirmed" : "corrected";
   return [
     scan.duplicateOf && el("span", { class: "badge plain" }, "copy"),
-    scan.screened && scan.flagged === null && el("span", { class: "badge plain" }, "not screened"),
     el("span", { class: `badge ${state}` }, sign(state), state === "decided" ? deed : state),
+  ];
+}
+
+// What stands between a scan and an export.
+function whyNotExported(scan) {
+  const [gravest, ...others] = obstaclesOf(scan);
+  if (!gravest) return scan.passedOver;
+  if (!isToDo(scan)) return gravest[1];
+  const needs = new Set([gravest, ...others].map(([code, , , liftedBy]) => NEEDS[liftedBy[0] ?? code] ?? NEEDS.subject));
+  return `It needs ${[...needs].join(", and ")}.`;
+}
+
+function standing(scan) {
+  if (!scan.label) return [];
+  const [screening, fate] = [screeningOf(scan), fateOf(scan)];
+  const clearing = isDecided(scan) && decisionButton("link", "Clear", null, "Clear its decisions (U)", () => clear(scan));
+  return [
+    el("p", { class: "standing" }, [screening, fate].map((each) => el("span", {}, sign(each), each)), clearing),
+    fate !== "will be exported" && el("p", { class: "needs note" }, whyNotExported(scan)),
   ];
 }
 
@@ -86,11 +122,13 @@ function variantLine(scan) {
 
 // Only these parts of a card, or of the viewer, change with a decision.
 function drawDecision(node, scan) {
-  const state = String([scan.key, stateOf(scan), labelOf(scan), scan.chosen, scan.good, othersInDoubt(scan)]);
+  const state = String([scan.key, stateOf(scan), scan.label, scan.chosen, scan.good, scan.reason, scan.passedOver, screeningOf(scan), othersInDoubt(scan)]);
   if (node.dataset.drawn === state) return;
   node.dataset.drawn = state;
   redraw(node.querySelector(".badges"), badges(scan));
+  node.querySelector(".reason").textContent = scan.reason ?? "";
   redraw(node.querySelector(".alike"), variantLine(scan), protocolLink(scan));
+  redraw(node.querySelector(".truth"), standing(scan));
   redraw(node.querySelector(".controls"), controls(scan));
 }
 
@@ -101,8 +139,9 @@ function card(scan) {
     el("div", { class: "text" },
       el("div", { class: "heading" }, el("h3", { title: titleOf(scan) }, titleOf(scan)), el("div", { class: "badges" })),
       el("p", { class: "path", title: scan.path }, el("bdi", {}, scan.path)),
-      scan.reason && el("p", { class: "reason" }, scan.reason),
+      el("p", { class: "reason" }),
       el("div", { class: "alike" }),
+      el("div", { class: "truth" }),
     ),
     el("div", { class: "controls" }),
   );
@@ -111,11 +150,9 @@ function card(scan) {
   return node;
 }
 
-const SECTIONS = { error: "Cannot be read", bad: "Decided", unlisted: "Not in the table of subjects", decided: "Decided", ok: "No doubts", skipped: "Not scans" };
-
 // Sections go by rank, so that a scan stays in its place while it is being decided.
 function scansView() {
-  const sectionOf = (scan) => (view.order === "worst" ? SECTIONS[STATES[scan.rank]] ?? "To look at" : "Scans");
+  const sectionOf = (scan) => (view.order === "worst" ? SECTIONS[scan.rank] : "Scans");
   return [
     !isFiltered() && view.page === 0 && scoreChart(),
     [...grouped(paged(shown), sectionOf)].map(([name, members]) =>

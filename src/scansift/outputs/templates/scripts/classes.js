@@ -13,7 +13,7 @@ const CROSS = "m-2.4-4.4l2.4 2.4l2.4-2.4l2 2l-2.4 2.4l2.4 2.4l-2 2l-2.4-2.4l-2.4
 const BUILT_IN = new Map(data.classes.map((each) => [each.label, each]));
 
 function classes() {
-  const own = [...tally.labels.keys()].filter((label) => !BUILT_IN.has(label)).sort(natural);
+  const own = [...tally.label.keys()].filter((label) => !BUILT_IN.has(label)).sort(natural);
   return [...[...BUILT_IN.keys()].filter((label) => label !== UNKNOWN), ...own, UNKNOWN];
 }
 

@@ -1,10 +1,8 @@
 // The source of report.html, which holds its scans. Changes made in it stay in the browser until
 // they are downloaded.
 
-const UNDO_KEY = `scansift:undo:${data.name}`;
 const stored = (id) => JSON.parse(byId(id)?.textContent ?? "{}");
 const held = stored("copy-rows").map(asScan);
-const steps = tabStorage.get(UNDO_KEY) ?? [];
 const markKey = (scan) => `scansift:2:${scan.id && !scan.duplicateOf ? scan.id : `${scan.id} ${scan.origin}`}`;
 const decisionOf = ({ chosen, good }) => ({ chosen, good });
 const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
@@ -47,8 +45,13 @@ function restoreMarks() {
 
 function apply(changes) {
   for (const [key, fields] of changes) storeMark(update(byKey.get(key), fields));
-  tabStorage.set(UNDO_KEY, steps);
-  return changes.map(([key]) => key);
+}
+
+// Another tab of this copy may have decided on a scan since.
+async function replaceAll(expected, wanted) {
+  const stands = ([key, fields]) => Object.entries(fields).every(([name, value]) => byKey.get(key)[name] === value);
+  if (!expected.every(stands)) throw new Error("One of its scans has been decided on elsewhere since.");
+  apply(wanted);
 }
 
 const source = {
@@ -61,11 +64,13 @@ const source = {
   points: async () => (points ??= stored("copy-points")),
 
   async save(changes) {
-    steps.push(changes.map(([key]) => [key, decisionOf(byKey.get(key))]));
+    const earlier = ([key, fields]) => [key, Object.fromEntries(Object.keys(fields).map((name) => [name, byKey.get(key)[name]]))];
+    const before = changes.map(earlier);
     apply(changes);
-    return 0;
+    return { step: { before, changes } };
   },
-  undo: async () => ({ keys: apply(steps.pop() ?? []) }),
+  undo: ({ before, changes }) => replaceAll(changes, before),
+  redo: ({ before, changes }) => replaceAll(before, changes),
 
   stack: () => Promise.reject(new Error("This copy holds a few slices. scansift review shows every slice and volume.")),
 

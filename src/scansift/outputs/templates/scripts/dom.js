@@ -32,6 +32,8 @@ const el = (tag, attributes = {}, ...children) =>
   filled(document.createElement(tag), attributes, children);
 const svg = (tag, attributes = {}, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+// The second click of a double click may land on something that the first has just uncovered.
+const singleClick = (act) => (event) => event.detail <= 1 && act();
 const note = (...text) => el("p", { class: "note" }, ...text);
 
 // Gives a node new children. The keyboard's focus passes to the control of the same name.

@@ -8,12 +8,14 @@ function cardsPerLine() {
   return grid ? getComputedStyle(grid).gridTemplateColumns.split(" ").length : 1;
 }
 
+const UNDO_KEYS = { z: undo, "shift z": redo, "?": () => byId("help").showModal() };
+const DECIDING = ["c", "g", "b", "u", "l", "y", "t", "z", "shift z"];
+
 const PAGE_KEYS = {
-  z: undo,
+  ...UNDO_KEYS,
   d: press("download"),
   t: press("teach"),
   "/": () => byId("search").focus(),
-  "?": () => byId("help").showModal(),
   Escape: () => isFiltered() && show(NO_FILTERS),
 };
 
@@ -24,10 +26,10 @@ const SCAN_KEYS = {
   k: () => move(-1),
   n: moveToWork,
   l: onCurrent(setClass),
-  c: onCurrent(toggleConfirmed),
-  g: onCurrent((scan) => toggleGood(scan, true)),
-  b: onCurrent((scan) => toggleGood(scan, false)),
-  u: onCurrent((scan) => clear([scan])),
+  c: onCurrent(confirmClass),
+  g: onCurrent((scan) => mark(scan, true)),
+  b: onCurrent((scan) => mark(scan, false)),
+  u: onCurrent(clear),
   a: onCurrent((scan) => scan.protocol && showProtocol(scan)),
 };
 
@@ -42,7 +44,7 @@ const CARD_KEYS = {
 
 const VIEWER_KEYS = {
   ...SCAN_KEYS,
-  z: undo,
+  ...UNDO_KEYS,
   ArrowUp: () => nudge("slice", 1),
   ArrowDown: () => nudge("slice", -1),
   PageUp: () => nudge("slice", 10),
@@ -59,17 +61,20 @@ const VIEWER_KEYS = {
 
 // A control that has the focus keeps the keys that it has a use for.
 function belongsToControl({ target }, key) {
-  if (target.closest("#picker, #help, #search")) return true;
-  if (target.closest("input, select")) return /^(Arrow|Page|Enter)/.test(key);
+  if (document.querySelector("#picker[open], #help[open], #question[open]") || target.closest("#search")) return true;
+  if (target.closest("select")) return key !== "Escape";
+  if (target.closest("input")) return /^(Arrow|Page|Enter)/.test(key);
   return key === "Enter" && target.closest("button, summary");
 }
 
 document.onkeydown = (event) => {
-  const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
+  const plain = event.key.length === 1 ? event.key.toLowerCase() : event.key;
+  const key = plain === "z" && event.shiftKey ? "shift z" : plain;
   if (event.target === byId("search") && key === "Enter") return move(0);
-  const isShortcut = (event.ctrlKey || event.metaKey || event.altKey) && key !== "z";
+  const isShortcut = (event.ctrlKey || event.metaKey || event.altKey) && plain !== "z";
   const keys = byId("viewer").open ? VIEWER_KEYS : view.name === "scans" ? CARD_KEYS : PAGE_KEYS;
   if (isShortcut || belongsToControl(event, key) || !Object.hasOwn(keys, key)) return;
   event.preventDefault();
-  keys[key]();
+  // A key that is held down would decide on, or undo, one scan after another.
+  if (!(event.repeat && DECIDING.includes(key))) keys[key]();
 };

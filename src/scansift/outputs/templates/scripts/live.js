@@ -1,94 +1,99 @@
 // The source of a page that `scansift review` serves: the catalogue, through its server.
 
-async function ask(path, body) {
+async function request(path, body) {
   const options = body && { method: "POST", body: JSON.stringify(body) };
   const response = await fetch(path, options).catch(() => null);
-  if (!response) throw new Error("scansift review has stopped. Start it again, and open the address that it prints.");
+  const stopped = "scansift review has stopped. Start it again, and open the address that it prints.";
+  if (!response) throw Object.assign(new Error(stopped), { isUnsent: true });
   if (!response.ok) throw new Error(await response.text());
   return response;
 }
-const askJson = async (path, body) => (await ask(path, body)).json();
+const requestJson = async (path, body) => (await request(path, body)).json();
 
 const WATCH_MS = 1500;
-const STEPS_KEY = `scansift:steps:${location.pathname}`;
-const steps = tabStorage.get(STEPS_KEY) ?? []; // this tab's own, which alone it may undo
-let lastStep = 0; // the rows are up to date with it
-let visits = null; // slow to work out, so kept until something changes
+const ownRevisions = new Set(); // the steps that this tab made, and so has seen
+let version = 0; // the rows are up to date with it
+let visits = null;
 let points = null;
 
-function keepStep(step) {
-  if (step) steps.push(step);
-  tabStorage.set(STEPS_KEY, steps);
-}
+const fits = ({ rows, count }) => rows && count === scans.length && rows.every(([key]) => byKey.has(key));
 
-// Takes in what has changed in any tab or command, and gives the keys of the scans decided on.
+// Takes in what has changed in any tab or command.
 async function catchUp() {
-  const { step, rows } = await askJson(`changes/${lastStep}`);
-  if (step === lastStep) return [];
-  if (!rows) {
-    await loadScans();
-    keepPlace();
-    returnToPlace();
-    return [];
-  }
-  lastStep = step;
-  visits = null;
-  const changed = rows.map(asScan).filter(({ key }) => byKey.has(key));
-  for (const scan of changed) update(byKey.get(scan.key), scan);
-  return changed.map(({ key }) => key);
+  const news = await requestJson(`changes/${version}`);
+  if (!fits(news)) return reloadScans();
+  if (news.version === version) return;
+  [version, visits] = [news.version, null];
+  for (const scan of news.rows.map(asScan)) update(byKey.get(scan.key), scan);
 }
 
 // New scans move the cards, so they wait until no dialog is open. Large results are watched less often.
 async function watch() {
   const began = performance.now();
-  const news = await askJson(`changes/${lastStep}`).catch(() => null);
-  if (news?.step > lastStep && (news.rows || !document.querySelector("dialog[open]"))) await inTurn(catchUp);
+  const news = await requestJson(`changes/${version}`).catch(() => null);
+  const isDue = news && (fits(news) ? news.version !== version : !document.querySelector("dialog[open]"));
+  if (isDue) await inTurn(catchUp);
   setTimeout(watch, Math.max(WATCH_MS, 20 * (performance.now() - began)));
+}
+
+async function post(path, body = {}) {
+  const answer = await requestJson(path, body);
+  ownRevisions.add(answer.step);
+  // It is saved even if this fails, and the next watch catches up.
+  await catchUp().catch(() => null);
+  return answer;
+}
+
+async function saveChanges(changes, seenOf) {
+  const sent = changes.map(([key, fields]) => [key, { ...fields, revision: seenOf(key) }]);
+  const { step, conflicts } = await post("decisions", sent);
+  const made = changes.filter(([key]) => revisionOf(byKey.get(key) ?? {}) === step);
+  return { step: step && { step, changes: made }, late: conflicts };
 }
 
 const source = {
   async scans() {
     const isFirst = tally === undefined;
-    const { step, rows } = await askJson("scans");
-    [lastStep, visits, points] = [step, null, null];
+    const news = await requestJson("scans");
+    [version, visits, points] = [news.version, null, null];
     if (isFirst) setTimeout(watch, WATCH_MS);
-    return rows.map(asScan);
+    return news.rows.map(asScan);
   },
-  details: (scan) => askJson(`scans/${scan.key}`),
-  visits: async () => (visits ??= await askJson("visits")),
-  points: async () => (points ??= await askJson("points")),
+  details: (scan) => requestJson(`scans/${scan.key}`),
+  visits: async () => (visits ??= await requestJson("visits")),
+  points: async () => (points ??= await requestJson("points")),
 
-  // Gives the number of scans that somebody else had decided on in the meantime.
-  async save(changes) {
-    const seen = changes.map(([key, fields]) => [key, { ...fields, revision: revisionOf(byKey.get(key)) }]);
-    const { step, conflicts } = await askJson("decisions", seen);
-    keepStep(step);
-    await catchUp();
-    return conflicts;
-  },
+  // Gives the step, and the number of scans that somebody else had decided on in the meantime.
+  save: (changes, seen) =>
+    saveChanges(changes, (key) => {
+      const now = revisionOf(byKey.get(key));
+      return ownRevisions.has(now) ? now : seen.get(key);
+    }),
 
-  async teach() {
-    const lesson = await askJson("teach", {});
-    keepStep(lesson.step);
-    await catchUp();
-    return lesson;
+  previewLesson: () => requestJson("lessons", {}),
+  async useLesson({ lesson }) {
+    return { ...(await post(`lessons/${lesson}`)), lesson };
   },
 
-  async undo() {
-    const step = steps.pop();
-    keepStep(null);
-    if (!step) return { keys: [] };
-    const { lesson } = await askJson(`undo/${step}`, {});
-    return { lesson, keys: await catchUp() };
+  async undo({ step }) {
+    return { undoneAt: (await post(`undo/${step}`)).step };
+  },
+  async redo({ lesson, changes, undoneAt }) {
+    if (lesson) return source.useLesson({ lesson });
+    const isOwn = (revision) => ownRevisions.has(revision) && revision > undoneAt;
+    const seenOf = (key) => [revisionOf(byKey.get(key) ?? {})].find(isOwn) ?? undoneAt;
+    const { step } = await saveChanges(changes, seenOf);
+    if (!step) throw new Error("It has been decided elsewhere since.");
+    return step;
   },
 
   async stack(scan) {
     const read = async (plane, slice, volume) => {
       const query = new URLSearchParams({ plane, slice, volume });
-      return new Float32Array(await (await ask(`scans/${scan.key}/slice?${query}`)).arrayBuffer());
+      return new Float32Array(await (await request(`scans/${scan.key}/slice?${query}`)).arrayBuffer());
     };
-    return { ...(await askJson(`scans/${scan.key}/stack`)), read };
+    return { ...(await requestJson(`scans/${scan.key}/stack`)), read };
   },
 
-  keeping: () => "Each decision is saved as you make it.",
+  keeping: () => (waiting > 0 ? "Saving…" : "All decisions are saved."),
 };

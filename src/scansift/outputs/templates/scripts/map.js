@@ -6,7 +6,7 @@ function median(values) {
   return values.sort((a, b) => a - b)[values.length >> 1];
 }
 
-// Names go above their clusters, the largest first, and step down past a name already there.
+// Names go above their clusters, the largest first, or else below. A name with no room is left out.
 function classNames(clusters) {
   const placed = [];
   return [...clusters]
@@ -17,8 +17,9 @@ function classNames(clusters) {
       const gap = (point) => Math.hypot(point.x - midX, point.y - midY);
       const central = points.reduce((a, b) => (gap(a) < gap(b) ? a : b));
       const x = central.x;
-      let y = central.y - 16;
-      while (placed.some((at) => Math.abs(at.x - x) < 64 && Math.abs(at.y - y) < 16)) y += 16;
+      const isFree = (y) => !placed.some((at) => Math.abs(at.x - x) < 64 && Math.abs(at.y - y) < 16);
+      const y = [central.y - 16, central.y + 22].find(isFree);
+      if (y === undefined) return null;
       placed.push({ x, y });
       return svg("text", { x, y }, label);
     });

@@ -2,7 +2,7 @@
 
 const PAGE_SIZE = 60;
 const PLACE_KEY = `scansift:place:${data.name}`;
-const NO_FILTERS = { state: null, label: null, group: null, search: "" };
+const NO_FILTERS = { ...Object.fromEntries(Object.keys(FACETS).map((facet) => [facet, null])), group: null, search: "" };
 const VIEWS = { scans: scansView, subjects: subjectsView, map: mapView };
 
 const view = { name: "scans", order: "worst", page: 0, ...NO_FILTERS };
@@ -19,7 +19,7 @@ const ORDERS = {
   path: (a, b) => natural(a.path, b.path),
 };
 
-const isFiltered = () => Boolean(view.state || view.label || view.group || view.search);
+const isFiltered = (filters = view) => Object.keys(NO_FILTERS).some((name) => filters[name]);
 const mentions = (texts) => searched.every((word) => texts.some((text) => text && word.test(text)));
 
 function filteredScans() {
@@ -30,9 +30,9 @@ function filteredScans() {
     if (view.group.protocol) return classInDoubt(scan) && protocolOf(scan) === view.group.protocol;
     return view.group.visit ? visitOf(scan) === view.group.visit : keys.has(scan.key);
   };
+  const facets = Object.keys(FACETS).filter((facet) => view[facet]);
   const matching = scans.filter((scan) =>
-    (!view.state || stateOf(scan) === view.state) &&
-    (!view.label || labelOf(scan) === view.label) &&
+    facets.every((facet) => FACETS[facet](scan, stateOf(scan)) === view[facet]) &&
     (!view.group || inGroup(scan)) &&
     (!view.search || mentions([scan.path, scan.description, scan.reason, labelOf(scan), visitOf(scan), ...variantsOf(scan)])),
   );
@@ -80,10 +80,18 @@ function turnPage(page) {
   byId("stage").scrollTop = 0;
 }
 
+// Each new view or filter is a place that Back returns from, but for the letters of a search.
 function show(changes) {
-  Object.assign(view, changes);
+  const isTyping = Object.keys(changes).join() === "search";
+  history.replaceState({ ...view }, "");
+  Object.assign(view, { page: 0 }, changes);
+  history[isTyping ? "replaceState" : "pushState"]({ ...view }, "");
   toast(null);
-  if (!("search" in changes) || "state" in changes) rankScans();
+  if (!isTyping) rankScans();
+  drawAll();
+}
+
+function drawAll() {
   shown = filteredScans();
   for (const tab of byId("views").children) tab.ariaPressed = tab.name === view.name;
   for (const id of ["search", "order"]) byId(id).value = view[id];
@@ -91,7 +99,7 @@ function show(changes) {
   drawFilters();
   drawWorkLeft();
   drawBulkButtons();
-  turnPage(changes.page ?? 0);
+  turnPage(view.page);
 }
 
 const cardOf = (scan) => document.querySelector(`.card[data-key="${scan?.key}"]`);
@@ -125,7 +133,11 @@ function moveToWork() {
   const later = shown.findIndex((scan, index) => index > here && isToDo(scan));
   const index = later >= 0 ? later : shown.findIndex(isToDo);
   if (index >= 0) moveTo(index);
-  else toast("Nothing here is left to look at.");
+  else if (tally.toDo === 0) toast("Nothing is left to look at.");
+  else {
+    show(NO_FILTERS);
+    moveToWork();
+  }
 }
 
 function keepPlace() {
@@ -134,11 +146,20 @@ function keepPlace() {
 
 function returnToPlace() {
   const place = tabStorage.get(PLACE_KEY);
-  show(place?.view ?? {});
+  Object.assign(view, place?.view);
+  rankScans();
+  drawAll();
   byId("stage").scrollTop = place?.scroll ?? 0;
   const index = shown.indexOf(byKey.get(place?.key));
   if (index >= 0) moveTo(index);
   if (current && place.isOpen) openViewer(current);
+  else byId("viewer").close();
+}
+
+async function reloadScans() {
+  keepPlace();
+  await loadScans();
+  returnToPlace();
 }
 
 for (const tab of byId("views").children) tab.onclick = () => show({ name: tab.name });
@@ -152,9 +173,14 @@ byId("previous").onclick = () => turnPage(view.page - 1);
 byId("next").onclick = () => turnPage(view.page + 1);
 byId("confirm-all").onclick = () => confirmAll(shown);
 byId("label-all").onclick = () => labelAll(shown);
-byId("undo").onclick = undo;
-byId("teach")?.addEventListener("click", teach);
+byId("undo").onclick = singleClick(undo);
+byId("redo").onclick = singleClick(redo);
 byId("all-keys").onclick = () => byId("help").showModal();
+window.onpopstate = ({ state }) => {
+  for (const dialog of document.querySelectorAll("dialog[open]")) dialog.close();
+  Object.assign(view, state);
+  drawAll();
+};
 window.onresize = () => view.name === "map" && drawView();
 window.onunhandledrejection = ({ reason }) => toast(reason.message);
 

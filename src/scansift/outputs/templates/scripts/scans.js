@@ -7,6 +7,9 @@ const TO_DO = STATES.slice(0, 3);
 const STATE_OF_OBSTACLE = {
   marked_bad: "bad", unlisted: "unlisted", flagged: "flagged", no_scan: "skipped", unreadable: "error", unknown_class: "decided",
 };
+const SCREENINGS = ["flagged", "passed", "not judged", "not screened"];
+const FATES = ["will be exported", "waiting", "passed over", "left out"];
+const BLOCKING = "blocks a visit";
 
 let scans = []; // worst first
 let byKey = new Map();
@@ -17,12 +20,12 @@ let byKey = new Map();
 function asScan([
   key, path, status, label, reason, closest, confidence, headerLabel, description, protocol,
   site, subject, session, duplicateOf, chosen, good, findings, screened, flagged, score, threshold,
-  variantRules, seen, id, origin,
+  variantRules, seen, id, origin, was, blocks, passedOver,
 ]) {
   return {
     key, path, status, label, reason, closest, confidence, headerLabel, description, protocol,
     site, subject, session, duplicateOf, chosen, good, findings, screened, flagged, score, threshold,
-    variantRules, seen, id, origin, rank: 0,
+    variantRules, seen, id, origin, was, blocks, passedOver, rank: 0, ease: 0,
   };
 }
 
@@ -39,35 +42,66 @@ const visitOf = (scan) => [scan.site, scan.subject, scan.session].filter(Boolean
 const protocolOf = (scan) => `${scan.protocol} ${scan.label} ${scan.site}`;
 const titleOf = (scan) => scan.description || scan.path.split(/[\\/]/).at(-1);
 
-// Applies the rules of `scansift.findings`, as `obstacle` does there.
-function obstacleOf({ findings, chosen, good }) {
+// Applies the rules of `scansift.findings`, as `obstacle` does there. The gravest comes first.
+function obstaclesOf({ findings, chosen, good }) {
+  if (findings.length === 0 && chosen == null && good == null) return [];
   const made = { class: chosen != null, unknown: chosen === UNKNOWN, good: good === true, bad: good === false };
-  const stands = ([code, raisedBy, liftedBy]) =>
-    (made[raisedBy] || findings.includes(code)) && !liftedBy.some((choice) => made[choice]);
-  return data.rules.find(stands)?.[0];
+  return data.rules.filter(([code, , raisedBy, liftedBy]) =>
+    (made[raisedBy] || findings.includes(code)) && !liftedBy.some((choice) => made[choice]));
 }
 
 function stateOf(scan) {
-  const obstacle = obstacleOf(scan);
+  const obstacle = obstaclesOf(scan)[0]?.[0];
   if (!obstacle) return isDecided(scan) ? "decided" : "ok";
   return obstacle === "class_in_doubt" ? scan.status : STATE_OF_OBSTACLE[obstacle] ?? "review";
 }
 
-// Among scans in one state, the smaller comes first.
+function screeningOf({ label, screened, flagged }) {
+  if (!label) return null;
+  return !screened ? "not screened" : flagged == null ? "not judged" : flagged ? "flagged" : "passed";
+}
+
+function fateOf(scan, state = stateOf(scan)) {
+  if (!scan.label) return null;
+  if (TO_DO.includes(state)) return "waiting";
+  return obstaclesOf(scan).length > 0 ? "left out" : scan.passedOver ? "passed over" : "will be exported";
+}
+
+// What can be counted and filtered by. Each is given a scan and its state.
+const FACETS = {
+  state: (scan, state) => state,
+  blocking: (scan, state) => (scan.blocks && TO_DO.includes(state) ? BLOCKING : null),
+  screening: screeningOf,
+  fate: fateOf,
+  label: (scan) => scan.label && labelOf(scan),
+};
+
+// Scans stand in these sections, in this order. Those that need nothing go by their screening.
+const SECTIONS = [
+  "Blocking a visit", "To look at", "Cannot be read", "Decided", "Not in the table of subjects",
+  "Passed screening", "Not judged by screening", "Not screened", "Not scans",
+];
+const SECTION_OF = {
+  error: 2, bad: 3, decided: 3, unlisted: 4, passed: 5, "not judged": 6, "not screened": 7, skipped: 8,
+};
+
+// Among scans in one section and state, the smaller comes first.
 function ease(scan) {
-  if (scan.flagged) return -(scan.score / scan.threshold) || 0;
+  if (scan.flagged || (scan.flagged === false && stateOf(scan) === "ok")) return -(scan.score / scan.threshold) || 0;
   // The surer the model is that a scan is not what its name says, the more it matters.
   const misnamed = scan.headerLabel && scan.headerLabel !== scan.label;
   return (misnamed ? -1 : 1) * (scan.confidence ?? 0);
 }
 
 function rankScans() {
-  const ranks = STATES.map(() => []);
+  const ranks = Array.from({ length: SECTIONS.length * STATES.length }, () => []);
   for (const scan of scans) {
-    scan.rank = STATES.indexOf(stateOf(scan));
-    ranks[scan.rank].push(scan);
+    const state = stateOf(scan);
+    scan.rank = TO_DO.includes(state) ? Number(!scan.blocks) : SECTION_OF[state] ?? SECTION_OF[screeningOf(scan)] ?? 3;
+    scan.ease = ease(scan);
+    ranks[scan.rank * STATES.length + STATES.indexOf(state)].push(scan);
   }
-  scans = [].concat(...ranks.map((equals) => equals.sort((a, b) => ease(a) - ease(b) || a.key - b.key)));
+  scans = ranks.flatMap((equals) => equals.sort((a, b) => a.ease - b.ease || a.key - b.key));
 }
 
 // The counts follow each change, so that a key takes as long among 100,000 scans as among ten.
@@ -80,8 +114,10 @@ function addToTally(scan, step) {
     else counts.delete(name);
   };
   const state = stateOf(scan);
-  add(tally.states, state);
-  if (scan.label) add(tally.labels, labelOf(scan));
+  for (const facet in FACETS) {
+    const value = FACETS[facet](scan, state);
+    if (value) add(tally[facet], value);
+  }
   if (scan.protocol && classInDoubt(scan)) add(tally.protocols, protocolOf(scan));
   if (scan.chosen) tally.chosen += step;
   if (TO_DO.includes(state)) tally.toDo += step;
@@ -97,7 +133,8 @@ function update(scan, fields) {
 async function loadScans() {
   scans = await source.scans();
   byKey = new Map();
-  tally = { states: new Map(), labels: new Map(), protocols: new Map(), toDo: 0, decided: 0, chosen: 0 };
+  tally = { protocols: new Map(), toDo: 0, decided: 0, chosen: 0 };
+  for (const facet in FACETS) tally[facet] = new Map();
   for (const scan of scans) {
     byKey.set(scan.key, scan);
     addToTally(scan, 1);

@@ -10,9 +10,14 @@ function facts(scan, details) {
     Path: scan.path,
     Model: scan.closest && `${scan.closest}, ${percent(scan.confidence ?? 0)}`,
     "Headers say": scan.headerLabel,
+    Agent: details.agent ?? (scan.label?.startsWith("T1w") && details.plane && "None is stated"),
     Score: scan.score != null && `${rounded(scan.score)}, threshold ${rounded(scan.threshold)}`,
     "Compared as": details.kind && details.kind + (details.reference ? ", of which it is a reference" : ""),
     Reference: details.nearest_reference,
+    Quality: [["SNR", details.snr], ["blur", details.blur_mm, " mm"], ["motion", details.motion], ["coverage", details.coverage]]
+      .filter(([, value]) => value).map(([name, value, unit = ""]) => `${name} ${rounded(value)}${unit}`).join(", "),
+    Face: details.face,
+    Head: details.same_head,
     Visit: visitOf(scan),
     Plane: details.plane,
     Matrix: details.shape?.join(" × "),
@@ -109,7 +114,7 @@ async function openViewer(scan) {
   Object.assign(viewer, { scan, panes: [], others: [] });
   select(scan);
   byId("title").textContent = titleOf(scan);
-  byId("reason").textContent = scan.reason ?? "";
+  byId("sides").textContent = "";
   byId("trouble").textContent = "";
   delete byId("viewer").dataset.drawn;
   drawDecision(byId("viewer"), scan);
@@ -127,6 +132,7 @@ async function openViewer(scan) {
   const pane = await (viewer.reading = viewer.reading.then(read, read));
   if (turn !== viewer.turn) return;
   redraw(byId("facts"), facts(scan, details));
+  byId("sides").textContent = details.plane ? "The patient’s right, or front, is on the left." : "The scan does not say which side is which.";
   byId("tools").hidden = !pane;
   if (!pane) return redraw(byId("panes"), el("p", {}, "No picture"));
   Object.assign(viewer, { panes: [pane], look: firstLook(pane, scan, details), others: othersFor(scan, details) });

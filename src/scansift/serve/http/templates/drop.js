@@ -134,4 +134,5 @@ byId("files").onchange = byId("folder").onchange = ({ target }) => {
 byId("login")?.addEventListener("submit", (event) => {
   event.preventDefault();
   if (awaitingToken.length) send(awaitingToken);
+  else say("Now drop some scans here, or choose them.");
 });

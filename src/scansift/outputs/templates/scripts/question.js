@@ -1,0 +1,25 @@
+// A question that must be answered before anything else is done.
+
+// Resolves to whether the person agreed. `details` may be a promise, and they can agree once it is kept.
+function ask(heading, action, details, meanwhile) {
+  const [dialog, agree] = [byId("question"), byId("agree")];
+  const asked = (dialog.asked = Symbol());
+  const draw = (children, isReady) => {
+    if (dialog.asked !== asked) return;
+    redraw(byId("question-details"), children);
+    agree.disabled = !isReady;
+    if (isReady) agree.focus();
+  };
+  byId("question-heading").textContent = heading;
+  agree.textContent = action;
+  dialog.returnValue = "";
+  dialog.showModal();
+  if (details instanceof Promise) {
+    draw(note(meanwhile), false);
+    details.then((children) => draw(children, true), (error) => draw(el("p", { class: "warning" }, error.message), false));
+  } else draw(details, true);
+  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
+}
+
+byId("agree").onclick = singleClick(() => byId("question").close("yes"));
+byId("cancel").onclick = singleClick(() => byId("question").close());
