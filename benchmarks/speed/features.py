@@ -6,6 +6,8 @@ from functools import partial
 
 from benchmarks.speed.bench import count, heading, memory, row, seconds, warmed
 
+_MAY_FAIL = ("check", "check -o FILE.html", "export --no-faces")
+
 
 def features(bench):
     """Whole runs, each timed once, with an empty cache and a fresh copy of the results."""
@@ -21,7 +23,7 @@ def features(bench):
         for feature, (arguments, call) in _calls(str(folder), str(results), str(labels)).items():
             costs = []
             for run in (
-                partial(bench.scansift, *arguments, may_fail=feature == "check"),
+                partial(bench.scansift, *arguments, may_fail=feature in _MAY_FAIL),
                 partial(bench.python, f"scansift.{call}"),
             ):
                 shutil.copytree(scanned, bench.fresh("results"), dirs_exist_ok=True)
@@ -41,6 +43,23 @@ def _calls(folder, results, labels):
         ),
         "check": (["check", results, "--require", "T1w"], f"check({results!r}, require='T1w')"),
         "export": (["export", results, "-o", "out"], f"export_best({results!r}, 'out')"),
+        "check -o FILE.html": (
+            ["check", results, "--require", "T1w", "-o", "a.html"],
+            f"check({results!r}, require='T1w', out='a.html')",
+        ),
+        "check --draft": (["check", results, "--draft", "a"], f"draft_protocol({results!r}, 'a')"),
+        "export --dry-run": (
+            ["export", results, "-o", "out", "--dry-run"],
+            f"export_best({results!r}, 'out', dry_run=True)",
+        ),
+        "export --no-faces": (
+            ["export", results, "-o", "out", "--no-faces"],
+            f"export_best({results!r}, 'out', no_faces=True)",
+        ),
+        "export --manifest --split": (
+            ["export", results, "--manifest", "a.csv", "--split", "70/15/15"],
+            f"export_best({results!r}, manifest='a.csv', split='70/15/15')",
+        ),
         "bids": (["bids", results, "-o", "out"], f"export_bids({results!r}, 'out')"),
         "teach": (
             ["teach", "New", folder, "-o", "model"],

@@ -154,12 +154,14 @@ def test_a_lesson_keeps_the_given_models_classes_and_its_undo_restores_every_row
     with open_results("r") as catalogue, closing(Handler(catalogue)) as review:
         catalogue.decide(labels=dict.fromkeys(range(1, 6), "QSM"))
         before = guesses()
-        step = json.loads(review.teach())["step"]
+        lesson = json.loads(review.preview_lesson())["lesson"]
+        assert guesses() == before
+        step = json.loads(review.use_lesson(lesson))["step"]
         assert [label for label, *_ in guesses()] == ["QSM"] * 7 + ["striped"] * 2
 
         review.undo(step)
         assert guesses() == before
-        review.teach()
+        review.use_lesson(lesson)
 
     Path("r").rename("moved")
     rows = scansift.scan_into(["week1", "week2"], "moved", **ONE)

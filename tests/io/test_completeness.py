@@ -215,3 +215,15 @@ def test_echo_that_has_fewer_slices_than_the_other(tmp_path):
 
     assert first.doubts == ()
     assert "it has 19, and another echo" in second.doubts[0]
+
+
+@pytest.mark.parametrize(("keep", "doubted"), [(0.9, [True, False]), (0.02, [True, True])])
+def test_a_cut_file_on_a_disc_casts_doubt_only_on_its_own_series_if_it_can_tell(
+    tmp_path, keep, doubted
+):
+    for number in (1, 2):
+        write_dicom_series(tmp_path, seed=number, prefix=f"IM{number}", SeriesNumber=number)
+    truncate(sorted(tmp_path.glob("IM1*"))[-1], keep)
+
+    with find_scans([tmp_path]) as found:
+        assert [bool(scan.doubts) for scan in found.scans] == doubted

@@ -201,7 +201,7 @@ def test_teaching_settles_the_rest_and_can_be_undone(page, tmp_path):
         assert len(list(tmp_path.glob("results/lessons/*"))) == 1
 
         shutil.rmtree(tmp_path / "in")
-        page.press("Right Enter")
+        page.click(".card:has(.confirm[aria-pressed=true]) .strip")
         page.find(".readout", "Picture")
         page.find("#trouble", "moved or deleted")
 

@@ -1,4 +1,4 @@
-"""A made-up trial for the tutorial, whose scans are altered copies of the demo's samples."""
+"""Made-up deliveries for the walk-throughs. Their scans are altered copies of the samples."""
 
 import json
 import os
@@ -15,15 +15,18 @@ from scansift.atomic import explaining_failure, prepare_folder
 from scansift.errors import ScansiftError
 from scansift.screening.grids import smoothed
 
-CT, BOLD, ABDOMEN = "head CT", "BOLD series", "abdominal MR"
+CT, BOLD, ABDOMEN, ULTRASOUND = "head CT", "BOLD series", "abdominal MR", "ultrasound"
 
 _SIDECAR = {"Modality": "MR", "TaskName": "rest", "RepetitionTime": 2, "EchoTime": 0.03}
 _WARP_PX, _WARP_WIDTH_PX = 1.5, 4
 _DATES = {"baseline": "20240108", "month3": "20240408"}
-_DECISIONS = """path,label,good
-week1/leeds/102/baseline/series4.dcm,abdomen,
-week1/york/203/baseline/series3.nii.gz,,no
-"""
+_BLANK = "week1/york/203/baseline/series3.nii.gz"
+_NO_HEAD = "week1/leeds/102/baseline/series4.dcm"
+_TABLES = {
+    "decisions.csv": f"path,label,good\n{_NO_HEAD},abdomen,\n{_BLANK},,no\n",
+    "rejected.csv": f"path,good\n{_BLANK},no\nother-study/bath/901/baseline/series3.nii.gz,no\n",
+    "codes.csv": "source,subject\n7001,S01\n7002,S02\n7003,S03\n",
+}
 
 
 class _Scan(NamedTuple):
@@ -31,6 +34,7 @@ class _Scan(NamedTuple):
     sample: str
     number: int
     blank_slices: bool = False
+    head: int | None = None  # if it is not its subject's
 
 
 def _visit(visit: str) -> list[_Scan]:
@@ -54,10 +58,17 @@ _WEEK_2 = (
     *_visit("leeds/101/month3"),
     _Scan("leeds/101/month3", ABDOMEN, 4),
 )
+_OTHER_STUDY = (_Scan("bath/901/baseline", BOLD, 3, head=101), _Scan("bath/902/baseline", BOLD, 3))
+_DUMP = (
+    *(_Scan(f"disc/{patient}/baseline", CT, 2) for patient in range(7001, 7005)),
+    _Scan("disc/7002/baseline", ABDOMEN, 4),
+    _Scan("disc/7003/baseline", ULTRASOUND, 5),
+    _Scan("disc/7004/baseline", ABDOMEN, 4),  # It is cut short.
+)
 
 
 def lay_out(folder: str | os.PathLike[str]) -> Path:
-    """Write the tutorial's `week1/`, `week2.zip` and `decisions.csv`, and return their folder.
+    """Write the deliveries and the tables that the walk-throughs use, and return their folder.
 
     Raises:
         ScansiftError: The folder is neither new nor empty.
@@ -67,15 +78,26 @@ def lay_out(folder: str | os.PathLike[str]) -> Path:
         raise ScansiftError(f"{folder} is not empty. Give a new folder.")
     samples = {description: file for file, description in sample_files().items()}
     random = np.random.default_rng(0)
-    with explaining_failure(folder), tempfile.TemporaryDirectory() as unzipped:
-        for root, scans in ((folder / "week1", _WEEK_1), (Path(unzipped), _WEEK_2)):
+    with explaining_failure(folder), tempfile.TemporaryDirectory() as scratch:
+        unzipped, disc = Path(scratch, "week2"), Path(scratch, "dump")
+        deliveries = {folder / "week1": _WEEK_1, unzipped: _WEEK_2, disc: _DUMP}
+        for root, scans in (deliveries | {folder / "other-study": _OTHER_STUDY}).items():
             for scan in scans:
                 write = _write_nifti if scan.sample == BOLD else _write_dicom
                 stem = prepare_folder(root / scan.visit) / f"series{scan.number}"
                 write(scan, samples[scan.sample], stem, random)
         shutil.make_archive(str(folder / "week2"), "zip", unzipped)
-        (folder / "decisions.csv").write_text(_DECISIONS, encoding="utf-8")
+        _flatten(disc, prepare_folder(folder / "dump"))
+        for name, text in _TABLES.items():
+            (folder / name).write_text(text, encoding="utf-8")
     return folder
+
+
+def _flatten(tree: Path, dump: Path) -> None:
+    """Number the files as a disc does, and cut the last one short."""
+    for number, file in enumerate(sorted(tree.rglob("*.dcm")), 1):
+        shutil.move(file, last := dump / f"IM{number:06}")
+    os.truncate(last, last.stat().st_size - 1000)
 
 
 def _altered(voxels: NDArray[Any], random: np.random.Generator) -> NDArray[Any]:
@@ -99,7 +121,9 @@ def _write_nifti(scan: _Scan, sample: str, stem: Path, random: np.random.Generat
     from nibabel.nifti1 import Nifti1Image
 
     source = Nifti1Image.from_filename(sample)
-    voxels = _altered(_of_person(np.asarray(source.dataobj), int(stem.parts[-3])), random)
+    voxels = _altered(
+        _of_person(np.asarray(source.dataobj), scan.head or int(stem.parts[-3])), random
+    )
     if scan.blank_slices:
         voxels[:, :, 8:15] = 0
     image: Any = Nifti1Image(voxels, source.affine)  # type: ignore[no-untyped-call]
@@ -114,8 +138,9 @@ def _write_dicom(scan: _Scan, sample: str, stem: Path, random: np.random.Generat
     from pydicom.uid import generate_uid
 
     image = dcmread(sample)
-    pixels = _altered(image.pixel_array, random)
-    image.set_pixel_data(pixels, "MONOCHROME2", 16, generate_instance_uid=False)
+    if scan.sample != ULTRASOUND:
+        pixels = _altered(image.pixel_array, random)
+        image.set_pixel_data(pixels, "MONOCHROME2", 16, generate_instance_uid=False)
     image.PatientID = image.PatientName = scan.visit.split("/")[1]
     image.PatientBirthDate = image.PatientSex = image.PatientAge = ""
     image.StudyDate = _DATES[stem.parent.name]

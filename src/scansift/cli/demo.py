@@ -17,7 +17,7 @@ def command(
     as_json: Json = False,
     lay_out: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Instead, write the tutorial's made-up trial here."),
+        typer.Option(metavar="DIR", help="Instead, write the walk-throughs' made-up scans here."),
     ] = None,
 ) -> None:
     """Name a few real scans that nibabel and pydicom install.
@@ -31,7 +31,7 @@ def command(
     else:
         from scansift.api import demo_trial
 
-        say(f"Wrote week1/, week2.zip and decisions.csv in {demo_trial.lay_out(lay_out)}.")
+        say(f"Wrote made-up scans and tables to practise on in {demo_trial.lay_out(lay_out)}.")
 
 
 def _name_samples(out: Path | None, as_json: bool) -> None:

@@ -7,19 +7,22 @@ import signal
 import sys
 from collections.abc import Iterable
 from importlib import import_module
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
 import scansift
 from scansift.cli.terminal import note, say
 from scansift.errors import ScansiftError
 from scansift.workers.fork import prefer_forking
 
-COMMANDS = (
-    *("demo", "scan", "screen", "review", "check", "export", "bids", "teach"),
-    *("serve", "listen", "train", "evaluate", "tune", "replicate", "cache"),
-)
+GROUPS = {
+    "Everyday commands": ("scan", "screen", "review", "check", "export", "bids", "teach", "demo"),
+    "Servers and upkeep": ("serve", "listen", "cache"),
+    "Research commands": ("train", "evaluate", "tune", "replicate"),
+}
+COMMANDS = tuple(name for names in GROUPS.values() for name in names)
 
 TRAINING = {"train", "tune", "replicate"}
 """The commands that compute in their own process, on all its threads."""
@@ -62,9 +65,24 @@ def main() -> None:
         raise
 
 
+class _GroupedCommands(TyperGroup):
+    """Lists the commands by `GROUPS`, each with its whole summary."""
+
+    def format_commands(self, _: Any, formatter: Any) -> None:
+        for title, names in GROUPS.items():
+            texts = {
+                name: self.commands[name].help or "" for name in names if name in self.commands
+            }
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(k.ljust(9), text.split("\n\n")[0]) for k, text in texts.items()]
+                )
+
+
 def build_app(commands: Iterable[str]) -> typer.Typer:
     """Assemble the program from the `command` function in each of these modules."""
     app = typer.Typer(
+        cls=_GroupedCommands,
         add_completion=False,
         no_args_is_help=True,
         rich_markup_mode=None,

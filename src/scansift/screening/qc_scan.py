@@ -17,7 +17,8 @@ from scansift.screening.protocol import ScanProtocol
 
 STRUCTURAL = ("T1w", "T1w-post", "T2w", "FLAIR", "PD")
 PHASE, FIELDMAP = "phase", "fieldmap"
-COMPUTED = (MASK, MAP, PICTURE, PHASE, "FA")
+# Ultrasound is saved as the screen showed it, with text and colour.
+COMPUTED = (MASK, MAP, PICTURE, PHASE, "FA", "ultrasound")
 # Scans with coarser pixels are seldom structural.
 FINE_PIXEL_MM = 1.5
 # A label that is in doubt may hide any class that has this probability.

@@ -2,10 +2,12 @@
 
 import os
 from contextlib import suppress
+from io import BytesIO
 from pathlib import Path
 
 from scansift.errors import ScanError
 from scansift.io import names
+from scansift.io.acquisition import Facts, facts
 from scansift.io.compression import is_gzip, open_gzip
 from scansift.io.dicom.elements import Buffer
 from scansift.io.dicom.files import content_of_open, has_preamble, is_dicom, parse
@@ -27,7 +29,7 @@ from scansift.io.find.records import (
 from scansift.io.formats.nifti_header import has_magic, is_cifti
 from scansift.io.sidecars import is_bids_root, sidecar_facts
 
-_HEAD_BYTES = 512
+_HEAD_BYTES, _SERIES_BYTES = 512, 2**16
 _EMPTY = "The file is empty."
 
 
@@ -37,7 +39,25 @@ def identify(file: File) -> Identity:
         with reading():
             return _identify(file)
     except ScanError as error:
-        return Unreadable(str(error))
+        return Unreadable(str(error), _series_of_damaged(file))
+
+
+def _series_of_damaged(file: File) -> Facts | None:
+    with suppress(ScanError), reading(), Path(file.location).open("rb") as stream:
+        if not has_preamble(start := stream.read(_SERIES_BYTES)):
+            return None
+        import scansift.io.dicom.codecs  # noqa: F401
+
+        # isort: split
+        from pydicom.filereader import read_partial
+
+        header = read_partial(BytesIO(start), stop_when=lambda tag, *_: tag > Tag.ROWS)
+        if "Rows" in header:  # It comes after the others, so those are whole.
+            number = (
+                {"SeriesNumber": int(header.SeriesNumber)} if header.get("SeriesNumber") else {}
+            )
+            return facts({"PatientID": str(header.get("PatientID") or ""), **number})
+    return None
 
 
 def unreadable(reason: str) -> Identity:

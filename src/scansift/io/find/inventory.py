@@ -126,18 +126,29 @@ def _stacks(
 ) -> Iterator[tuple[list[int], Scan]]:
     """Yield each DICOM stack's places among the files, and its scan."""
     begun: Counter[int] = Counter()
-    unreadable = {_name_pattern(file) for file, it in files if isinstance(it, Unreadable)}
+    unreadable = [(_name_pattern(f), it.facts) for f, it in files if isinstance(it, Unreadable)]
     for stack in sorted(sort_into_stacks(images), key=lambda it: walk_order(it.images[0])):
         by_file = grouped(stack.images, lambda image: image.file)
         places = [each[0].file for each in by_file]
         own = [files[place][0] for place in places]
         layouts = tuple("\n".join(image.layout for image in each) for each in by_file)
         losses = list(dict.fromkeys(file.incomplete for file in own if file.incomplete))
-        if unreadable and not losses and not unreadable.isdisjoint(map(_name_pattern, own)):
+        suspects = {name for name, facts in unreadable if not _is_other_series(facts, stack.facts)}
+        if suspects and not losses and not suspects.isdisjoint(map(_name_pattern, own)):
             losses = [_UNREADABLE_NEIGHBOUR]
         scan = _scan(own, "dicom", stack.facts, layouts, stack.siblings, (*losses, *stack.doubts))
         begun[places[0]] += 1
         yield places, replace(scan, path=with_stack_number(scan.path, begun[places[0]]))
+
+
+def _is_other_series(damaged: Facts | None, stack: Facts) -> bool:
+    """Go by the patient and the series' number, which outlast an anonymiser's new UIDs."""
+    if damaged is None:
+        return False
+    one, other = (
+        (e.patient and e.patient.id, e.header.get("SeriesNumber")) for e in (damaged, stack)
+    )
+    return any(own and theirs and own != theirs for own, theirs in zip(one, other, strict=True))
 
 
 def _entry(

@@ -53,9 +53,14 @@ class Skipped(_Identity):
 
 
 class Unreadable(_Identity):
-    """A file that gets an `error` row."""
+    """A file that gets an `error` row.
+
+    Attributes:
+        facts: Those of a DICOM header that is whole enough to say which series it is of.
+    """
 
     reason: str
+    facts: Facts | None = None
 
 
 Identity = DicomImage | ImageFile | VoxelFile | Sidecar | Ignored | Skipped | Unreadable
