@@ -238,8 +238,11 @@ def test_results_folder_is_screened_and_keeps_its_verdicts_marks_and_features(tr
         catalogue.decide(good={rows["00.nii"].number: False, rows["noisy.nii"].number: True})
 
     shutil.rmtree(scans)
-    rows = by_name(screen(results))
+    with pytest.warns(ReferenceWarning) as warned:
+        rows = by_name(screen(results))
 
+    assert "00.nii was set aside: it is marked bad" in str(warned[0].message)
+    assert "noisy.nii is itself an outlier, but was kept" in str(warned[1].message)
     assert (rows["00.nii"].reference, rows["noisy.nii"].reference) == (False, True)
     assert (rows["fine.nii"].flagged, rows["blank.nii"].flagged) == (False, True)
     assert rows["blank.nii"].picture

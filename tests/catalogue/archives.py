@@ -2,6 +2,7 @@
 
 import os
 import re
+import weakref
 from pathlib import Path
 
 from scansift.catalogue import presence, rows
@@ -24,6 +25,7 @@ class Archive:
 
     def __init__(self, top, file=None):
         self.top, self.db = Path(top), Database(file)
+        weakref.finalize(self, self.db.close)
         with self.db.transaction():
             self.db.create_tables()
 

@@ -187,6 +187,9 @@ def test_teaching_settles_the_rest_and_can_be_undone(page, tmp_path):
 
         page.press("t")
         page.find("#agree:enabled")
+        # Asked again before the browser has said that the first question is closed.
+        page.run("for (const id of ['cancel', 'teach']) document.getElementById(id).click()")
+        page.find("#agree:enabled")
         page.press("Enter")
         page.find("#toast", "Learnt from 5 scans.")
         page.find(".filter", "Odd 7")

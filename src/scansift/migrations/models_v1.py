@@ -98,7 +98,7 @@ class Gaussians:
         point = (vectors @ self.whitening).mean(axis=0)
         squared = np.square(point - self.means).sum(axis=1)
         if self.head.size:
-            logits = self.head @ np.append(vectors.mean(axis=0), 1)
+            logits = self.head @ np.append(vectors.mean(axis=0), np.float64(1))
             squared = squared.min() + HEAD_SCALE * (logits.max() - logits)
         if self.examples is None:
             return self._calibrated(self._rank(self.owners, squared))
@@ -140,7 +140,7 @@ class Gaussians:
         halvings = np.full(len(labels), -2 * untaught.lead / (trained.min() + 1e-9))
         if self.probe.size:
             # One class leads even for a contrast that is none's, so a new class asks the probe.
-            novelty = -float((self.probe @ np.append(point, 1)).max())
+            novelty = -float((self.probe @ np.append(point, np.float64(1))).max())
             halvings[~np.isin(labels, self.owners)] = (novelty - EVEN_NOVELTY) / NOVELTY_TO_HALVE
         scaled = taught / 2 ** (np.clip(halvings, -1, 1) * (labels != untaught.closest))
         ranking = self._rank(np.append(self.owners, labels), np.append(trained, scaled))

@@ -12,14 +12,19 @@ function ask(heading, action, details, meanwhile) {
   };
   byId("question-heading").textContent = heading;
   agree.textContent = action;
-  dialog.returnValue = "";
   dialog.showModal();
   if (details instanceof Promise) {
     draw(note(meanwhile), false);
     details.then((children) => draw(children, true), (error) => draw(el("p", { class: "warning" }, error.message), false));
   } else draw(details, true);
-  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
+  return new Promise((resolve) => {
+    agree.onclick = singleClick(() => {
+      dialog.close();
+      resolve(true);
+    });
+    // The last question's close event may come after this one has opened.
+    dialog.onclose = () => dialog.open || resolve(false);
+  });
 }
 
-byId("agree").onclick = singleClick(() => byId("question").close("yes"));
 byId("cancel").onclick = singleClick(() => byId("question").close());

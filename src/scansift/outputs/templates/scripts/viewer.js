@@ -186,6 +186,7 @@ byId("earlier").onclick = () => move(-1);
 byId("later").onclick = () => move(1);
 byId("close").onclick = () => byId("viewer").close();
 byId("viewer").onclose = () => {
+  if (byId("viewer").open) return; // It was opened again before the event came.
   byId("main").append(byId("toast"));
   focusCurrent();
 };
