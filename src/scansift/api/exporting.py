@@ -25,7 +25,7 @@ from scansift.tables.cells import Table
 
 _log = logging.getLogger(__name__)
 
-# Scans that are only listed are converted too, so that the same ones are picked, but not packed.
+# Scans that are only listed are converted too, so that the same ones are picked.
 _UNWRITTEN = "{site}/{subject}/{session}/{label}.nii"
 
 

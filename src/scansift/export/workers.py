@@ -1,7 +1,8 @@
 """Read and convert the scans of many rows on workers, a few hundred at a time."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TypeVar
 
 from scansift import io
@@ -25,7 +26,8 @@ class Workers:
     """Runs functions on the scans of a catalogue.
 
     Attributes:
-        keeps_images: False for a plan that will not be applied, so that it fills no disk.
+        keeps_images: False for a plan that will not be applied, so that it fills no disk and
+            compresses nothing.
     """
 
     catalogue: Catalogue
@@ -35,6 +37,8 @@ class Workers:
 
     def convert(self, orders: Sequence[Order]) -> Iterator[Converted | Refusal]:
         """Convert some rows, and answer in order."""
+        if not self.keeps_images:
+            orders = [replace(e, image=Path(str(e.image).removesuffix(".gz"))) for e in orders]
         answers = self.each(convert, [order.row for order in orders], orders)
         for order, answer in zip(orders, answers, strict=True):
             if not (self.keeps_images and isinstance(answer, Converted)):
