@@ -61,6 +61,8 @@ class Rule(NamedTuple):
 
 RULES: Mapping[Code, Rule] = {
     Code.MARKED_BAD: Rule("It is marked bad.", raised_by="bad"),
+    Code.NO_SCAN: Rule("It is no scan."),
+    Code.UNREADABLE: Rule("It cannot be read."),
     Code.UNLISTED: Rule("The table of subjects leaves this person out."),
     Code.FLAGGED: Rule("Screening flagged it.", lifted_by=("good",)),
     Code.LIKE_REJECTED: Rule(
@@ -79,8 +81,6 @@ RULES: Mapping[Code, Rule] = {
     # Only an export makes these two.
     Code.FACE: Rule("It may show a face."),
     Code.OTHER_PART: Rule("It would join two parts of the split, by its head or its person."),
-    Code.NO_SCAN: Rule("It is no scan."),
-    Code.UNREADABLE: Rule("It cannot be read."),
     Code.UNKNOWN_CLASS: Rule("Its label is unknown.", raised_by="unknown"),
     Code.CLASS_IN_DOUBT: Rule("Its class awaits review.", lifted_by=("class",)),
     Code.FAULTY_GEOMETRY: Rule("Slices are missing, or its geometry is in doubt."),
@@ -105,13 +105,13 @@ IDENTITY = (
 )
 """The findings that doubt whose scan it is, or of which visit."""
 
-_MEND_COPY = "Mark the wrong one bad, or say with --subjects that they are one."
+_MEND_COPY = "Mark the wrong one bad, or give both one subject and site with --subjects."
 _SENTENCES = {
     Code.OTHER_SUBJECT: f"The same scan is also {{}}, under another person. {_MEND_COPY}",
     Code.OTHER_VISIT: f"The same scan is also {{}}, under another visit. {_MEND_COPY}",
     Code.HEAD_OF_TWO: (
-        "The same head is in {}, under another person. Mark the wrong one bad, say with "
-        "--subjects that they are one, or mark it good."
+        "The same head is in {}, under another person. Mark the wrong one bad, give both one "
+        "subject and site with --subjects, or mark it good."
     ),
     Code.OTHER_HEAD: (
         "It shows another head than {}, under the same person. Mark the wrong one bad, or this "

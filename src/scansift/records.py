@@ -173,6 +173,7 @@ class SubjectAssignment:
         note: Why it was kept apart from another of that name, and how to decide. It holds no row.
         doubt: Why it cannot be trusted to be this person's. It holds the row until it is mended.
         unlisted: Whether a table of subjects lacks or excludes its person.
+        excluded: Whether it excludes them.
     """
 
     site: str | None = None
@@ -187,6 +188,7 @@ class SubjectAssignment:
     note: str | None = None
     doubt: str | None = None
     unlisted: bool = False
+    excluded: bool = False
 
 
 class Guess(NamedTuple):
@@ -243,7 +245,7 @@ class Result:
         variant_rules: The rules of `judge.variants` that it meets, whatever its class.
         stored_plane: The plane of its slices as its file holds them. `plane` is the scanner's.
         was: The model's label when a person first chose one.
-        affine, assumed: As in its `Embedding`.
+        affine, assumed, is_excerpt: As in its `Embedding`.
         stripped, face, same_head: Columns once it is screened. See `ScreenResult`.
         other_picture: A slice of the scan whose head conflicts with its own.
         findings: All that `reason` puts into words. `findings.obstacle` weighs them.
@@ -291,6 +293,7 @@ class Result:
     was: str | None = field(default=None, repr=False, compare=False)
     affine: tuple[float, ...] | None = field(default=None, repr=False, compare=False)
     assumed: tuple[str, ...] = field(default=(), repr=False, compare=False)
+    is_excerpt: bool = field(default=False, repr=False, compare=False)
     stripped: bool | None = field(default=None, repr=False, compare=False)
     face: bool | None = field(default=None, repr=False, compare=False)
     same_head: str | None = field(default=None, repr=False, compare=False)

@@ -16,8 +16,9 @@ from scansift.catalogue.database import now_us
 from scansift.catalogue.decisions import Decision, Field, Value
 from scansift.catalogue.store import Catalogue
 from scansift.catalogue.table_targets import Target, Targets
+from scansift.classes import CLASSES
 from scansift.errors import ScansiftError
-from scansift.records import Status
+from scansift.records import UNKNOWN, Status
 from scansift.tables.cells import Table
 from scansift.tables.labels import UNDECIDED, Labelled, read_corrections
 
@@ -56,7 +57,7 @@ def take_table(catalogue: Catalogue, table: Table) -> Taken:
     """
     file = Path(table) if isinstance(table, str | os.PathLike) else None
     name, source = (str(file), str(file.resolve())) if file else ("DataFrame",) * 2
-    lines = read_corrections(table, catalogue.classes())
+    lines = read_corrections(table, classes := catalogue.classes())
     saved = file.stat().st_mtime_ns // 1000 if file else now_us()
     requests: dict[object, _Request] = {}
     conflicts = []
@@ -79,7 +80,11 @@ def take_table(catalogue: Catalogue, table: Table) -> Taken:
         Conflict(n, each) for n, each, is_edit in requests.values() if is_edit and each in late
     ]
     report_conflicts(catalogue, name, conflicts)
-    return Taken(len({each[:2] for each in made if each not in late}), conflicts)
+    taken = [e.decision for e in requests.values() if e.is_edit and e.decision not in late]
+    labels = {str(each.value) for each in taken if each.field == "label" and each.value}
+    if new := sorted(labels.difference(classes, CLASSES, [UNKNOWN])):
+        _log.warning("%s makes new classes: %s. Correct any that is a typo.", name, ", ".join(new))
+    return Taken(len({each[:2] for each in taken}), conflicts)
 
 
 def take_edits(catalogue: Catalogue) -> Taken | None:
@@ -96,6 +101,10 @@ def take_edits(catalogue: Catalogue) -> Taken | None:
             with atomic_write(catalogue.folder / EDITED / f"results-{digest[:8]}.csv") as copy:
                 copy.write_bytes(table.read_bytes())
         catalogue.update_settings(table_digest=digest)
+    _log.warning(
+        "%s was edited. Scans decided on: %s. Only its columns label, good and reviewed count.",
+        *(table, taken.rows),
+    )
     return taken
 
 

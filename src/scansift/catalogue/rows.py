@@ -15,7 +15,7 @@ from scansift.records import READER_VERSION, Result
 
 _FACTS = (
     *("files", "closest", "confidence", "shape", "voxel_mm", "plane", "volumes", "description"),
-    *("header_label", "pixel_label", "stored_plane", "affine", "assumed"),
+    *("header_label", "pixel_label", "stored_plane", "affine", "assumed", "is_excerpt"),
 )
 
 

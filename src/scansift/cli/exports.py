@@ -38,7 +38,7 @@ def print_outcomes(
         rows = (
             [
                 *(getattr(each, name) for name in columns),
-                " ".join(filter(None, [each.destination, each.reason])),
+                ": ".join(filter(None, [each.destination, each.reason])),
             ]
             for each in outcomes
         )

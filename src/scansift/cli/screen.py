@@ -22,6 +22,7 @@ from scansift.cli.options import (
 )
 from scansift.cli.terminal import note, print_table, progress_bar, say
 from scansift.errors import ScansiftError
+from scansift.findings import OF_HEADS, obstacle
 
 if TYPE_CHECKING:
     from scansift.screening.result import ScreenResult
@@ -126,7 +127,9 @@ def _show(results: Iterable["ScreenResult"], *, table: bool) -> None:
         print_table(headers, map(_cells, sorted(results, key=_suspicion, reverse=True)))
         say()
     verdicts, faults, kinds = Counter[str](), Counter[str](), Counter[str | None]()
+    odd_heads = 0
     for result in results:
+        odd_heads += obstacle(result, OF_HEADS) is not None
         verdicts[verdict := _verdict(result)] += 1
         faults[result.fault or ""] += verdict == "flagged"
         kinds[result.kind] += result.flagged is not None
@@ -135,6 +138,11 @@ def _show(results: Iterable["ScreenResult"], *, table: bool) -> None:
             say(f"{title}: {', '.join(f'{n:,} {name}' for name, n in counts.most_common())}.")
     if +kinds:
         say(f"Judged: {_bases(+kinds)}.")
+    if odd_heads:
+        say(
+            f"Held until you decide: {odd_heads:,} whose head is also another subject's, is not "
+            "their subject's, or is mirrored. See their reasons."
+        )
 
 
 def _bases(kinds: Mapping[str | None, int]) -> str:
@@ -164,5 +172,6 @@ def _verdict(result: "ScreenResult") -> str:
 def _cells(result: "ScreenResult") -> list[str | None]:
     figures = (None if each is None else f"{each:.2f}" for each in (result.score, result.threshold))
     # Why a passed scan's class is in doubt is a matter for `scan`.
-    reason = None if result.flagged is False else result.reason
+    is_plain = result.flagged is False and not obstacle(result, OF_HEADS)
+    reason = None if is_plain else result.reason
     return [_verdict(result), *figures, result.kind, result.path, reason]

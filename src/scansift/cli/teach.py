@@ -69,7 +69,7 @@ def command(
 
 
 def _cells(report: "ClassReport") -> list[object]:
-    recognised = "{} of {}".format(*report.recognised) if report.recognised else "needs two"
+    recognised = "{} of {}".format(*report.recognised) if report.recognised else "untested"
     age, trusted = (
         "new" if report.is_new else "known",
         report.trusted.hits if report.trusted else "",

@@ -46,6 +46,7 @@ def judge(
         stored_plane=embedding.plane,
         affine=embedding.affine,
         assumed=embedding.assumed,
+        is_excerpt=embedding.is_excerpt,
         volumes=embedding.volumes,
         description=scan.description,
         header_label=header.label if header else None,

@@ -11,7 +11,8 @@ from scansift.catalogue.database import Database
 from scansift.catalogue.subjects import registry, trees
 from scansift.catalogue.subjects.entries import Given, dirty_entries, save, select
 from scansift.catalogue.subjects.remarks import KEPT_APART, Remark
-from scansift.catalogue.subjects.table import Source, SubjectTable
+from scansift.catalogue.subjects.table import SubjectTable
+from scansift.catalogue.subjects.table_rows import Source
 
 # Of several scans that one path has held with one id, the latest is that of the row.
 _OLD_SCAN = """

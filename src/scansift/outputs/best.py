@@ -63,7 +63,7 @@ _MERITS = (
     _Merit(lambda row: not row.stripped, "it shows the whole head, and is not stripped"),
     _Merit(lambda row: row.reviewed, "a person confirmed its class"),
     _Merit(_is_original, "it is original, and not derived from another"),
-    _Merit(_reach_mm, "it covers more of the head", 0.1),
+    _Merit(_reach_mm, "it covers more", 0.1),
     _Merit(lambda row: row.volumes or 1, "it has more volumes", 0.1),
     _Merit(_fineness, "its voxels are the finest", 0.05),
     _Merit(_soundness, "screening finds it the least suspect"),

@@ -12,7 +12,7 @@ from typing import Any
 from scansift.catalogue.store import Catalogue
 from scansift.catalogue.subjects import same_visit
 from scansift.classes import CLASSES, proper_label
-from scansift.findings import RULES, Code, obstacle
+from scansift.findings import OF_FILES, RULES, Code, Finding, obstacle
 from scansift.judge.variants import VARIANTS
 from scansift.judge.words import labels_in, split_words
 from scansift.outputs.best import choose
@@ -159,6 +159,13 @@ def stored_rows(catalogue: Catalogue) -> Iterator[Result]:
         yield row
 
 
+def gravest(row: Result) -> Finding | None:
+    """Return a row's obstacle. A fault in its files need not wait until its class is sure."""
+    found = obstacle(row)
+    is_in_doubt = found and found.code is Code.CLASS_IN_DOUBT
+    return (obstacle(row, OF_FILES) or found) if is_in_doubt else found
+
+
 def _persons(rows: Iterable[Result]) -> list[list[_Visit]]:
     persons: defaultdict[str, dict[str | None, _Visit]] = defaultdict(dict)
     for row in rows:
@@ -178,7 +185,9 @@ def _persons(rows: Iterable[Result]) -> list[list[_Visit]]:
 
 
 def _cells(visits: list[_Visit], protocol: Protocol) -> list[Cell]:
-    """Hold one subject's visits to a protocol."""
+    """Hold one subject's visits to a protocol. Nothing is required of one who is excluded."""
+    if visits[0].assignment.excluded:
+        return []
     required_at = {same_visit(name): each for name, each in protocol.require_at.items()}
     cells = []
     for visit in _with_absent(visits, protocol):
@@ -248,7 +257,7 @@ def _cell(visit: _Visit, label: str, limits: Limits | None) -> Cell:
 
 def _judge(row: Result, label: str, limits: Limits) -> tuple[State, str] | None:
     """Say what one scan offers for a class, or None if it has nothing to do with it."""
-    found = obstacle(row)
+    found = gravest(row)
     state, words = _STATES.get(found.code, _AWAITS_REVIEW) if found else (State.PRESENT, "")
     if row.status is Status.ERROR:
         named = _named(row)

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import msgspec
 
+from scansift.classes import NON_HEAD
 from scansift.judge.variants import VARIANTS, rules_for
 from scansift.outputs.acquisition_facts import FACTS, Fact
 from scansift.recipe import NonNegativeFloat, PositiveFloat, Settings
@@ -82,6 +83,8 @@ class Limits(Settings, frozen=True, omit_defaults=True):
         """Say, in a clause each, how a scan lies outside these limits."""
         if unfit := self.unfit_variants(row):
             yield f"it is a variant ({', '.join(unfit)}), and must be the plain scan"
+        if row.is_excerpt and row.label != NON_HEAD and not row.good:
+            yield "it is only a few slices from the middle of its series, and is not marked good"
         if row.voxel_mm:
             _, pixel, voxel = sorted(row.voxel_mm)
             size = " x ".join(f"{side:.3g}" for side in row.voxel_mm)

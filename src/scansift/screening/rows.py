@@ -15,8 +15,8 @@ from scansift.screening.qc_scan import QcScan
 from scansift.screening.result import Fault, ScreenResult
 
 TOO_FEW = (
-    "Not judged: it is no head scan, and there are too few of its class and protocol. It takes "
-    f"{FEWEST_SCANS}, or references given with --reference."
+    "Not judged: such a scan needs others of its class and protocol, and there are too few. It "
+    f"takes {FEWEST_SCANS}, or references given with --reference."
 )
 NOT_SCREENED = "Not screened: masks, maps and pictures need references, given with --reference."
 NOT_PLACED = "Its head could not be placed, so coverage, voids and signal loss were not checked."

@@ -3,7 +3,7 @@
 from scansift.catalogue.subjects.assigning import assign_subjects, keep_names
 from scansift.catalogue.subjects.pattern import check_pattern
 from scansift.catalogue.subjects.registry import assignments
-from scansift.catalogue.subjects.table import read_subjects
+from scansift.catalogue.subjects.table_rows import read_subjects
 from scansift.catalogue.subjects.words import same_visit
 
 __all__ = [

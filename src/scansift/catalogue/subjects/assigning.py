@@ -20,9 +20,10 @@ from scansift.catalogue.subjects.entries import (
     select,
 )
 from scansift.catalogue.subjects.joining import join_people, name_people
-from scansift.catalogue.subjects.notices import Tally, unused_rows
+from scansift.catalogue.subjects.notices import Tally, namesakes, unused_rows
 from scansift.catalogue.subjects.paths import split_path
-from scansift.catalogue.subjects.table import SubjectTable, lists_everyone, read_subjects
+from scansift.catalogue.subjects.table import SubjectTable, lists_everyone
+from scansift.catalogue.subjects.table_rows import read_subjects
 from scansift.catalogue.subjects.visits import name_visits
 from scansift.io.grouping import by_key
 from scansift.tables.cells import Table
@@ -42,16 +43,16 @@ def assign_subjects(
     Args:
         roots: The absolute paths that were just scanned, to which the pattern applies.
     """
-    rows = read_subjects(table) if table is not None else {}
-    sources, tally = SubjectTable(db), Tally()
-    if [key for key, (_, source) in rows.items() if sources.add(key, source)]:
-        db.run("UPDATE rows SET dirty = 1 WHERE counts OR visit > 0")
     new = {entry.number for entry in _release_guesses(db, roots)}
     if pattern is not None:
         new.update(entry.number for entry in trees.use_pattern(db, roots, pattern))
     for entry, tree in trees.read_paths(db):
         new.add(entry.number)
         pattern = pattern or tree.pattern
+    sources, tally = SubjectTable(db), Tally()
+    rows = read_subjects(table, sources.needs_site) if table is not None else {}
+    if [key for key, (_, source) in rows.items() if sources.add(key, source)]:
+        db.run("UPDATE rows SET dirty = 1 WHERE counts OR visit > 0")
     left = _join_dirty_rows(db, sources)
     if sources.bind(dirty_entries(db)):  # A source can be tied to its folder only now.
         left |= _join_dirty_rows(db, sources)
@@ -67,6 +68,7 @@ def assign_subjects(
         *_remembered(db, roots, list(tally.readings(db, pattern))),
         *tally.warnings(needs_listing=lists_everyone(db)),
         *unused_rows(db, sources, rows),
+        *namesakes(db, rows),
     ]
 
 

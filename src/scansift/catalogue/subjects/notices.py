@@ -9,7 +9,8 @@ from scansift.catalogue.subjects import remarks
 from scansift.catalogue.subjects.advice import advise
 from scansift.catalogue.subjects.entries import Entry, Group
 from scansift.catalogue.subjects.remarks import Remark
-from scansift.catalogue.subjects.table import OTHERS, Source, SubjectTable
+from scansift.catalogue.subjects.table import SubjectTable
+from scansift.catalogue.subjects.table_rows import OTHERS, Source
 from scansift.patient import hash_id, plain
 from scansift.tables.cells import Row
 
@@ -62,7 +63,7 @@ class Tally:
         yield f"People were read {said}. {advice}".strip()
         for suggestion, scans in self._suggestions.most_common(_SHOWN * (self._ways.total() > 1)):
             advice = advise(db, suggestion, self._examples[suggestion])
-            yield f"Kept {_scans(scans)} apart, as no path plainly says whose they are. {advice}"
+            yield f"Kept {_scans(scans)} apart, as no path plainly joins them to others. {advice}"
 
     def warnings(self, *, needs_listing: bool) -> Iterator[str]:
         """Say how many rows are held, have remarks, or lack a row in the table."""
@@ -104,12 +105,25 @@ def unused_rows(
         yield f"{which} of the table of subjects matched nobody. {cause}"
 
 
+def namesakes(db: Database, rows: Mapping[str, tuple[Row, Source]]) -> Iterator[str]:
+    """Say if rows with no site give one subject to people whom the pattern has at several."""
+    given = {source.given.subject for _, source in rows.values() if not source.given.site}
+    several = "SELECT CAST(name AS TEXT) FROM subjects GROUP BY name HAVING count(site) > 1"
+    if shared := [name for name in db.column(several) if name in given] if given else []:
+        yield (
+            f"The table gives the subject {shared[0]} to people at several sites, who stay apart. "
+            "If they are one person, give their rows the same site too."
+        )
+
+
 def _cause(db: Database, row: Row, source: Source) -> str:
     def is_known(name: str) -> bool:
         query = "SELECT 1 FROM rows WHERE name_key = ? OR patient_key = ? OR inferred = ? LIMIT 1"
         return bool(db.value(query, [plain(name), hash_id(name), name]))
 
     text = row["source"]
+    if source.sites[1:]:
+        return "Several sites have such a subject. Say which in the column site."
     if source.folders == []:
         return "Such a source would fit several people. Give a longer path."
     if number := re.fullmatch(r"0*(\d+)(?:[.,]0+)?", text):

@@ -33,6 +33,7 @@ def assignments(db: Database, numbers: Sequence[int]) -> dict[int, SubjectAssign
         number, site, subject, session, label, position, own_subject, own_session = row[:8]
         given_subject, given_session, is_listed, codes = row[8:]
         doubt, note = remarks.sentences(codes)
+        is_excluded = Remark.EXCLUDED in (codes or "").split()
         found[number] = SubjectAssignment(
             site=site,
             subject=subject,
@@ -45,7 +46,8 @@ def assignments(db: Database, numbers: Sequence[int]) -> dict[int, SubjectAssign
             given_session=bool(given_session),
             note=note,
             doubt=doubt,
-            unlisted=(needs_listing and not is_listed) or Remark.EXCLUDED in (codes or "").split(),
+            unlisted=(needs_listing and not is_listed) or is_excluded,
+            excluded=is_excluded,
         )
     return found
 

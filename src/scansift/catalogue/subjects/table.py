@@ -1,12 +1,10 @@
-"""`--subjects`: the table that gives people and visits a study's own names."""
+"""Remember the rows of the tables of subjects, and find those that fit each scan."""
 
 import json
 import os
-import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import PurePath
 
 import msgspec
@@ -16,81 +14,23 @@ from scansift.catalogue.codec import to_json
 from scansift.catalogue.database import Database
 from scansift.catalogue.subjects import remarks
 from scansift.catalogue.subjects.entries import Entry, Given, Group
-from scansift.catalogue.subjects.pattern import own_name
-from scansift.errors import ScansiftError
-from scansift.io.find.discover import absolute, outermost
-from scansift.patient import hash_fields, hash_id
-from scansift.tables.cells import Row, Table, read_table
+from scansift.catalogue.subjects.table_rows import EXCLUDE, OTHERS, Source, key_of
+from scansift.patient import plain
+from scansift.tables.cells import Row
 
-OTHERS = "*"
-"""As a source, with any subject: those whom the table lacks keep their names, and are exported."""
-
-EXCLUDE = "exclude"
-"""As a subject: the source's person is unlisted, or with `*` all whom the table lacks."""
-
-_ALIASES = {
-    **dict.fromkeys(("from", "path", "folder", "patient_id", "patientid", "pseudonym"), "source"),
-    **dict.fromkeys(("sub", "participant", "participant_id", "subject_id"), "subject"),
-    **dict.fromkeys(("ses", "visit", "session_id"), "session"),
-    **dict.fromkeys(("centre", "center", "site_id"), "site"),
-}
-_ROUNDED = re.compile(r"\d([.,]\d+E[+-]?|E[+-])\d+", re.IGNORECASE)
-
-
-class Source(msgspec.Struct, omit_defaults=True):
-    """One row as it is remembered. A source that may be a patient's id is kept only as a hash.
-
-    Attributes:
-        patient: The source as `Patient.id`.
-        beside: The source as a path from the table's folder, if there is such a one.
-        folders: The paths that ended in it when it first fitted any. None until then.
-        subjects: The inferred subjects there, whose later deliveries it fits too.
-        is_used: Whether it has fitted any scan.
-        excludes: Whether it unlists those whom it fits. They keep what it called them before.
-    """
-
-    given: Given
-    patient: str | None = None
-    beside: str | None = None
-    folders: list[str] | None = None
-    subjects: list[str] = []
-    is_used: bool = False
-    excludes: bool = False
-
-
-def read_subjects(table: Table) -> dict[str, tuple[Row, Source]]:
-    """Read the columns `source` and `subject`, and `session` and `site` if they are there."""
-    sources: dict[str, tuple[Row, Source]] = {}
-    for row in read_table(table, ("source", "subject"), aliases=_ALIASES):
-        if not row["source"] or not row["subject"]:
-            raise row.error("the source or the subject is empty. Fill it in, or delete the row.")
-        for column in ("source", "subject"):
-            if _ROUNDED.fullmatch(row[column]):
-                raise row.error(
-                    f"a spreadsheet has rounded the {column} to {row[column]}, and its last digits "
-                    "are lost. Format the column as text, and type or paste the values again."
-                )
-        text = re.sub(r"\s*/\s*", "/", row["source"].replace("\\", "/")).rstrip("/")
-        text = text.removeprefix("./")
-        excludes = row["subject"].casefold() == EXCLUDE
-        given = Given(source=_key(text))
-        if text != OTHERS and not excludes:
-            site = own_name("site", row["site"])
-            given = Given(site, _name(row, "subject"), _name(row, "session"), source=_key(text))
-        beside = absolute(row.table.parent / text)
-        source = Source(
-            given, hash_id(text), beside if outermost(beside) else None, excludes=excludes
-        )
-        if sources.setdefault(_key(text), (row, source))[1].given != given:
-            raise row.error("an earlier row gives this source another subject, session or site.")
-    if not sources:
-        raise ScansiftError("The table of subjects has no rows under its header.")
-    return sources
+_PATTERNED = """
+SELECT DISTINCT json_extract(evidence, '$.patterned.subject'),
+    json_extract(evidence, '$.patterned.site') AS site
+FROM rows WHERE counts AND site IS NOT NULL
+"""
+_NAMED = "SELECT CAST(name AS TEXT), CAST(site AS TEXT) FROM subjects WHERE site IS NOT NULL"
+_Sites = defaultdict[str, dict[str, str]]
+"""For each subject's `plain` name: its sites, by their `plain` names."""
 
 
 def lists_everyone(db: Database) -> bool:
     """Tell whether a table names people, and has no row `*` to keep those whom it lacks."""
-    if others := db.value("SELECT source FROM subject_sources WHERE key = ?", [_key(OTHERS)]):
+    if others := db.value("SELECT source FROM subject_sources WHERE key = ?", [key_of(OTHERS)]):
         return bool(json.loads(others).get("excludes"))
     names_somebody = "json_extract(source, '$.given.subject') IS NOT NULL"
     return bool(db.value(f"SELECT 1 FROM subject_sources WHERE {names_somebody} LIMIT 1"))
@@ -106,6 +46,25 @@ class SubjectTable:
         self._by_path: dict[str | None, Source] = {}
         for key, text in db.run("SELECT key, source FROM subject_sources ORDER BY rowid"):
             self._index(key, msgspec.convert(json.loads(text), Source))
+
+    def needs_site(self, row: Row, source: str) -> bool:
+        """Tell whether a row's site must say which of several sites' subjects its source is.
+
+        Raises:
+            ScansiftError: The row would exclude people at several sites.
+        """
+        name, site = plain(source.removeprefix("sub-")), plain(row["site"])
+        earlier = self.sources.get(key_of(source))
+        if earlier and len(earlier.sites) == 1 and site in ("", *earlier.sites):
+            return False  # It goes on meaning the one whom it meant before a namesake came.
+        excludes = row["subject"].casefold() == EXCLUDE
+        sites = self._sites_by_pattern[name] | (self._sites_given[name] if excludes else {})
+        if excludes and len(sites) > 1 and site not in sites:
+            raise row.error(
+                f"{source} is a subject at several sites: {', '.join(sorted(sites.values()))}. "
+                "Say in the column site which one to exclude."
+            )
+        return len(sites) > 1 and site in sites
 
     def add(self, key: str, source: Source) -> bool:
         """Remember a row, in place of any of the same source. Tell whether it is new."""
@@ -126,25 +85,32 @@ class SubjectTable:
         """
         waiting = {key for key, source in self.sources.items() if source.folders is None}
         fits: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)
+        sites: defaultdict[str, set[str]] = defaultdict(set)
         patients: set[str | None] = set()
-        for entry in entries if waiting - {_key(OTHERS)} else ():
+        for entry in entries if waiting - {key_of(OTHERS)} else ():
             patients |= {id for id in (entry.header.id, entry.patient.id) if id in self._by_patient}
             for path in _paths(entry):
                 for key in waiting.intersection(_endings(path)):
                     fits[key].add((path, entry.subject or ""))
+            for key in waiting.intersection(map(key_of, _names(entry))) if _site(entry) else ():
+                sites[key].add(_site(entry))
         for key in waiting:
             source = self.sources[key]
             folders, subjects = ({place[at] for place in fits.get(key, ())} for at in (0, 1))
             if source.patient in patients:
                 self._by_path.pop(source.beside, None)
                 source.beside, source.folders = None, []
-            elif len(folders) > 1 and len(subjects) > 1:
-                source.folders = []
-            elif folders:
-                source.folders, source.subjects = sorted(folders), sorted(subjects)
-            if source.folders is not None:
-                self._save(source)
-        return bool(fits)
+            elif folders or key in sites:
+                source.is_used = False  # until the rows are joined again
+                source.sites = source.sites or sorted(sites[key])
+                if len(folders) > 1 and len(subjects) > 1:
+                    source.folders = []
+                elif folders:
+                    source.folders, source.subjects = sorted(folders), sorted(subjects)
+            else:
+                continue
+            self._save(source)
+        return bool(fits or sites)
 
     def give_names(self, person: Group) -> None:
         """Set `given` on the rows that were inferred to be one person's.
@@ -178,10 +144,24 @@ class SubjectTable:
                     whole[0].given, session=entry.given.session or beside
                 )
         # A person may be excluded by the subject that a table gave them.
-        keys = {_key(f"{start}{e.given.subject}") for e in named for start in ("", "sub-")}
+        keys = {
+            key_of(f"{site}{start}{each.given.subject}")
+            for each in named
+            if each.given.source
+            for site in ("", f"{each.given.site}/")
+            for start in ("", "sub-")
+        }
         by_subject = [self.sources[key] for key in keys if key in self.sources]
         if self._use([source for source in by_subject if source.excludes]) or is_excluded:
             remarks.add(remarks.Remark.EXCLUDED, person)
+
+    @cached_property
+    def _sites_by_pattern(self) -> _Sites:
+        return _sites_of_subjects(self._db, _PATTERNED)
+
+    @cached_property
+    def _sites_given(self) -> _Sites:
+        return _sites_of_subjects(self._db, _NAMED)
 
     def _index(self, key: str, source: Source) -> None:
         self.sources[key] = source
@@ -204,22 +184,28 @@ class SubjectTable:
 
     def _fitting(self, entry: Entry) -> Iterator[tuple[Source, bool]]:
         """Yield the rows that fit, the narrowest first, and whether each is for a whole person."""
-        patterned = entry.evidence.patterned or Given()
-        subject = patterned.subject or entry.subject
         file, *folders = _paths(entry)
+        visit, *names = _names(entry)
         yield from self._at(file, entry)
-        visit = f"{subject}/{patterned.session or entry.evidence.session}"
-        if source := self.sources.get(_key(visit)):
-            yield source, False
+        yield from ((source, False) for source in self._named(visit, entry))
         for folder in folders:
             yield from self._at(folder, entry)
-        for name in (subject, f"sub-{subject}", entry.subject):
-            source = self.sources.get(_key(name or ""))
-            if source and not (patterned.subject and patterned.site and source.folders == []):
-                yield source, True
+        yield from ((source, True) for name in names for source in self._named(name, entry))
         for id in () if remarks.is_held(entry) else (entry.header.id, entry.patient.id):
             if source := self._by_patient.get(id):
                 yield source, True
+
+    def _named(self, name: str, entry: Entry) -> Iterator[Source]:
+        """Yield the rows for a subject or a visit. Where a name is unclear, it can only exclude."""
+        if source := self.sources.get(key_of(name)):
+            site, is_unclear = _site(entry), source.sites[1:] or source.folders == []
+            is_here = site in source.sites or not source.sites
+            if (
+                not site
+                or source.sites == [site]
+                or (is_here and (source.excludes or not is_unclear))
+            ):
+                yield source
 
     def _at(self, path: str, entry: Entry) -> Iterator[tuple[Source, bool]]:
         ended = (self.sources[key] for key in _endings(path) if key in self.sources)
@@ -228,15 +214,31 @@ class SubjectTable:
             yield source, PurePath(entry.location.folder).is_relative_to(path)
 
 
+def _sites_of_subjects(db: Database, query: str) -> _Sites:
+    found: _Sites = defaultdict(dict)
+    for subject, site in db.run(query):
+        found[plain(subject or "")][plain(site)] = site
+    return found
+
+
+def _site(entry: Entry) -> str:
+    """Return the site at which the pattern has put a row's subject, if it has."""
+    patterned = entry.evidence.patterned or Given()
+    return plain(patterned.site or "") if patterned.subject else ""
+
+
+def _names(entry: Entry) -> list[str]:
+    """List the sources that name a row's visit, and then its subject, the narrowest first."""
+    patterned = entry.evidence.patterned or Given()
+    subject = patterned.subject or entry.subject
+    names = [f"{subject}", f"sub-{subject}"]
+    at_site = [f"{patterned.site}/{name}" for name in names if _site(entry)]
+    visit = f"{subject}/{patterned.session or entry.evidence.session}"
+    return [visit, *at_site, *names, entry.subject or ""]
+
+
 def _stored(source: Source) -> str:
     return to_json(msgspec.to_builtins(source))
-
-
-def _name(row: Row, column: str) -> str | None:
-    name = own_name(column, row[column])
-    if name and not re.fullmatch(r"[^\W_][\w .+-]*", name):
-        raise row.error(f"BIDS allows only letters and digits in a {column}, not {row[column]!r}.")
-    return name
 
 
 def _paths(entry: Entry) -> list[str]:
@@ -254,9 +256,4 @@ def _above(folder: str) -> tuple[str, ...]:
 def _endings(path: str) -> tuple[str, ...]:
     """Return the keys of the sources that a path could be cut to, the longest first."""
     parts = PurePath(path).as_posix().split("/")
-    return tuple(_key("/".join(parts[start:])) for start in range(len(parts)))
-
-
-def _key(source: str) -> str:
-    composed = unicodedata.normalize("NFC", source.casefold())  # macOS decomposes names
-    return hash_fields(composed.encode(errors="replace"))
+    return tuple(key_of("/".join(parts[start:])) for start in range(len(parts)))

@@ -308,8 +308,8 @@ def _withdraw_former_people(plan: Plan, rows: Mapping[str, Result]) -> None:
 def _grid_warnings(table: Sequence[Exported]) -> list[str]:
     count = len({(e.site, e.subject, e.session) for e in table if (e.grid or 0) > 1})
     warning = (
-        f"Visits whose scans lie on different grids: {count:,}. Resample before you stack their "
-        "classes. The column `grid` says which scans share one."
+        f"Visits whose scans lie on different grids: {count:,}. That matters only where they "
+        "are compared voxel by voxel. The column `grid` says which scans share one."
     )
     return [warning] if count else []
 

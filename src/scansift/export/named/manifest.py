@@ -1,6 +1,7 @@
 """List the picked scans where they lie: as CSV, or as a data list for MONAI."""
 
 import json
+import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
@@ -26,6 +27,8 @@ _LOADED = (".nii", ".nii.gz", ".nrrd")
 _DESCRIPTION = "Written by scansift export --manifest"
 
 _Entry = dict[str, Any]
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,12 @@ class Manifest:
             text = "".join(map(csv_line, [_COLUMNS, *lines]))
         with atomic_write(self.file) as temporary:
             temporary.write_bytes(text.encode())
+        if unjudged := sum(each["flagged"] is None for each in entries):
+            _log.warning(
+                "Screening has not judged %s of the listed scans. They may be bad, and have no "
+                "quality numbers until they are screened.",
+                f"{unjudged:,}",
+            )
 
     def _entries(self, outcomes: Sequence[Exported], catalogue: Catalogue) -> Iterator[_Entry]:
         numbers = {(row.path, row.id): row.number or 0 for row in catalogue.rows()}
