@@ -99,6 +99,7 @@ def test_a_hospitals_dump(tmp_path):
     assert "may show a face" in printed["export"]
     summary = (folder / "summary.html").read_text()
     assert "leaves this person out" in summary
+    assert "It cannot be read" in summary
     assert not re.search("700[1-4]", summary + (folder / "handover/export.csv").read_text())
 
 
@@ -106,8 +107,9 @@ def test_a_training_set(tmp_path, monkeypatch):
     text, folder = text_of("training-set"), tmp_path / "practice"
     screening, rest = text.split("Screening finds")
 
-    run(commands(screening), tmp_path)
+    printed = run(commands(screening), tmp_path)
 
+    assert "Held until you decide: 2 whose head" in printed["screen"]
     held = [path.split("/")[2] for path, row in rows(folder).items() if row["status"] != "ok"]
     assert sorted(held) == ["101", "203", "901"]
 

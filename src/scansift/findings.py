@@ -122,8 +122,8 @@ _SENTENCES = {
         "this one good."
     ),
     Code.ODD_VISIT: (
-        "It came with {}, which shows another head or is mirrored, so it may be too. Mark it good "
-        "or bad."
+        "Its visit also has {}, which shows another head or is mirrored. See whether this scan "
+        "has the same fault, and mark it good or bad."
     ),
     Code.FAULTY_GEOMETRY: "{} No geometry is made up: mend it, and scan again.",
     Code.FAULTY_FILES: "{} Mark it good to file it as it is.",

@@ -120,7 +120,7 @@ def test_a_head_that_cannot_be_placed_says_so(tmp_path):
     (row,) = screen(tmp_path / "results", jobs=1)
 
     assert (row.flagged, row.status, row.coverage) == (False, "ok", None)
-    assert "could not be placed" in row.reason
+    assert "template of a head does not fit" in row.reason
 
 
 def test_after_a_scan_only_the_flagged_are_read_again_and_only_once(trial, tmp_path):

@@ -205,3 +205,13 @@ def test_an_edit_that_makes_no_sense_stops_a_rescan_and_is_not_lost(study):
     with pytest.raises(ScansiftError, match="row 2: good is 'perhaps'"):
         study.scan("in")
     assert "perhaps" in Path("r/results.csv").read_text()
+
+
+def test_an_edited_table_says_what_was_taken_and_names_a_new_class(study, caplog):
+    study.edit(T1, label="T2ww")
+    study.edit(T2, status="bad")
+
+    study.rows()
+
+    assert "makes new classes: T2ww." in caplog.text
+    assert "Scans decided on: 1. Only its columns label, good and reviewed count." in caplog.text

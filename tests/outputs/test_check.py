@@ -10,6 +10,7 @@ from scansift.outputs.check import best_scans, check_visits, draft_protocol
 from scansift.outputs.check_files import claim_file, write_cells
 from scansift.outputs.limits import Limits
 from scansift.outputs.protocol import Protocol
+from scansift.outputs.queries import query
 from scansift.records import Scan, Status, SubjectAssignment
 from scansift.screening.result import ScreenResult
 from tests.outputs.rows import with_findings
@@ -84,6 +85,27 @@ def test_a_scan_of_uncertain_owner_is_doubtful_though_its_class_is_confirmed():
     assert states([replace(scan, findings=(Finding(Code.SUBJECT_CONFLICT, "Two."),))]) == [
         "doubtful"
     ]
+
+
+def test_a_fault_in_the_files_is_named_before_a_doubt_of_the_class():
+    findings = (Finding(Code.CLASS_IN_DOUBT), Finding(Code.FAULTY_GEOMETRY, "Uneven."))
+    scan = replace(row("P1/V1/a", status=Status.REVIEW), findings=findings)
+
+    (cell,) = check_visits([scan], Protocol.requiring("T1w"))
+
+    assert query(cell).endswith("has a doubtful geometry. Please send it again.")
+
+
+@pytest.mark.parametrize(("good", "state"), [(None, "off-protocol"), (True, "present")])
+def test_a_few_slices_of_a_series_do_only_once_marked_good(good, state):
+    assert states([row("P1/V1/a", reviewed=True, is_excerpt=True, good=good)]) == [state]
+
+
+def test_nothing_is_required_of_a_person_who_is_excluded():
+    scan = row("P1/V1/a")
+    excluded = replace(scan.assignment, unlisted=True, excluded=True)
+
+    assert states([replace(scan, assignment=excluded), row("P2/V1/a", "T2w")]) == ["missing"]
 
 
 def test_limits_name_each_breach_and_what_could_not_be_checked():

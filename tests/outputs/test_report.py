@@ -172,6 +172,7 @@ def test_labelling_all_spares_corrections_and_can_be_undone(page, show, rows):
 
     page.click("#label-all", "Label all 1")
     page.press("pd Enter")
+    page.click("#agree", "Label")
     page.expect(".card .label", ["FLAIR", "PD"])
     page.click("#toast button", "Undo")
     page.expect(".card .label", ["FLAIR", "T1w"])
@@ -320,7 +321,7 @@ def test_the_picker_offers_a_known_class_before_a_new_one(page, show, rows, type
 
     assert page.find("#choices li").text.split()[0] == offered
     page.find("#choices li:last-child", f"New class “{typed}”")
-    page.press("Enter")
+    page.press("Enter Enter Down")
     page.find("#choices [aria-selected=true]", offered)
     page.press("Enter")
     page.expect(f"{card('b/odd.nii')} .label", [offered])

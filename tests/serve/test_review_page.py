@@ -3,6 +3,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 import pytest
+from pandas import DataFrame
 from selenium.webdriver import ActionChains, Keys
 
 from scansift import check, take_labels
@@ -15,7 +16,7 @@ from scansift.outputs.views import publish
 from scansift.results_folder import open_results
 from scansift.screening.rows import unjudged
 from tests.browser import KEYS, LAPTOP, PHONE, browser, page  # noqa: F401 (fixtures)
-from tests.builders import phantom, write_dicom_series, write_nifti
+from tests.builders import phantom, truncate, write_dicom_series, write_nifti
 from tests.serve.reviews import decisions, lay_out_trial, reviewing
 from tests.services import eventually
 
@@ -58,7 +59,7 @@ def test_decisions_by_keyboard_alone_reach_the_copy_and_the_export(page, server,
     page.press("n l flair Enter")
     page.expect("#headline", ["6 scans, 3 to look at"])
     page.press("n b")
-    page.find(".card:nth-child(3)", "1 more of this protocol")
+    page.find(".card:nth-child(3)", "1 more like it")
     page.press("n a")
     page.find("#confirm-all", "Confirm all 2")
     page.press("y")
@@ -166,6 +167,9 @@ def test_a_decision_that_cannot_be_saved_is_not_shown_as_made(page, server):
 
     page.find("#toast", "Nothing was changed. scansift review has stopped.")
     assert page.seen(".badge.bad") == []
+    page.expect("#keeping", ["scansift review has stopped."])
+    page.press("Enter")
+    page.find("#panes", "No picture")
 
 
 def test_teaching_settles_the_rest_and_can_be_undone(page, tmp_path):
@@ -190,7 +194,8 @@ def test_teaching_settles_the_rest_and_can_be_undone(page, tmp_path):
         # Asked again before the browser has said that the first question is closed.
         page.run("for (const id of ['cancel', 'teach']) document.getElementById(id).click()")
         page.find("#agree:enabled")
-        page.press("Enter")
+        page.find("#question li", "Odd: 5 examples")
+        page.press("Tab Enter")
         page.find("#toast", "Learnt from 5 scans.")
         page.find(".filter", "Odd 7")
         assert page.texts(".card .badge").count("✓ confirmed") == 0
@@ -250,7 +255,7 @@ def test_confirming_a_group_spares_a_correction_that_the_tab_has_not_seen(page, 
             catalogue.decide(labels={number: "PD"})
             page.press("y Enter")
 
-    page.find("#toast", "1 scan had been decided elsewhere")
+    page.find("#toast", "1 scan had changed elsewhere")
     assert decisions(tmp_path)["sub-2/t1.nii.gz"] == ("PD", None)
     assert decisions(tmp_path)["sub-3/t1.nii.gz"] == ("T1w", None)
 
@@ -280,9 +285,10 @@ def test_a_copy_hands_back_its_own_changes_alone_and_they_do_not_return(page, tm
         page.run("document.getElementById('search').value = ''")
         go_to(page, row.path.rpartition("/in/")[2])
         page.press(key)
-    page.find("#keeping", "2 changes")
+    page.find("#keeping", "2 changes only in this browser")
     decide(a=False)
     page.press("d")
+    page.expect("#keeping", ["2 changes downloaded."])
 
     take_labels(results, page.downloaded(tmp_path / "corrections.csv"))
 
@@ -413,7 +419,7 @@ def test_the_scans_that_block_a_visit_come_first_once_a_protocol_is_known(page, 
     check(tmp_path / "results", require="T1w")
 
     page.find(".filter", "blocks a visit 3")
-    page.driver.refresh()
+    page.click("#resort")
     page.find("#view section:first-child", "Blocking a visit")
     assert "sub-1" not in page.find("#view section:first-child").text
     page.press("n c")
@@ -427,7 +433,7 @@ def test_a_scan_with_lost_slices_stays_in_the_queue_and_says_what_it_needs(page,
     scan_into(tmp_path / "in", tmp_path / "results", jobs=1)
     with reviewing(tmp_path) as server:
         page.open(server.address)
-        page.find(".needs", "It needs its class confirmed, and its files mended")
+        page.find(".needs", "It needs its class confirmed; and its files mended")
 
         page.press("n l t1w Enter g")
 
@@ -436,3 +442,124 @@ def test_a_scan_with_lost_slices_stays_in_the_queue_and_says_what_it_needs(page,
         page.expect("#headline", ["1 scan, 1 to look at"])
     assert export_best(tmp_path / "results", tmp_path / "out", jobs=1)[0].action == "held"
     assert check(tmp_path / "results", require="T1w")[0].state == "doubtful"
+
+
+def test_no_card_moves_when_scans_arrive_until_that_is_asked_for(page, server, tmp_path):
+    before = page.texts(".card .path")
+    page.press("n")
+    write_nifti(tmp_path / "late/sub-9/a.nii.gz", seed=9)
+
+    scan_into(tmp_path / "late", tmp_path / "results", jobs=1)
+
+    page.find("#headline", "7 scans")
+    page.press("b")
+    page.find(".badge.bad")
+    assert page.texts(".card .path") == before
+    assert decisions(tmp_path) == {"sub-1/x.nii.gz": (None, False)}
+    page.click("#resort")
+    page.find(".card", "sub-9")
+    assert page.seen("#resort") == []
+
+
+def test_labelling_many_has_no_default_class_and_asks_first(page, server, tmp_path):
+    page.click(".filter", "review")
+    page.click("#label-all")
+
+    page.press("Enter Enter pd Enter")
+
+    page.find("#question", "Label 4 scans PD?")
+    page.press("Esc")
+    assert decisions(tmp_path) == {}
+
+
+def test_a_key_that_is_held_down_answers_no_question(page, server):
+    page.click(".filter", "review")
+    page.press("y")
+    hold = "new KeyboardEvent('keydown', {key: 'Enter', repeat: true, cancelable: true})"
+
+    assert page.run(f"return arguments[0].dispatchEvent({hold})", page.find("#agree")) is False
+
+
+def expect_behind_dialog(page, label):
+    read = "return document.querySelector('.card .label').textContent"
+    eventually(lambda: page.run(read) == label, seconds=30)
+
+
+@pytest.mark.parametrize(("opening", "closing"), [("l", "flair Enter"), ("y", "Enter")])
+def test_an_open_dialog_spares_a_scan_that_changes_behind_it(page, address, opening, closing):
+    go_to(page, "sub-1/x")
+    page.press(opening)
+    with second_tab(page, address):
+        go_to(page, "sub-1/x")
+        page.press("l pd Enter")
+        page.find(".card .label", "PD")
+    expect_behind_dialog(page, "PD")
+
+    page.press(closing)
+
+    page.find("#toast", "1 scan had changed elsewhere" if opening == "l" else "0 scans confirmed")
+    page.expect(".card .label", ["PD"])
+
+
+def test_confirming_spares_a_scan_whose_guess_changed_behind_the_question(
+    page, server, rows, tmp_path
+):
+    go_to(page, "sub-1/x")
+    page.press("y")
+    page.find("#question", "1 T2w")
+    [row] = (row for row in rows if "sub-1/x" in row.path)
+    with open_results(tmp_path / "results") as catalogue:
+        catalogue.add([replace(row, label="PD")])
+    expect_behind_dialog(page, "PD")
+
+    page.press("Enter")
+
+    page.find("#toast", "1 scan had changed elsewhere")
+    assert decisions(tmp_path) == {}
+
+
+def test_a_key_only_brings_back_a_card_that_is_out_of_sight(page, server, tmp_path):
+    page.resize(PHONE)
+    page.press("n")
+    page.run("document.getElementById('stage').scrollTop = 5000")
+
+    page.press("b g")
+
+    page.find(".good[aria-pressed=true]")
+    page.press("z")
+    page.find(".good[aria-pressed=false]")
+    assert decisions(tmp_path) == {}
+
+
+def test_escape_leaves_the_search_box_and_the_sort_menu(page, server, tmp_path):
+    page.press("/ nothing Esc Esc n g")
+    page.find(".good[aria-pressed=true]")
+    page.run("arguments[0].focus()", page.find("#order"))
+
+    page.press("Esc b")
+
+    page.find(".badge.bad")
+
+
+def test_a_body_part_that_is_typed_becomes_a_class(page, server, tmp_path):
+    page.press("n l abdomen Enter")
+
+    page.find(".card .label", "abdomen")
+
+
+def test_a_missing_scan_and_a_file_that_blocks_its_visit_are_counted(page, tmp_path):
+    scans = [write_nifti(tmp_path / f"in/sub-{n}/t1.nii", seed=n) for n in range(3)]
+    truncate(scans[0])
+    scan_into(tmp_path / "in", tmp_path / "results", jobs=1)
+    take_labels(tmp_path / "results", DataFrame({"path": scans[1:], "label": "T1w"}))
+    scans[1].unlink()
+    scan_into(tmp_path / "in", tmp_path / "results", jobs=1)
+    check(tmp_path / "results", require="T1w")
+
+    with reviewing(tmp_path) as server:
+        page.open(server.address)
+
+        page.find("#view section:first-child", "cut short")
+        page.find(".filter", "blocks a visit 1")
+        for count in ("will be exported 1", "not found 1", "left out 1"):
+            page.find("#fates .filter", count)

@@ -64,7 +64,7 @@ class ClassReport:
                 f"Expect mix-ups between the two. If they are {old}, teach them as that."
             )
         elif self.recognised and self.recognised.value <= 0.5 and self.is_new:
-            yield f"the examples of {label} do not hold together. Check them, and add more."
+            yield f"The examples of {label} do not hold together. Check them, and add more."
 
 
 def learn(model: Model, examples: Sequence[Example], forget: Sequence[Example] = ()) -> Model:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import xxhash
 
 from scansift.catalogue import Catalogue, rendering
-from scansift.classes import CLASSES, IGNORED_IN_SPELLINGS
+from scansift.classes import CLASSES, IGNORED_IN_SPELLINGS, NON_HEAD
 from scansift.findings import OF_HEADS, RULES, Code, obstacle
 from scansift.judge import variants
 from scansift.outputs.protocol import Protocol
@@ -84,8 +84,7 @@ def render(name: str, warnings: Sequence[str], copy: Copy | None = None) -> Iter
     script = "\n".join(templates().get_template(f"scripts/{each}.js").render() for each in scripts)
     classes = [
         {"label": each.label, "meaning": each.meaning, "spellings": each.spellings}
-        # JavaScript spells a named group otherwise.
-        | {"words": "|".join(word for word in (*each.words, *each.hints) if "(?P" not in word)}
+        | {"words": "" if each.label == NON_HEAD else _words((*each.words, *each.hints))}
         for each in CLASSES.values()
     ]
     rules = [[code, *rule] for code, rule in RULES.items()]
@@ -175,6 +174,11 @@ def visit_table(lines: str, protocol: Protocol | None = None, note: str | None =
 def stored_visits(catalogue: Catalogue) -> str:
     """Do the same for a catalogue whose rows have been rendered."""
     return visit_table(rendering.visits(catalogue.db), Protocol.remembered(catalogue))
+
+
+def _words(patterns: Iterable[str]) -> str:
+    """Join what the picker offers a class for. JavaScript spells a named group otherwise."""
+    return "|".join(each for each in patterns if "(?P" not in each)
 
 
 def _protocol(row: Result) -> str | None:

@@ -18,8 +18,10 @@ TOO_FEW = (
     "Not judged: such a scan needs others of its class and protocol, and there are too few. It "
     f"takes {FEWEST_SCANS}, or references given with --reference."
 )
-NOT_SCREENED = "Not screened: masks, maps and pictures need references, given with --reference."
-NOT_PLACED = "Its head could not be placed, so coverage, voids and signal loss were not checked."
+NOT_SCREENED = "Not judged: masks, maps and pictures need references, given with --reference."
+NOT_PLACED = (
+    "The template of a head does not fit it, so coverage, voids and signal loss were not checked."
+)
 
 _SEEN_EDGE_ON = (Fault.BLANK_SLICES, Fault.DIMMED_SLICE, Fault.SHIFT)
 

@@ -135,9 +135,9 @@ class Handler:
         warnings += [f"Left out {path}. {reason}" for path, reason in lesson.left_out.items()]
         effects = {name: getattr(lesson, name) for name in ("changes", "settled", "unsettled")}
         learnt = sum(each.examples for each in lesson.classes)
-        return json.dumps(
-            {"lesson": lesson.model.version, "learnt": learnt, "warnings": warnings} | effects
-        )
+        classes = [(each.label, each.examples, each.recognised) for each in lesson.classes]
+        about = {"learnt": learnt, "classes": classes, "warnings": warnings}
+        return json.dumps({"lesson": lesson.model.version} | about | effects)
 
     def use_lesson(self, lesson: str) -> str:
         """Judge the scans again with a model that was previewed."""

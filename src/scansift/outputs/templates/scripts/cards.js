@@ -6,6 +6,7 @@ const SIGNS = {
   unlisted: ["–", "plain"], decided: ["✓", "decided"], ok: ["✓", "ok"], skipped: ["–", "plain"], [BLOCKING]: ["!", "error"],
   passed: ["✓", "ok"], "not judged": ["?", "plain"], "not screened": ["–", "plain"],
   "will be exported": ["✓", "ok"], waiting: ["!", "review"], "passed over": ["–", "plain"], "left out": ["✕", "plain"],
+  "not found": ["?", "error"],
 };
 const NEEDS = {
   class: "its class confirmed", good: "a mark of Good or Bad", subject: "its subject mended, or a mark of Bad",
@@ -23,7 +24,7 @@ function previews(scan, details) {
   const middle = slices[slices.length >> 1];
   if (other_picture && middle) return [captioned(middle, "This scan"), captioned(other_picture, other_path)];
   if (worst && (scan.flagged || !middle)) {
-    const beside = reference_picture ? captioned(reference_picture, "A good scan") : captioned(middle, "Its middle");
+    const beside = reference_picture ? captioned(reference_picture, "A good scan") : captioned(middle, "Its middle slice");
     return [captioned(worst, fault ? `This scan: ${fault}` : "This scan"), beside];
   }
   if (!middle) return el("p", {}, "No picture");
@@ -67,8 +68,8 @@ function controls(scan) {
     el("span", { class: "measure" }, measure(scan)),
     el("span", { class: "verdicts" },
       decisionButton("confirm", "Confirm", Boolean(scan.chosen), "The class is right (C)", () => confirmClass(scan)),
-      decisionButton("good", "Good", scan.good === true, "Its quality is good (G)", () => mark(scan, true)),
-      decisionButton("bad", "Bad", scan.good === false, "Its quality is bad (B)", () => mark(scan, false)),
+      decisionButton("good", "Good", scan.good === true, "It is sound, and is this person’s (G)", () => mark(scan, true)),
+      decisionButton("bad", "Bad", scan.good === false, "It is not to be used (B)", () => mark(scan, false)),
     ),
   ];
 }
@@ -85,10 +86,10 @@ function badges(scan) {
 // What stands between a scan and an export.
 function whyNotExported(scan) {
   const [gravest, ...others] = obstaclesOf(scan);
-  if (!gravest) return scan.passedOver;
+  if (!gravest) return scan.passedOver ?? "An export keeps any copy that it has of it, and can make no other.";
   if (!isToDo(scan)) return gravest[1];
   const needs = new Set([gravest, ...others].map(([code, , , liftedBy]) => NEEDS[liftedBy[0] ?? code] ?? NEEDS.subject));
-  return `It needs ${[...needs].join(", and ")}.`;
+  return `It needs ${[...needs].join("; and ")}.`;
 }
 
 function standing(scan) {
@@ -103,7 +104,7 @@ function standing(scan) {
 
 function showProtocol(scan) {
   byId("viewer").close();
-  const name = `${titleOf(scan)}: one protocol, ${scan.label}`;
+  const name = `${titleOf(scan)}: ${scan.label}, acquired alike`;
   show({ ...NO_FILTERS, group: { name, protocol: protocolOf(scan) } });
 }
 
@@ -112,7 +113,7 @@ const othersInDoubt = (scan) => (tally.protocols.get(protocolOf(scan)) ?? 0) - c
 function protocolLink(scan) {
   const others = othersInDoubt(scan);
   const attributes = { name: "protocol", class: "link", title: "Show them together (A)", onclick: () => showProtocol(scan) };
-  return others > 0 && !view.group?.protocol && el("button", attributes, `${number(others)} more of this protocol to look at`);
+  return others > 0 && !view.group?.protocol && el("button", attributes, `${number(others)} more like it to look at`);
 }
 
 function variantLine(scan) {
@@ -126,7 +127,9 @@ function drawDecision(node, scan) {
   if (node.dataset.drawn === state) return;
   node.dataset.drawn = state;
   redraw(node.querySelector(".badges"), badges(scan));
-  node.querySelector(".reason").textContent = scan.reason ?? "";
+  const isSettled = scan.reason && isDecided(scan) && !isToDo(scan);
+  node.querySelector(".reason").textContent = (isSettled ? "Before the decision: " : "") + (scan.reason ?? "");
+  node.querySelector(".reason").classList.toggle("note", Boolean(isSettled));
   redraw(node.querySelector(".alike"), variantLine(scan), protocolLink(scan));
   redraw(node.querySelector(".truth"), standing(scan));
   redraw(node.querySelector(".controls"), controls(scan));

@@ -75,9 +75,10 @@ const source = {
   stack: () => Promise.reject(new Error("This copy holds a few slices. scansift review shows every slice and volume.")),
 
   keeping() {
-    const count = scans.filter(isChangedHere).length;
-    const where = marksAreKept ? "browser" : "tab";
-    return count ? `${counted(count, "change")} only in this ${where}: download to keep.` : "";
+    const changed = scans.filter(isChangedHere);
+    const count = changed.filter((scan) => !same(decisionOf(scan), sent.get(scan.key))).length;
+    if (count) return `${counted(count, "change")} only in this ${marksAreKept ? "browser" : "tab"}: download to keep.`;
+    return changed.length > 0 ? `${counted(changed.length, "change")} downloaded.` : "";
   },
 };
 

@@ -43,6 +43,7 @@ function downloadCorrections() {
   const table = ["\ufeffpath,label,good,was,description,id,seen", ...lines, ""].join("\r\n");
   const href = URL.createObjectURL(new Blob([table], { type: "text/csv" }));
   el("a", { href, download: "corrections.csv" }).click();
+  drawWorkLeft();
 }
 
 // Gives each line as an object. A spreadsheet may have saved it with another separator.

@@ -33,54 +33,61 @@ function keepStep(step) {
 
 const undoButton = () => el("button", { onclick: undo }, "Undo");
 
-// `fieldsOf` gives a scan's change. `news` is told how many scans were changed.
-function decide(targets, fieldsOf, news) {
+// The classes that a dialog shows, once this tab's own steps are saved. Other tabs go on meanwhile.
+const classOf = ({ label, chosen }) => String([label, chosen]);
+const classesShown = (targets) => lastTurn.then(() => new Map(targets.map((scan) => [scan.key, classOf(scan)])));
+
+// `fieldsOf` gives a scan's change. `news` is told how many scans were changed. A scan is spared if
+// its class is no longer the one `shown`.
+function decide(targets, fieldsOf, news, shown) {
   // What the person saw is what stood when they pressed the key, and what this tab has done since.
   const seen = new Map(targets.map((scan) => [scan.key, revisionOf(scan)]));
   saveInTurn(async () => {
-    const differs = ([scan, fields]) =>
-      Object.entries(fields).some(([name, value]) => value !== scan[name]);
-    const now = targets.map((scan) => byKey.get(scan.key)).filter((scan) => scan?.label);
-    const changes = now.map((scan) => [scan, fieldsOf(scan)]).filter(differs).map(([scan, fields]) => [scan.key, fields]);
+    const classes = await shown;
+    const differs = (scan) => Object.entries(fieldsOf(scan)).some(([name, value]) => value !== scan[name]);
+    const due = targets.filter((scan) => scan.label && byKey.has(scan.key) && differs(scan));
+    const changes = due.filter((scan) => !classes || classes.get(scan.key) === classOf(scan)).map((scan) => [scan.key, fieldsOf(scan)]);
     const { step, late = 0 } = changes.length > 0 ? await source.save(changes, seen) : {};
-    const conflict = late > 0 && `${counted(late, "scan")} had been decided elsewhere, and stayed so.`;
     const saved = changes.length - late;
-    if (step) keepStep({ ...step, name: saved === 1 && late === 0 ? byKey.get(changes[0][0]).path : counted(saved, "scan") });
+    const conflict = saved < due.length && `${counted(due.length - saved, "scan")} had changed elsewhere, and stayed so.`;
+    if (step) keepStep({ ...step, name: due.length === 1 ? due[0].path : counted(saved, "scan") });
     toast([(saved > 0 || !conflict) && news?.(saved), conflict].filter(Boolean).join(" ") || null, saved > 0 && undoButton());
   });
 }
 
 // No key takes back what it did, so that pressing it twice does no harm. `clear` does that.
-const setClass = (scan) =>
-  pickClass(titleOf(scan), labelOf(scan), (chosen) => decide([scan], () => ({ chosen })));
 const confirmClass = (scan) => decide([scan], (now) => ({ chosen: labelOf(now) }));
 const mark = (scan, good) => decide([scan], () => ({ good }));
 const clear = (scan) => decide([scan], () => ({ chosen: null, good: null }));
 
-// Deciding on many at once never replaces a class that a person chose.
-const undecidedAmong = (targets) => targets.filter((scan) => scan.label && !scan.chosen);
-
-function decideAll(targets, labelFor, done) {
-  const kept = targets.filter((scan) => scan.chosen).length;
-  const others = kept ? ` Left as already decided: ${number(kept)}.` : "";
-  const fieldsOf = (scan) => ({ chosen: scan.chosen ?? labelFor(scan) });
-  decide(targets, fieldsOf, (count) => `${counted(count, "scan")} ${done}.${others}`);
+function setClass(scan) {
+  const shown = classesShown([scan]);
+  pickClass(titleOf(scan), labelOf(scan), (chosen) => decide([scan], () => ({ chosen }), null, shown));
 }
 
-async function confirmAll(targets) {
+// Deciding on many at once asks first, and never replaces a class that a person chose.
+const undecidedAmong = (targets) => targets.filter((scan) => scan.label && !scan.chosen);
+
+// Gives them all one class, or with none confirms each one's own.
+async function decideAll(targets, label) {
   const open = undecidedAmong(targets);
-  const labels = [...grouped(open, labelOf)].map(([label, own]) => `${number(own.length)} ${label}`);
+  const [shown, count] = [classesShown(open), counted(open.length, "scan")];
+  const labels = [...grouped(open, labelOf)].map(([each, own]) => `${number(own.length)} ${each}`);
   const unseen = open.filter((scan) => !cardOf(scan)).length;
-  const details = [el("p", {}, `${labels.join(", ")}.`), unseen > 0 && el("p", { class: "warning" }, `Not on this page: ${number(unseen)}.`)];
-  if (await ask(`Confirm the class of ${counted(open.length, "scan")}?`, "Confirm", details)) {
-    decideAll(targets, (scan) => scan.label, "confirmed");
-  }
+  const details = [
+    el("p", {}, `${label ? "They are now " : ""}${labels.join(", ")}.`),
+    unseen > 0 && el("p", { class: "warning" }, `Not on this page: ${number(unseen)}.`),
+  ];
+  const [heading, action] = label ? [`Label ${count} ${label}?`, "Label"] : [`Confirm the class of ${count}?`, "Confirm"];
+  if (!(await ask(heading, action, details))) return;
+  const kept = targets.filter((scan) => scan.chosen).length;
+  const news = (saved) =>
+    `${counted(saved, "scan")} ${label ? `labelled ${label}` : "confirmed"}.${kept ? ` Left as already decided: ${number(kept)}.` : ""}`;
+  decide(open, (scan) => ({ chosen: scan.chosen ?? label ?? scan.label }), news, shown);
 }
 
 const labelAll = (targets) =>
-  pickClass(`All ${counted(undecidedAmong(targets).length, "undecided scan")} of this filter`, null, (label) =>
-    decideAll(targets, () => label, `labelled ${label}`),
-  );
+  pickClass(`All ${counted(undecidedAmong(targets).length, "undecided scan")} of this filter`, null, (label) => decideAll(targets, label));
 
 // A step that is refused can never be taken, so it is dropped. One that did not get through is kept.
 function retrace(from, to, verb, done, take) {

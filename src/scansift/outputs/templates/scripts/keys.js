@@ -1,7 +1,13 @@
 // The keyboard. Every key acts on the outlined card, or on the opened scan.
 
-const onCurrent = (act) => () => current?.label && act(current);
+// A card that is out of sight is only brought back.
+const onCurrent = (act) => () => current?.label && (byId("viewer").open || isInSight(current) ? act(current) : focusCurrent());
 const press = (id) => () => byId(id)?.checkVisibility() && byId(id).click();
+
+function isInSight(scan) {
+  const [box, stage] = [cardOf(scan), byId("stage")].map((node) => node?.getBoundingClientRect());
+  return box && box.bottom > stage.top && box.top < stage.bottom;
+}
 
 function cardsPerLine() {
   const grid = document.querySelector(".cards");
@@ -9,7 +15,7 @@ function cardsPerLine() {
 }
 
 const UNDO_KEYS = { z: undo, "shift z": redo, "?": () => byId("help").showModal() };
-const DECIDING = ["c", "g", "b", "u", "l", "y", "t", "z", "shift z"];
+const DECIDING = ["c", "g", "b", "u", "l", "y", "t", "z", "enter", " "];
 
 const PAGE_KEYS = {
   ...UNDO_KEYS,
@@ -73,8 +79,17 @@ document.onkeydown = (event) => {
   if (event.target === byId("search") && key === "Enter") return move(0);
   const isShortcut = (event.ctrlKey || event.metaKey || event.altKey) && plain !== "z";
   const keys = byId("viewer").open ? VIEWER_KEYS : view.name === "scans" ? CARD_KEYS : PAGE_KEYS;
+  const isLeaving = key === "Escape" && (event.target === byId("order") || (event.target === byId("search") && !view.search));
+  if (isLeaving) return event.target.blur();
   if (isShortcut || belongsToControl(event, key) || !Object.hasOwn(keys, key)) return;
   event.preventDefault();
-  // A key that is held down would decide on, or undo, one scan after another.
-  if (!(event.repeat && DECIDING.includes(key))) keys[key]();
+  keys[key]();
 };
+
+// A key that is held down would decide on one scan after another, or answer its own question.
+addEventListener("keydown", (event) => {
+  const isTyped = event.target.closest("#search, #class-name") && event.key !== "Enter";
+  if (!event.repeat || isTyped || !DECIDING.includes(event.key.toLowerCase())) return;
+  event.preventDefault();
+  event.stopPropagation();
+}, { capture: true });

@@ -1,9 +1,12 @@
 // The source of a page that `scansift review` serves: the catalogue, through its server.
 
+let isStopped = false;
+
 async function request(path, body) {
   const options = body && { method: "POST", body: JSON.stringify(body) };
   const response = await fetch(path, options).catch(() => null);
   const stopped = "scansift review has stopped. Start it again, and open the address that it prints.";
+  isStopped = !response;
   if (!response) throw Object.assign(new Error(stopped), { isUnsent: true });
   if (!response.ok) throw new Error(await response.text());
   return response;
@@ -18,21 +21,25 @@ let points = null;
 
 const fits = ({ rows, count }) => rows && count === scans.length && rows.every(([key]) => byKey.has(key));
 
-// Takes in what has changed in any tab or command.
+// Takes in what has changed in any tab or command. No card moves until the person asks for that.
 async function catchUp() {
   const news = await requestJson(`changes/${version}`);
-  if (!fits(news)) return reloadScans();
+  if (!fits(news)) return loadScans().then(() => (byId("resort").hidden = false));
   if (news.version === version) return;
   [version, visits] = [news.version, null];
-  for (const scan of news.rows.map(asScan)) update(byKey.get(scan.key), scan);
+  for (const scan of news.rows.map(asScan)) {
+    const known = byKey.get(scan.key);
+    if (screeningOf(scan) !== screeningOf(known) || (scan.blocks && !known.blocks && isToDo(known))) byId("resort").hidden = false;
+    update(known, scan);
+  }
 }
 
-// New scans move the cards, so they wait until no dialog is open. Large results are watched less often.
+// Large results are watched less often.
 async function watch() {
   const began = performance.now();
   const news = await requestJson(`changes/${version}`).catch(() => null);
-  const isDue = news && (fits(news) ? news.version !== version : !document.querySelector("dialog[open]"));
-  if (isDue) await inTurn(catchUp);
+  if (news && (!fits(news) || news.version !== version)) await inTurn(catchUp);
+  else drawWorkLeft();
   setTimeout(watch, Math.max(WATCH_MS, 20 * (performance.now() - began)));
 }
 
@@ -95,5 +102,5 @@ const source = {
     return { ...(await requestJson(`scans/${scan.key}/stack`)), read };
   },
 
-  keeping: () => (waiting > 0 ? "Saving…" : "All decisions are saved."),
+  keeping: () => (waiting > 0 ? "Saving…" : isStopped ? "scansift review has stopped." : "All decisions are saved."),
 };

@@ -68,7 +68,11 @@ function refresh() {
   drawFilters();
   drawWorkLeft();
   drawBulkButtons();
-  for (const node of document.querySelectorAll(".card")) drawDecision(node, byKey.get(Number(node.dataset.key)));
+  for (const node of document.querySelectorAll(".card")) {
+    const scan = byKey.get(Number(node.dataset.key));
+    if (scan) drawDecision(node, scan);
+    else node.inert = true;
+  }
   if (byId("viewer").open) drawDecision(byId("viewer"), viewer.scan);
   if (view.name !== "scans") drawView();
 }
@@ -87,7 +91,10 @@ function show(changes) {
   Object.assign(view, { page: 0 }, changes);
   history[isTyping ? "replaceState" : "pushState"]({ ...view }, "");
   toast(null);
-  if (!isTyping) rankScans();
+  if (!isTyping) {
+    rankScans();
+    byId("resort").hidden = true;
+  }
   drawAll();
 }
 
@@ -156,12 +163,6 @@ function returnToPlace() {
   else byId("viewer").close();
 }
 
-async function reloadScans() {
-  keepPlace();
-  await loadScans();
-  returnToPlace();
-}
-
 for (const tab of byId("views").children) tab.onclick = () => show({ name: tab.name });
 for (const dialog of document.querySelectorAll("#picker, #help")) {
   dialog.onclick = (event) => event.target === dialog && dialog.close();
@@ -169,9 +170,10 @@ for (const dialog of document.querySelectorAll("#picker, #help")) {
 byId("search").oninput = (event) => show({ search: event.target.value });
 byId("order").onchange = (event) => show({ order: event.target.value });
 byId("filters").onclick = () => (byId("filters").ariaExpanded = byId("filters").ariaExpanded !== "true");
+byId("resort").onclick = () => show({});
 byId("previous").onclick = () => turnPage(view.page - 1);
 byId("next").onclick = () => turnPage(view.page + 1);
-byId("confirm-all").onclick = () => confirmAll(shown);
+byId("confirm-all").onclick = () => decideAll(shown);
 byId("label-all").onclick = () => labelAll(shown);
 byId("undo").onclick = singleClick(undo);
 byId("redo").onclick = singleClick(redo);

@@ -29,7 +29,7 @@ function candidates(typed) {
 function pickClass(heading, start, take) {
   const input = byId("class-name");
   let labels = classes();
-  let index = start === UNKNOWN ? 0 : Math.max(0, labels.indexOf(start));
+  let index = start === UNKNOWN ? -1 : labels.indexOf(start);
 
   function choose(label) {
     byId("picker").close();
@@ -59,7 +59,7 @@ function pickClass(heading, start, take) {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (labels.length === 0 || !(step || event.key === "Enter")) return;
     event.preventDefault();
-    if (!step && index >= 0) return choose(labels[index]);
+    if (!step) return index >= 0 && choose(labels[index]);
     index = index < 0 ? (step < 0 ? labels.length - 1 : 0) : (index + step + labels.length) % labels.length;
     draw();
   };

@@ -8,15 +8,18 @@ function ask(heading, action, details, meanwhile) {
     if (dialog.asked !== asked) return;
     redraw(byId("question-details"), children);
     agree.disabled = !isReady;
-    if (isReady) agree.focus();
   };
   byId("question-heading").textContent = heading;
   agree.textContent = action;
   dialog.showModal();
+  byId("cancel").focus();
   if (details instanceof Promise) {
     draw(note(meanwhile), false);
     details.then((children) => draw(children, true), (error) => draw(el("p", { class: "warning" }, error.message), false));
-  } else draw(details, true);
+  } else {
+    draw(details, true);
+    agree.focus(); // What comes later must not take the focus from under a finger.
+  }
   return new Promise((resolve) => {
     agree.onclick = singleClick(() => {
       dialog.close();

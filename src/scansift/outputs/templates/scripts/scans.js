@@ -8,7 +8,7 @@ const STATE_OF_OBSTACLE = {
   marked_bad: "bad", unlisted: "unlisted", flagged: "flagged", no_scan: "skipped", unreadable: "error", unknown_class: "decided",
 };
 const SCREENINGS = ["flagged", "passed", "not judged", "not screened"];
-const FATES = ["will be exported", "waiting", "passed over", "left out"];
+const FATES = ["will be exported", "waiting", "passed over", "not found", "left out"];
 const BLOCKING = "blocks a visit";
 
 let scans = []; // worst first
@@ -62,15 +62,18 @@ function screeningOf({ label, screened, flagged }) {
 }
 
 function fateOf(scan, state = stateOf(scan)) {
-  if (!scan.label) return null;
+  if (!scan.label) return state === "error" ? "left out" : null;
   if (TO_DO.includes(state)) return "waiting";
-  return obstaclesOf(scan).length > 0 ? "left out" : scan.passedOver ? "passed over" : "will be exported";
+  if (obstaclesOf(scan).length > 0) return "left out";
+  return scan.passedOver ? "passed over" : scan.findings.includes("missing") ? "not found" : "will be exported";
 }
+
+const isBlocking = (scan, state) => scan.blocks && (TO_DO.includes(state) || state === "error");
 
 // What can be counted and filtered by. Each is given a scan and its state.
 const FACETS = {
   state: (scan, state) => state,
-  blocking: (scan, state) => (scan.blocks && TO_DO.includes(state) ? BLOCKING : null),
+  blocking: (scan, state) => (isBlocking(scan, state) ? BLOCKING : null),
   screening: screeningOf,
   fate: fateOf,
   label: (scan) => scan.label && labelOf(scan),
@@ -97,7 +100,7 @@ function rankScans() {
   const ranks = Array.from({ length: SECTIONS.length * STATES.length }, () => []);
   for (const scan of scans) {
     const state = stateOf(scan);
-    scan.rank = TO_DO.includes(state) ? Number(!scan.blocks) : SECTION_OF[state] ?? SECTION_OF[screeningOf(scan)] ?? 3;
+    scan.rank = isBlocking(scan, state) ? 0 : TO_DO.includes(state) ? 1 : SECTION_OF[state] ?? SECTION_OF[screeningOf(scan)] ?? 3;
     scan.ease = ease(scan);
     ranks[scan.rank * STATES.length + STATES.indexOf(state)].push(scan);
   }
@@ -130,13 +133,15 @@ function update(scan, fields) {
   return scan;
 }
 
+// The scans that are known stay the same objects, in the same order, and new ones come last.
 async function loadScans() {
-  scans = await source.scans();
-  byKey = new Map();
+  const loaded = await source.scans();
+  const [known, now] = [byKey, new Map(loaded.map((scan) => [scan.key, scan]))];
+  const staying = scans.filter(({ key }) => now.has(key)).map((scan) => Object.assign(scan, now.get(scan.key), { rank: scan.rank }));
+  scans = staying.concat(loaded.filter(({ key }) => !known.has(key)));
+  byKey = now;
   tally = { protocols: new Map(), toDo: 0, decided: 0, chosen: 0 };
   for (const facet in FACETS) tally[facet] = new Map();
-  for (const scan of scans) {
-    byKey.set(scan.key, scan);
-    addToTally(scan, 1);
-  }
+  for (const scan of staying) byKey.set(scan.key, scan);
+  for (const scan of scans) addToTally(scan, 1);
 }

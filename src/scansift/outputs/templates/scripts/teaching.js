@@ -2,12 +2,14 @@
 
 const MOST_CHANGES_LISTED = 200;
 
-function lessonDetails({ learnt, warnings, changes, settled, unsettled }) {
+function lessonDetails({ learnt, classes, warnings, changes, settled, unsettled }) {
   const line = ([path, before, after]) =>
     el("tr", {}, el("td", { class: "path" }, el("bdi", {}, path)), el("td", {}, before), el("td", {}, `→ ${after}`));
   return [
     el("p", {}, `It learns from ${counted(learnt, "scan")}. Of the others, ${number(changes.length)} would change class, `,
       `${number(settled)} would no longer be in doubt, and ${number(unsettled)} would come into doubt.`),
+    el("ul", {}, classes.map(([label, examples, recognised]) =>
+      el("li", {}, `${label}: ${counted(examples, "example")}`, recognised && `, of which ${recognised[0]} would be recognised if left out`))),
     warnings.map((text) => el("p", { class: "warning" }, text)),
     changes.length > 0 && el("table", {}, changes.slice(0, MOST_CHANGES_LISTED).map(line)),
     changes.length > MOST_CHANGES_LISTED && note(`These are the first ${MOST_CHANGES_LISTED}.`),

@@ -31,12 +31,14 @@ function facts(scan, details) {
   return known.map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]);
 }
 
+const detailsOf = (scan) => source.details(scan).catch((error) => toast(error.message) ?? {});
+
 // Resolves to the scan's pane, or to its stored pictures' with the reason why.
 async function paneOf(scan, caption, first) {
   try {
     return new Pane(await source.stack(scan), caption);
   } catch (error) {
-    const stack = await pictureStack([first, ...((await source.details(scan)).slices ?? [])]);
+    const stack = await pictureStack([first, ...((await detailsOf(scan)).slices ?? [])]);
     return stack && Object.assign(new Pane(stack, caption), { trouble: error.message });
   }
 }
@@ -126,7 +128,7 @@ async function openViewer(scan) {
     toast(null);
   }
 
-  const details = await source.details(scan);
+  const details = await detailsOf(scan);
   // One at a time, so that the scans that were only passed on the way here are never read.
   const read = () => turn === viewer.turn && scan.label && paneOf(scan, titleOf(scan), scan.flagged && details.picture);
   const pane = await (viewer.reading = viewer.reading.then(read, read));
