@@ -55,5 +55,5 @@ def _name_samples(out: Path | None, as_json: bool) -> None:
         prepare_folder(out)
     with progress_bar() as progress:
         results = scan(samples, cache=False, progress=progress, thumbnails=out is not None)
-    results.notices = ()  # Whose the samples are is of no interest.
+    results.notices = []  # Whose the samples are is of no interest.
     deliver(results, out=out, as_json=as_json, show=show)
