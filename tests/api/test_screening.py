@@ -89,7 +89,7 @@ def test_a_mask_is_not_screened_and_keeps_its_status(tmp_path):
     (before,), (row,) = scan(tmp_path), screen(tmp_path)
 
     assert (row.label, row.status, row.flagged, row.snr) == ("mask", before.status, None, None)
-    assert "Not screened" in row.reason
+    assert "Not judged: masks" in row.reason
 
 
 def test_wrapped_values_are_an_overflow_unless_a_person_says_that_they_are_phase(tmp_path):

@@ -147,7 +147,7 @@ def test_the_rest_of_an_odd_scans_visit_is_held_until_it_is_decided_itself(study
     def is_held():
         lines = map(json.loads, (study.results / "results.jsonl").read_text().splitlines())
         [reason] = (row["reason"] or "" for row in lines if row["path"] == str(mate))
-        return f"It came with {study.path('a2')}" in reason
+        return f"Its visit also has {study.path('a2')}" in reason
 
     assert is_held()
     study.decide(a2="yes", a1="yes")

@@ -135,7 +135,7 @@ def test_a_whole_head_with_fat_suppression_is_preferred_to_a_plain_slab(results,
     (cell,) = scansift.check(results("T2w"), require="T2w")
 
     assert cell.path.endswith("t2_fs.nii")
-    assert cell.reason.endswith("it covers more of the head. It is a variant: fat suppression.")
+    assert cell.reason.endswith("it covers more. It is a variant: fat suppression.")
 
 
 def test_bids_names_each_variant_and_is_valid(export, series, tmp_path):

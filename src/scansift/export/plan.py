@@ -145,5 +145,5 @@ class Plan:
 
 
 def _moved(records: list[Record], folder: Path) -> str:
-    others = f" {len(records) - 1} more go with it." if len(records) > 1 else ""
-    return f"{records[0].image} goes to {folder}/.{others}"
+    others = f" {len(records) - 1} more went with it." if len(records) > 1 else ""
+    return f"{records[0].image} was moved to {folder}/.{others}"
