@@ -18,7 +18,7 @@ OVERVIEW_PX = 64
 PIXEL_MM, FEWEST_PX, SMALLEST_PX = 0.95, 128, 16
 ASSUMED_VIEW_MM = 240
 FINE_VOXEL_MM = 1.6
-PIXELS_PER_READ = 2**19
+PIXELS_PER_READ = 2**18
 # The ends of the anatomy differ most between good scans, so no slice is taken from them.
 MARGIN = 0.15
 ANATOMY = 0.3
@@ -57,7 +57,8 @@ class QcImages:
         shrunk, statistics = [], []
         for start in range(0, total, at_once):
             stored = view.read(range(start, min(start + at_once, total)))
-            slices = averaged(units.windowed(stored), view)
+            # Products of flipped arrays are slow.
+            slices = np.ascontiguousarray(averaged(units.windowed(stored), view))
             shrunk.append(resized(slices, *np.minimum(slices.shape[1:], OVERVIEW_PX)))
             statistics.append(SliceStatistics.of(stored, slices))
         overview = np.concatenate(shrunk)
