@@ -1,5 +1,6 @@
 import csv
 import io
+import os
 import unicodedata
 
 import openpyxl
@@ -121,6 +122,13 @@ FAULTS = {
 def test_a_faulty_table_is_refused_with_the_cause(tmp_path, message):
     with pytest.raises(ScansiftError, match=message):
         read(tmp_path, FAULTS[message])
+
+
+def test_a_pipe_is_refused_without_waiting_for_it(tmp_path):
+    os.mkfifo(tmp_path / "table.csv")
+
+    with pytest.raises(ScansiftError, match="is a pipe or a device"):
+        read_table(tmp_path / "table.csv", ("path", "label"))
 
 
 def test_a_missing_or_oversized_table_is_refused(tmp_path):

@@ -47,6 +47,7 @@ CREATE TABLE rows (
     inferred TEXT,                          -- its subject, before the pattern and the table
     evidence TEXT,                          -- subjects.entries.Evidence, in JSON
     name_key TEXT,                          -- rows that share a key may be one person's
+    pattern_key TEXT,
     patient_key TEXT,
     study_key TEXT,
     copy_key TEXT
@@ -222,6 +223,7 @@ CREATE INDEX rows_by_visit ON rows (visit);
 CREATE INDEX odd_rows ON rows (visit) WHERE doubts_visit;
 CREATE INDEX rows_by_inferred ON rows (inferred);
 CREATE INDEX rows_by_name_key ON rows (name_key);
+CREATE INDEX rows_by_pattern_key ON rows (pattern_key) WHERE pattern_key IS NOT NULL;
 CREATE INDEX rows_by_patient_key ON rows (patient_key) WHERE patient_key IS NOT NULL;
 CREATE INDEX rows_by_study_key ON rows (study_key) WHERE study_key IS NOT NULL;
 CREATE INDEX rows_by_copy_key ON rows (copy_key) WHERE copy_key IS NOT NULL;

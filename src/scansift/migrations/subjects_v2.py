@@ -129,7 +129,7 @@ def _keep_lent_names(db: Database) -> None:
             continue
         person = select(db, "inferred = ? ORDER BY number", [dirty.subject])
         had = [entry.given for entry in person]
-        table.give_names(person)
+        table.give_names(person, {})
         for entry, given in zip(person, had, strict=True):
             if given.subject and not entry.given.subject:
                 entry.evidence.patterned = entry.evidence.given = given

@@ -152,6 +152,8 @@ class _RequiredHeader:
 
 def _read_file(table: Path) -> bytes:
     try:
+        if table.is_fifo() or table.is_char_device():  # It has no size, and can be read only once.
+            raise ScansiftError(f"{table} is a pipe or a device. Save the table as a file.")
         _check_size(table, table.stat().st_size)
         return table.read_bytes()
     except OSError as error:

@@ -22,7 +22,7 @@ from scansift.catalogue.subjects.entries import (
 from scansift.catalogue.subjects.joining import join_people, name_people
 from scansift.catalogue.subjects.notices import Tally, namesakes, unused_rows
 from scansift.catalogue.subjects.paths import split_path
-from scansift.catalogue.subjects.table import SubjectTable, lists_everyone
+from scansift.catalogue.subjects.table import SubjectTable, lists_everyone, patients_by_name
 from scansift.catalogue.subjects.table_rows import read_subjects
 from scansift.catalogue.subjects.visits import name_visits
 from scansift.io.grouping import by_key
@@ -109,9 +109,10 @@ def _join_dirty_rows(db: Database, sources: SubjectTable) -> set[int]:
         mark_strays(entries)
         people = join_people(entries)
         name_people(people, partial(_is_taken, db, {entry.subject for entry in entries}))
+        patients = patients_by_name(entries)
         for person in people:
             name_visits(person)
-            sources.give_names(person)
+            sources.give_names(person, patients)
             left |= _register(db, person)
     return left
 

@@ -23,7 +23,7 @@ _COLUMNS = (
     "number, origin, root, id, label, format, patient, counts, moved_from, visit,"
     " CAST(inferred AS TEXT), evidence"
 )
-_LINKS = ("name_key", "patient_key", "study_key", "inferred", "copy_key")
+_LINKS = ("name_key", "pattern_key", "patient_key", "study_key", "inferred", "copy_key")
 
 
 class Location(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -169,6 +169,12 @@ class Entry:
         return plain(location.name) if location.name else f"{location.folder}/"
 
     @property
+    def pattern_key(self) -> str | None:
+        """Return what is equal for the scans that the pattern gives one subject and site."""
+        read = self.evidence.patterned or Given()
+        return read.subject and f"{plain(read.site or '')}/{plain(read.subject)}"
+
+    @property
     def is_loose(self) -> bool:
         """Tell whether it lies in no plain person's folder, so that a copy may say whose it is."""
         location = self.location
@@ -234,11 +240,9 @@ def distinct(values: Iterable[Key | None]) -> set[Key]:
 
 def _links(entry: Entry) -> tuple[str | None, ...]:
     """Return a row's values for the columns `_LINKS`."""
-    name = entry.name_key
-    if entry.location.name is None and (patterned := entry.evidence.patterned):
-        name = plain(patterned.subject or "") or name
+    by_name = entry.name_key, entry.pattern_key
     copy_key = entry.id if entry.is_loose else None
-    return name, entry.patient_key, entry.header.study, entry.subject, copy_key
+    return *by_name, entry.patient_key, entry.header.study, entry.subject, copy_key
 
 
 def _entry(number: int, origin: bytes, root: bytes, *columns: Any) -> Entry:

@@ -3,7 +3,7 @@
 import json
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property, lru_cache
 from pathlib import PurePath
 
@@ -15,6 +15,7 @@ from scansift.catalogue.database import Database
 from scansift.catalogue.subjects import remarks
 from scansift.catalogue.subjects.entries import Entry, Given, Group
 from scansift.catalogue.subjects.table_rows import EXCLUDE, OTHERS, Source, key_of
+from scansift.io.grouping import by_key
 from scansift.patient import plain
 from scansift.tables.cells import Row
 
@@ -34,6 +35,16 @@ def lists_everyone(db: Database) -> bool:
         return bool(json.loads(others).get("excludes"))
     names_somebody = "json_extract(source, '$.given.subject') IS NOT NULL"
     return bool(db.value(f"SELECT 1 FROM subject_sources WHERE {names_somebody} LIMIT 1"))
+
+
+def patients_by_name(entries: Iterable[Entry]) -> dict[str | None, Group]:
+    """For each `pattern_key`, give a scan of each patient. Removed ones count only if all are."""
+    headed = (e for e in entries if e.pattern_key and e.patient_key and not remarks.is_held(e))
+    found = {}
+    for key, scans in by_key(headed, lambda entry: entry.pattern_key).items():
+        present = [entry for entry in scans if entry.counts] or scans
+        found[key] = list({entry.patient_key: entry for entry in present}.values())
+    return found
 
 
 class SubjectTable:
@@ -112,15 +123,19 @@ class SubjectTable:
             self._save(source)
         return bool(fits or sites)
 
-    def give_names(self, person: Group) -> None:
+    def give_names(self, person: Group, patients: Mapping[str | None, Group]) -> None:
         """Set `given` on the rows that were inferred to be one person's.
 
         A scan that neither the table nor the pattern fits, as after a move or in a new delivery,
         takes the names that it had before, or else those of the rest of its person.
+
+        Args:
+            patients: What `patients_by_name` gives for the person's relatives.
         """
         is_excluded = False
         for entry in person:
-            fitting = list(self._fitting(entry)) if self.sources else []
+            headed = [entry] if entry.patient_key else patients.get(entry.pattern_key, [])
+            fitting = list(self._fitting(entry, headed)) if self.sources else []
             is_excluded |= self._use([source for source, _ in fitting])
             names = (replace(s.given, whole=whole) for s, whole in fitting if s.given.subject)
             listed, patterned = next(names, None), entry.evidence.patterned or Given()
@@ -182,8 +197,12 @@ class SubjectTable:
                 self._save(source)
         return any(source.excludes for source in sources)
 
-    def _fitting(self, entry: Entry) -> Iterator[tuple[Source, bool]]:
-        """Yield the rows that fit, the narrowest first, and whether each is for a whole person."""
+    def _fitting(self, entry: Entry, headed: Group) -> Iterator[tuple[Source, bool]]:
+        """Yield the rows that fit, the narrowest first, and whether each is for a whole person.
+
+        Args:
+            headed: A scan of each patient that this one may be of.
+        """
         file, *folders = _paths(entry)
         visit, *names = _names(entry)
         yield from self._at(file, entry)
@@ -191,8 +210,12 @@ class SubjectTable:
         for folder in folders:
             yield from self._at(folder, entry)
         yield from ((source, True) for name in names for source in self._named(name, entry))
-        for id in () if remarks.is_held(entry) else (entry.header.id, entry.patient.id):
-            if source := self._by_patient.get(id):
+        if remarks.is_held(entry):
+            return
+        ids = (id for each in headed for id in (each.header.id, each.patient.id))
+        for source in filter(None, map(self._by_patient.get, ids)):
+            # Among several patients, a row can only exclude a scan, or go on naming it.
+            if len(headed) == 1 or source.excludes or source.given.source == entry.given.source:
                 yield source, True
 
     def _named(self, name: str, entry: Entry) -> Iterator[Source]:
