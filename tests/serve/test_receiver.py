@@ -153,12 +153,13 @@ def test_a_series_whose_uids_an_anonymiser_wrote_is_judged_whole(receiver, tmp_p
 
 @pytest.mark.parametrize(("ids", "seed"), [(("P1", "P1", "P2"), 30), (("anonymous",) * 3, 40)])
 def test_people_are_told_apart_across_series(receiver, tmp_path, ids, seed):
+    names = [f"who {seed + index}" for index in range(3)]
     for index, (patient, study) in enumerate(zip(ids, "112", strict=True)):
-        tags = {"PatientID": patient, "PatientName": patient, "SeriesDescription": f"who {seed}"}
+        tags = {"PatientID": patient, "PatientName": patient, "SeriesDescription": names[index]}
         tags |= {"StudyInstanceUID": f"1.{seed}.{study}", "seed": seed + index}
         store(receiver, write_dicom_series(tmp_path / str(index), **tags))
 
-    first, second, other = (row["subject"] for row in rows_named(receiver, f"who {seed}"))
+    first, second, other = (row["subject"] for name in names for row in rows_named(receiver, name))
 
     assert first == second != other
 
