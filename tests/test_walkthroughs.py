@@ -10,7 +10,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from tests.export.exports import leaks, validator_errors
+from tests.export.exports import leaks, table, validator_errors
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -73,15 +73,10 @@ def test_this_week_and_the_next(tmp_path):
     assert len(list(trial.glob("handover/*/*/*.nii.gz"))) == 2 * 11
     assert {file: file.stat().st_mtime_ns for file in handed_over} == handed_over
     assert len(list(trial.glob("dataset/sub-*"))) == 10
-    with (trial / "dataset/sub-101/sub-101_sessions.tsv").open() as table:
-        visits = [row["session_id"] for row in csv.DictReader(table, delimiter="\t")]
+    with (trial / "dataset/sub-101/sub-101_sessions.tsv").open() as sessions:
+        visits = [row["session_id"] for row in csv.DictReader(sessions, delimiter="\t")]
     assert visits == ["ses-baseline", "ses-month3"]
     assert validator_errors(trial / "dataset") == []
-
-
-def table(file):
-    with file.open(encoding="utf-8") as text:
-        return list(csv.DictReader(text))
 
 
 def test_a_hospitals_dump(tmp_path):

@@ -73,8 +73,7 @@ KEEP_THE_FACE = (
 
 
 def verdicts(scan):
-    head = PlacedScan.of(scan.volume).head
-    found = Anatomy.of(head) if head else Anatomy()
+    found = Anatomy.of(PlacedScan.of(scan.volume).head)
     return found.face, found.stripped
 
 

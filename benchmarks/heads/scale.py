@@ -8,7 +8,7 @@ from benchmarks.markdown import table
 from scansift.catalogue import rows
 from scansift.catalogue.heads import link_heads
 from scansift.catalogue.verdicts import store_anatomy
-from scansift.records import Result, Status
+from scansift.records import Result, Status, no_progress
 from scansift.results_folder import open_results
 from scansift.screening.anatomy import Anatomy
 from scansift.screening.brain_detail import region
@@ -39,7 +39,7 @@ def seconds_to_link(catalogue, signatures, count):
             rows.store(catalogue.db, row)
             store_anatomy(catalogue.db, row, Anatomy(signature=signature.packed()))
     began = time.process_time()
-    link_heads(catalogue.db, lambda *_: None)
+    link_heads(catalogue.db, no_progress)
     return f"{time.process_time() - began:.1f}"
 
 

@@ -45,7 +45,7 @@ class QcExtractor:
         placed = PlacedScan.of(volume)
         features = compute_features(placed, self.slices)
         packed = pack(self.former.added(features, volume) if self.former else features)
-        return Extracted(packed, Anatomy.of(placed.head) if placed.head else Anatomy())
+        return Extracted(packed, Anatomy.of(placed.head))
 
 
 @dataclass(frozen=True, slots=True)

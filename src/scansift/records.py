@@ -22,6 +22,11 @@ Siblings = Literal["", "contrasts", "planes"]
 Progress = Callable[[str, int, int | None], None]
 """Is told the stage, how much of it is done, and the total if that is known."""
 
+
+def no_progress(stage: str, done: int, total: int | None) -> None:
+    """Show no progress."""
+
+
 PLANES: tuple[Plane, Plane, Plane] = ("sagittal", "coronal", "axial")
 """The plane that each RAS axis is normal to."""
 
@@ -126,9 +131,9 @@ class Embedding:
         slice_plane: That in which the scanner took them, if the axes have been reordered since.
         features: The scan's place among wide features, by which lessons know it.
         scores: The network's log chance of each of its labels, before calibration.
-        assumed: As in its `Volume`.
-        affine: The first three rows of `Volume.affine`, in one.
         slices: How many slices those two are means over.
+        assumed: As in its `Volume`.
+        affine: The first three rows of `Volume.affine`, as twelve numbers.
         fingerprint: A hash of the sampled voxels. Equal scans share it; unequal ones seldom do.
         unfit: Why it can show no anatomy, where the pixels make that plain. It may be a mask.
         thumbnails: Upright JPEG slices in order of position, if they were asked for.

@@ -16,7 +16,7 @@ from scansift import io
 from scansift.cache import Cache, cache_file
 from scansift.errors import ScanError, ScansiftError
 from scansift.records import Progress as Progress
-from scansift.records import Scan
+from scansift.records import Scan, no_progress
 from scansift.workers.task import Pool, Task, WorkerLostError, time_limit_s
 
 Answer = TypeVar("Answer")
@@ -55,7 +55,7 @@ class Runner:
         self._scheduler = scheduler
         self._time_limit_s = time_limit_s()
         self._cache = Cache(cache_file()) if cache else None
-        self.progress = progress or (lambda stage, done, total: None)
+        self.progress = progress or no_progress
         self._lock = threading.Lock()
         self._started: Pool | None = None
         self._submitted: WeakSet[Future[list[Any]]] = WeakSet()

@@ -86,6 +86,11 @@ def contents(folder):
     }
 
 
+def table(file):
+    with file.open(encoding="utf-8-sig", newline="") as text:
+        return list(csv.DictReader(text))
+
+
 def leaks(folder, *words):
     """Search every name and every byte in a folder, unzipped and in any case, for some words."""
     found = []

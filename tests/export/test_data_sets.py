@@ -1,6 +1,5 @@
 """Splits, manifests and faces."""
 
-import csv
 import json
 import shutil
 from collections import Counter
@@ -23,15 +22,10 @@ from tests.builders import (
     write_nifti,
     write_zip,
 )
-from tests.export.exports import by_name, contents, write_results, write_scan
+from tests.export.exports import by_name, contents, table, write_results, write_scan
 from tests.screening.phantoms import defaced, person, repeat, stripped, write
 
 SPLIT = Split.parse("70/15/15")
-
-
-def table(file):
-    with file.open(encoding="utf-8-sig", newline="") as text:
-        return list(csv.DictReader(text))
 
 
 def row(number, name, label="T1w", site=None):

@@ -19,6 +19,7 @@ from scansift.export.workers import Workers
 from scansift.io.find.discover import StrPath
 from scansift.outputs.protocol import Protocol
 from scansift.outputs.views import publish
+from scansift.records import no_progress
 from scansift.results_folder import open_results
 from scansift.runner import Progress, Runner
 from scansift.tables.cells import Table
@@ -138,7 +139,7 @@ def export_with(
             run.require_exportable(catalogue, folder, layout, brings_table=subjects is not None)
         if not dry_run and (has_tables or (layout.split and not folder)):
             _require_writable(catalogue, "table" if has_tables else "split")
-        workers = Workers(catalogue, runner, progress or _silent, bool(folder) and not dry_run)
+        workers = Workers(catalogue, runner, progress or no_progress, bool(folder) and not dry_run)
         _take_tables(catalogue, labels, subjects)
         has_links = layout.split is not None and link_heads(catalogue.db, workers.progress)
         if (has_tables or has_links) and not catalogue.is_read_only:
@@ -150,10 +151,6 @@ def export_with(
         if manifest and not dry_run and any(each.destination for each in outcomes):
             manifest.write(outcomes, catalogue)
     return outcomes if folder else list(map(_as_listed, outcomes))
-
-
-def _silent(*_: object) -> None:
-    """Show no progress."""
 
 
 def _require_writable(catalogue: Catalogue, kept: str) -> None:

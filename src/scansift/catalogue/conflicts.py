@@ -1,7 +1,5 @@
 """List the decisions that were not applied, because the results had changed meanwhile."""
 
-import csv
-import io
 import logging
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -12,7 +10,7 @@ from scansift.atomic import atomic_write
 from scansift.catalogue.decisions import Decision, Value
 from scansift.catalogue.store import Catalogue
 from scansift.records import Result
-from scansift.tables.cells import escape_cell
+from scansift.tables.cells import csv_table
 from scansift.tables.labels import UNDECIDED
 
 FOLDER = "conflicts"
@@ -91,8 +89,4 @@ def _as_csv(lines: Sequence[dict[str, str | None]]) -> bytes:
     for line in lines:
         own = merged.setdefault((line["path"], line["id"]), {})
         own |= line | ({"reviewed": "true"} if "label" in line else {})
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(_COLUMNS)
-    writer.writerows([escape_cell(e.get(name) or "") for name in _COLUMNS] for e in merged.values())
-    return text.getvalue().encode("utf-8-sig", "backslashreplace")
+    return csv_table(_COLUMNS, (map(e.get, _COLUMNS) for e in merged.values())).encode("utf-8-sig")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
-from scansift.tables.cells import csv_line
+from scansift.tables.cells import csv_table
 
 if TYPE_CHECKING:  # `--help` imports this file, and must not wait for NumPy.
     from scansift.records import Result
@@ -76,4 +76,4 @@ def outcome_of(
 def csv_bytes(outcomes: Iterable[Exported], columns: Sequence[str]) -> bytes:
     """Lay out some fields of each outcome as a table that a spreadsheet can open safely."""
     lines = ([getattr(each, name) for name in columns] for each in outcomes)
-    return "".join(map(csv_line, [columns, *lines])).encode("utf-8-sig")
+    return csv_table(columns, lines).encode("utf-8-sig")

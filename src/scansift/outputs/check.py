@@ -159,6 +159,11 @@ def stored_rows(catalogue: Catalogue) -> Iterator[Result]:
         yield row
 
 
+def shown_name(*parts: str | None) -> str:
+    """Join a site, a subject and perhaps a session, as the pages name them."""
+    return " / ".join(filter(None, parts))
+
+
 def gravest(row: Result) -> Finding | None:
     """Return a row's obstacle. A fault in its files need not wait until its class is sure."""
     found = obstacle(row)

@@ -11,7 +11,7 @@ from scansift.outputs.cohort.page import is_our_page, write_page
 from scansift.outputs.limits import Limits
 from scansift.outputs.queries import is_untouched_workbook, write_workbook
 from scansift.records import Result
-from scansift.tables.cells import csv_line
+from scansift.tables.cells import csv_table
 
 PAGE = ".html"
 
@@ -38,8 +38,8 @@ def write_cells(
         elif file.suffix.lower() == ".xlsx":
             write_workbook(temporary, cells, catalogue)
         else:
-            lines = map(csv_line, [COLUMNS, *(cell.row().values() for cell in cells)])
-            temporary.write_bytes("".join(lines).encode())
+            lines = (cell.row().values() for cell in cells)
+            temporary.write_bytes(csv_table(COLUMNS, lines).encode())
 
 
 def _is_our_csv(path: Path) -> bool:

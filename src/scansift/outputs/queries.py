@@ -24,12 +24,6 @@ _NO_STUDY = io.StudyIdentifiers(None, None, None)
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def write_workbook(file: Path, cells: Sequence[Cell], catalogue: Catalogue) -> None:
-    """Write a query for each cell that is not `present`."""
-    queried = [cell for cell in cells if cell.state is not State.PRESENT]
-    _write_workbook(queried, [*_studies(queried, catalogue)], file)
-
-
 def query(cell: Cell, study: io.StudyIdentifiers = _NO_STUDY) -> str:
     """Tell a site, in its own names, what is wrong and what to do."""
     subject = cell.assignment.own_subject or study.patient_id or cell.subject
@@ -71,12 +65,13 @@ def _studies(cells: Sequence[Cell], catalogue: Catalogue) -> Iterator[io.StudyId
                 yield _NO_STUDY._replace(patient_id=read(example.number or 0).patient_id)
 
 
-def _write_workbook(
-    cells: Sequence[Cell], studies: Sequence[io.StudyIdentifiers], path: Path
-) -> None:
+def write_workbook(path: Path, cells: Sequence[Cell], catalogue: Catalogue) -> None:
+    """Write a query for each cell that is not `present`."""
     from openpyxl import Workbook
     from openpyxl.styles import Alignment, Font
 
+    cells = [cell for cell in cells if cell.state is not State.PRESENT]
+    studies = list(_studies(cells, catalogue))
     book = Workbook()
     sheet = book.active
     sheet.title = "Queries"

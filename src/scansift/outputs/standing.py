@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import Any, NamedTuple, Self
 
 from scansift.findings import obstacle
-from scansift.outputs.check import Cell, State, best_scans, check_subject, subject_order
+from scansift.outputs.check import Cell, State, best_scans, check_subject, shown_name, subject_order
 from scansift.outputs.limits import Limits
 from scansift.outputs.protocol import Protocol
 from scansift.records import Result
@@ -67,7 +67,7 @@ def _visit(cells: Sequence[Cell]) -> dict[str, Any]:
     first = cells[0]
     paths = (scan.path for cell in cells for scan in cell.scans)
     return {
-        "name": " / ".join(filter(None, (first.site, first.subject, first.session))),
+        "name": shown_name(first.site, first.subject, first.session),
         "path": next(paths, first.example and first.example.path),
         "cells": {
             cell.label: [cell.state, cell.reason, [scan.number for scan in cell.scans]]

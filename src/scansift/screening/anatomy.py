@@ -37,8 +37,10 @@ class Anatomy:
     signature: bytes | None = None
 
     @classmethod
-    def of(cls, head: Head) -> Self:
-        """Look at a head that has been placed."""
+    def of(cls, head: Head | None) -> Self:
+        """Look at a scan's head, if one has been placed."""
+        if head is None:
+            return cls()
         brain = fitted_to_brain(head)
         if (signature := Signature.of(brain)) is None:
             return cls()

@@ -41,6 +41,7 @@ class Points:
 
     @classmethod
     def at(cls, positions_mm: Floats, brightness: Floats) -> "Points":
+        """Take the brightness at these positions, which are shaped (3, n)."""
         values = np.maximum(brightness, 0)
         # Fat and fluid would otherwise outweigh the brain.
         return cls(positions_mm.astype("f4"), (2 * values / (1 + values)).astype("f4"))

@@ -123,6 +123,11 @@ def csv_line(values: Iterable[object]) -> str:
     return line.getvalue().encode(errors="backslashreplace").decode()
 
 
+def csv_table(columns: Sequence[str], lines: Iterable[Iterable[object]]) -> str:
+    """Spell a header and the lines under it, each as `csv_line` does."""
+    return "".join(map(csv_line, [columns, *lines]))
+
+
 @dataclass(frozen=True, slots=True)
 class _RequiredHeader:
     """What the header of a table must hold."""

@@ -17,7 +17,7 @@ from scansift.judge.head_classifier import HeadClassifier
 from scansift.judge.model import Model
 from scansift.migrations.features_v2 import shipped_network
 from scansift.recipe import Recipe, Training
-from scansift.records import UNKNOWN, Progress
+from scansift.records import UNKNOWN, Progress, no_progress
 from scansift.train.batch import Batch
 from scansift.train.examples import TrainingExample, digest
 from scansift.train.export import export
@@ -51,7 +51,7 @@ class Trainer:
     work: Path
     heads: Path | None = None
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
-    progress: Progress = lambda stage, done, total: None
+    progress: Progress = no_progress
 
     @cached_property
     def targets(self) -> list[str]:

@@ -72,15 +72,14 @@ def open_training(labels: Table, setup: Setup, scratch: Path) -> Iterator[Traini
     recipe = setup.recipe if isinstance(setup.recipe, Recipe) else Recipe.load(setup.recipe)
     recipe = recipe.changed([])  # This checks one that was taken from an old model file.
     device = _device(setup.device)
-    progress = setup.progress or (lambda stage, done, total: None)
     runner = Runner(
-        jobs=setup.jobs, cache=setup.cache, scheduler=setup.scheduler, progress=progress
+        jobs=setup.jobs, cache=setup.cache, scheduler=setup.scheduler, progress=setup.progress
     )
     with runner, labelled_scans(labels, runner=runner) as scans:
         work = prepare_folder(setup.work or scratch)
         examples = load_examples(runner, scans, recipe.slices)
         classes = sorted({each.label for each in examples})
-        trainer = Trainer(recipe, classes, work, setup.heads, device, progress)
+        trainer = Trainer(recipe, classes, work, setup.heads, device, runner.progress)
         yield TrainingData(scans, examples, trainer, runner)
     if setup.work is None:
         shutil.rmtree(scratch)

@@ -4,17 +4,15 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 
 from scansift.catalogue.subjects import remarks
-from scansift.catalogue.subjects.entries import Entry, Group, distinct
+from scansift.catalogue.subjects.entries import Entry, Group, Name, distinct
 from scansift.catalogue.subjects.remarks import Remark
 from scansift.io.grouping import by_key, grouped
-from scansift.patient import Patient, hash_id, plain
+from scansift.patient import Patient, hash_id
 
 AGE_TOLERANCE_DAYS = 4 * 365
 """Ages are rounded, and anonymisers move dates."""
 
 LONGEST_VISIT_DAYS = 366
-
-_Name = tuple[str, str]
 
 
 def differ(one: object, other: object) -> bool:
@@ -38,12 +36,10 @@ def patients_differ(one: Patient, other: Patient) -> Remark | None:
     return None
 
 
-def stated_name(entry: Entry) -> _Name | None:
+def stated_name(entry: Entry) -> Name | None:
     """Return the site and the name that a pattern or a path plainly puts a scan under."""
-    patterned, location = entry.evidence.patterned, entry.location
-    if patterned and patterned.subject:
-        return plain(patterned.site or ""), plain(patterned.subject)
-    return (location.branch, entry.name_key) if location.is_plain else None
+    location = entry.location
+    return entry.pattern_name or ((location.branch, entry.name_key) if location.is_plain else None)
 
 
 def mark_strays(entries: Sequence[Entry]) -> None:
@@ -52,7 +48,7 @@ def mark_strays(entries: Sequence[Entry]) -> None:
     people.pop(None, None)
     named = [entry for person in people.values() for entry in person]
 
-    def has_several(value: Callable[[Entry], Hashable]) -> set[_Name | None]:
+    def has_several(value: Callable[[Entry], Hashable]) -> set[Name | None]:
         return {name for name, each in people.items() if len(distinct(map(value, each))) > 1}
 
     mixed = has_several(lambda entry: entry.patient.id)
@@ -75,7 +71,7 @@ def _without_copies(entries: Group) -> Group:
     return [entry for entry in entries if names[entry.id] == 1 and not remarks.is_held(entry)]
 
 
-def _mark_shared_study(holders: dict[_Name | None, Group], mixed: set[_Name | None]) -> None:
+def _mark_shared_study(holders: dict[Name | None, Group], mixed: set[Name | None]) -> None:
     """Hold the lesser part of a study among a person's other studies. An anonymiser makes none."""
     sizes = sorted(map(len, holders.values()))
     rows = [entry for each in holders.values() for entry in each]

@@ -15,6 +15,8 @@ from scansift.catalogue.rows import numbers_below
 from scansift.patient import Patient, plain
 
 Key = TypeVar("Key", bound=Hashable)
+Name = tuple[str, str]
+"""A site, and a person's name there."""
 
 HAS_SUBJECT = "(counts OR visit > 0) AND status != 'skipped' AND format IS NOT 'memory'"
 """SQL for the rows that get a subject. A removed one still lends its names to its successors."""
@@ -169,10 +171,10 @@ class Entry:
         return plain(location.name) if location.name else f"{location.folder}/"
 
     @property
-    def pattern_key(self) -> str | None:
-        """Return what is equal for the scans that the pattern gives one subject and site."""
+    def pattern_name(self) -> Name | None:
+        """Return the site and the subject that the pattern gives it, as `plain` text."""
         read = self.evidence.patterned or Given()
-        return read.subject and f"{plain(read.site or '')}/{plain(read.subject)}"
+        return (plain(read.site or ""), plain(read.subject)) if read.subject else None
 
     @property
     def is_loose(self) -> bool:
@@ -240,7 +242,7 @@ def distinct(values: Iterable[Key | None]) -> set[Key]:
 
 def _links(entry: Entry) -> tuple[str | None, ...]:
     """Return a row's values for the columns `_LINKS`."""
-    by_name = entry.name_key, entry.pattern_key
+    by_name = entry.name_key, entry.pattern_name and "/".join(entry.pattern_name)
     copy_key = entry.id if entry.is_loose else None
     return *by_name, entry.patient_key, entry.header.study, entry.subject, copy_key
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from scansift.catalogue.codec import to_json
 from scansift.catalogue.database import Database
 from scansift.catalogue.subjects import remarks
-from scansift.catalogue.subjects.entries import Entry, Given, Group
+from scansift.catalogue.subjects.entries import Entry, Given, Group, Name
 from scansift.catalogue.subjects.table_rows import EXCLUDE, OTHERS, Source, key_of
 from scansift.io.grouping import by_key
 from scansift.patient import plain
@@ -37,11 +37,11 @@ def lists_everyone(db: Database) -> bool:
     return bool(db.value(f"SELECT 1 FROM subject_sources WHERE {names_somebody} LIMIT 1"))
 
 
-def patients_by_name(entries: Iterable[Entry]) -> dict[str | None, Group]:
-    """For each `pattern_key`, give a scan of each patient. Removed ones count only if all are."""
-    headed = (e for e in entries if e.pattern_key and e.patient_key and not remarks.is_held(e))
+def patients_by_name(entries: Iterable[Entry]) -> dict[Name | None, Group]:
+    """For each `pattern_name`, give a scan of each patient. Removed ones count only if all are."""
+    headed = (e for e in entries if e.pattern_name and e.patient_key and not remarks.is_held(e))
     found = {}
-    for key, scans in by_key(headed, lambda entry: entry.pattern_key).items():
+    for key, scans in by_key(headed, lambda entry: entry.pattern_name).items():
         present = [entry for entry in scans if entry.counts] or scans
         found[key] = list({entry.patient_key: entry for entry in present}.values())
     return found
@@ -123,7 +123,7 @@ class SubjectTable:
             self._save(source)
         return bool(fits or sites)
 
-    def give_names(self, person: Group, patients: Mapping[str | None, Group]) -> None:
+    def give_names(self, person: Group, patients: Mapping[Name | None, Group]) -> None:
         """Set `given` on the rows that were inferred to be one person's.
 
         A scan that neither the table nor the pattern fits, as after a move or in a new delivery,
@@ -134,7 +134,7 @@ class SubjectTable:
         """
         is_excluded = False
         for entry in person:
-            headed = [entry] if entry.patient_key else patients.get(entry.pattern_key, [])
+            headed = [entry] if entry.patient_key else patients.get(entry.pattern_name, [])
             fitting = list(self._fitting(entry, headed)) if self.sources else []
             is_excluded |= self._use([source for source, _ in fitting])
             names = (replace(s.given, whole=whole) for s, whole in fitting if s.given.subject)
@@ -246,8 +246,7 @@ def _sites_of_subjects(db: Database, query: str) -> _Sites:
 
 def _site(entry: Entry) -> str:
     """Return the site at which the pattern has put a row's subject, if it has."""
-    patterned = entry.evidence.patterned or Given()
-    return plain(patterned.site or "") if patterned.subject else ""
+    return name[0] if (name := entry.pattern_name) else ""
 
 
 def _names(entry: Entry) -> list[str]:

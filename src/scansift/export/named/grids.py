@@ -14,9 +14,10 @@ def grid_numbers(rows: Sequence[Result]) -> dict[str | None, int]:
     grids: list[Result] = []
     numbers = {}
     for row in (each for each in rows if each.affine):
-        if not any(_share_grid(row, each) for each in grids):
+        shared = next((n for n, each in enumerate(grids, 1) if _share_grid(row, each)), None)
+        if shared is None:
             grids.append(row)
-        numbers[row.id] = next(n for n, each in enumerate(grids, 1) if _share_grid(row, each))
+        numbers[row.id] = shared or len(grids)
     return numbers
 
 

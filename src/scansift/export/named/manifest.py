@@ -14,13 +14,14 @@ from scansift.errors import ScansiftError
 from scansift.export.outcome import Exported
 from scansift.records import Result
 from scansift.screening.result import ScreenResult
-from scansift.tables.cells import csv_line
+from scansift.tables.cells import csv_table
 
 VERSION = 1
 LISTS = {"train": "training", "validation": "validation", "test": "test", None: "training"}
 """MONAI's name for each part of a split. With no split, all is for training."""
 
 _OWN = ("path", "split", "file", "visit_order", "grid")
+_OF_OUTCOME = ("label", "split", "visit_order", "grid")
 _OF_ROW = [each.name for each in fields(ScreenResult) if each.compare and each.name != "seen"]
 _COLUMNS = list(dict.fromkeys([*_OWN, *_OF_ROW]))
 _LOADED = (".nii", ".nii.gz", ".nrrd")
@@ -58,7 +59,7 @@ class Manifest:
             text = json.dumps(_data_list(entries), indent=1) + "\n"
         else:
             lines = ([each[name] for name in _COLUMNS] for each in entries)
-            text = "".join(map(csv_line, [_COLUMNS, *lines]))
+            text = csv_table(_COLUMNS, lines)
         with atomic_write(self.file) as temporary:
             temporary.write_bytes(text.encode())
         if unjudged := sum(each["flagged"] is None for each in entries):
@@ -69,20 +70,17 @@ class Manifest:
             )
 
     def _entries(self, outcomes: Sequence[Exported], catalogue: Catalogue) -> Iterator[_Entry]:
-        numbers = {(row.path, row.id): row.number or 0 for row in catalogue.rows()}
+        select = "SELECT CAST(path AS TEXT), id, number FROM rows WHERE counts ORDER BY number"
+        numbers = {(path, scan_id): number for path, scan_id, number in catalogue.db.run(select)}
         picked = [each for each in outcomes if each.destination]
         rows = catalogue.numbered(
             [numbers[each.path or "", each.id] for each in picked], scans=True
         )
         for outcome, row in zip(picked, rows, strict=True):
             file = self.out / (outcome.destination or "") if self.out else _loadable(row)
-            yield {name: getattr(row, name, None) for name in _COLUMNS} | {
-                **{
-                    name: getattr(outcome, name)
-                    for name in ("label", "split", "visit_order", "grid")
-                },
-                "file": file and str(file.absolute()),
-            }
+            entry = {name: getattr(row, name, None) for name in _COLUMNS}
+            entry |= {name: getattr(outcome, name) for name in _OF_OUTCOME}
+            yield entry | {"file": file and str(file.absolute())}
 
 
 def _loadable(row: Result) -> Path | None:

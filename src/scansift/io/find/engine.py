@@ -24,7 +24,7 @@ from scansift.io.find.sources import Sources
 from scansift.io.formats.in_memory import is_image
 from scansift.io.grouping import UnionFind
 from scansift.io.names import split_suffix
-from scansift.records import Progress, Result, Scan
+from scansift.records import Progress, Result, Scan, no_progress
 
 Entry = Scan | Result
 Identify = Callable[[Iterable[File]], Iterator[Identity]]
@@ -95,7 +95,7 @@ def find_scans(
     paths: Iterable[object],
     listings: Listings | None = None,
     identities: Identify = partial(map, identify),  # noqa: B008
-    progress: Progress = lambda stage, done, total: None,
+    progress: Progress = no_progress,
 ) -> Iterator[Found]:
     """Find the scans under some paths. Those in archives can be read until the block ends.
 

@@ -8,9 +8,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from scansift.classes import CORE
-from scansift.findings import RULES, Code, obstacle
+from scansift.findings import Code, obstacle
 from scansift.io.grouping import by_key, grouped
-from scansift.outputs.check import Cell, State
+from scansift.outputs.check import Cell, State, shown_name
 from scansift.outputs.cohort.protocols import ProtocolGroup, protocol_groups
 from scansift.outputs.cohort.quality import NO_SITE, Quality, quality_of
 from scansift.outputs.limits import Limits
@@ -140,15 +140,14 @@ class Account:
     def _outcome(self, row: Result) -> str:
         if found := obstacle(row):
             fault = found.code is Code.FLAGGED and getattr(row, "fault", None)
-            summary = RULES[found.code].summary
-            return f"{summary.removesuffix('.')}: {fault}." if fault else summary
+            return f"{found.summary.removesuffix('.')}: {fault}." if fault else found.summary
         return _COPY if row.duplicate_of else _OFF_PROTOCOL if self._breaks_limit(row) else USABLE
 
 
 def names(rows: Iterable[Result | Cell], *, visits: bool = True) -> list[str]:
     """Name the visits of some rows, or their subjects, as every other output does."""
     parts = ((row.site, row.subject, row.session if visits else None) for row in rows)
-    return list(dict.fromkeys(" / ".join(filter(None, each)) for each in parts))
+    return list(dict.fromkeys(shown_name(*each) for each in parts))
 
 
 def _site(name: str, cells: Sequence[Cell]) -> Site:
