@@ -249,7 +249,7 @@ class Result:
         seen: A `Seen` as text.
         variant_rules: The rules of `judge.variants` that it meets, whatever its class.
         stored_plane: The plane of its slices as its file holds them. `plane` is the scanner's.
-        was: The model's label when a person first chose one.
+        former_guess: The model's label when a person first chose one.
         affine, assumed, is_excerpt: As in its `Embedding`.
         stripped, face, same_head: Columns once it is screened. See `ScreenResult`.
         other_picture: A slice of the scan whose head conflicts with its own.
@@ -295,7 +295,7 @@ class Result:
     probabilities: Mapping[str, float] = field(default_factory=dict, repr=False, compare=False)
     variant_rules: tuple[str, ...] = field(default=(), repr=False, compare=False)
     stored_plane: Plane | None = field(default=None, repr=False, compare=False)
-    was: str | None = field(default=None, repr=False, compare=False)
+    former_guess: str | None = field(default=None, repr=False, compare=False)
     affine: tuple[float, ...] | None = field(default=None, repr=False, compare=False)
     assumed: tuple[str, ...] = field(default=(), repr=False, compare=False)
     is_excerpt: bool = field(default=False, repr=False, compare=False)

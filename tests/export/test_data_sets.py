@@ -37,7 +37,7 @@ def row(number, name, label="T1w", site=None):
 def split(rows, earlier=None, heads=None, shares=SPLIT):
     splitter = Splitter(shares, earlier or {}, heads or {})
     splitter.add(rows)
-    return splitter.parts(each for each in rows if each.number not in splitter.bridges)
+    return splitter.parts(each for each in rows if each.number not in splitter.left_out)
 
 
 @pytest.mark.parametrize(

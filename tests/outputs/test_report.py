@@ -303,7 +303,8 @@ def test_screening_and_export_each_have_counts_and_filters(page, show):
         "#screenings button", ["! flagged 1", "✓ passed 4", "? not judged 1", "– not screened 1"]
     )
     page.expect(
-        "#fates button", ["✓ will be exported 4", "! waiting 1", "– passed over 1", "✕ left out 1"]
+        "#export-states button",
+        ["✓ will be exported 4", "! waiting 1", "– passed over 1", "✕ left out 1"],
     )
     page.click("#screenings button", "passed")
     page.click(".filter", "ok")

@@ -45,12 +45,12 @@ def test_symmetric_heads_are_nobodys():
 
 
 def test_only_earlier_scans_are_listed_with_the_likeliest_first():
-    outlines = np.random.default_rng(0).standard_normal((40, 2, 300)).astype("f4")
-    outlines[30] = outlines[4] * [[-1], [1]]  # mirrored, in the opposite contrast
+    descriptors = np.random.default_rng(0).standard_normal((40, 2, 300)).astype("f4")
+    descriptors[30] = descriptors[4] * [[-1], [1]]  # mirrored, in the opposite contrast
     numbers = np.arange(1, 41)
-    batches = [(numbers[:25], outlines[:25]), (numbers[25:], outlines[25:])]
+    batches = [(numbers[:25], descriptors[:25]), (numbers[25:], descriptors[25:])]
 
-    listed = likeliest(outlines, numbers, batches)
+    listed = likeliest(descriptors, numbers, batches)
 
     assert (listed[0], listed[1], listed[30][0], len(listed[30])) == ([], [1], 5, LISTED)
     assert all(other < number for number, own in enumerate(listed, 1) for other in own)

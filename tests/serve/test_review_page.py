@@ -562,4 +562,4 @@ def test_a_missing_scan_and_a_file_that_blocks_its_visit_are_counted(page, tmp_p
         page.find("#view section:first-child", "cut short")
         page.find(".filter", "blocks a visit 1")
         for count in ("will be exported 1", "not found 1", "left out 1"):
-            page.find("#fates .filter", count)
+            page.find("#export-states .filter", count)

@@ -40,7 +40,7 @@ def check(
         protocol: In their place, a protocol or its file, which can also set visits and limits.
         site: Keep to this site.
         out: A `.csv` for all the rows, an `.xlsx` for the queries to send to the sites, or an
-            `.html` that accounts for the cohort. That alone needs no protocol.
+            `.html` that sums up the cohort. That alone needs no protocol.
 
     Raises:
         ScansiftError: The protocol is faulty, there is no visit, or `out` holds something else.

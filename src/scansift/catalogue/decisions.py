@@ -25,9 +25,10 @@ _LOGGED_AS = {
 _OF_SCAN = (
     "id IN (SELECT other.id FROM scans JOIN scans AS other USING (copy_group) WHERE scans.id = ?)"
 )
-_KEEP_MODELS_LABEL = """
-UPDATE scans SET was = CASE WHEN label IS NOT NULL THEN
-    coalesce(was, (SELECT label FROM rows WHERE id = ?1 ORDER BY counts DESC)) END WHERE id = ?1
+_KEEP_FORMER_GUESS = """
+UPDATE scans SET former_guess = CASE WHEN label IS NOT NULL THEN
+    coalesce(former_guess, (SELECT label FROM rows WHERE id = ?1 ORDER BY counts DESC)) END
+WHERE id = ?1
 """
 
 
@@ -186,7 +187,7 @@ def _change_scan(db: Database, step: int, scan_id: str, field: str, value: Value
     differing = f"SELECT id, {field} FROM scans WHERE {_OF_SCAN} AND {field} IS NOT ?"
     for each, before in db.run(differing, [scan_id, value]):
         db.run(f"UPDATE scans SET {field} = ? WHERE id = ?", [value, each])
-        db.run(_KEEP_MODELS_LABEL, [each])
+        db.run(_KEEP_FORMER_GUESS, [each])
         _log(db, step, each, None, field, before, value)
 
 

@@ -22,7 +22,7 @@ MOST_TRIES = 3
 MAIN_HEADS = 2
 """How many of a subject's heads the others are compared with."""
 
-_OUTLINE_SCALE = 600  # An outline's values then fill eight bits.
+_DESCRIPTOR_SCALE = 600  # A descriptor's values then fill eight bits.
 
 _Signatures = Callable[[int], Signature]
 
@@ -33,11 +33,11 @@ def link_heads(db: Database, progress: Progress) -> bool:
     Only scans that screening has passed are evidence that two heads differ.
     """
     signatures = lru_cache(maxsize=4 * SCANS_PER_WRITE)(partial(_signature, db))
-    _add_outlines(db)
+    _add_descriptors(db)
     new = db.column("SELECT number FROM heads WHERE NOT is_linked ORDER BY number")
     for start in range(0, len(new), SCANS_AT_ONCE):
-        [(numbers, outlines)] = _outlines(db, new[start : start + SCANS_AT_ONCE])
-        listed = likeliest(outlines, numbers, _outlines(db, range(1, numbers.max())))
+        [(numbers, descriptors)] = _descriptors(db, new[start : start + SCANS_AT_ONCE])
+        listed = likeliest(descriptors, numbers, _descriptors(db, range(1, numbers.max())))
         for first in range(0, len(numbers), SCANS_PER_WRITE):
             progress("Linking heads", start + first, len(new))
             some = slice(first, first + SCANS_PER_WRITE)
@@ -68,7 +68,7 @@ def _signature(db: Database, number: int) -> Signature:
     return Signature.unpack(db.value(select, [number]))
 
 
-def _add_outlines(db: Database) -> None:
+def _add_descriptors(db: Database) -> None:
     """Give each new signature a head of its own."""
     new = db.column(
         "SELECT anatomy.rowid FROM rows JOIN anatomy USING (id, geometry)"
@@ -80,21 +80,24 @@ def _add_outlines(db: Database) -> None:
             for place in new[start : start + SCANS_AT_ONCE]:
                 select = "SELECT id, geometry, signature FROM anatomy WHERE rowid = ?"
                 [(*scan, packed)] = db.run(select, [place])
-                levels = np.round(Signature.unpack(packed).outline * _OUTLINE_SCALE).clip(-127, 127)
+                descriptor = Signature.unpack(packed).descriptor
+                levels = np.round(descriptor * _DESCRIPTOR_SCALE).clip(-127, 127)
                 db.run(
-                    "INSERT OR IGNORE INTO heads (number, head, id, geometry, outline)"
+                    "INSERT OR IGNORE INTO heads (number, head, id, geometry, descriptor)"
                     " SELECT next, next, ?, ?, ?"
                     " FROM (SELECT coalesce(max(number), 0) + 1 AS next FROM heads)",
                     [*scan, levels.astype(np.int8).tobytes()],
                 )
 
 
-def _outlines(db: Database, numbers: Sequence[int]) -> Iterator[tuple[NDArray[np.int64], Floats]]:
+def _descriptors(
+    db: Database, numbers: Sequence[int]
+) -> Iterator[tuple[NDArray[np.int64], Floats]]:
     for start in range(0, len(numbers), SCANS_AT_ONCE):
         some = numbers[start : start + SCANS_AT_ONCE]
-        select = f"SELECT outline FROM heads WHERE number IN ({marks(some)}) ORDER BY number"
+        select = f"SELECT descriptor FROM heads WHERE number IN ({marks(some)}) ORDER BY number"
         levels = np.frombuffer(b"".join(db.column(select, some)), np.int8)
-        yield np.array(some), levels.reshape(len(some), 2, -1) / np.float32(_OUTLINE_SCALE)
+        yield np.array(some), levels.reshape(len(some), 2, -1) / np.float32(_DESCRIPTOR_SCALE)
 
 
 def _link(db: Database, number: int, others: Sequence[int], signatures: _Signatures) -> None:

@@ -30,7 +30,7 @@ _SELECT = """
 SELECT number, origin, root, CAST(path AS TEXT), rows.id, state, status, rows.label,
     CAST(reason AS TEXT), model,
     CAST(duplicate_of AS TEXT), copy_conflict, CAST(conflicting_path AS TEXT), copy_group, damage,
-    predecessor, was, scans.label, CASE WHEN rejected THEN 0 ELSE good END, revision,
+    predecessor, former_guess, scans.label, CASE WHEN rejected THEN 0 ELSE good END, revision,
     readings.facts, code, CAST(detail AS TEXT), verdicts.facts, face, stripped, same_head,
     head_conflict,
     (SELECT CAST(path AS TEXT) FROM rows AS other WHERE other.number = rows.other_row),
@@ -68,7 +68,7 @@ class _Stored(NamedTuple):
     copy_group: str | None
     damage: str | None
     predecessor: str | None
-    was: str | None
+    former_guess: str | None
     chosen: str | None
     good: int | None
     revision: int | None
@@ -139,7 +139,7 @@ def _result(stored: _Stored, assignment: SubjectAssignment | None) -> Result:
         origin=os.fsdecode(stored.origin),
         root=os.fsdecode(stored.root),
         model=stored.model,
-        was=stored.was,
+        former_guess=stored.former_guess,
         guess=None if guess == (status, label, reason) else guess,
         **bulk,
     )

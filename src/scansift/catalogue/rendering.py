@@ -17,12 +17,12 @@ class Rendered(NamedTuple):
 
     Attributes:
         urgent: Whether it waits for a person.
-        place, visits: On a subject's first row: what sorts the subject, and its visits in JSON.
+        sort_key, visits: On a subject's first row: what sorts the subject, and its visits in JSON.
     """
 
     number: int
     urgent: bool
-    place: str | None
+    sort_key: str | None
     visits: str | None
     json: str
     csv: str
@@ -65,7 +65,7 @@ def last_version(db: Database) -> int:
     return int(db.value("SELECT max(version) FROM rendered") or 0)
 
 
-def spelled_since(db: Database, version: int) -> list[int]:
+def rendered_since(db: Database, version: int) -> list[int]:
     """Return the rows that have been spelled anew since a version."""
     return db.column("SELECT number FROM rendered WHERE version > ?", [version])
 
@@ -77,7 +77,7 @@ def count(db: Database) -> int:
 
 def visits(db: Database) -> str:
     """Return every subject's visits, joined by commas."""
-    ordered = "SELECT visits FROM rendered WHERE visits IS NOT NULL ORDER BY place"
+    ordered = "SELECT visits FROM rendered WHERE visits IS NOT NULL ORDER BY sort_key"
     return str(db.value(f"SELECT group_concat(visits) FROM ({ordered})") or "")
 
 

@@ -81,7 +81,7 @@ CREATE TABLE scans (
     -- The outcome of the log below.
     label TEXT,
     good INTEGER,
-    was TEXT,                       -- the model's label when a person first chose one
+    former_guess TEXT,              -- the model's label when a person first chose one
     revision INTEGER NOT NULL DEFAULT 0
 ) WITHOUT ROWID;
 CREATE INDEX scans_by_fingerprint ON scans (fingerprint);
@@ -139,7 +139,7 @@ CREATE TABLE heads (
     side INTEGER NOT NULL DEFAULT 0,        -- differs between mirror images
     is_linked INTEGER NOT NULL DEFAULT 0,   -- it has been compared with the earlier ones
     is_marked INTEGER NOT NULL DEFAULT 0,   -- its rows have their head's name and conflicts
-    outline BLOB NOT NULL,
+    descriptor BLOB NOT NULL,               -- its signature, shrunk for a quick search
     UNIQUE (id, geometry)
 );
 CREATE INDEX heads_by_head ON heads (head);
@@ -160,7 +160,7 @@ CREATE TABLE rendered (
     number INTEGER PRIMARY KEY,
     version INTEGER NOT NULL,       -- when it was spelled, in microseconds
     urgent INTEGER NOT NULL,
-    place TEXT,                     -- this and `visits` are its subject's, on the first of its rows
+    sort_key TEXT,                  -- this and `visits` are its subject's, on the first of its rows
     visits TEXT,
     json TEXT NOT NULL,
     csv TEXT NOT NULL,
@@ -168,7 +168,7 @@ CREATE TABLE rendered (
 );
 CREATE INDEX rendered_by_version ON rendered (version);
 CREATE INDEX rendered_by_urgency ON rendered (urgent);
-CREATE INDEX rendered_visits ON rendered (place, visits) WHERE visits IS NOT NULL;
+CREATE INDEX rendered_visits ON rendered (sort_key, visits) WHERE visits IS NOT NULL;
 CREATE TABLE changed (number INTEGER PRIMARY KEY);
 CREATE VIEW copies AS
     SELECT scans.id AS scan, rows.* FROM scans

@@ -164,7 +164,7 @@ def shown_name(*parts: str | None) -> str:
     return " / ".join(filter(None, parts))
 
 
-def gravest(row: Result) -> Finding | None:
+def obstacle_to_report(row: Result) -> Finding | None:
     """Return a row's obstacle. A fault in its files need not wait until its class is sure."""
     found = obstacle(row)
     is_in_doubt = found and found.code is Code.CLASS_IN_DOUBT
@@ -262,7 +262,7 @@ def _cell(visit: _Visit, label: str, limits: Limits | None) -> Cell:
 
 def _judge(row: Result, label: str, limits: Limits) -> tuple[State, str] | None:
     """Say what one scan offers for a class, or None if it has nothing to do with it."""
-    found = gravest(row)
+    found = obstacle_to_report(row)
     state, words = _STATES.get(found.code, _AWAITS_REVIEW) if found else (State.PRESENT, "")
     if row.status is Status.ERROR:
         named = _named(row)

@@ -17,7 +17,7 @@ from scansift.classes import CLASSES, IGNORED_IN_SPELLINGS, NON_HEAD
 from scansift.findings import OF_HEADS, RULES, Code, obstacle
 from scansift.judge import variants
 from scansift.outputs.protocol import Protocol
-from scansift.outputs.standing import Standing
+from scansift.outputs.subject_check import SubjectCheck
 from scansift.records import Result
 from scansift.screening.result import ScreenResult
 
@@ -104,7 +104,7 @@ def render(name: str, warnings: Sequence[str], copy: Copy | None = None) -> Iter
     )
 
 
-def page_row(row: Result, standing: Standing) -> str:
+def page_row(row: Result, checked: SubjectCheck) -> str:
     """Spell what the page holds of every row, in the order that `asScan` in scans.js takes it."""
     guess = row.guess or row
     screening = (getattr(row, name, None) for name in ("flagged", "score", "threshold"))
@@ -114,7 +114,7 @@ def page_row(row: Result, standing: Standing) -> str:
         *(row.duplicate_of, row.label if row.reviewed else None, row.good),
         *([each.code for each in row.findings], isinstance(row, ScreenResult), *screening),
         *(row.variant_rules, row.seen, row.id, row.origin or row.path),
-        *(row.was, row.number in standing.blocking, standing.passed_over.get(row.number)),
+        *(row.former_guess, row.number in checked.blocking, checked.passed_over.get(row.number)),
     ]
     return compact(values)
 
@@ -159,9 +159,9 @@ def details_of(row: Result) -> Json:
     return {name: value for name, value in details.items() if value}
 
 
-def visit_lines(standing: Standing) -> str:
+def visit_lines(checked: SubjectCheck) -> str:
     """Spell a subject's visits in JSON, joined by commas."""
-    return ",".join(map(compact, standing.visits()))
+    return ",".join(map(compact, checked.visits()))
 
 
 def visit_table(lines: str, protocol: Protocol | None = None, note: str | None = None) -> str:

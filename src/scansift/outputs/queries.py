@@ -13,7 +13,7 @@ from scansift import io
 from scansift.catalogue import Catalogue
 from scansift.errors import ScanError
 from scansift.findings import IDENTITY, OF_FILES, Code
-from scansift.outputs.check import COLUMNS, Cell, State, gravest
+from scansift.outputs.check import COLUMNS, Cell, State, obstacle_to_report
 
 _WIDTHS = {
     **dict(zip((*COLUMNS, "reply"), (12, 14, 14, 11, 13, 44, 70, 36), strict=True)),
@@ -30,7 +30,7 @@ def query(cell: Cell, study: io.StudyIdentifiers = _NO_STUDY) -> str:
     visit = cell.assignment.own_session or study.study_date or cell.session
     where = f"{subject}, visit {visit}" if visit else subject
     about = next((row for row in cell.scans if row.path == cell.path), None)
-    found = about and gravest(about)
+    found = about and obstacle_to_report(about)
     if about is None:
         request = f"Please send the {cell.label}, or tell us why there is none."
     elif cell.state is not State.DOUBTFUL:

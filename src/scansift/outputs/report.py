@@ -12,7 +12,7 @@ from scansift.io.find.discover import absolute
 from scansift.io.grouping import grouped
 from scansift.outputs import charts, page
 from scansift.outputs.page import Copy, Json
-from scansift.outputs.standing import Standing
+from scansift.outputs.subject_check import SubjectCheck
 from scansift.records import Result
 
 NAME = "report.html"
@@ -47,10 +47,10 @@ def report_of(results: Sequence[Result], warnings: Sequence[str] = ()) -> Iterat
         if row.embedding is not None and len(row.embedding.vectors)
     ]
     subjects = grouped(rows, lambda row: row.assignment and row.assignment.person)
-    standings = [Standing.of(own, None) for own in subjects]
-    pairs = zip(subjects, standings, strict=True)
-    lines = [page.page_row(row, standing) for own, standing in pairs for row in own]
-    visits = (page.visit_lines(each) for each in sorted(standings, key=lambda each: each.place))
+    checks = [SubjectCheck.of(own, None) for own in subjects]
+    pairs = zip(subjects, checks, strict=True)
+    lines = [page.page_row(row, checked) for own, checked in pairs for row in own]
+    visits = (page.visit_lines(each) for each in sorted(checks, key=lambda each: each.sort_key))
     copy = Copy(
         rows=page.listed(lines),
         points=map_points(centres),

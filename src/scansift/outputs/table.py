@@ -13,7 +13,7 @@ from scansift.catalogue.decision_tables import TABLE, digest_of, take_edits
 from scansift.catalogue.rendering import Rendered
 from scansift.outputs import page
 from scansift.outputs.protocol import Protocol
-from scansift.outputs.standing import Standing
+from scansift.outputs.subject_check import SubjectCheck
 from scansift.records import Result
 from scansift.screening.result import ScreenResult
 from scansift.tables.cells import csv_line
@@ -60,19 +60,19 @@ def render_rows(catalogue: Catalogue) -> tuple[str, ...]:
 def _rendered(
     subject: Sequence[Result], protocol: Protocol | None, columns: Sequence[str]
 ) -> Iterator[Rendered]:
-    standing = Standing.of(subject, protocol)
-    visits = page.visit_lines(standing) or None
+    checked = SubjectCheck.of(subject, protocol)
+    visits = page.visit_lines(checked) or None
     for result in subject:
         own = result.row()
         row = {name: own.get(name) for name in columns}
         yield Rendered(
             result.number or 0,
             page.is_urgent(result),
-            standing.place.encode(errors="replace").decode(),
+            checked.sort_key.encode(errors="replace").decode(),
             visits if result is subject[0] else None,
             json.dumps(row) + "\n",
             csv_line(row.values()),
-            page.page_row(result, standing),
+            page.page_row(result, checked),
         )
 
 

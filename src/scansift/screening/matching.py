@@ -54,19 +54,21 @@ class Fit(NamedTuple):
 
 
 def likeliest(
-    outlines: Floats, numbers: NDArray[np.int64], others: Iterable[tuple[NDArray[np.int64], Floats]]
+    descriptors: Floats,
+    numbers: NDArray[np.int64],
+    others: Iterable[tuple[NDArray[np.int64], Floats]],
 ) -> list[list[int]]:
-    """For each outline, list the most alike of those with lower numbers, the best first.
+    """For each descriptor, list the most alike of those with lower numbers, the best first.
 
     Args:
-        outlines: Shaped (scans, 2, n).
-        others: Batches of numbers and their outlines.
+        descriptors: Shaped (scans, 2, n).
+        others: Batches of numbers and their descriptors.
     """
     listed: NDArray[np.int64] = np.zeros((len(numbers), 0), np.int64)
     scores: Floats = np.zeros((len(numbers), 0), np.float32)
     for batch, theirs in others:
         # Neither an inverted contrast nor a mirror changes the size of either part's product.
-        products = np.abs(outlines.swapaxes(0, 1) @ theirs.transpose(1, 2, 0)).sum(axis=0)
+        products = np.abs(descriptors.swapaxes(0, 1) @ theirs.transpose(1, 2, 0)).sum(axis=0)
         scores = np.hstack([scores, products * (batch < numbers[:, None])])
         listed = np.hstack([listed, np.broadcast_to(batch, products.shape)])
         best = np.argpartition(-scores, min(LISTED, scores.shape[1] - 1))[:, :LISTED]
@@ -78,7 +80,7 @@ def likeliest(
 
 def match(one: Signature, other: Signature) -> Match:
     """Compare two heads. One's contrast may be the inverse of the other's, as in T1w and T2w."""
-    symmetric, asymmetric = (one.outline * other.outline).sum(axis=1)
+    symmetric, asymmetric = (one.descriptor * other.descriptor).sum(axis=1)
     sign, is_mirrored = np.sign(symmetric), symmetric * asymmetric < 0
     likely, unlikely = (other.mirrored(), other) if is_mirrored else (other, other.mirrored())
     fit = register(one, likely, sign)

@@ -93,8 +93,11 @@ class Signature:
         return Grid(coarse, SPACING_MM), Grid(fine, SPACING_MM)
 
     @cached_property
-    def outline(self) -> Floats:
-        """Its symmetric part and the rest, shrunk: shaped (2, n), and of length 1 together."""
+    def descriptor(self) -> Floats:
+        """A shrunken copy for a quick search: its symmetric part and the rest, shaped (2, n).
+
+        Together they have length 1.
+        """
         shape, kept = _shrunk_region()
         shrunk = resized_volume(as_volume(self.detail), shape)
         left, right = (each[: len(kept)][kept] for each in (shrunk, shrunk[::-1]))

@@ -39,9 +39,9 @@ def lists_everyone(db: Database) -> bool:
 
 def patients_by_name(entries: Iterable[Entry]) -> dict[Name | None, Group]:
     """For each `pattern_name`, give a scan of each patient. Removed ones count only if all are."""
-    headed = (e for e in entries if e.pattern_name and e.patient_key and not remarks.is_held(e))
+    known = (e for e in entries if e.pattern_name and e.patient_key and not remarks.is_held(e))
     found = {}
-    for key, scans in by_key(headed, lambda entry: entry.pattern_name).items():
+    for key, scans in by_key(known, lambda entry: entry.pattern_name).items():
         present = [entry for entry in scans if entry.counts] or scans
         found[key] = list({entry.patient_key: entry for entry in present}.values())
     return found
@@ -134,8 +134,8 @@ class SubjectTable:
         """
         is_excluded = False
         for entry in person:
-            headed = [entry] if entry.patient_key else patients.get(entry.pattern_name, [])
-            fitting = list(self._fitting(entry, headed)) if self.sources else []
+            candidates = [entry] if entry.patient_key else patients.get(entry.pattern_name, [])
+            fitting = list(self._fitting(entry, candidates)) if self.sources else []
             is_excluded |= self._use([source for source, _ in fitting])
             names = (replace(s.given, whole=whole) for s, whole in fitting if s.given.subject)
             listed, patterned = next(names, None), entry.evidence.patterned or Given()
@@ -197,11 +197,11 @@ class SubjectTable:
                 self._save(source)
         return any(source.excludes for source in sources)
 
-    def _fitting(self, entry: Entry, headed: Group) -> Iterator[tuple[Source, bool]]:
+    def _fitting(self, entry: Entry, candidates: Group) -> Iterator[tuple[Source, bool]]:
         """Yield the rows that fit, the narrowest first, and whether each is for a whole person.
 
         Args:
-            headed: A scan of each patient that this one may be of.
+            candidates: A scan of each patient that this one may be of.
         """
         file, *folders = _paths(entry)
         visit, *names = _names(entry)
@@ -212,10 +212,11 @@ class SubjectTable:
         yield from ((source, True) for name in names for source in self._named(name, entry))
         if remarks.is_held(entry):
             return
-        ids = (id for each in headed for id in (each.header.id, each.patient.id))
+        ids = (id for each in candidates for id in (each.header.id, each.patient.id))
         for source in filter(None, map(self._by_patient.get, ids)):
             # Among several patients, a row can only exclude a scan, or go on naming it.
-            if len(headed) == 1 or source.excludes or source.given.source == entry.given.source:
+            has_named_it = source.given.source == entry.given.source
+            if len(candidates) == 1 or source.excludes or has_named_it:
                 yield source, True
 
     def _named(self, name: str, entry: Entry) -> Iterator[Source]:

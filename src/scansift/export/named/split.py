@@ -36,13 +36,13 @@ def split_picks(
             splitter.add_unknown(record.id, record.person)
         splitter.add([*rows, *results.former])
         rows = [
-            with_finding(e, Code.OTHER_PART) if e.number in splitter.bridges else e for e in rows
+            with_finding(e, Code.OTHER_PART) if e.number in splitter.left_out else e for e in rows
         ]
         picks = pick(rows)
         picked = [row for visit in picks.cells for row in picks.best(visit)]
         picks.parts = splitter.parts(picked)
         store_parts(db, str(split), picks.parts)
-    if barred := [row.path for row in rows if row.number in splitter.bridges]:
+    if barred := [row.path for row in rows if row.number in splitter.left_out]:
         plan.warnings.append(
             f"Left out, as they would join two parts of the split: {len(barred):,} of the scans, "
             f"such as {barred[0]}. Each shares its head or its person with scans in another part."
@@ -64,12 +64,12 @@ class Splitter:
     """Keeps each scan in the part that it has, and gives parts to the rest.
 
     Attributes:
-        bridges: The numbers of the rows that would join two parts, and so can have none.
+        left_out: The numbers of the rows that would join two parts, and so can have none.
     """
 
     def __init__(self, split: Split, earlier: Mapping[str, str], heads: Mapping[str, int]) -> None:
         """Take each scan's earlier part, in the order in which they were given, and its head."""
-        self.bridges: set[int | None] = set()
+        self.left_out: set[int | None] = set()
         self._split, self._earlier, self._heads = split, earlier, heads
         self._groups = UnionFind[Hashable]()
         self._parts: dict[Hashable, str] = {}
@@ -98,7 +98,7 @@ class Splitter:
             if self._join(ties, self._earlier.get(row.id)):
                 self._ids.append(row.id)
             else:
-                self.bridges.add(row.number)
+                self.left_out.add(row.number)
 
     def parts(self, picked: Iterable[Result]) -> dict[str, str]:
         """Give a part to each group of scans that has a picked one, and return the parts by id."""

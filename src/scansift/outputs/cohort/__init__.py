@@ -1,1 +1,1 @@
-"""The page that accounts for a cohort. It holds no path, no header's id and no picture."""
+"""The page that sums up a cohort. It holds no path, no header's id and no picture."""

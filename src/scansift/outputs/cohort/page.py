@@ -1,4 +1,4 @@
-"""Write the account of a cohort as one page, with no script."""
+"""Write the summary of a cohort as one page, with no script."""
 
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from scansift.catalogue import Catalogue
 from scansift.outputs.check import Cell
-from scansift.outputs.cohort import account, protocols, quality
+from scansift.outputs.cohort import protocols, quality, summary
 from scansift.outputs.limits import Limits
 from scansift.outputs.page import templates
 from scansift.records import Result
@@ -28,12 +28,12 @@ def write_page(
         templates()
         .get_template("cohort.html")
         .render(
-            cohort=account.Account(rows, cells, limits, arrivals),
+            cohort=summary.Summary(rows, cells, limits, arrivals),
             generator=_GENERATOR,
             today=date.today(),
-            USABLE=account.USABLE,
+            USABLE=summary.USABLE,
             NUMBERS=quality.NUMBERS,
-            names=account.names,
+            names=summary.names,
             spelled=protocols.spelled,
         )
     )

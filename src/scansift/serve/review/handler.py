@@ -79,7 +79,7 @@ class Handler:
         """Give the rows that any tab or command has changed since a version. Null asks for all."""
         self._render()
         version = rendering.last_version(self._db)
-        numbers = rendering.spelled_since(self._db, since)
+        numbers = rendering.rendered_since(self._db, since)
         return self._rows(numbers if len(numbers) <= MOST_CHANGES else None, version)
 
     def details(self, number: int) -> str:

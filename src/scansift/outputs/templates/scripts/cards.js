@@ -1,6 +1,6 @@
 // The Scans view: a card for each.
 
-// The sign and the colour of each state, screening and fate.
+// The sign and the colour of each state, screening and export state.
 const SIGNS = {
   flagged: ["!", "flagged"], unknown: ["?", "unknown"], review: ["!", "review"], error: ["✕", "error"], bad: ["✕", "bad"],
   unlisted: ["–", "plain"], decided: ["✓", "decided"], ok: ["✓", "ok"], skipped: ["–", "plain"], [BLOCKING]: ["!", "error"],
@@ -43,7 +43,7 @@ function strip(scan) {
 }
 
 // A lesson may have changed the model's label since a person chose theirs.
-const formerLabel = (scan) => (scan.chosen && scan.was) || scan.label;
+const formerLabel = (scan) => (scan.chosen && scan.formerGuess) || scan.label;
 
 function measure(scan) {
   if (labelOf(scan) !== formerLabel(scan)) return `was ${formerLabel(scan)}`;
@@ -92,13 +92,13 @@ function whyNotExported(scan) {
   return `It needs ${[...needs].join("; and ")}.`;
 }
 
-function standing(scan) {
+function stateLines(scan) {
   if (!scan.label) return [];
-  const [screening, fate] = [screeningOf(scan), fateOf(scan)];
+  const [screening, exportState] = [screeningOf(scan), exportStateOf(scan)];
   const clearing = isDecided(scan) && decisionButton("link", "Clear", null, "Clear its decisions (U)", () => clear(scan));
   return [
-    el("p", { class: "standing" }, [screening, fate].map((each) => el("span", {}, sign(each), each)), clearing),
-    fate !== "will be exported" && el("p", { class: "needs note" }, whyNotExported(scan)),
+    el("p", { class: "state-line" }, [screening, exportState].map((each) => el("span", {}, sign(each), each)), clearing),
+    exportState !== "will be exported" && el("p", { class: "needs note" }, whyNotExported(scan)),
   ];
 }
 
@@ -131,7 +131,7 @@ function drawDecision(node, scan) {
   node.querySelector(".reason").textContent = (isSettled ? "Before the decision: " : "") + (scan.reason ?? "");
   node.querySelector(".reason").classList.toggle("note", Boolean(isSettled));
   redraw(node.querySelector(".alike"), variantLine(scan), protocolLink(scan));
-  redraw(node.querySelector(".truth"), standing(scan));
+  redraw(node.querySelector(".states"), stateLines(scan));
   redraw(node.querySelector(".controls"), controls(scan));
 }
 
@@ -144,7 +144,7 @@ function card(scan) {
       el("p", { class: "path", title: scan.path }, el("bdi", {}, scan.path)),
       el("p", { class: "reason" }),
       el("div", { class: "alike" }),
-      el("div", { class: "truth" }),
+      el("div", { class: "states" }),
     ),
     el("div", { class: "controls" }),
   );

@@ -17,7 +17,7 @@ function drawFilters() {
   redraw(byId("to-do"), toDo.length ? toDo : note("Nothing."));
   redraw(byId("others"), buttons("state", STATES.filter((state) => !TO_DO.includes(state))));
   redraw(byId("screenings"), buttons("screening", SCREENINGS));
-  redraw(byId("fates"), buttons("fate", FATES));
+  redraw(byId("export-states"), buttons("exportState", EXPORT_STATES));
 
   const most = Math.max(...tally.label.values());
   const labels = classes().filter((label) => tally.label.has(label) || label === view.label);

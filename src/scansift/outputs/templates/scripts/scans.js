@@ -8,7 +8,7 @@ const STATE_OF_OBSTACLE = {
   marked_bad: "bad", unlisted: "unlisted", flagged: "flagged", no_scan: "skipped", unreadable: "error", unknown_class: "decided",
 };
 const SCREENINGS = ["flagged", "passed", "not judged", "not screened"];
-const FATES = ["will be exported", "waiting", "passed over", "not found", "left out"];
+const EXPORT_STATES = ["will be exported", "waiting", "passed over", "not found", "left out"];
 const BLOCKING = "blocks a visit";
 
 let scans = []; // worst first
@@ -20,12 +20,12 @@ let byKey = new Map();
 function asScan([
   key, path, status, label, reason, closest, confidence, headerLabel, description, protocol,
   site, subject, session, duplicateOf, chosen, good, findings, screened, flagged, score, threshold,
-  variantRules, seen, id, origin, was, blocks, passedOver,
+  variantRules, seen, id, origin, formerGuess, blocks, passedOver,
 ]) {
   return {
     key, path, status, label, reason, closest, confidence, headerLabel, description, protocol,
     site, subject, session, duplicateOf, chosen, good, findings, screened, flagged, score, threshold,
-    variantRules, seen, id, origin, was, blocks, passedOver, rank: 0, ease: 0,
+    variantRules, seen, id, origin, formerGuess, blocks, passedOver, rank: 0, ease: 0,
   };
 }
 
@@ -61,7 +61,7 @@ function screeningOf({ label, screened, flagged }) {
   return !screened ? "not screened" : flagged == null ? "not judged" : flagged ? "flagged" : "passed";
 }
 
-function fateOf(scan, state = stateOf(scan)) {
+function exportStateOf(scan, state = stateOf(scan)) {
   if (!scan.label) return state === "error" ? "left out" : null;
   if (TO_DO.includes(state)) return "waiting";
   if (obstaclesOf(scan).length > 0) return "left out";
@@ -75,7 +75,7 @@ const FACETS = {
   state: (scan, state) => state,
   blocking: (scan, state) => (isBlocking(scan, state) ? BLOCKING : null),
   screening: screeningOf,
-  fate: fateOf,
+  exportState: exportStateOf,
   label: (scan) => scan.label && labelOf(scan),
 };
 

@@ -36,7 +36,7 @@ class Site(NamedTuple):
     present: Mapping[str, tuple[int, int]]
 
 
-class ClassAccount(NamedTuple):
+class ClassSummary(NamedTuple):
     """How one class was acquired, and how well."""
 
     label: str
@@ -45,7 +45,7 @@ class ClassAccount(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Account:
+class Summary:
     """A cohort's numbers.
 
     Attributes:
@@ -102,12 +102,12 @@ class Account:
         return [cell for cell in self.cells if cell.state is not State.PRESENT]
 
     @cached_property
-    def classes(self) -> list[ClassAccount]:
+    def classes(self) -> list[ClassSummary]:
         """Each required class or class of head scan that came. Scans in doubt do not count."""
         sure = (e for e in self.scans if not obstacle(e, among=[Code.CLASS_IN_DOUBT]))
         by_label = by_key(sure, lambda row: row.label)
         return [
-            ClassAccount(label, protocol_groups(own), quality_of(own, self.arrivals))
+            ClassSummary(label, protocol_groups(own), quality_of(own, self.arrivals))
             for label in dict.fromkeys([*self.labels, *CORE])
             if (own := by_label.get(label))
         ]

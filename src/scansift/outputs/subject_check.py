@@ -11,7 +11,7 @@ from scansift.outputs.protocol import Protocol
 from scansift.records import Result
 
 
-class Standing(NamedTuple):
+class SubjectCheck(NamedTuple):
     """What `check` and `export` make of one subject's rows.
 
     Attributes:
@@ -42,7 +42,7 @@ class Standing(NamedTuple):
         )
 
     @property
-    def place(self) -> str:
+    def sort_key(self) -> str:
         """Sorts the subjects by site, and then as their site would."""
         return "\1".join(subject_order(self.cells[0].assignment)) if self.cells else ""
 
