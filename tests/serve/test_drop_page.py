@@ -4,7 +4,7 @@ import pytest
 
 from tests.browser import PHONE, browser, page  # noqa: F401 (fixtures)
 from tests.builders import write_dicom_series, write_nifti
-from tests.services import running
+from tests.services import eventually, running
 
 # ruff: noqa: F811
 
@@ -30,13 +30,16 @@ def choose(page, field, *paths):
     page.driver.find_element("id", field).send_keys("\n".join(map(str, paths)))
 
 
-def expect_report(page, *paths):
+def expect_report(page, *paths, replacing=None):
+    """Enter the report's frame and return it. `replacing` is an earlier one, which goes first."""
     page.driver.switch_to.default_content()
-    page.driver.switch_to.frame(page.find("#report"))
+    eventually(lambda: replacing not in page.driver.find_elements("id", "report"))
+    page.driver.switch_to.frame(frame := page.find("#report"))
     for path in paths:
         page.find(".card .path", path)
     page.find(".card img")
     assert len(page.seen(".card .path")) == len(paths)
+    return frame
 
 
 def test_the_token_is_asked_for_plainly_and_enter_sends_again(page, server, tmp_path):
@@ -59,9 +62,10 @@ def test_sending_a_token_with_no_file_says_what_comes_next(drop_page):
 
 
 def test_a_second_upload_is_seen_like_the_first(drop_page, tmp_path):
+    frame = None
     for seed, name in enumerate(("first.nii.gz", "second.nii.gz")):
         choose(drop_page, "files", write_nifti(tmp_path / name, seed=seed))
-        expect_report(drop_page, name)
+        frame = expect_report(drop_page, name, replacing=frame)
 
 
 def test_corrections_name_files_as_they_were_sent_and_can_be_cleared(drop_page, tmp_path):
@@ -83,10 +87,10 @@ def test_a_folder_is_dropped_and_then_another_on_its_report(drop_page, tmp_path)
     write_nifti(tmp_path / "week2/P3/a.nii.gz", seed=2)
 
     drop_page.drop(tmp_path / "week1")
-    expect_report(drop_page, "week1/P1/t1/IM0001.dcm")
+    first = expect_report(drop_page, "week1/P1/t1/IM0001.dcm")
     drop_page.drop(tmp_path / "week2")
 
-    expect_report(drop_page, "week2/P2/a.nii.gz", "week2/P3/a.nii.gz")
+    expect_report(drop_page, "week2/P2/a.nii.gz", "week2/P3/a.nii.gz", replacing=first)
 
 
 def test_a_folder_can_be_chosen(drop_page, tmp_path):
