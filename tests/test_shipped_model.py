@@ -1,5 +1,6 @@
 """What the shipped model promises, on the real scans that nibabel and pydicom install."""
 
+import pickle
 from pathlib import Path
 
 import nibabel
@@ -26,6 +27,19 @@ BOLD = nibabel.load(Path(data_path) / "example4d.nii.gz")
 
 def row(image, name="scan.nii"):
     return judge(Scan(name, (name,), "nifti"), embed(image_volume(image), MODEL), MODEL)
+
+
+def test_what_it_caches_in_use_is_not_sent_to_workers():
+    """One thread pickles it while others use it, so its pickle must not change."""
+    model = Model.load()
+    before, embedding = pickle.dumps(model), embed(image_volume(BOLD), model)
+
+    judged = judge(Scan("bold.nii", (), "nifti", header={"EchoTime": 0.03}), embedding, model)
+
+    assert pickle.dumps(model) == before
+    sent = pickle.loads(before)
+    assert sent.version == model.version
+    assert judge(judged.scan, embed(image_volume(BOLD), sent), sent) == judged
 
 
 def test_it_knows_every_built_in_label():

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from scansift.pickling import PickledAsFields
 from scansift.records import Floats
 
 FULL_SIZE = 400  # A bank of fewer scans is trusted less.
@@ -25,7 +26,7 @@ class _Whitening(NamedTuple):
 
 
 @dataclass(frozen=True)
-class FeatureBank:
+class FeatureBank(PickledAsFields):
     """The labels and wide features of training scans.
 
     No feature is dropped: the embedding alone loses the directions in which new kinds differ.

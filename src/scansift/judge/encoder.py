@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scansift.errors import ScansiftError
+from scansift.pickling import PickledAsFields
 from scansift.recipe import Slicing
 from scansift.records import Floats
 
@@ -42,15 +43,12 @@ def centre(levels: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Encoder:
+class Encoder(PickledAsFields):
     """A network in an ONNX file. Its session starts on first use, on one thread."""
 
     onnx: bytes
 
     early_exit = 0.99  # The probability at which half of a scan's slices are enough.
-
-    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return type(self), tuple(getattr(self, each.name) for each in fields(self))
 
     def embed(self, images: Images, context: Floats) -> Floats:
         """Map slices and their context, shared or each one's, to vectors (n, dims)."""

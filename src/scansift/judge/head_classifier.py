@@ -20,12 +20,13 @@ from scansift.judge.few_shot import Descriptor, FewShotClassifier, FewShotExampl
 from scansift.judge.geometry import could_be, log_sizes, with_geometry
 from scansift.judge.header import HeaderEvidence
 from scansift.judge.weighing import Weighing
+from scansift.pickling import PickledAsFields
 from scansift.prediction import Prediction, Probabilities
 from scansift.records import UNKNOWN, Embedding, Floats
 
 
 @dataclass(frozen=True)
-class HeadClassifier:
+class HeadClassifier(PickledAsFields):
     """A `Classifier` that gives a probability for every label, and can be taught."""
 
     trained: NDArray[np.str_]  # The labels of the network's scores.

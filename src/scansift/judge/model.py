@@ -20,6 +20,7 @@ from scansift.judge.head_classifier import HeadClassifier
 from scansift.migrations import models_v1, models_v2
 from scansift.papers.mixture import Mixture
 from scansift.papers.softmax import Softmax
+from scansift.pickling import PickledAsFields
 from scansift.recipe import Recipe
 
 FORMAT = 3
@@ -39,7 +40,7 @@ _DAMAGE = (
 
 
 @dataclass(frozen=True)
-class Model:
+class Model(PickledAsFields):
     """All that is needed to classify a scan. It holds no pixels, paths or patient fields.
 
     Attributes:

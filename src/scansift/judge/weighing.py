@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 from scansift.classes import CLASSES
 from scansift.judge.likelihood import Likelihood, Weights, scaled
 from scansift.judge.rules import Entry, textbook_odds
+from scansift.pickling import PickledAsFields
 from scansift.records import UNKNOWN, Floats
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Weighing:
+class Weighing(PickledAsFields):
     """How a model weighs its evidence. The defaults are the textbook's, which a fit starts from.
 
     Attributes:

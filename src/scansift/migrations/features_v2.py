@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from scansift.judge.encoder import Encoder
+from scansift.pickling import PickledAsFields
 from scansift.prep.intensity import Window, coarsen
 from scansift.prep.orient import View
 from scansift.prep.prepare import CONTEXT, NO_CHANGE
@@ -43,7 +44,7 @@ def shipped_network() -> Encoder:
 
 
 @dataclass(frozen=True)
-class FormerFeatures:
+class FormerFeatures(PickledAsFields):
     """The settings that a profile's references were described with.
 
     Attributes:
